@@ -1,0 +1,1 @@
+"""Measure how far a driving model can be trusted."""

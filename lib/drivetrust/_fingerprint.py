@@ -1,0 +1,127 @@
+"""Stand-ins for functions in cache keys."""
+
+import dataclasses
+import dis
+import functools
+import hashlib
+import inspect
+import re
+import types
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import PurePath
+
+import numpy as np
+
+from drivetrust._hashing import digest
+
+_DEEPEST = 40
+
+
+class _OpaqueError(Exception):
+    """Something that decides a function's result cannot be written down."""
+
+
+def fingerprint(function: Callable[..., object]) -> str | None:
+    """A digest of a callable's source, arguments and `version`; None if it has no faithful one.
+
+    It follows the constants and the helpers of its own module that the function uses. State that
+    cannot be written down, such as a loaded network, is vouched for by a `version` attribute.
+    """
+    version = getattr(function, "version", None)
+    try:
+        return digest(_Walk(vouched=version is not None).describe(function, 0), str(version))
+    except _OpaqueError:
+        return None
+
+
+class _Walk:
+    def __init__(self, vouched: bool) -> None:
+        self.vouched = vouched
+        self.seen: set[object] = set()
+
+    def describe(self, value: object, depth: int) -> object:
+        def each(*values: object) -> list[object]:
+            return [self.describe(part, depth + 1) for part in values]
+
+        if depth > _DEEPEST:
+            return self.opaque(value)
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, bytes | PurePath | np.generic | range | re.Pattern):
+            return repr(getattr(value, "pattern", value))
+        if isinstance(value, np.ndarray) and value.dtype != object:
+            return [value.shape, str(value.dtype), hashlib.sha256(value.tobytes()).hexdigest()]
+        if isinstance(value, list | tuple):
+            return each(*value)
+        if isinstance(value, set | frozenset):
+            return sorted(map(digest, each(*value)))
+        if isinstance(value, Mapping):
+            return each(*value.items())
+        if isinstance(value, functools.partial):
+            return each(value.func, value.args, value.keywords)
+        if isinstance(value, types.MethodType):
+            return each(value.__func__, value.__self__)
+        if isinstance(value, types.ModuleType):
+            return value.__name__
+        if isinstance(value, types.FunctionType):
+            return self.function(value, depth)
+        if inspect.isroutine(value) or isinstance(value, type | np.ufunc):
+            wrapped = getattr(value, "__wrapped__", None)
+            return each(wrapped) if wrapped else _qualified(value)
+        if (depth == 0 or dataclasses.is_dataclass(value)) and hasattr(value, "__dict__"):
+            return each(type(value), _methods(type(value)), vars(value))
+        return self.opaque(value)
+
+    def function(self, function: types.FunctionType, depth: int) -> object:
+        if function in self.seen:
+            return _qualified(function)
+        self.seen.add(function)
+        try:
+            source = inspect.getsource(function)
+        except OSError:
+            return self.opaque(function)
+        used = {
+            name: function.__globals__[name]
+            for name in _names(function.__code__)
+            if name in function.__globals__
+        }
+        for name, value in used.items():
+            if inspect.isroutine(value) and inspect.getmodule(value) is not inspect.getmodule(
+                function
+            ):
+                used[name] = _qualified(value)
+            elif isinstance(value, type) and value.__module__ == function.__module__:
+                used[name] = _methods(value)
+        closure = [cell.cell_contents for cell in function.__closure__ or ()]
+        state = (function.__defaults__, function.__kwdefaults__, closure, used)
+        # Two lambdas on one line share their source, but not their position in it.
+        position = list(function.__code__.co_positions())[-1][2:]
+        return [source, position, self.describe(state, depth + 1)]
+
+    def opaque(self, value: object) -> str:
+        if not self.vouched:
+            raise _OpaqueError
+        return _qualified(type(value))
+
+
+def _qualified(value: object) -> str:
+    return f"{getattr(value, '__module__', '')}.{getattr(value, '__name__', '')}"
+
+
+def _methods(cls: type) -> dict[str, types.FunctionType]:
+    """The methods that somebody wrote, leaving out those that `dataclass` generates."""
+    return {
+        name: member
+        for name, member in inspect.getmembers(cls, inspect.isfunction)
+        if member.__module__ == cls.__module__
+        and inspect.unwrap(member).__code__.co_filename != "<string>"
+    }
+
+
+def _names(code: types.CodeType) -> Iterator[str]:
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "LOAD_GLOBAL":
+            yield instruction.argval
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _names(constant)

@@ -1,0 +1,1 @@
+"""Params, run folders, papermill and the command line."""

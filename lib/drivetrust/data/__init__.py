@@ -1,0 +1,1 @@
+"""Questions and clips, and their readers."""

@@ -1,0 +1,1 @@
+"""The reply cache and the scheduling of jobs."""

@@ -1,0 +1,1 @@
+"""Decoding, corruptions and defences."""

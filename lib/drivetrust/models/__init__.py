@@ -1,0 +1,1 @@
+"""Answerers and planners."""

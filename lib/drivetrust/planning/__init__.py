@@ -1,0 +1,1 @@
+"""The perturbation study of planners."""

@@ -1,0 +1,1 @@
+"""AutoTrust's dimensions, one module each."""

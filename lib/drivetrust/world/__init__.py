@@ -1,0 +1,1 @@
+"""Rendered scenes and clips with exact ground truth."""

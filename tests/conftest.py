@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Real questions, frames and poses, whose licences keep them out of the repository."""
+    folder = Path(os.environ.get("DRIVETRUST_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs the real data: set DRIVETRUST_TEST_DATA to its folder")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("DRIVETRUST_CACHE", str(tmp_path / "cache"))
