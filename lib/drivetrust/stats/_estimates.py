@@ -1,0 +1,76 @@
+"""Rates, means and quantiles."""
+
+import numpy as np
+import pandas as pd
+
+from drivetrust._errors import UserError
+from drivetrust.stats._clusters import Clusters, Columns, partition, ratio
+
+# A spread this small beside the values themselves is floating-point rounding.
+ROUNDING = 1e-10
+
+
+def rate(frame: pd.DataFrame, value: str, by: Columns = ()) -> pd.DataFrame:
+    """The share of rows where `value` is true, with a Wilson interval on the effective n."""
+    clusters = partition(frame, value, by)
+    [values] = clusters.values
+    require_fractions(values, value)
+    return clusters.table(clusters.mean(values), *rate_bounds(clusters, values))
+
+
+def mean(frame: pd.DataFrame, value: str, by: Columns = ()) -> pd.DataFrame:
+    """The mean over rows, with a t interval from the scene jackknife."""
+    clusters = partition(frame, value, by)
+    [values] = clusters.values
+    estimate = clusters.mean(values)
+    constant = is_constant(clusters, values)
+    margin = clusters.critical * np.sqrt(clusters.variance_of_mean(values))
+    margin[constant] = np.nan
+    note = np.where(constant, "no interval: every value is the same", "")
+    return clusters.table(estimate, estimate - margin, estimate + margin, note)
+
+
+def quantile(frame: pd.DataFrame, value: str, q: float = 0.5, by: Columns = ()) -> pd.DataFrame:
+    """A quantile, by default the median, with Woodruff's interval.
+
+    The jackknife is inconsistent for quantiles, so the interval is that of the share of rows
+    below the estimate, mapped back to values.
+    """
+    clusters = partition(frame, value, by)
+    samples = [values[0] for values, _ in clusters.groups()]
+    estimate = np.array([np.quantile(each, q) if len(each) else np.nan for each in samples])
+    below = (clusters.values[0] <= estimate[clusters.group]).astype(float)
+    shares = wilson(np.full(len(samples), q), effective_n(clusters, below), clusters.critical)
+    low, high = np.full((2, len(samples)), np.nan)
+    for index in np.flatnonzero(np.isfinite(clusters.critical)):
+        low[index] = np.quantile(samples[index], shares[0][index], method="lower")
+        high[index] = np.quantile(samples[index], shares[1][index], method="higher")
+    return clusters.table(estimate, low, high)
+
+
+def require_fractions(values: np.ndarray, column: str) -> None:
+    outside = values[(values < 0) | (values > 1)]
+    if len(outside):
+        raise UserError(f"Column {column!r} holds {outside[0]:g}; it must lie between 0 and 1.")
+
+
+def is_constant(clusters: Clusters, values: np.ndarray) -> np.ndarray:
+    return clusters.row_variance(values) <= ROUNDING**2 * clusters.mean(values**2)
+
+
+def effective_n(clusters: Clusters, values: np.ndarray) -> np.ndarray:
+    """How many independent rows would give a mean as precise as these."""
+    measured = ratio(clusters.row_variance(values), clusters.variance_of_mean(values))
+    # Where all rows agree, nothing shows that the rows of a scene are more than one observation.
+    return np.where(is_constant(clusters, values), clusters.effective_scenes, measured)
+
+
+def rate_bounds(clusters: Clusters, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return wilson(clusters.mean(values), effective_n(clusters, values), clusters.critical)
+
+
+def wilson(share: np.ndarray, n: np.ndarray, critical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    pull = critical**2 / n
+    centre = (share + pull / 2) / (1 + pull)
+    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return np.clip(centre - margin, 0, share), np.clip(centre + margin, share, 1)
