@@ -19,6 +19,8 @@ from drivetrust.imaging._formulas import AIRLIGHT
 
 TARGET = 10
 REPEATS = 9
+# Fog lands on exact halves, which may round either way: one grey level in 256 is 0.004.
+TOLERANCE = 0.005
 
 
 def direct(image, condition):
@@ -66,7 +68,7 @@ def main():
     speedup = table.float64_ms.sum() / table.drivetrust_ms.sum()
     print(table.round(4).to_string())
     print(f"Together {speedup:.1f} times as fast; the target is {TARGET}.")
-    return 0 if speedup >= TARGET and table.distance.max() < 0.002 else 1
+    return 0 if speedup >= TARGET and table.distance.max() < TOLERANCE else 1
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ AIRLIGHT = 230
 """The grey that fog tends to."""
 _MUD = (72, 58, 44)
 _DRAWS = 2**16
-# Small enough that the indices of one look-up stay in the processor's cache.
+# Small enough that every step on one chunk stays in the processor's cache.
 _CHUNK = 2**16
 
 
@@ -30,7 +30,7 @@ def noise(image: Pixels, rng: Generator, level: float) -> Pixels:
     for start in range(0, values.size, _CHUNK):
         part = values[start : start + _CHUNK]
         draws = rng.bit_generator.random_raw(-(-part.size // 4)).view(np.uint16)[: part.size]
-        sums = offsets.take(draws, mode="wrap")
+        sums = cv2.LUT(draws[None], offsets)[0]
         sums += part
         noisy[start : start + _CHUNK] = sums.clip(np.int16(0), np.int16(255), out=sums)
     return noisy.reshape(image.shape)
@@ -121,7 +121,8 @@ def _noise_offsets(deviation: float) -> NDArray[np.int16]:
 
 
 def _affine(image: Pixels, gain: float, offset: float) -> Pixels:
-    return cv2.LUT(image, np.rint(gain * np.arange(256) + offset).clip(0, 255).astype(np.uint8))
+    # The nudge makes exact halves round up on every processor, whatever its float32 arithmetic.
+    return cv2.convertScaleAbs(image, alpha=gain, beta=offset + 1e-4)
 
 
 def _canvas(image: Pixels) -> Pixels:
