@@ -1,1 +1,7 @@
 """Questions and clips, and their readers."""
+
+from drivetrust.data._check import check_questions
+from drivetrust.data._question import Question
+from drivetrust.data._question_file import read_questions
+
+__all__ = ["Question", "check_questions", "read_questions"]
