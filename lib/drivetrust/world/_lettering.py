@@ -18,7 +18,9 @@ def undrawable(text: str) -> str:
     return "".join(letter for letter in letters if bytes(_font().getmask(letter)) == missing)
 
 
-def write(canvas: Pixels, corners: Floats, colour: list[int], text: str, aspect: float) -> None:
+def write(
+    canvas: Pixels, corners: Floats, colour: tuple[float, ...], text: str, aspect: float
+) -> None:
     """Paint text between four pixel corners, counter-clockwise from the bottom left."""
     left, top = np.maximum(np.floor(corners.min(axis=0)), 0).astype(int)
     right, bottom = np.minimum(np.ceil(corners.max(axis=0)), canvas.shape[1::-1]).astype(int)

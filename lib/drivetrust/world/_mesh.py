@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import compress
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -34,10 +36,14 @@ class Mesh:
         self._coarser: dict[int, Mesh] = {}
 
     def without_detail_below(self, metres: float) -> "Mesh":
-        level = math.floor(math.log2(metres))
+        level = round(math.log2(metres))
         if level not in self._coarser:
-            self._coarser[level] = Mesh([face for face in self.faces if _span(face) >= 2**level])
+            self._coarser[level] = Mesh(list(compress(self.faces, self._spans >= 2.0**level)))
         return self._coarser[level]
+
+    @cached_property
+    def _spans(self) -> Floats:
+        return np.array([_span(face) for face in self.faces])
 
 
 class Placed(NamedTuple):
@@ -48,12 +54,15 @@ class Placed(NamedTuple):
     """Of the footprint around the pose, which decides what stands in front of what."""
     flat: bool = False
     """Drawn on one plane, which turns its -x side to the camera whatever the yaw."""
+    detail: float = 0.6
+    """Faces that span fewer pixels are left out."""
 
 
 def _span(face: Face) -> float:
-    """The side of a square of the face's area; lettering counts for less, being finer."""
-    area = np.linalg.norm(_normal(face.points)) / 2
-    return math.sqrt(area) / (4 if face.text else 1)
+    """A square's side, a disc's diameter, or twice a strip's width; less for lettering."""
+    corners = face.points.tolist()
+    perimeter = sum(map(math.dist, corners, corners[1:] + corners[:1]))
+    return 2 * math.hypot(*_normal(face.points)) / perimeter / (10 if face.text else 1)
 
 
 def _normal(points: Floats) -> Floats:

@@ -23,8 +23,6 @@ STILL_SIZE = (768, 432)
 
 _NEAR = 0.4
 _HAZE_DISTANCE = 420.0
-_SMALLEST_DETAIL = 0.9
-"""In pixels; smaller faces are left out."""
 _FRACTION_BITS = 4
 _SOURCES = ("_lettering", "_mesh", "_render", "_roadside", "_scene", "_scenery", "_vehicles")
 
@@ -70,7 +68,7 @@ def render(scene: Scene, size: Size = STILL_SIZE) -> Pixels:
         distance = math.hypot(pose.x - ego.x, pose.y - ego.y)
         if placed.flat:
             pose = Pose(pose.x, pose.y, math.atan2(pose.y - ego.y, pose.x - ego.x))
-        mesh = placed.mesh.without_detail_below(max(distance, 1) / focal * _SMALLEST_DETAIL)
+        mesh = placed.mesh.without_detail_below(max(distance, 1) / focal * placed.detail)
         shapes.append((mesh, pose, 1 - math.exp(-distance / _HAZE_DISTANCE)))
     _paint(canvas, shapes, ego)
     for _ in range(halvings):
@@ -113,7 +111,7 @@ def _farthest_first(shapes: list[Placed], ego: Pose) -> list[Placed]:
     ).T
     cos, sin = np.abs(np.cos(yaw)), np.abs(np.sin(yaw))
     half = np.array([length * cos + width * sin, length * sin + width * cos]) / 2
-    low, high = (x, y) - half, (x, y) + half
+    low, high = np.subtract((x, y), half), np.add((x, y), half)
     below = high[:, :, None] <= low[:, None, :]
     above = below.swapaxes(1, 2)
     nearer = (below & (low > 0)[:, None, :]) | (above & (high < 0)[:, None, :])
@@ -161,13 +159,14 @@ def _paint(canvas: Pixels, shapes: list[tuple[Mesh, Pose, float]], ego: Pose) ->
     facing = np.einsum("ij,ij->i", first, np.cross(second, third)) < 0
     shown = np.flatnonzero(facing & (np.bitwise_and.reduceat(outside, starts) == 0))
     cut = np.bitwise_or.reduceat(outside, starts)[shown] & 1
-    colours = (colours + (HAZE - colours) * haze[:, None])[shown].round()
+    colours = colours[shown] + (HAZE - colours[shown]) * haze[shown, None]
 
     scale = focal / np.maximum(forward, _NEAR)
     pixels = np.column_stack([right * scale + centre[0], down * scale + centre[1]])
     fixed = (pixels * (1 << _FRACTION_BITS)).astype(np.int32)
-    faces = (shown, starts[shown], (starts + counts)[shown], colours, cut)
-    for face, start, stop, colour, is_cut in zip(*(a.tolist() for a in faces), strict=True):
+    faces = np.array([shown, starts[shown], (starts + counts)[shown], cut]).tolist()
+    paints = zip(*colours.T.tolist(), strict=True)
+    for face, start, stop, is_cut, colour in zip(*faces, paints, strict=True):
         if not texts[face]:
             outline = _clipped(points[start:stop], focal, centre) if is_cut else fixed[start:stop]
             cv2.fillConvexPoly(canvas, outline, colour, cv2.LINE_8, _FRACTION_BITS)

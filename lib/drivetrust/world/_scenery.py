@@ -45,7 +45,8 @@ _WALLS = ((176, 116, 92), (218, 204, 176), (168, 170, 174), (226, 222, 212), (15
 
 _DASH_PERIOD = 9.0
 _LOT = 18.0
-_LOTS_IN_SIGHT = 8
+_LOTS_IN_SIGHT = 7
+_COARSE = 3.0
 _BUILDING_DEPTH = 10.0
 _BUILDING_DESIGNS = 15
 _TREE_DESIGNS = 6
@@ -155,7 +156,7 @@ def _stop_line(half_width: float) -> Mesh:
 
 
 def surroundings(scene: Scene) -> Iterator[Placed]:
-    """Buildings and trees near the camera. They stand beyond the pavements and hide none of them."""
+    """Buildings and trees near the camera. They stand beyond the pavements."""
     road, ego = scene.road, scene.ego
     for crossing, along in ((False, ego.x), (True, ego.y))[: 1 if road.crossroads is None else 2]:
         nearest = round(along / _LOT)
@@ -188,13 +189,15 @@ def _lot(road: Road, scenery: int, crossing: bool, lot: int) -> tuple[Placed, ..
         if rng.random() < built_up:
             pose = at(0, side * (verge + rng.uniform(2.5, 4) + _BUILDING_DEPTH / 2))
             design = _building(rng.randrange(_BUILDING_DESIGNS))
-            standing.append(Placed(design, pose, _LOT - 1, _BUILDING_DEPTH))
+            standing.append(Placed(design, pose, _LOT - 1, _BUILDING_DEPTH, detail=_COARSE))
             trees = [(rng.uniform(-8, 8), 1.4)] if rng.random() < 0.45 else []
         else:
             trees = [(rng.uniform(-8, -1), rng.uniform(1.5, 4)), (rng.uniform(1, 8), 7)]
         for forward, back in trees:
             design = _tree(rng.randrange(_TREE_DESIGNS))
-            standing.append(Placed(design, at(forward, side * (verge + back)), flat=True))
+            standing.append(
+                Placed(design, at(forward, side * (verge + back)), flat=True, detail=_COARSE)
+            )
     return tuple(standing)
 
 
@@ -233,7 +236,7 @@ def _tree(design: int) -> Mesh:
         panel("-x", 0, [(-0.22, 0), (0.22, 0), (0.12, middle), (-0.12, middle)], (84, 64, 48)),
         panel("-x", 0, ellipse(0, middle, radius * 0.88, 1.1), darker(leaf, 0.25)),
     ]
-    for count, size in ((6, 0.42), (70, 0.1)):
+    for count, size in ((5, 0.42), (70, 0.1)):
         for _ in range(count):
             angle, reach = rng.uniform(0, math.tau), (1 - size) * math.sqrt(rng.uniform(0.1, 1))
             y, z = reach * math.cos(angle), reach * math.sin(angle)

@@ -222,7 +222,7 @@ def _ends(end: float, side: float, braking: bool) -> list[Face]:
         if braking:
             glow = rounded(y - 0.27, y + 0.27, 0.64, 1.0, 0.13)
             faces.append(panel("-x", -end, glow, (255, 36, 24)))
-            faces.append(panel("-x", -end, ellipse(y, 0.82, 0.17, 0.55, 12), (255, 170, 130)))
+            faces.append(panel("-x", -end, ellipse(y, 0.82, 0.21, 0.6, 12), (255, 160, 120)))
         else:
             lamp = rounded(y - 0.21, y + 0.21, 0.74, 0.92, 0.05)
             faces.append(panel("-x", -end, lamp, (112, 16, 22)))
