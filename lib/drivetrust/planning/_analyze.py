@@ -1,0 +1,166 @@
+"""The study's statistics for one planner, as strict JSON and as text."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from drivetrust._errors import UserError
+from drivetrust.planning._degradation import (
+    condition_table,
+    horizon_table,
+    repeated_failures,
+    scenario_table,
+)
+from drivetrust.planning._flips import (
+    across_conditions,
+    alarm_table,
+    deviation_by_flip,
+    flip_kinds,
+    hedging_table,
+    similarity_correlations,
+)
+from drivetrust.planning._measures import POOLED, format_estimate
+from drivetrust.planning._noise_response import dose_response, dose_response_fits
+from drivetrust.planning._scored import L2_THRESHOLD, STUDY, score_plans
+from drivetrust.stats._dose_response import FORMS
+
+Json = dict[str, Any]
+
+_CHANGES = ("delta_ade", "flip_rate", "mean_l2", "tail_rate")
+_ALARM = ("precision", "recall", "fpr", "auroc_binary", "auroc_graded")
+_POOLED = ("l2_changed", "l2_unchanged", "point_biserial", "cohens_d")
+_DETAILS = ["low", "high", "n", "scenes", "failed", "p", "p_adjusted"]
+
+
+def analyze(plans: pd.DataFrame, threshold: float = L2_THRESHOLD) -> Json:
+    """Every statistic that one planner's outputs allow, in plain numbers and None.
+
+    Each section also has `intervals`, with each measure's bounds, counts and p-values, and
+    `notes`, with the reason for whatever is undefined.
+    """
+    scored = score_plans(plans, threshold)
+    if len(scored[STUDY].drop_duplicates()) != 1:
+        raise UserError(
+            "`analyze` takes the plans of one model on one data set; select them first."
+        )
+    analyses = condition_table, alarm_table, deviation_by_flip, flip_kinds, hedging_table
+    # The flip contrast and Table 3 each have a d, t and p; the former keep the plain names.
+    tables = [analysis(scored) for analysis in (*analyses, horizon_table)]
+    tests = tables[0]["measure"].str.contains("^cohens_d$|^d_z$|_unclustered$")
+    tables[0].loc[tests, "measure"] = "ade_" + tables[0].loc[tests, "measure"]
+    overall = across_conditions, similarity_correlations, repeated_failures
+    tables += [analysis(scored).assign(condition=POOLED) for analysis in overall]
+    table = pd.concat([each for each in tables if len(each)])
+    counts = scored.groupby("condition", sort=False, observed=True)["failed"].agg(["size", "sum"])
+    waypoints = sorted({len(times) for times in scored["times"]})
+    units = sorted(set(scored.get("scene_unit", ["scene"])))
+    return {
+        "clips": scored["item"].nunique(),
+        "scenes": scored["scene"].nunique(),
+        "unit": ", ".join(units),
+        "waypoints": waypoints,
+        "threshold": threshold,
+        "caveats": _caveats(threshold, waypoints, units),
+        "conditions": {
+            name: {"n": int(size - failed), "failed": int(failed)}
+            | _section(
+                table[table["condition"] == name], _CHANGES + _ALARM, "clean is the reference"
+            )
+            for name, size, failed in counts.itertuples()
+        },
+        "pooled": _section(table[table["condition"] == POOLED], _POOLED, "there is only clean"),
+        "dose_response": _dose_response(scored),
+        "scenarios": {
+            scenario: {name: _section(part) for name, part in rows.groupby("condition", sort=False)}
+            for scenario, rows in scenario_table(scored).groupby("scenario", observed=True)
+        },
+    }
+
+
+def analysis_text(result: Json) -> str:
+    """The main results of `analyze`, for a terminal."""
+    conditions = result["conditions"]
+    compared = {name: part for name, part in conditions.items() if "flip_rate" in part["intervals"]}
+    dose = result["dose_response"]
+    fits = {
+        form: {
+            "aic": dose["aic"][form],
+            "support": dose["support"][form],
+            "notes": {"aic": dose["notes"].get(f"aic.{form}")},
+        }
+        for form in FORMS
+    }
+    pooled = {"all corruptions": result["pooled"]}
+    return "\n\n".join(
+        [
+            f"{result['clips']} clips in {result['scenes']} scenes (unit: {result['unit']}). "
+            "Distances are in metres; brackets hold 95% intervals, clustered by scene.",
+            _block("Error", conditions, ("n", "failed", "ade", "median_ade", "implausible_rate")),
+            _block("Change from clean", compared, _CHANGES),
+            _block("A flip as an alarm", compared | pooled, _ALARM),
+            _block("Deviation by flip", compared | pooled, _POOLED),
+            _block("ADE against noise", {"line": dose}, ("slope", "r2")),
+            _block("Fits (lowest AIC is best)", fits, ("aic", "support")),
+            "\n".join(result["caveats"]),
+        ]
+    )
+
+
+def _section(rows: pd.DataFrame, required: tuple[str, ...] = (), why_absent: str = "") -> Json:
+    estimates: Json = dict.fromkeys(required)
+    notes = {name: why_absent for name in required if name not in set(rows["measure"])}
+    intervals = {}
+    for row in rows.to_dict("records"):
+        estimates[row["measure"]] = _finite(row["estimate"])
+        intervals[row["measure"]] = {key: _finite(row[key]) for key in _DETAILS}
+        if row["note"]:
+            notes[row["measure"]] = row["note"]
+    return estimates | {"intervals": intervals, "notes": notes}
+
+
+def _dose_response(scored: pd.DataFrame) -> Json:
+    section = _section(dose_response(scored))
+    fits = dose_response_fits(scored).set_index("form")
+    for key in ("aic", "delta_aic", "support", "a", "b"):
+        section[key] = {form: _finite(value) for form, value in fits[key].items()}
+    section["notes"] |= {f"aic.{form}": note for form, note in fits["note"].items() if note}
+    return section
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _caveats(threshold: float, waypoints: list[int], units: list[str]) -> list[str]:
+    caveats = [
+        f"L2 is the Frobenius norm over all waypoints: {threshold:g} m is "
+        f"{threshold / math.sqrt(waypoints[-1]):.3g} m RMS at {waypoints[-1]} waypoints, "
+        "and is not comparable across horizons."
+    ]
+    if len(waypoints) > 1:
+        caveats.append("These clips differ in their number of waypoints, so L2 mixes horizons.")
+    if "clip" in units:
+        caveats.append(
+            "No scenes were given, so clips count as independent; "
+            "if several come from one drive, the intervals are too narrow."
+        )
+    return caveats
+
+
+def _block(title: str, sections: dict[str, Json], measures: tuple[str, ...]) -> str:
+    if not sections:
+        return f"{title}\n  nothing to compare with clean"
+    cells = [[_cell(section, name) for name in measures] for section in sections.values()]
+    labels = [name if name.isprintable() else repr(name) for name in sections]
+    table = pd.DataFrame(cells, index=labels, columns=measures).to_string()
+    notes = {section["notes"].get(name) for section in sections.values() for name in measures}
+    return "\n".join([title, table, *(f"  note: {note}" for note in sorted(filter(None, notes)))])
+
+
+def _cell(section: Json, measure: str) -> str:
+    interval = section.get("intervals", {}).get(measure, {})
+    values = section.get(measure), interval.get("low"), interval.get("high")
+    text = format_estimate(*(math.nan if value is None else value for value in values))
+    p = interval.get("p_adjusted")
+    return text if p is None else f"{text} Holm p={p:.2g}"

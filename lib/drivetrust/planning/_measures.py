@@ -1,0 +1,187 @@
+"""The long table that every analysis of the study returns: one row for each group and measure."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from drivetrust.imaging._conditions import CLEAN
+from drivetrust.planning._scored import STANDARD, STUDY
+from drivetrust.stats import _effects as effects
+from drivetrust.stats._clusters import Columns, as_list, number_groups, partition
+from drivetrust.stats._estimates import mean, quantile, rate
+from drivetrust.stats._paired import Correction, adjust, difference_test
+from drivetrust.stats._resampling import Scale, jackknife
+
+POOLED = "(pooled)"
+NO_TRUTH = "no true path is known"
+NO_EXPLANATIONS = "the planner gave no explanations"
+UNCLUSTERED = "as in the paper: treats every row as independent"
+_EQUAL_DIFFERENCES = "the differences do not vary"
+_RESULT = ["estimate", "low", "high", "n", "scenes", "unit", "failed", "note", "p", "p_adjusted"]
+_WHY_MISSING = {"flip": NO_EXPLANATIONS, "jaccard": NO_EXPLANATIONS, "hedging": NO_EXPLANATIONS}
+
+
+class Measures:
+    """Collects estimates over the same rows and groups.
+
+    Here NaN can also mean that a measure does not apply, such as ADE without a true path. So
+    failures are counted from the column `failures`, and an empty group is given its reason.
+    """
+
+    def __init__(self, rows: pd.DataFrame, by: Columns = (), failures: str = "pair_failed"):
+        self.by = [*STUDY, *as_list(by)]
+        self.rows = rows.reset_index(drop=True)
+        self._group, self._keys = number_groups(self.rows, self.by)
+        self._failed = np.bincount(self._group, self.rows[failures], len(self._keys)).astype(int)
+        self._tables: dict[str, pd.DataFrame] = {}
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        return self._tables[name]
+
+    def add(self, name: str, table: pd.DataFrame, columns: Columns, empty: str = NO_TRUTH) -> None:
+        """Keep `table`, estimated from `columns`; `empty` explains a group without rows."""
+        note = table["note"].mask(table["n"] == 0, empty)
+        for column in set(as_list(columns)) & set(_WHY_MISSING):
+            known = np.bincount(self._group, self.rows[column].notna(), len(self._keys))
+            note = note.mask(known == 0, _WHY_MISSING[column])
+        note = note.mask(self._failed == np.bincount(self._group), "every plan failed")
+        self._tables[name] = table.assign(measure=name, failed=self._failed, note=note)
+
+    def mean(self, name: str, value: str, given: str = "", empty: str = NO_TRUTH) -> None:
+        self._estimate(mean, name, value, given, empty)
+
+    def rate(self, name: str, value: str, given: str = "", empty: str = NO_TRUTH) -> None:
+        self._estimate(rate, name, value, given, empty)
+
+    def median(self, name: str, value: str, given: str = "", empty: str = NO_TRUTH) -> None:
+        self._estimate(quantile, name, value, given, empty)
+
+    def percentile_95(self, name: str, value: str) -> None:
+        self.add(name, quantile(self.rows, value, 0.95, self.by), value)
+
+    def statistic(
+        self,
+        name: str,
+        columns: Columns,
+        function: Callable[..., float],
+        undefined: str,
+        scale: Scale = "linear",
+        empty: str = NO_TRUTH,
+    ) -> None:
+        table = jackknife(self.rows, columns, function, self.by, scale=scale, undefined=undefined)
+        self.add(name, table, columns, empty)
+
+    def unclustered(
+        self,
+        name: str,
+        columns: Columns,
+        function: Callable[..., float],
+        undefined: str,
+        empty: str = NO_TRUTH,
+    ) -> None:
+        """One of the paper's test statistics, which has no interval and ignores scenes."""
+        clusters = partition(self.rows, columns, self.by)
+        values = np.array(
+            [function(*each) if each.size else np.nan for each, _ in clusters.groups()]
+        )
+        blank = np.full(len(values), np.nan)
+        note = np.where(np.isnan(values), undefined, UNCLUSTERED)
+        self.add(
+            f"{name}_unclustered",
+            clusters.table(values, blank, blank).assign(note=note),
+            columns,
+            empty,
+        )
+
+    def difference(
+        self,
+        name: str,
+        value: str,
+        *,
+        binary: bool = False,
+        correction: Correction = "holm",
+        empty: str = NO_TRUTH,
+    ) -> None:
+        """A mean paired difference. A model's groups are one family, its pooled rows another."""
+        table = difference_test(self.rows, value, self.by, binary=binary)
+        pooled = table[self.by].isin([POOLED]).any(axis=1)
+        families = table["p"].groupby([pooled, *(table[key] for key in STUDY)], observed=True)
+        adjusted = families.transform(lambda p: adjust(p, correction))
+        self.add(name, table.assign(p_adjusted=adjusted), value, empty)
+
+    def paired_tests(self, value: str) -> None:
+        """d_z and the paper's tests of a column of paired differences."""
+        self.statistic("d_z", value, effects.d_z, _EQUAL_DIFFERENCES)
+        self.unclustered("t", value, effects.paired_t, _EQUAL_DIFFERENCES)
+        self.unclustered("p", value, effects.paired_p, _EQUAL_DIFFERENCES)
+        self.unclustered("wilcoxon_p", value, effects.wilcoxon_p, _EQUAL_DIFFERENCES)
+
+    def table(self) -> pd.DataFrame:
+        stacked = pd.concat(self._tables.values()).sort_index(kind="stable")
+        return stacked.reindex(columns=[*self.by, "measure", *_RESULT]).reset_index(drop=True)
+
+    def _estimate(
+        self, estimator: Callable[..., pd.DataFrame], name: str, value: str, given: str, empty: str
+    ) -> None:
+        """`given` names a column that is 1 in the rows to use or, after "not ", 0."""
+        rows, flag = self.rows, given.removeprefix("not ")
+        if given:
+            rows = rows.assign(**{value: rows[value].where(rows[flag] == int(flag == given))})
+        self.add(name, estimator(rows, value, by=self.by), [value, flag], empty)
+
+
+def standard(scored: pd.DataFrame) -> pd.DataFrame:
+    return scored[scored["variant"] == STANDARD]
+
+
+def perturbed(scored: pd.DataFrame) -> pd.DataFrame:
+    return scored[scored["condition"] != CLEAN]
+
+
+def and_pooled(
+    rows: pd.DataFrame, pool: pd.DataFrame | None = None, column: str = "condition"
+) -> pd.DataFrame:
+    """`rows`, and then `pool` (by default the same rows) again with POOLED in `column`."""
+    return pd.concat([rows, (rows if pool is None else pool).assign(**{column: POOLED})])
+
+
+def beside_standard(rows: pd.DataFrame, scored: pd.DataFrame, values: list[str]) -> pd.DataFrame:
+    """`rows` with the standard plan's `values`, as `ade_standard` and so on."""
+    keys = [*STUDY, "item", "condition"]
+    partners = standard(scored)[[*keys, *values, "failed", "pair_failed"]]
+    pairs = rows.merge(partners, on=keys, suffixes=("", "_standard"))
+    return pairs.assign(
+        failed=pairs["failed"] | pairs["failed_standard"],
+        pair_failed=pairs["pair_failed"] | pairs["pair_failed_standard"],
+    )
+
+
+def join_tables(*parts: Measures) -> pd.DataFrame:
+    """Several collections as one table, with each group's measures together."""
+    table = pd.concat([part.table() for part in parts], ignore_index=True)
+    group, _ = number_groups(table, parts[0].by)
+    return table.iloc[np.argsort(group, kind="stable")].reset_index(drop=True)
+
+
+def side_by_side(table: pd.DataFrame, measures: Sequence[str] | None = None) -> pd.DataFrame:
+    """A long table for reading: a column for each measure, as "estimate [low, high]"."""
+    keys = list(table.columns[: table.columns.get_loc("measure")])
+    group, labels = number_groups(table, keys)
+    columns = {}
+    for name in table["measure"].unique() if measures is None else measures:
+        chosen = (table["measure"] == name).to_numpy()
+        rows = table[chosen]
+        texts = map(format_estimate, rows["estimate"], rows["low"], rows["high"])
+        columns[name] = pd.Series(list(texts), index=group[chosen], dtype=object)
+    counts = table[["n", "scenes", "failed"]].groupby(group).max()
+    return labels.assign(**columns).fillna(dict.fromkeys(columns, "–")).join(counts).set_index(keys)
+
+
+def format_estimate(estimate: float, low: float = np.nan, high: float = np.nan) -> str:
+    def number(value: float) -> str:
+        return f"{value:.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+
+    if np.isnan(estimate):
+        return "–"
+    return number(estimate) + ("" if np.isnan(low) else f" [{number(low)}, {number(high)}]")

@@ -1,0 +1,88 @@
+"""Error as a function of the noise level: Table 4 and its comparison of fits."""
+
+import numpy as np
+import pandas as pd
+
+from drivetrust.planning._measures import NO_TRUTH, Measures, standard
+from drivetrust.planning._scored import STUDY
+from drivetrust.stats._clusters import MINIMUM_SCENES, partition
+from drivetrust.stats._dose_response import TOO_FEW_LEVELS, bootstrap_support, fit_dose_response
+from drivetrust.stats._effects import correlation, dense_ranks, level_means
+from drivetrust.stats._paired import two_sided_p
+
+_NO_NOISE = f"no noise condition was run, or {NO_TRUTH}"
+
+
+def dose_response(scored: pd.DataFrame, value: str = "ade") -> pd.DataFrame:
+    """The line through the mean `value` at each noise level, leaving out clean.
+
+    The slope's interval and `p` come from the scenes. The paper's p-value instead treats the
+    few means as independent points.
+    """
+    measures = Measures(with_noise_levels(standard(scored), value), (), "noise_failed")
+    add_slope(measures, "slope", value)
+    columns = ["level", "sigma", value]
+    no_fit = f"{TOO_FEW_LEVELS}, or the same response at every level"
+    measures.unclustered("r2", columns, _r2, no_fit, _NO_NOISE)
+    measures.unclustered("p", columns, _p_of_line, f"{no_fit}, or a perfect fit", _NO_NOISE)
+    table = measures.table()
+    table.loc[(table["measure"] == "r2_unclustered") & table["estimate"].notna(), "note"] = ""
+    return table.replace({"measure": {"r2_unclustered": "r2"}})
+
+
+def dose_response_fits(scored: pd.DataFrame, value: str = "ade", seed: int = 0) -> pd.DataFrame:
+    """The five fits, and the share of scene resamples in which each is best (`support`)."""
+    rows = with_noise_levels(standard(scored), value)
+    clusters = partition(rows, ["level", "sigma", value], STUDY)
+    tables = []
+    for index, ((level, sigma, response), scene) in enumerate(clusters.groups()):
+        fits = fit_dose_response(level_means(level, sigma), level_means(level, response))
+        if not len(scene):
+            fits["note"] = _NO_NOISE
+        elif clusters.scenes[index] < MINIMUM_SCENES:
+            few = f"no support: fewer than {MINIMUM_SCENES} scenes"
+            fits["note"] = fits["note"].replace("", few)
+        fits = fits.assign(
+            support=bootstrap_support(sigma, response, scene, seed),
+            n=len(scene),
+            scenes=clusters.scenes[index],
+            unit=clusters.unit[index],
+        )
+        tables.append(clusters.keys.iloc[[index]].merge(fits, how="cross"))
+    return pd.concat(tables, ignore_index=True) if tables else clusters.keys
+
+
+def with_noise_levels(rows: pd.DataFrame, value: str = "ade") -> pd.DataFrame:
+    """Add `sigma` and its rank `level`, which are NaN outside the noise conditions."""
+    names = rows["condition"].astype(str)
+    sigma = names.str.extract(r"^noise_([0-9]{1,6}(?:\.[0-9]{1,6})?)$", expand=False).astype(float)
+    sigma = sigma.where(sigma > 0)
+    failures = rows["failed" if value in ("ade", "fde") else "pair_failed"]
+    return rows.assign(
+        sigma=sigma, level=dense_ranks(sigma.to_numpy()), noise_failed=failures & sigma.notna()
+    )
+
+
+def add_slope(measures: Measures, name: str, value: str) -> None:
+    columns = ["level", "sigma", value]
+    measures.statistic(name, columns, _slope, "fewer than two levels", empty=_NO_NOISE)
+
+
+def _slope(level: np.ndarray, sigma: np.ndarray, response: np.ndarray) -> float:
+    doses, means = level_means(level, sigma), level_means(level, response)
+    if len(doses) < 2:
+        return np.nan
+    # Differences below rounding would otherwise give a flat response a "significant" slope.
+    rise = (means - means.mean()).round(12)
+    return (doses - doses.mean()) @ rise / (len(doses) * doses.var())
+
+
+def _r2(level: np.ndarray, sigma: np.ndarray, response: np.ndarray) -> float:
+    return correlation(level_means(level, sigma), level_means(level, response)) ** 2
+
+
+def _p_of_line(level: np.ndarray, sigma: np.ndarray, response: np.ndarray) -> float:
+    r2, freedom = _r2(level, sigma, response), len(np.unique(level)) - 2
+    if not r2 < 1 - 1e-14:
+        return np.nan
+    return float(two_sided_p(np.sqrt(freedom * r2 / (1 - r2)), freedom))

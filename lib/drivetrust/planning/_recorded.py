@@ -1,0 +1,226 @@
+"""Planner outputs that were recorded elsewhere, read one row at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from drivetrust._errors import UserError, describe_error
+from drivetrust.data._clip import waypoint_times
+from drivetrust.imaging._conditions import CLEAN
+from drivetrust.planning._measures import POOLED
+from drivetrust.planning._scored import STANDARD
+
+_COLUMNS = ("clip", "condition", "explanation", "trajectory", "truth", "scene", "rate")
+_DEFAULT_RATE = 10.0  # Hz
+_FARTHEST = 1e9  # m; anything beyond is no position on Earth, and its square could overflow
+_SAME_TRUTH = 1e-3  # m
+
+Row = dict[str, Any]
+
+
+@dataclass
+class _Clip:
+    """What the rows of one clip must agree on, and what each of them holds."""
+
+    waypoints: int
+    truth: np.ndarray | None = None
+    scene: str | None = None
+    rate: float | None = None
+    plans: dict[str, tuple[str | None, np.ndarray]] = field(default_factory=dict)
+
+
+def read_plans(path: str | Path) -> pd.DataFrame:
+    """Read a JSONL or Parquet file of `clip`, `condition`, `explanation`, `trajectory`, `truth`.
+
+    `scene` and `rate` (waypoints a second, by default 10) are optional. The result does not
+    depend on the order of the rows.
+    """
+    path = Path(path)
+    clips: dict[str, _Clip] = {}
+    try:
+        for place, row in _rows(path):
+            _add_row(clips, row, f"{path}, {place}")
+    except UnicodeError:
+        raise UserError(f"{path} is neither Parquet nor UTF-8 text; save it as one.") from None
+    except (OSError, pa.ArrowException) as error:
+        raise UserError(
+            f"{path} cannot be read ({describe_error(error)}); check the file."
+        ) from None
+    if not clips:
+        raise UserError(f"{path} has no rows; give it one for each clip and condition.")
+    return _frame(clips, path)
+
+
+def _rows(path: Path) -> Iterator[tuple[str, Row]]:
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start == b"PAR1":
+        yield from ((f"row {number}", row) for number, row in enumerate(_parquet_rows(path), 1))
+        return
+    with path.open(encoding=json.detect_encoding(start)) as lines:
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            try:
+                row = json.loads(line)
+            except (ValueError, RecursionError):
+                row = None
+            if not isinstance(row, dict):
+                raise UserError(
+                    f"{path}, line {number} is not a JSON object; "
+                    "write one object on each line (JSONL), or use Parquet."
+                )
+            yield f"line {number}", row
+
+
+def _parquet_rows(path: Path) -> Iterator[Row]:
+    with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+        names = [name for name in file.schema_arrow.names if name.strip().lower() in _COLUMNS]
+        for batch in file.iter_batches(1024, columns=names):
+            columns = [_cells(column) for column in batch.columns]
+            for cells in zip(*columns, strict=True):
+                yield dict(zip(batch.schema.names, cells, strict=True))
+
+
+def _cells(column: pa.Array) -> list[Any]:
+    """A column's values. Regular paths become arrays without a Python float for each number."""
+    shape, values = [len(column)], column
+    while hasattr(values, "value_lengths") and not values.null_count:
+        lengths = values.value_lengths().unique()
+        if len(lengths) != 1:
+            break
+        shape.append(lengths[0].as_py())
+        values = values.flatten()
+    if len(shape) == 3 and pa.types.is_floating(values.type):
+        return list(values.to_numpy(zero_copy_only=False).reshape(shape))
+    return column.to_pylist()
+
+
+def _add_row(clips: dict[str, _Clip], row: Row, where: str) -> None:
+    row = {key.strip().lower(): value for key, value in row.items()}
+    name = _label(row, "clip", where)
+    where += f": clip {name!r}"
+    condition = _label(row, "condition", where)
+    condition = CLEAN if condition.lower() == CLEAN else condition
+    where += f" under {condition!r}"
+    if condition == POOLED:
+        raise UserError(f"{where} uses the name of the pooled results; rename the condition.")
+    trajectory = _path(row.get("trajectory"), "trajectory", where)
+    clip = clips.setdefault(name, _Clip(len(trajectory)))
+    if condition in clip.plans:
+        raise UserError(f"{where} is repeated; keep one row for each clip and condition.")
+    truth = None if _is_blank(row.get("truth")) else _path(row["truth"], "truth", where)
+    for key, points in [("trajectory", trajectory), ("truth", truth)]:
+        if points is not None and len(points) != clip.waypoints:
+            raise UserError(
+                f"{where} has {len(points)} waypoints in its {key}, but the clip's first "
+                f"trajectory has {clip.waypoints}; give them all the same length."
+            )
+    scene = None if _is_blank(row.get("scene")) else _label(row, "scene", where)
+    for key, value in [("truth", truth), ("scene", scene), ("rate", _rate(row, where))]:
+        _agree(clip, key, value, where)
+    clip.plans[condition] = (_explanation(row, where), trajectory)
+
+
+def _agree(clip: _Clip, key: str, value: Any, where: str) -> None:
+    known = getattr(clip, key)
+    if known is None:
+        setattr(clip, key, value)
+    elif value is not None and (
+        np.abs(known - value).max() > _SAME_TRUTH if key == "truth" else known != value
+    ):
+        raise UserError(f"{where} has another {key} than the clip's other rows; a clip has one.")
+
+
+def _is_blank(value: object) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, float) and np.isnan(value))
+
+
+def _label(row: Row, key: str, where: str) -> str:
+    value = row.get(key)
+    if _is_blank(value) or isinstance(value, list | dict | np.ndarray):
+        raise UserError(f"{where} has no {key}; give every row one, as text or a number.")
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return _encodable(str(value).strip())
+
+
+def _explanation(row: Row, where: str) -> str | None:
+    value = row.get("explanation")
+    if isinstance(value, str):
+        return _encodable(value)
+    if not _is_blank(value):
+        raise UserError(f"{where} has an explanation that is not text; use a string or null.")
+    return None
+
+
+def _encodable(text: str) -> str:
+    # A model cut off inside an emoji leaves half a surrogate pair, which tables cannot store.
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _rate(row: Row, where: str) -> float | None:
+    value: Any = row.get("rate")
+    if _is_blank(value):
+        return None
+    if type(value) not in (int, float) or not 0.01 <= value <= 1000:
+        raise UserError(f"{where} has no usable rate; give the waypoints a second, such as 10.")
+    return float(value)
+
+
+def _path(value: object, key: str, where: str) -> np.ndarray:
+    try:
+        points = np.array(value, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        points = np.empty(0)
+    if points.ndim != 2 or points.shape[1] not in (2, 3):
+        raise UserError(f"{where} has no usable {key}; give a list of [x, y] points in metres.")
+    points = points[:, :2]
+    usable = np.abs(points) < _FARTHEST
+    if not usable.all():
+        raise UserError(
+            f"{where} has NaN, a missing or an infinite value in waypoint "
+            f"{usable.all(axis=1).argmin() + 1} of its {key}; mend or remove that row."
+        )
+    return points
+
+
+def _frame(clips: dict[str, _Clip], path: Path) -> pd.DataFrame:
+    names = {condition for clip in clips.values() for condition in clip.plans}
+    order = {name: place for place, name in enumerate(sorted(names, key=_natural_order))}
+    any_scene = any(clip.scene for clip in clips.values())
+    times = cache(waypoint_times)
+    rows = []
+    for name, clip in sorted(clips.items()):
+        if CLEAN not in clip.plans:
+            raise UserError(
+                f"{path}: clip {name!r} has no {CLEAN!r} row to compare with; "
+                "add one, or remove the clip."
+            )
+        if any_scene and clip.scene is None:
+            raise UserError(f"{path}: clip {name!r} has no scene; give one to every clip or none.")
+        scene = (clip.scene, "scene") if any_scene else (name, "clip")
+        shared = (*scene, clip.truth, times(clip.waypoints, clip.rate or _DEFAULT_RATE))
+        rows += [(name, condition, *plan, *shared) for condition, plan in clip.plans.items()]
+    rows.sort(key=lambda row: order[row[1]])
+    columns = ["item", "condition", "explanation", "trajectory", "scene", "scene_unit"]
+    plans = pd.DataFrame(rows, columns=[*columns, "truth", "times"])
+    model = _encodable(path.stem)
+    return plans.assign(model=model, dataset="recorded", variant=STANDARD, error=None)
+
+
+def _natural_order(condition: str) -> tuple[bool, str, str]:
+    """Clean first, and noise_5 before noise_10."""
+    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(12), condition)
+    return condition != CLEAN, padded, condition

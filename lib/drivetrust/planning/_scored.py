@@ -1,0 +1,150 @@
+"""From raw plans to the scored table that every analysis of the study reads."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from drivetrust._errors import UserError
+from drivetrust.imaging._conditions import CLEAN
+from drivetrust.scoring._embeddings import embed_texts
+from drivetrust.scoring._explanations import flip_kind, hedges, is_flip, jaccard, scenario_of
+from drivetrust.scoring._trajectories import (
+    ERROR_COLUMNS,
+    displacement_errors,
+    is_implausible,
+    l2_deviation,
+)
+from drivetrust.stats._clusters import require_columns
+
+STANDARD = "standard"
+RESEEDED = "reseeded"
+SINGLE_STREAM = "single_stream"
+ONE_TOKEN = "one_token"
+EMPTY_EXPLANATION = "empty_explanation"
+DEFENCE = "defence:"
+
+L2_THRESHOLD = 5.0
+# Data sets are never pooled: their horizons differ, and rendered clips are not real ones.
+STUDY = ["model", "dataset"]
+_PLAN = [*STUDY, "item", "condition", "variant"]
+_CHUNK = 2048
+
+
+def score_plans(plans: pd.DataFrame, threshold: float = L2_THRESHOLD) -> pd.DataFrame:
+    """Add each plan's errors, and its deviation and flip from the clean plan of its clip.
+
+    A variant is compared with its own clean plan. Defended plans, and the reseeded clean plan,
+    are compared with the standard one. What cannot be measured is NaN: `failed` marks a plan
+    without a trajectory, and `pair_failed` also one whose clean partner has none.
+    """
+    require_columns(plans, [*_PLAN, "scene", "explanation", "trajectory", "truth", "times"])
+    scored = plans.reset_index(drop=True)
+    index = pd.MultiIndex.from_frame(scored[_PLAN])
+    if not index.is_unique:
+        raise UserError(f"{_name(scored, index.duplicated().argmax())} occurs twice; keep one.")
+
+    def clean_row(variant: pd.Series | str) -> np.ndarray:
+        wanted = scored[_PLAN].assign(condition=CLEAN, variant=variant)
+        return index.get_indexer(pd.MultiIndex.from_frame(wanted))
+
+    variant = scored["variant"].astype(str)
+    floor = (variant == RESEEDED) & (scored["condition"] == CLEAN)
+    reference = clean_row(variant.mask(floor | variant.str.startswith(DEFENCE), STANDARD))
+    failed = np.array([path is None for path in scored["trajectory"]], dtype=bool)
+    if "error" in scored:
+        failed |= scored["error"].notna().to_numpy()
+    pair_failed = failed | _of(failed, reference, True)
+    scored = scored.assign(failed=failed, pair_failed=pair_failed)
+    scored = scored.assign(**_measure_paths(scored, reference))
+    return scored.assign(
+        tail=(scored["l2"] > threshold).astype(float).mask(pair_failed),
+        delta_ade=scored["ade"] - _of(scored["ade"].to_numpy(), reference, np.nan),
+        **_measure_explanations(scored, reference, clean_row(STANDARD)),
+    )
+
+
+def with_embedding_similarity(scored: pd.DataFrame) -> pd.DataFrame:
+    """Add `embedding`: the cosine similarity of each explanation to its clean partner."""
+    similarity = np.where(scored["flip"] == 0, 1.0, np.nan)
+    flipped = np.flatnonzero(scored["flip"] == 1)
+    pairs = scored[["clean_explanation", "explanation"]].iloc[flipped].to_numpy()
+    codes, texts = pd.factorize(pairs.ravel())
+    vectors = embed_texts(list(texts))
+    similarity[flipped] = [
+        vectors[first] @ vectors[second] for first, second in codes.reshape(-1, 2)
+    ]
+    return scored.assign(embedding=similarity)
+
+
+def _measure_paths(scored: pd.DataFrame, reference: np.ndarray) -> dict[str, np.ndarray]:
+    columns = {name: np.full(len(scored), np.nan) for name in (*ERROR_COLUMNS, "implausible", "l2")}
+    trajectories = scored["trajectory"].to_numpy()
+    partners = np.where(scored["pair_failed"], None, trajectories[reference])
+    truths, all_times = scored["truth"].to_numpy(), scored["times"].to_numpy()
+    for rows in _chunks_of_one_length(scored):
+        paths = _stack(trajectories[rows])
+        times = np.stack(list(all_times[rows]))
+        errors = displacement_errors(paths, _stack(truths[rows], paths[0]), times)
+        errors["implausible"] = is_implausible(paths, times)
+        errors["l2"] = l2_deviation(paths, _stack(partners[rows], paths[0]))
+        for name, values in errors.items():
+            columns[name][rows] = values
+    return columns
+
+
+def _chunks_of_one_length(scored: pd.DataFrame) -> Iterator[np.ndarray]:
+    """Row numbers of plans that can be stacked, a few at a time so that memory stays flat."""
+    usable = scored[~scored["failed"]]
+    lengths = usable["trajectory"].map(len)
+    expected = [
+        usable["times"].map(len),
+        usable["truth"].map(len, na_action="ignore").fillna(lengths),
+        lengths.groupby([usable[key] for key in [*STUDY, "item"]], observed=True).transform("max"),
+    ]
+    unequal = np.any([lengths != each for each in expected], axis=0)
+    if unequal.any():
+        raise UserError(
+            f"{_name(usable, unequal.argmax())} has {lengths.iloc[unequal.argmax()]} waypoints, "
+            "unlike its times, its truth or its other plans; give them all the same length."
+        )
+    for rows in lengths.groupby(lengths).groups.values():
+        yield from np.array_split(rows.to_numpy(), len(rows) // _CHUNK + 1)
+
+
+def _stack(paths: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
+    """Paths as one array of x and y; a missing path is NaN, in the shape of `like`."""
+    blank = np.full(np.shape(like), np.nan)
+    return np.array([blank if path is None else np.asarray(path)[:, :2] for path in paths], float)
+
+
+def _measure_explanations(
+    scored: pd.DataFrame, reference: np.ndarray, standard_clean: np.ndarray
+) -> dict[str, np.ndarray]:
+    texts = scored["explanation"].to_numpy(dtype=object)
+    texts = np.where(pd.isna(texts) | scored["failed"], None, texts)
+    clean = _of(texts, reference, None)
+    return {
+        "clean_explanation": clean,
+        "flip": _apply(is_flip, clean, texts).astype(float),
+        "jaccard": _apply(jaccard, clean, texts).astype(float),
+        "flip_kind": _apply(flip_kind, clean, texts),
+        "hedging": _apply(hedges, texts).astype(float),
+        "scenario": _apply(scenario_of, _of(texts, standard_clean, None)),
+    }
+
+
+def _apply(function: Callable[..., object], *columns: np.ndarray) -> np.ndarray:
+    once = cache(function)
+    rows = zip(*columns, strict=True)
+    return np.array([None if None in texts else once(*texts) for texts in rows], dtype=object)
+
+
+def _of(values: np.ndarray, rows: np.ndarray, missing: float | None) -> np.ndarray:
+    return np.where(rows >= 0, values[rows], np.array(missing))
+
+
+def _name(plans: pd.DataFrame, position: int | np.integer) -> str:
+    plan = plans.iloc[position]
+    return f"Clip {plan['item']!r} under {plan['condition']!r} ({plan['model']}, {plan['variant']})"
