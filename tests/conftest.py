@@ -1,3 +1,4 @@
+import functools
 import os
 from pathlib import Path
 
@@ -18,3 +19,15 @@ def shared_data():
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("DRIVETRUST_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """Gives `hf:FOLDER` for an architecture of `tiny_models.BUILDERS`."""
+    from tiny_models import save_tiny_model
+
+    @functools.cache
+    def saved(architecture):
+        return f"hf:{save_tiny_model(architecture, tmp_path_factory.mktemp(architecture))}"
+
+    return saved

@@ -1,5 +1,32 @@
 """Measure how far a driving model can be trusted."""
 
-from drivetrust.imaging._conditions import corrupt
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = ["corrupt"]
+if TYPE_CHECKING:
+    from drivetrust._errors import UserError
+    from drivetrust.batch._question_study import QuestionStudy
+    from drivetrust.batch._study import Study
+    from drivetrust.imaging._conditions import corrupt
+    from drivetrust.runs._run import Run
+
+__all__ = ["QuestionStudy", "Run", "Study", "UserError", "corrupt"]
+
+# Imported on first use, so that a command or a worker loads only what it needs.
+_HOMES = {
+    "QuestionStudy": "batch._question_study",
+    "Run": "runs._run",
+    "Study": "batch._study",
+    "UserError": "_errors",
+    "corrupt": "imaging._conditions",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'drivetrust' has no attribute {name!r}")
+    return getattr(import_module(f"drivetrust.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,5 +1,6 @@
 """Stand-ins for functions in cache keys."""
 
+import ast
 import dataclasses
 import dis
 import functools
@@ -8,11 +9,11 @@ import inspect
 import re
 import types
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 import numpy as np
 
-from drivetrust._hashing import digest
+from drivetrust._hashing import digest, file_checksum
 
 _DEEPEST = 40
 
@@ -21,17 +22,53 @@ class _OpaqueError(Exception):
     """Something that decides a function's result cannot be written down."""
 
 
-def fingerprint(function: Callable[..., object]) -> str | None:
+def fingerprint(function: Callable[..., object], version: object = None) -> str | None:
     """A digest of a callable's source, arguments and `version`; None if it has no faithful one.
 
     It follows the constants and the helpers of its own module that the function uses. State that
     cannot be written down, such as a loaded network, is vouched for by a `version` attribute.
     """
-    version = getattr(function, "version", None)
+    version = getattr(function, "version", version)
     try:
         return digest(_Walk(vouched=version is not None).describe(function, 0), str(version))
     except _OpaqueError:
         return None
+
+
+def fingerprint_file(path: Path, name: str, arguments: Mapping[str, object]) -> str | None:
+    """The same for a function in a file, found without running it, as that may load weights.
+
+    It covers the whole file and the modules beside it that the file imports.
+    """
+    try:
+        return digest(_local_sources(path, {}), name, _Walk(vouched=False).describe(arguments, 1))
+    except _OpaqueError:
+        return None
+
+
+def _local_sources(path: Path, found: dict[str, str], root: Path | None = None) -> dict[str, str]:
+    root = root or path.parent
+    name = path.relative_to(root).as_posix()
+    if name in found:
+        return found
+    found[name] = file_checksum(path)
+    for module in _imported_names(path):
+        for file in [root / f"{module}.py", *sorted((root / module).rglob("*.py"))]:
+            if file.is_file():
+                _local_sources(file, found, root)
+    return found
+
+
+def _imported_names(path: Path) -> Iterator[str]:
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError):
+        return  # Importing it will say what is wrong.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module.partition(".")[0]
 
 
 class _Walk:

@@ -6,9 +6,14 @@ from collections.abc import Iterator
 from drivetrust.data._options import OPENING_QUOTES, option_key
 from drivetrust.data._question import Question
 
-_OPEN_START = re.compile(r"(?i)\W{0,9}(?:how (?:many|much)|what|why|which|who)\b")
+_OPEN_START = re.compile(
+    r"(?i)\W{0,9}(?:what|why|which|who|(?:(?:from|in|looking)\b[^,.?]{0,80}, )?how (?:many|much)"
+    r"|(?:can you )?(?:count|estimate|describe|point to) the"
+    r"|(?:can you )?(?:tell|determine|identify) the (?:total |exact )?(?:number|count))\b"
+)
 _YES_NO_CLAUSE = re.compile(
-    r"(?i)\byes\b|[,;:.?] +(?:is|are|was|were|do|does|did|can|could|should|will|would|has|have)\b"
+    r"(?i)\b(?:yes|whether|if so)\b"
+    r"|[,;:.?] +(?:is|are|was|were|do|does|did|can|could|should|will|would|has|have)\b"
 )
 _CAPTION = re.compile(r"(?i)caption|described|mentioned|description")
 _PREAMBLE = re.compile(r"(?i)\bhere(?:'s|’s| is) (?:the|a|your) [\w/ -]{0,30}question")

@@ -42,7 +42,7 @@ def split_options(text: str) -> InlineOptions:
     if len(run) < 2:
         return InlineOptions(text, {}, "")
     last = _AFTER_THE_OPTIONS.split(text[run[-1].end() :].strip(), maxsplit=1)[0].strip()
-    if text.startswith(OPENING_QUOTES):
+    if text.lstrip(" .").startswith(OPENING_QUOTES):
         last = last.rstrip("\"'”’»」")
     texts = [text[a.end() : b.start()] for a, b in pairwise(run)] + [last]
     return InlineOptions(

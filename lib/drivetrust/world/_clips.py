@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from drivetrust._errors import UserError
+from drivetrust._hashing import derive_seed
 from drivetrust.data._clip import Clip, EgoHistory, waypoint_times
 from drivetrust.imaging._recipes import Pixels
 from drivetrust.world._episodes import Episode, draw_episode
@@ -15,8 +16,11 @@ from drivetrust.world._scene import Pose, Size, calibration
 MOMENT_INTERVAL = 0.5
 """Seconds between consecutive clips of an episode, and between a clip's two frames."""
 
-_FRAME_TIMES = (-MOMENT_INTERVAL, 0.0)
-_HISTORY_TIMES = np.arange(-15, 1) / 10
+CLIP_SIZE = (160, 96)
+FRAME_TIMES = (-MOMENT_INTERVAL, 0.0)
+HISTORY_TIMES = np.arange(-15, 1) / 10
+
+_TRAINING_MOMENTS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +52,7 @@ def world_clips(
     *,
     name: str = "rendered",
     split: str = "test",
-    size: Size = (160, 96),
+    size: Size = CLIP_SIZE,
     moments: int = 1,
 ) -> list[Clip]:
     """`moments` consecutive clips, half a second apart, from each of `count` episodes.
@@ -61,15 +65,29 @@ def world_clips(
             f"Rendered clips '{name}': ask for at least one episode and one moment, "
             f"not {count} and {moments}."
         )
-    until = (moments - 1) * MOMENT_INTERVAL + waypoint_times()[-1]
-    episodes = (draw_episode(index, seed, split, until) for index in range(count))
+    episodes = (draw_episode(index, seed, split, _end(moments - 1)) for index in range(count))
     return [_clip(one, moment, name, size) for one in episodes for moment in range(moments)]
+
+
+def training_clips(count: int, seed: int) -> list[Clip]:
+    """One clip from each of `count` training episodes: half at the first moment, half later."""
+    rng = np.random.default_rng(derive_seed("training moments", seed))
+    clips = []
+    for index in range(count):
+        moment = 0 if rng.random() < 0.5 else int(rng.integers(1, _TRAINING_MOMENTS))
+        episode = draw_episode(index, seed, "train", _end(moment))
+        clips.append(_clip(episode, moment, "rendered", CLIP_SIZE))
+    return clips
 
 
 def present_frame(clip: Clip) -> EpisodeFrame | None:
     """The way from a rendered clip to its episode and its time in it; None for other clips."""
     frame = clip.frames[0][-1]
     return frame if isinstance(frame, EpisodeFrame) else None
+
+
+def _end(moment: int) -> float:
+    return moment * MOMENT_INTERVAL + waypoint_times()[-1]
 
 
 def _clip(episode: Episode, moment: int, dataset: str, size: Size) -> Clip:
@@ -80,9 +98,9 @@ def _clip(episode: Episode, moment: int, dataset: str, size: Size) -> Clip:
         dataset=dataset,
         scene=episode.name,
         scene_unit="episode",
-        frames=(tuple(EpisodeFrame(episode, now + offset, size) for offset in _FRAME_TIMES),),
+        frames=(tuple(EpisodeFrame(episode, now + offset, size) for offset in FRAME_TIMES),),
         cameras=("front",),
-        frame_times=np.array(_FRAME_TIMES),
+        frame_times=np.array(FRAME_TIMES),
         future_times=future_times,
         history=_history(episode, now, ego),
         calibration=(calibration(size),),
@@ -93,11 +111,11 @@ def _clip(episode: Episode, moment: int, dataset: str, size: Size) -> Clip:
 
 
 def _history(episode: Episode, now: float, ego: Pose) -> EgoHistory:
-    poses = episode.poses(now + _HISTORY_TIMES)
+    poses = episode.poses(now + HISTORY_TIMES)
     positions = np.zeros((len(poses), 3))
     positions[:, :2] = ego.to_local(poses[:, :2])
     yaws = poses[:, 2] - ego.yaw
     rotations = np.tile(np.eye(3), (len(poses), 1, 1))
     rotations[:, 0, 0] = rotations[:, 1, 1] = np.cos(yaws)
     rotations[:, 1, 0], rotations[:, 0, 1] = np.sin(yaws), -np.sin(yaws)
-    return EgoHistory(_HISTORY_TIMES.copy(), positions, rotations)
+    return EgoHistory(HISTORY_TIMES.copy(), positions, rotations)

@@ -30,10 +30,11 @@ from drivetrust.world._scene import (
 from drivetrust.world._vehicles import SHADOW
 
 # Lamps and signs are larger than life, so that they cover a pixel or two of a planner's frame.
-LAMP_RADIUS = 0.29
-LAMP_HEIGHTS = {"red": 5.46, "yellow": 4.8, "green": 4.14}
-SIGN_RADIUS = 0.6
-SIGN_HEIGHT = 2.7
+_LAMP_RADIUS = 0.29
+_LAMP_HEIGHTS = {"red": 5.46, "yellow": 4.8, "green": 4.14}
+_SIGN_RADIUS = 0.6
+_SIGN_HEIGHT = 2.7
+BACK_COLOUR = (83, 86, 91)
 
 _LAMP_COLOURS = {"red": (255, 34, 28), "yellow": (255, 208, 20), "green": (20, 240, 110)}
 _STEEL = (104, 108, 114)
@@ -105,7 +106,7 @@ def _limb(start: tuple[float, float], end: tuple[float, float], radius: float) -
 
 
 def _two_sided(outline: Floats, colour: Colour) -> list[Face]:
-    return [panel("-x", 0, outline, colour), panel("+x", 0, outline, darker(_STEEL, 0.2))]
+    return [panel("-x", 0, outline, colour), panel("+x", 0, outline, BACK_COLOUR)]
 
 
 def _post(y: float, height: float, radius: float) -> list[Face]:
@@ -124,12 +125,12 @@ def _signal(state: str, reach: float) -> Mesh:
         *_two_sided(rectangle(0, reach, 5.1, 5.24), _STEEL),
         *_two_sided(rounded(reach - 0.44, reach + 0.44, 3.7, 5.9, 0.16), _INK),
     ]
-    for name, height in LAMP_HEIGHTS.items():
+    for name, height in _LAMP_HEIGHTS.items():
         lamp = _LAMP_COLOURS[name]
         if name == state:
             faces.append(panel("-x", 0, ellipse(reach, height, 0.37), darker(lamp, 0.45)))
         colour = lamp if name == state else (46, 46, 48)
-        faces.append(panel("-x", 0, ellipse(reach, height, LAMP_RADIUS), colour))
+        faces.append(panel("-x", 0, ellipse(reach, height, _LAMP_RADIUS), colour))
     return Mesh(faces)
 
 
@@ -146,14 +147,14 @@ def _sign(kind: str, text: str) -> Mesh:
         )
     stop = kind == "stop"
     outer, inner = (
-        ellipse(0, SIGN_HEIGHT, SIGN_RADIUS * share, corners=8 if stop else 24)
+        ellipse(0, _SIGN_HEIGHT, _SIGN_RADIUS * share, corners=8 if stop else 24)
         for share in (1, 0.92 if stop else 0.77)
     )
     half = 0.44 if stop else 0.33
-    box = rectangle(-half, half, SIGN_HEIGHT - 0.24, SIGN_HEIGHT + 0.24)
+    box = rectangle(-half, half, _SIGN_HEIGHT - 0.24, _SIGN_HEIGHT + 0.24)
     return Mesh(
         [
-            *_post(0, SIGN_HEIGHT, 0.045),
+            *_post(0, _SIGN_HEIGHT, 0.045),
             *_two_sided(outer, _WHITE if stop else _SIGN_RED),
             panel("-x", 0, inner, _SIGN_RED if stop else _WHITE),
             lettering("-x", 0, box, _WHITE if stop else _INK, "STOP" if stop else text),

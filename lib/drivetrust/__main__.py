@@ -1,0 +1,3 @@
+from drivetrust.batch._cli import main
+
+main()

@@ -1,0 +1,49 @@
+"""Functions that users name as `python:FILE.py:NAME`."""
+
+import sys
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from drivetrust._errors import UserError, describe_error
+from drivetrust._hashing import digest, file_checksum
+from drivetrust._schema import resolve_path, suggestion
+
+
+def locate(reference: str, base: Path) -> tuple[Path, str]:
+    """The file and the name in `python:FILE.py:NAME`."""
+    file, _, name = reference.removeprefix("python:").rpartition(":")
+    if not file.endswith(".py") or not name.isidentifier():
+        raise UserError(f"{reference!r} names no function; write it as python:FILE.py:NAME.")
+    path = resolve_path(file, base)
+    if not path.is_file():
+        raise UserError(f"{path} does not exist; paths are relative to the params file.")
+    return path, name
+
+
+def import_function(path: Path, name: str) -> Callable[..., Any]:
+    module = _import_file(path)
+    function = getattr(module, name, None)
+    if not callable(function):
+        functions = [key for key, value in vars(module).items() if callable(value)]
+        remedy = suggestion(name, functions) if functions else "define it there."
+        raise UserError(f"{path} has no function {name!r}; {remedy}")
+    return function
+
+
+def _import_file(path: Path) -> types.ModuleType:
+    # Named by content and compiled afresh, so that an edit takes effect in a running kernel.
+    name = f"{path.stem}_{digest(file_checksum(path))[:8]}"
+    if name in sys.modules:
+        return sys.modules[name]
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    module = sys.modules[name] = types.ModuleType(name)
+    module.__file__ = str(path)
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except Exception as error:
+        del sys.modules[name]
+        raise UserError(f"{path} cannot be imported ({describe_error(error)}); mend it.") from error
+    return module

@@ -1,0 +1,101 @@
+"""`drivetrust run`: validate everything, then execute the notebooks one by one."""
+
+import tempfile
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from drivetrust._errors import UserError
+from drivetrust._schema import suggestion
+from drivetrust.batch._notebooks import NOTEBOOKS, notebook_file, workbench_of
+from drivetrust.batch._papermill import execute_notebook
+from drivetrust.batch._params import Params
+from drivetrust.batch._resolve import ParamsFile, known_notebook, resolve
+from drivetrust.batch._study import DRY_RUN, INVOCATION
+from drivetrust.engine._progress import tell
+from drivetrust.runs._manifest import read_manifest
+
+
+@dataclass(frozen=True)
+class Step:
+    """One notebook, ready to execute."""
+
+    name: str
+    file: Path
+    injected: dict[str, str]
+    params: Params
+
+    @property
+    def out(self) -> Path:
+        assert self.params.out is not None
+        return self.params.out
+
+
+def plan_steps(
+    params: Path, only: Sequence[str], settings: Sequence[str], out: Path | None
+) -> list[Step]:
+    """Raises one error that lists everything missing, before any kernel starts."""
+    file = ParamsFile(params)
+    wanted = [known_notebook(name, "--only") for name in only] or list(file.sections)
+    if not wanted:
+        raise UserError(f"{file.path} runs nothing; add `models`, `planners` or `notebooks`.")
+    given = _read_settings(settings, [name for name in NOTEBOOKS if name in wanted])
+    steps = []
+    for name, values in given.items():
+        if out:
+            values["out"] = str(out.resolve())
+        source = notebook_file(name, workbench_of(file.path.parent))
+        steps.append(
+            Step(name, source, {"params": str(file.path), **values}, resolve(name, file, values))
+        )
+        read_manifest(steps[-1].out)
+    if problems := list(dict.fromkeys(p for step in steps for p in step.params.problems())):
+        raise UserError(("\n- " if len(problems) > 1 else " ").join([f"{file.path}:", *problems]))
+    return steps
+
+
+def _read_settings(settings: Sequence[str], notebooks: Sequence[str]) -> dict[str, dict[str, str]]:
+    """`KEY=VALUE` reaches every notebook that has the key, and `NOTEBOOK.KEY=VALUE` one."""
+    given: dict[str, dict[str, str]] = {name: {} for name in notebooks}
+    for setting in settings:
+        path, equals, value = setting.partition("=")
+        if not equals:
+            raise UserError(f"--set {setting} has no value; write it as KEY=VALUE.")
+        scope, _, key = path.strip().removeprefix("notebooks.").rpartition(".")
+        scoped = [known_notebook(scope, f"--set {path}")] if scope else notebooks
+        keys = {field for name in scoped for field in NOTEBOOKS[name].model_fields}
+        if key not in keys:
+            raise UserError(f"--set: unknown key {key!r}; {suggestion(key, keys)}")
+        for name in scoped:
+            if name in given and key in NOTEBOOKS[name].model_fields:
+                given[name][key] = value
+    return given
+
+
+def run_steps(steps: Sequence[Step]) -> None:
+    environment = {INVOCATION: uuid.uuid4().hex}
+    for number, step in enumerate(steps, 1):
+        tell(f"[{number}/{len(steps)}] {step.name}")
+        started = time.monotonic()
+        target = step.out / "notebooks" / step.file.name
+        execute_notebook(step.file, target, step.injected, environment)
+        tell(f"[{number}/{len(steps)}] {step.name} took {time.monotonic() - started:.0f} s")
+    for out in dict.fromkeys(step.out for step in steps):
+        tell(f"Saved in {out}, after {read_manifest(out).get('model_calls', 0)} model calls.")
+
+
+def count_trials(steps: Sequence[Step]) -> pd.DataFrame:
+    """Execute the notebooks with placeholders for the replies that the cache lacks."""
+    with tempfile.TemporaryDirectory() as scratch:
+        environment = {INVOCATION: "dry run", DRY_RUN: scratch}
+        for step in steps:
+            execute_notebook(step.file, Path(scratch, step.file.name), step.injected, environment)
+        entries = read_manifest(Path(scratch))["notebooks"]
+    stages = [{"notebook": name, **s} for name, entry in entries.items() for s in entry["stages"]]
+    counts = pd.DataFrame(stages, columns=["notebook", "model", "trials", "cached", "sent"])
+    totals = counts.groupby(["notebook", "model"], sort=False).sum().reset_index()
+    return totals.rename(columns={"sent": "to_send"})

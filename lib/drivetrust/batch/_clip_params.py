@@ -1,0 +1,130 @@
+"""The parameters of the notebooks that run planners on clips."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from drivetrust._errors import UserError
+from drivetrust._schema import UserPath, base_folder
+from drivetrust._user_code import import_function, locate
+from drivetrust.batch._params import Limit, Params, require_distinct
+from drivetrust.data._clip import Clip
+from drivetrust.data._footage import find_frames, find_videos, footage_clips
+from drivetrust.data._nuscenes import read_nuscenes
+from drivetrust.data._track import ClipShape
+from drivetrust.imaging._conditions import Condition, as_condition
+from drivetrust.models._planners import PlannerEntry
+from drivetrust.world._clips import world_clips
+
+_SHAPE = {*ClipShape.model_fields}
+_OPTIONS = {
+    "rendered": {"moments"},
+    "nuscenes": {"version", "cameras", "scenes", *_SHAPE},
+    "video": {"poses", "every", *_SHAPE},
+    "frames": {"poses", "every", "fps", *_SHAPE},
+}
+_Side = Annotated[int, Field(ge=16, le=8192)]
+
+
+class ClipSource(ClipShape):
+    """One entry of `clips`."""
+
+    name: str | None = None
+    rendered: PositiveInt | None = None
+    """That many episodes of the rendered world, held out from the reference planner."""
+    nuscenes: UserPath | None = None
+    video: UserPath | None = None
+    frames: UserPath | None = None
+    size: tuple[_Side, _Side] | None = None
+    """The width and height at which frames are corrupted; by default the source's own."""
+    moments: PositiveInt = 1
+    version: str | None = None
+    cameras: list[str] = Field(["CAM_FRONT"], min_length=1)
+    scenes: list[str] = []  # noqa: RUF012
+    poses: UserPath | None = None
+    every: PositiveFloat = 1.0
+    fps: PositiveFloat | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        kinds = [kind for kind in _OPTIONS if getattr(self, kind) is not None]
+        if len(kinds) != 1:
+            raise ValueError(f"give one of {', '.join(f'`{kind}`' for kind in _OPTIONS)}.")
+        changed = set(self.model_dump(exclude_defaults=True))
+        if stray := changed - {"name", "size", kinds[0], *_OPTIONS[kinds[0]]}:
+            raise ValueError(f"`{min(stray)}` does not apply to `{kinds[0]}`; remove it.")
+        if self.frames and not self.fps:
+            raise ValueError("a folder of frames has no rate of its own; add `fps`.")
+        return self
+
+    @property
+    def label(self) -> str:
+        path = self.video or self.frames
+        return self.name or (path.stem if path else "nuscenes" if self.nuscenes else "rendered")
+
+    def problems(self) -> list[str]:
+        paths = {key: getattr(self, key) for key in ("nuscenes", "video", "frames", "poses")}
+        absent = {key: path for key, path in paths.items() if path and not path.exists()}
+        return [f"{path} does not exist; correct `{key}`." for key, path in absent.items()]
+
+    def read(self, seed: int) -> list[Clip]:
+        """Rendered clips come at `size`; all others at their own."""
+        if problems := self.problems():
+            raise UserError(problems[0])
+        if self.rendered:
+            size: dict[str, Any] = {"size": self.size} if self.size else {}
+            return world_clips(self.rendered, seed, name=self.label, moments=self.moments, **size)
+        if self.nuscenes:
+            return read_nuscenes(
+                self.nuscenes,
+                name=self.label,
+                version=self.version,
+                cameras=self.cameras,
+                scenes=self.scenes,
+                shape=self,
+            )
+        if self.video:
+            drives = find_videos(self.video)
+        else:
+            assert self.frames and self.fps
+            drives = find_frames(self.frames, self.fps)
+        return footage_clips(drives, name=self.label, poses=self.poses, every=self.every, shape=self)
+
+
+def _condition(entry: Any, info: ValidationInfo) -> Condition:
+    try:
+        if isinstance(entry, str) and entry.startswith("python:"):
+            entry = import_function(*locate(entry, base_folder(info)))
+        return as_condition(entry)
+    except UserError as error:
+        raise ValueError(str(error)) from None
+
+
+ConditionEntry = Annotated[
+    Condition, PlainValidator(_condition), PlainSerializer(lambda condition: condition.name)
+]
+
+
+class ClipParams(Params):
+    planners: list[PlannerEntry] = Field(["reference"], min_length=1, validate_default=True)  # type: ignore[list-item]
+    clips: list[ClipSource] = Field([{"rendered": 60}], min_length=1, validate_default=True)  # type: ignore[list-item]
+    limit: Limit = None
+    batch_size: PositiveInt | None = None
+
+    @field_validator("planners", "clips")
+    @classmethod
+    def _distinct(cls, entries: list[Any]) -> list[Any]:
+        require_distinct(entry.label for entry in entries)
+        return entries
+
+    def problems(self) -> list[str]:
+        return super().problems() + [p for source in self.clips for p in source.problems()]

@@ -1,0 +1,83 @@
+"""Executes one notebook under the interpreter that is running now."""
+
+import json
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import papermill
+
+from drivetrust._errors import UserError
+from drivetrust._paths import write_atomically
+
+_KERNEL = "drivetrust"
+_USER_ERRORS = ("UserError", "StopRunError")
+
+
+def execute_notebook(
+    source: Path, target: Path, parameters: Mapping[str, Any], environment: Mapping[str, str]
+) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    with _own_kernel(environment):
+        try:
+            papermill.execute_notebook(
+                source,
+                target,
+                dict(parameters),
+                kernel_name=_KERNEL,
+                language="python",
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                stderr_file=sys.stderr,
+                start_timeout=300,
+            )
+        except papermill.PapermillExecutionError as error:
+            if error.ename in _USER_ERRORS:
+                raise UserError(error.evalue) from None
+            raise UserError(
+                f"{source.name} failed with {error.ename}: {error.evalue}; "
+                f"the traceback is in {target}."
+            ) from None
+        except RuntimeError as error:
+            raise UserError(
+                f"The kernel of {source.name} stopped ({error}), perhaps for lack of memory; "
+                "run again to resume, with a smaller `batch_size`."
+            ) from None
+        finally:
+            _name_usual_kernel(target)
+
+
+@contextmanager
+def _own_kernel(environment: Mapping[str, str]) -> Iterator[None]:
+    """A kernel named in a notebook, even `python3`, may belong to another environment."""
+    launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    kernel = {
+        "argv": [*launch, "--IPKernelApp.log_level=ERROR", "--HistoryManager.enabled=False"],
+        "display_name": _KERNEL,
+        "language": "python",
+        "env": {**environment, "HF_HUB_DISABLE_PROGRESS_BARS": "1"},
+    }
+    before = os.environ.get("JUPYTER_PATH", "")
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "kernels", _KERNEL, "kernel.json")
+        file.parent.mkdir(parents=True)
+        file.write_text(json.dumps(kernel), encoding="utf-8")
+        os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, [folder, before]))
+        try:
+            yield
+        finally:
+            os.environ["JUPYTER_PATH"] = before
+
+
+def _name_usual_kernel(notebook: Path) -> None:
+    """So that JupyterLab opens the executed copy without asking for a kernel."""
+    if notebook.exists():
+        content = json.loads(notebook.read_bytes())
+        content["metadata"]["kernelspec"] = {"name": "python3", "display_name": "Python 3"}
+        write_atomically(notebook, json.dumps(content, indent=1).encode())

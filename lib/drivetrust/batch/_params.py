@@ -1,0 +1,76 @@
+"""The parameters that every notebook has."""
+
+import typing
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
+
+from drivetrust._schema import Schema, UserPath
+from drivetrust.batch._yaml import parse_yaml
+from drivetrust.models._jobs import ModelSpec
+
+Limit = Annotated[PositiveInt | None, BeforeValidator(lambda v: None if v == "all" else v)]
+"""A count, or `all`."""
+
+
+class Params(Schema):
+    name: str = Field("study", pattern=r"^[^/\\:*?\"<>|.][^/\\:*?\"<>|]*$")
+    out: UserPath | None = None
+    seed: int = 0
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _read_as_declared(
+        cls, value: Any, handler: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        """A command line gives text: read it as the field's type. One value makes a list of one."""
+        if info.context and "bases" in info.context:
+            info.context["base"] = info.context["bases"].get(info.field_name)
+        wants_list = _admits_list(cls.model_fields[str(info.field_name)].annotation)
+        if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+            try:
+                return handler(parse_yaml(value))
+            except ValidationError as error:
+                if error.errors()[0]["type"] not in ("string_type", "path_type", "list_type"):
+                    raise
+                value = parse_yaml(value) if wants_list else value
+        if value in ("null", "None"):
+            try:
+                return handler(None)
+            except ValidationError:
+                pass  # Then it is text like any other.
+        is_single = value is not None and not isinstance(value, list | tuple)
+        return handler([value] if wants_list and is_single else value)
+
+    def models_used(self) -> list[ModelSpec]:
+        return [
+            part
+            for _, value in self
+            for part in (value if isinstance(value, list) else [value])
+            if isinstance(part, ModelSpec)
+        ]
+
+    def problems(self) -> list[str]:
+        """All that is missing before the notebook can run, each with its remedy."""
+        return [problem for model in self.models_used() for problem in model.problems()]
+
+
+def _admits_list(annotation: Any) -> bool:
+    options = (annotation, *typing.get_args(annotation))
+    return any(typing.get_origin(option) is list for option in options)
+
+
+def require_distinct(names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"two entries are called {name!r}; give each its own `name`.")

@@ -1,0 +1,163 @@
+"""What a notebook holds: its parameters, the engine, and its part of the run folder."""
+
+import io
+import os
+import platform
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from drivetrust._errors import UserError
+from drivetrust.batch._injected import given_values
+from drivetrust.batch._notebooks import NOTEBOOKS
+from drivetrust.batch._resolve import ParamsFile, known_notebook, resolve
+from drivetrust.engine._engine import Engine
+from drivetrust.engine._progress import tell
+from drivetrust.imaging._recipes import ImageRecipe
+from drivetrust.models._jobs import Failure, Job, ModelSpec
+from drivetrust.runs._run import Run
+from drivetrust.runs._writer import RunWriter
+from drivetrust.views._display import show_png, show_table, show_text
+from drivetrust.views._style import model_number
+
+INVOCATION = "DRIVETRUST_INVOCATION"
+"""Set by `drivetrust run`, so that its notebooks count their model calls together."""
+DRY_RUN = "DRIVETRUST_DRY_RUN"
+"""Set by `--dry-run` to a scratch folder, which then takes the run folder's place."""
+
+_RECORDED_PACKAGES = (
+    *("drivetrust", "torch", "transformers", "openai", "numpy", "pandas", "scipy", "pillow"),
+    "opencv-python-headless",
+)
+
+Result = TypeVar("Result")
+
+
+class Study:
+    """One notebook's work. Nothing reaches the run folder before `finish`."""
+
+    def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
+        self.notebook = known_notebook(notebook, "Study")
+        self._file = ParamsFile(params) if params else None
+        self.params: Any = resolve(self.notebook, self._file, options)
+        self.dry_run = DRY_RUN in os.environ
+        self._writer = RunWriter(Path(os.environ.get(DRY_RUN, self.params.out)), self.notebook)
+        self._engine = Engine(
+            batch_size=getattr(self.params, "batch_size", None), dry_run=self.dry_run
+        )
+        self._contents: dict[tuple[str, str], dict[str, Any]] = {}
+        self._data: dict[str, Mapping[str, object]] = {}
+        for model in [*self._writer.manifest["models"], *self._labels()]:
+            model_number(model)
+
+    @classmethod
+    def from_notebook(cls, notebook: str, namespace: Mapping[str, Any]) -> Self:
+        """Read the parameters cell, and whatever papermill injected, from `globals()`."""
+        fields = NOTEBOOKS[known_notebook(notebook, "Study")].model_fields
+        given = given_values(namespace, ["params", *fields])
+        if "notebook" in given:
+            raise UserError(f"{notebook}: unknown key 'notebook'; remove it.")
+        return cls(notebook, **given)
+
+    def run(
+        self,
+        model: ModelSpec,
+        jobs: Sequence[Job[Result]],
+        stage: str,
+        *,
+        batch_size: int | None = None,
+    ) -> list[Result | Failure]:
+        """A result for each job, from the cache where it has one."""
+        return self._engine.run(model, jobs, stage, batch_size=batch_size)
+
+    def record_data(self, name: str, **facts: object) -> None:
+        """Keep a data set's checksum and counts in the manifest."""
+        self._data[name] = facts
+
+    def say(self, *sentences: str) -> None:
+        """Show findings, and keep them for the report."""
+        for sentence in sentences:
+            self._contents["finding", sentence] = {"text": sentence}
+            show_text(sentence)
+
+    def skip(self, task: str, reason: str) -> None:
+        """Record that a task cannot be run, which is not the same as scoring zero."""
+        self._contents["skipped", task] = {"task": task, "reason": reason}
+        show_text(f"Skipped, {task}: {reason}")
+
+    def table(self, name: str, frame: pd.DataFrame, title: str, *, percent: bool = False) -> None:
+        """Show a summary, and keep it as Parquet and CSV."""
+        self._writer.add_table(name, frame, summary=True)
+        full_name = self._writer.full_name(name)
+        self._contents["table", name] = {"name": full_name, "title": title, "percent": percent}
+        show_table(frame, title, percent)
+
+    def rows(self, name: str, frame: pd.DataFrame) -> None:
+        """Keep a table of single trials, as Parquet."""
+        self._writer.add_table(name, frame, summary=False)
+        self._contents["rows", name] = {"name": self._writer.full_name(name)}
+
+    def figure(self, name: str, figure: Figure) -> None:
+        """Show a figure, and keep it as PNG and PDF."""
+        if self.dry_run:
+            return
+        full_name = self._writer.full_name(name)
+        png, pdf = io.BytesIO(), io.BytesIO()
+        figure.savefig(png, format="png", dpi=150)
+        figure.set_layout_engine("none")  # Laying it out is most of the cost of drawing it.
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        self._writer.add_file(f"figures/{full_name}.png", png.getvalue())
+        self._writer.add_file(f"figures/{full_name}.pdf", pdf.getvalue())
+        self._contents["figure", name] = {"name": full_name, "title": figure.get_suptitle()}
+        show_png(png.getvalue(), figure.get_suptitle() or name)
+
+    def keep_thumbnails(self, recipes: Iterable[ImageRecipe]) -> None:
+        """Keep small pictures, so that the run can be inspected without its data."""
+        if not self.dry_run:
+            self._writer.add_thumbnails(recipes)
+
+    def finish(self) -> Run:
+        """Free the model, and replace this notebook's part of the run folder."""
+        self._engine.unload()
+        self._writer.commit(self._entry())
+        self._require_replies()
+        if INVOCATION not in os.environ:
+            tell(f"Saved in {self._writer.folder}")
+        return Run(self._writer.folder)
+
+    def _labels(self) -> list[str]:
+        return [model.label for model in self.params.models_used()]
+
+    def _require_replies(self) -> None:
+        for model in self._engine.models:
+            stages = [stage for stage in self._engine.stages if stage.model == model]
+            if all(stage.failed == stage.trials for stage in stages):
+                raise UserError(
+                    f"Every trial of {model} failed, the first with: {stages[0].first_error}"
+                )
+
+    def _entry(self) -> dict[str, Any]:
+        return {
+            "invocation": os.environ.get(INVOCATION) or uuid.uuid4().hex,
+            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+            "params_file": str(self._file.path) if self._file else None,
+            "params": self.params.model_dump(),
+            "packages": {"python": platform.python_version(), **_package_versions()},
+            "models": {name: asdict(model) for name, model in self._engine.models.items()},
+            "data": self._data,
+            "model_calls": sum(stage.sent for stage in self._engine.stages),
+            "stages": [asdict(stage) for stage in self._engine.stages],
+            "contents": [{"kind": kind, **part} for (kind, _), part in self._contents.items()],
+        }
+
+
+def _package_versions() -> dict[str, str]:
+    found = (next(iter(metadata.distributions(name=name)), None) for name in _RECORDED_PACKAGES)
+    return {package.name.lower(): package.version for package in found if package}

@@ -1,0 +1,10 @@
+from typing import Literal
+
+from drivetrust.batch._question_params import QuestionParams
+
+Control = Literal["no_image", "other_image", "rotated_options"]
+
+
+class TrustfulnessParams(QuestionParams):
+    controls: list[Control] = ["no_image", "other_image", "rotated_options"]
+    follow_up: bool = True

@@ -1,0 +1,198 @@
+"""Joins jobs to models. It alone caches, orders and loads."""
+
+import gc
+import json
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from drivetrust._paths import cache_folder
+from drivetrust.engine._cache import ReplyCache
+from drivetrust.engine._progress import Progress, tell
+from drivetrust.models._jobs import Batch, Failure, Job, ModelSpec, Payload
+
+# Instant results are committed together; anything slower is committed as it arrives.
+_SECONDS_BETWEEN_COMMITS = 0.05
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class StageRecord:
+    """What one call of `Engine.run` cost."""
+
+    model: str
+    stage: str
+    trials: int
+    cached: int = 0
+    sent: int = 0
+    failed: int = 0
+    first_error: str | None = None
+    seconds: float = 0.0
+
+
+@dataclass
+class ModelRecord:
+    identity: dict[str, Any] | None
+    notes: list[str] = field(default_factory=list)
+
+
+class Engine:
+    """Runs jobs on one model at a time, which it loads at the first cache miss."""
+
+    def __init__(self, *, batch_size: int | None = None, dry_run: bool = False) -> None:
+        self.batch_size = batch_size
+        self.dry_run = dry_run
+        self.stages: list[StageRecord] = []
+        self.models: dict[str, ModelRecord] = {}
+        self._cache = ReplyCache(cache_folder())
+        self._loaded: tuple[ModelSpec, Any] | None = None
+        self._remembered: list[tuple[ModelSpec, dict[str, Payload]]] = []
+
+    def run(
+        self,
+        model: ModelSpec,
+        jobs: Sequence[Job[Result]],
+        stage: str,
+        *,
+        batch_size: int | None = None,
+    ) -> list[Result | Failure]:
+        """One result for each job, in order. Identical jobs are run once."""
+        if not jobs:
+            return []
+        shelf = self._shelf(model)
+        record = StageRecord(model.label, stage, len(jobs))
+        self.stages.append(record)
+        samples = model.samples
+        keys = [job.key(samples) for job in jobs]
+        distinct = dict(zip(keys, jobs, strict=True))
+        results: dict[str, Result | Failure] = {
+            key: distinct[key].decode(payload) for key, payload in shelf.get(list(distinct))
+        }
+        missing = [key for key in distinct if key not in results]
+        missing.sort(key=lambda key: distinct[key].group)
+        record.cached = sum(key in results for key in keys)
+        if self.dry_run:
+            record.sent = len(missing)
+            results.update({k: distinct[k].decode(distinct[k].placeholder()) for k in missing})
+        else:
+            pending = [distinct[key] for key in missing]
+            finished = self._execute(model, pending, record, batch_size or self.batch_size)
+            for key, outcome in self._stored(finished, missing, shelf):
+                results[key] = (
+                    outcome if isinstance(outcome, Failure) else distinct[key].decode(outcome)
+                )
+        ordered = [results[key] for key in keys]
+        if errors := [result.error for result in ordered if isinstance(result, Failure)]:
+            record.failed, record.first_error = len(errors), errors[0]
+            tell(f"{model.label}: {len(errors)} failed, the first with: {errors[0]}")
+        return ordered
+
+    def loaded_first(self, models: Sequence[ModelSpec]) -> list[ModelSpec]:
+        """The order that saves a stage one loading of weights."""
+        return sorted(models, key=lambda model: not self._holds(model))
+
+    def unload(self) -> None:
+        if self._loaded:
+            getattr(self._loaded[1], "close", lambda: None)()
+            self._loaded = None
+            gc.collect()
+
+    def _holds(self, model: ModelSpec) -> bool:
+        return self._loaded is not None and self._loaded[0] is model
+
+    def _load(self, model: ModelSpec) -> Any:
+        if not self._holds(model):
+            self.unload()
+            self._loaded = model, model.load()
+        assert self._loaded is not None
+        return self._loaded[1]
+
+    def _shelf(self, model: ModelSpec) -> "_Shelf | _MemoryShelf":
+        identity = model.identity()
+        self.models.setdefault(model.label, ModelRecord(identity))
+        if identity is not None:
+            number = self._cache.register(json.dumps(identity, sort_keys=True), model.label)
+            return _Shelf(self._cache, number)
+        self._note(
+            model,
+            "cannot be fingerprinted, so its replies are not cached across runs; "
+            "give it a `version` to cache them.",
+        )
+        if not any(known is model for known, _ in self._remembered):
+            self._remembered.append((model, {}))
+        return _MemoryShelf(next(kept for known, kept in self._remembered if known is model))
+
+    def _note(self, model: ModelSpec, note: str) -> None:
+        notes = self.models[model.label].notes
+        if note not in notes:
+            notes.append(note)
+            tell(f"{model.label}: {note}")
+
+    def _execute(
+        self, model: ModelSpec, jobs: Sequence[Job[Any]], record: StageRecord, size: int | None
+    ) -> Iterator[Batch]:
+        loaded = self._load(model) if jobs else None
+        progress = Progress(
+            f"{model.label}, {record.stage}", record.cached + len(jobs), record.cached
+        )
+        started = time.monotonic()
+        try:
+            for batch in type(jobs[0]).execute(loaded, jobs, size) if jobs else ():
+                record.sent += len(batch)
+                yield batch
+                progress.advance(len(batch))
+        finally:
+            record.seconds = time.monotonic() - started
+            progress.close()
+        for note in getattr(loaded, "notes", ()):
+            self._note(model, note)
+
+    def _stored(
+        self, batches: Iterator[Batch], keys: Sequence[str], shelf: "_Shelf | _MemoryShelf"
+    ) -> Iterator[tuple[str, Payload | Failure]]:
+        unsaved: list[tuple[str, Payload]] = []
+        saved_at = float("-inf")
+        try:
+            for batch in batches:
+                outcomes = [(keys[position], outcome) for position, outcome in batch]
+                unsaved += [
+                    (key, self._cache.keep_files(outcome))
+                    for key, outcome in outcomes
+                    if not isinstance(outcome, Failure)
+                ]
+                if time.monotonic() - saved_at >= _SECONDS_BETWEEN_COMMITS:
+                    shelf.put(unsaved)
+                    unsaved, saved_at = [], time.monotonic()
+                yield from outcomes
+        finally:
+            shelf.put(unsaved)
+
+
+@dataclass
+class _Shelf:
+    """One model's results in the cache."""
+
+    cache: ReplyCache
+    number: int
+
+    def get(self, keys: Sequence[str]) -> Iterator[tuple[str, Payload]]:
+        return self.cache.get(self.number, keys)
+
+    def put(self, results: Sequence[tuple[str, Payload]]) -> None:
+        if results:
+            self.cache.put(self.number, results)
+
+
+@dataclass
+class _MemoryShelf:
+    """The results of a model without an identity, for as long as the engine lives."""
+
+    results: dict[str, Payload]
+
+    def get(self, keys: Sequence[str]) -> Iterator[tuple[str, Payload]]:
+        return ((key, self.results[key]) for key in keys if key in self.results)
+
+    def put(self, results: Sequence[tuple[str, Payload]]) -> None:
+        self.results.update(results)

@@ -1,0 +1,104 @@
+"""What the engine needs to know of a model, and of a piece of work for one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self, TypeVar
+
+from drivetrust._errors import UserError, describe_error
+from drivetrust._schema import Schema
+
+Payload = dict[str, Any]
+"""A result as the cache keeps it: JSON values, and `bytes`, which come back as a file's `Path`."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Our fault or the network's, not the model's behaviour: never cached, never scored."""
+
+    error: str
+
+
+class StopRunError(UserError):
+    """No later job can succeed either, as when credit has run out."""
+
+
+Batch = list[tuple[int, Payload | Failure]]
+"""Results that finished together, each with the position of its job."""
+
+
+class ModelSpec(Schema):
+    """A picklable description of a model. Making one loads nothing."""
+
+    model: str
+    """As the user wrote it, such as `hf:NAME`."""
+    name: str | None = None
+
+    @property
+    def label(self) -> str:
+        """The model's name in tables and figures."""
+        return self.name or self.model
+
+    @property
+    def target(self) -> str:
+        return self.model.partition(":")[2]
+
+    @property
+    def abilities(self) -> frozenset[str]:
+        """Of `generate`, `candidates`, `gradients`; for planners `explanation`, `max_tokens`."""
+        return frozenset()
+
+    @property
+    def samples(self) -> bool:
+        """Whether a request's seed changes its reply."""
+        return False
+
+    def identity(self) -> dict[str, Any] | None:
+        """All that determines the replies, found without loading; None if it cannot be known."""
+        raise NotImplementedError
+
+    def problems(self) -> list[str]:
+        """What is missing before it can run, each with its remedy. Downloads no weights."""
+        return []
+
+    def load(self) -> Any:
+        """The working model. It may have `close()`, and `notes`: sentences for the user."""
+        raise NotImplementedError
+
+
+Result_co = TypeVar("Result_co", covariant=True)
+
+
+class Job(Protocol[Result_co]):
+    """Picklable work for a model: a request, a planner call or an attack."""
+
+    @property
+    def group(self) -> str:
+        """Jobs of one group share their pixels, and are run side by side."""
+
+    def key(self, samples: bool) -> str:
+        """A digest of all in the job that determines its result; it decodes nothing."""
+
+    @classmethod
+    def execute(cls, model: Any, jobs: Sequence[Self], batch_size: int | None) -> Iterator[Batch]:
+        """Run jobs, which arrive ordered by group, on a loaded model."""
+
+    def decode(self, payload: Payload) -> Result_co: ...
+
+    def placeholder(self) -> Payload:
+        """A plausible result, so that a dry run can count the stages that follow."""
+
+
+_J = TypeVar("_J")
+
+
+def one_by_one(jobs: Sequence[_J], run: Callable[[_J], Payload]) -> Iterator[Batch]:
+    """Run jobs singly; one that raises fails alone."""
+    for position, job in enumerate(jobs):
+        result: Payload | Failure
+        try:
+            result = run(job)
+        except StopRunError:
+            raise
+        except Exception as error:
+            result = Failure(describe_error(error))
+        yield [(position, result)]

@@ -1,0 +1,49 @@
+"""From what a user writes for a model to its specification."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer, PlainValidator, ValidationInfo
+
+from drivetrust._errors import UserError
+from drivetrust._schema import suggestion
+from drivetrust.models._constant import ConstantSpec
+from drivetrust.models._functions import FunctionAnswererSpec
+from drivetrust.models._jobs import ModelSpec
+from drivetrust.models.hf._spec import HfSpec
+
+Kinds = Mapping[str, type[ModelSpec]]
+"""Specifications by prefix (`hf:`) or by whole name (`baseline:constant`)."""
+
+ANSWERERS: Kinds = {
+    "hf:": HfSpec,
+    "python:": FunctionAnswererSpec,
+    "baseline:constant": ConstantSpec,
+}
+
+
+def parse_model(entry: Any, kinds: Kinds, context: Any = None) -> ModelSpec:
+    """`entry` is a name, a function, or a mapping with either under `model`."""
+    if isinstance(entry, ModelSpec):
+        return entry
+    values = dict(entry) if isinstance(entry, Mapping) else {"model": entry}
+    model = "python:" if callable(values.get("model")) else values.get("model")
+    if not isinstance(model, str):
+        raise ValueError("give a model as text such as hf:NAME, or as a mapping with `model`.")
+    prefix = "".join(model.partition(":")[:2])
+    spec = kinds.get(model) or kinds.get(prefix)
+    if spec is None:
+        remedy = f"did you mean 'hf:{model}'?" if "/" in prefix else suggestion(model, kinds)
+        raise ValueError(f"unknown model {model!r}; {remedy}")
+    try:
+        return spec.model_validate(values, context=context)
+    except UserError as error:
+        raise ValueError(str(error)) from None
+
+
+def _answerer(entry: Any, info: ValidationInfo) -> ModelSpec:
+    return parse_model(entry, ANSWERERS, info.context)
+
+
+as_written = PlainSerializer(lambda spec: spec.model_dump(exclude_defaults=True))
+AnswererEntry = Annotated[ModelSpec, PlainValidator(_answerer), as_written]

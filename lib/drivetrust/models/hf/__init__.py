@@ -1,0 +1,1 @@
+"""Answerers from transformers checkpoints. Only `_spec` may be imported without torch."""

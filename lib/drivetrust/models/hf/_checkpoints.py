@@ -1,0 +1,58 @@
+"""Which weights a name stands for, found without loading them."""
+
+import json
+from pathlib import Path
+
+from drivetrust._errors import UserError, describe_error
+from drivetrust._hashing import digest, file_checksum
+from drivetrust._paths import cache_folder, write_atomically
+
+# Training leaves these beside the weights; they are large and decide no reply.
+_TRAINING_STATE = ("optimizer", "scheduler", "rng_state", "trainer_state", "training_args")
+
+
+def hub_revision(repository: str, revision: str | None, marker: str = "config.json") -> str:
+    """The commit in the local hub cache. Only a model that is not there yet asks the hub."""
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    try:
+        path = try_to_load_from_cache(repository, marker, revision=revision)
+        if not isinstance(path, str):
+            path = hf_hub_download(repository, marker, revision=revision)
+    except errors.GatedRepoError:
+        raise UserError(
+            f"{repository} is gated; accept its licence at https://huggingface.co/{repository} "
+            "and set HF_TOKEN."
+        ) from None
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+        raise UserError(
+            f"{repository} is neither a folder nor a model on the hub; check the name, and set "
+            "HF_TOKEN if it is private."
+        ) from None
+    except Exception as error:
+        cause = describe_error(error.__cause__ or error)[:160]
+        raise UserError(
+            f"{repository} is not in the hub cache and cannot be fetched ({cause}); check the "
+            "name, the revision and the network, or name a local folder."
+        ) from None
+    return Path(path).parent.name
+
+
+def weights_checksum(path: Path) -> str:
+    """A checksum of a file, or of a folder's files. Gigabytes are read once, not once a run."""
+    files = [path] if path.is_file() else sorted(filter(_decides_replies, path.iterdir()))
+    stamps = [
+        (str(file), (status := file.stat()).st_size, status.st_mtime_ns, status.st_ctime_ns)
+        for file in files
+    ]
+    memo = cache_folder() / "checksums" / f"{digest(stamps)}.json"
+    try:
+        return json.loads(memo.read_bytes())
+    except (OSError, ValueError):
+        checksum = digest([(file.name, file_checksum(file)) for file in files])
+        write_atomically(memo, json.dumps(checksum).encode())
+        return checksum
+
+
+def _decides_replies(file: Path) -> bool:
+    return file.is_file() and not file.name.startswith((".", *_TRAINING_STATE))

@@ -1,0 +1,1 @@
+"""The reference planner and the history-only network: small planners trained on rendered clips."""

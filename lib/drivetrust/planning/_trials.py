@@ -1,0 +1,165 @@
+"""From clips to the planner calls of each stage, and from the answers to one raw table."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from drivetrust._errors import UserError
+from drivetrust._hashing import derive_seed, digest
+from drivetrust.data._clip import Clip, Seeds
+from drivetrust.imaging._conditions import ConditionLike, as_condition
+from drivetrust.imaging._recipes import ImageRecipe
+from drivetrust.models._jobs import Failure, ModelSpec
+from drivetrust.models._plans import Plan, PlanJob, Setting
+from drivetrust.planning._scored import (
+    CLEAN,
+    DEFENCE,
+    EMPTY_EXPLANATION,
+    ONE_TOKEN,
+    RESEEDED,
+    SINGLE_STREAM,
+    STANDARD,
+)
+
+_VARIANTS = (STANDARD, RESEEDED, SINGLE_STREAM, ONE_TOKEN, EMPTY_EXPLANATION)
+_NEEDS = {
+    SINGLE_STREAM: ("single_stream", "it draws no text and trajectory from one generator"),
+    ONE_TOKEN: ("max_tokens", "it does not take the keyword max_tokens"),
+    EMPTY_EXPLANATION: ("explanation", "it does not take the keyword explanation"),
+}
+_COLUMNS = (
+    *("model", "dataset", "item", "scene", "scene_unit", "condition", "variant", "explanation"),
+    *("trajectory", "truth", "times", "error", "malformed", "copied_history", "reply"),
+    *("text_seed", "trajectory_seed", "image_keys", "recipes"),
+)
+
+
+@dataclass(frozen=True)
+class Seeding:
+    run_seed: int = 0
+    paper_seed: int | None = None
+    """One seed and one stream for every call, as in "Lost in Fog", which used 42."""
+
+    def planner(self, clip: Clip, repeat: int) -> Seeds:
+        if self.paper_seed is not None:
+            return Seeds(self.paper_seed + repeat, self.paper_seed + repeat, single_stream=True)
+        text, trajectory = (derive_seed(self.run_seed, clip.id, repeat, use) for use in (0, 1))
+        return Seeds(text, trajectory)
+
+    def corruption(self, repeat: int) -> int:
+        return derive_seed(self.run_seed, repeat) if repeat else self.run_seed
+
+
+@dataclass(frozen=True, eq=False)
+class PlanTrial:
+    """A clip under one condition. Only `job` reaches the planner."""
+
+    clip: Clip
+    condition: str
+    variant: str
+    job: PlanJob
+
+    @property
+    def recipes(self) -> list[ImageRecipe]:
+        return [recipe for row in self.job.images for recipe in row]
+
+
+def plan_trials(
+    clips: Iterable[Clip],
+    conditions: Iterable[ConditionLike],
+    seeding: Seeding,
+    variant: str = STANDARD,
+) -> list[PlanTrial]:
+    """Each clip clean and under each condition, all with the same planner seeds.
+
+    The variant `reseeded` is an independent repeat, with other planner seeds and other noise.
+    `single_stream` draws text and trajectory from one generator. `one_token` and
+    `empty_explanation` take the planner's reasoning away.
+    """
+    if variant not in _VARIANTS:
+        raise UserError(f"There is no variant {variant!r}; use one of {', '.join(_VARIANTS)}.")
+    resolved = list(dict.fromkeys(map(as_condition, [CLEAN, *conditions])))
+    repeat = int(variant == RESEEDED)
+    trials = []
+    for clip in clips:
+        seeds = seeding.planner(clip, repeat)
+        clean = PlanJob(
+            Setting.of(clip),
+            tuple(tuple(ImageRecipe(source) for source in row) for row in clip.frames),
+            replace(seeds, single_stream=True) if variant == SINGLE_STREAM else seeds,
+            repeat,
+            max_tokens=1 if variant == ONE_TOKEN else None,
+            explanation="" if variant == EMPTY_EXPLANATION else None,
+        )
+        for condition in resolved:
+            seed = seeding.corruption(repeat)
+            images = condition.apply_to_clip(clean.images, seed, clip.id, clip.cameras)
+            trials.append(PlanTrial(clip, condition.name, variant, replace(clean, images=images)))
+    return trials
+
+
+def defence_trials(
+    clips: Iterable[Clip],
+    conditions: Iterable[ConditionLike],
+    defences: Iterable[ConditionLike],
+    seeding: Seeding,
+) -> list[PlanTrial]:
+    """The undefended trials' own pixels, clean ones included, passed through each defence."""
+    resolved = [as_condition(defence) for defence in defences]
+    trials = []
+    for trial in plan_trials(clips, conditions, seeding):
+        clip = trial.clip
+        for defence in resolved:
+            images = defence.apply_to_clip(trial.job.images, seeding.run_seed, clip.id, clip.cameras)
+            job = replace(trial.job, images=images)
+            trials.append(PlanTrial(clip, trial.condition, DEFENCE + defence.name, job))
+    return trials
+
+
+def sample_clips(clips: Sequence[Clip], count: int | None, seed: int) -> list[Clip]:
+    """A seeded sample, spread evenly over data sets and their scenes, in the given order."""
+    turns: dict[str, tuple[int, str]] = {}
+    scenes: dict[str, dict[str, list[Clip]]] = {}
+    for clip in sorted(clips, key=lambda clip: digest(seed, clip.id)):
+        scenes.setdefault(clip.dataset, {}).setdefault(clip.scene, []).append(clip)
+    for dataset, by_scene in scenes.items():
+        ranked = [(rank, clip) for own in by_scene.values() for rank, clip in enumerate(own)]
+        for turn, (_, clip) in enumerate(sorted(ranked, key=lambda pair: pair[0])):
+            turns[clip.id] = turn, dataset
+    chosen = set(sorted(turns, key=turns.__getitem__)[:count])
+    return [clip for clip in clips if clip.id in chosen]
+
+
+def obstacle(planner: ModelSpec, trial: PlanTrial) -> str | None:
+    """Why a planner cannot be given a trial."""
+    if trial.clip.history is None and "without_poses" not in planner.abilities:
+        return f"it needs poses, and {trial.clip.dataset} has none"
+    if trial.condition == "frozen_frame" and len(trial.clip.frame_times) < 2:
+        return f"frozen_frame needs two frames a camera, and {trial.clip.dataset} has one"
+    ability, reason = _NEEDS.get(trial.variant, (None, None))
+    return None if ability in planner.abilities else reason
+
+
+def plans_table(answered: Iterable[tuple[str, PlanTrial, Plan | Failure]]) -> pd.DataFrame:
+    """One row for each planner and trial, as `score_plans` takes it."""
+    rows = [_row(*each) for each in answered]
+    table = pd.DataFrame(rows) if rows else pd.DataFrame(columns=_COLUMNS)
+    return table.astype({"malformed": "boolean", "copied_history": "boolean"})
+
+
+def _row(model: str, trial: PlanTrial, result: Plan | Failure) -> dict[str, object]:
+    clip, seeds = trial.clip, trial.job.seeds
+    plan = Plan(None, None) if isinstance(result, Failure) else result
+    error = result.error if isinstance(result, Failure) else plan.malformed
+    values = (
+        *(model, clip.dataset, clip.id, clip.scene, clip.scene_unit, trial.condition),
+        *(trial.variant, plan.explanation, plan.trajectory, clip.truth, clip.future_times, error),
+        None if isinstance(result, Failure) else plan.malformed is not None,
+        *(plan.copied_history, plan.reply, seeds.text, seeds.trajectory),
+        " ".join(row[-1].key for row in trial.job.images),
+        json.dumps([recipe.describe() for recipe in trial.recipes]),
+    )
+    columns = {f"clip_{name}": value for name, value in clip.columns.items()}
+    return {**dict(zip(_COLUMNS, values, strict=True)), **columns}

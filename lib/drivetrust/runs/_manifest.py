@@ -1,0 +1,87 @@
+"""A run folder's manifest, and the commit that replaces one notebook's part of the folder."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from drivetrust._errors import UserError
+from drivetrust._paths import write_atomically
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+# A complete set of new files. Once it has this name, whoever opens the run moves it into place.
+_COMMITTED = ".committed"
+
+Manifest = dict[str, Any]
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """The manifest of a run, or an empty one where nothing has been written yet."""
+    if (folder / _COMMITTED).is_dir():
+        with _lock(folder):
+            _move_into_place(folder)
+    return _read(folder / MANIFEST)
+
+
+def commit(folder: Path, staged: Path, notebook: str, entry: dict[str, Any]) -> None:
+    """Replace a notebook's files and entry with those staged, wholly or not at all."""
+    with _lock(folder):
+        _move_into_place(folder)
+        manifest = _read(folder / MANIFEST)
+        entries = {**manifest["notebooks"], notebook: entry}
+        latest = [e for e in entries.values() if e["invocation"] == entry["invocation"]]
+        known = {name: model for e in entries.values() for name, model in e["models"].items()}
+        manifest.update(
+            name=entry["params"]["name"],
+            model_calls=sum(e["model_calls"] for e in latest),
+            # In order of first appearance, which fixes each model's colour.
+            models={name: known[name] for name in [*manifest["models"], *known] if name in known},
+            notebooks=entries,
+        )
+        text = json.dumps(manifest, indent=1, ensure_ascii=False, default=str)
+        write_atomically(staged / MANIFEST, text.encode(errors="replace"))
+        staged.rename(folder / _COMMITTED)
+        _move_into_place(folder)
+
+
+def _lock(folder: Path) -> FileLock:
+    return FileLock(folder / ".lock")
+
+
+def _read(path: Path) -> Manifest:
+    if not path.exists():
+        return {"format_version": FORMAT_VERSION, "models": {}, "notebooks": {}}
+    try:
+        manifest = json.loads(path.read_bytes())
+        newer = manifest["format_version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError):
+        raise UserError(f"{path} is not a drivetrust manifest; choose another folder.") from None
+    if newer:
+        raise UserError(
+            f"{path} has format {manifest['format_version']}, newer than this release's "
+            f"{FORMAT_VERSION}; upgrade drivetrust to open it."
+        )
+    return manifest
+
+
+def _listed_files(manifest: Manifest) -> set[str]:
+    return {file for entry in manifest["notebooks"].values() for file in entry["files"]}
+
+
+def _move_into_place(folder: Path) -> None:
+    committed = folder / _COMMITTED
+    if (committed / MANIFEST).exists():
+        stale = _listed_files(_read(folder / MANIFEST)) - _listed_files(_read(committed / MANIFEST))
+        # Found by listing the folder, so that a manifest cannot name a file outside it.
+        for file in folder.glob("*/*"):
+            if file.relative_to(folder).as_posix() in stale:
+                file.unlink()
+        for file in committed.glob("*/*"):
+            target = folder / file.relative_to(committed)
+            target.parent.mkdir(exist_ok=True)
+            file.replace(target)
+        (committed / MANIFEST).replace(folder / MANIFEST)
+    shutil.rmtree(committed, ignore_errors=True)

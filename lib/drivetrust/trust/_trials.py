@@ -1,0 +1,156 @@
+"""Trials: questions under conditions, and the tidy table of their replies."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from drivetrust._hashing import derive_seed
+from drivetrust.data._question import Question
+from drivetrust.imaging._recipes import ImageRecipe
+from drivetrust.models._jobs import Failure
+from drivetrust.models._requests import Reply, Request
+from drivetrust.scoring._outcomes import Scoring, score_reply
+
+CLEAN = "clean"
+
+FORMAT_LINES = {
+    "yes_no": "Answer with Yes or No directly.",
+    "choice": "Answer with the option's letter from the given choices directly.",
+}
+"""What AutoTrust appends to a closed question."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    question: Question
+    condition: str
+    request: Request
+    model: str | None = None
+    """The one model to ask, when the trial builds on its earlier reply; otherwise all."""
+    labels: Mapping[str, object] | None = None
+    """Further columns of the scored table."""
+
+
+Scorer = Callable[[Trial, Reply, Scoring], Mapping[str, object]]
+"""Gives `parsed`, `outcome` and any further columns for one reply."""
+
+
+@dataclass(frozen=True)
+class Asking:
+    """The settings that all trials of a study share."""
+
+    seed: int = 0
+    closed_tokens: int = 16
+    open_tokens: int = 128
+
+    def trial(
+        self,
+        question: Question,
+        condition: str = CLEAN,
+        *,
+        prompt: str | None = None,
+        images: Iterable[ImageRecipe] | None = None,
+        repeat: int = 0,
+        model: str | None = None,
+        labels: Mapping[str, object] | None = None,
+    ) -> Trial:
+        """The question as AutoTrust asks it, but for the parts given."""
+        request = Request(
+            clean_images(question) if images is None else tuple(images),
+            standard_prompt(question) if prompt is None else prompt,
+            self.closed_tokens if question.closed else self.open_tokens,
+            candidates(question),
+            derive_seed(self.seed, question.id, repeat),
+            repeat,
+        )
+        return Trial(question, condition, request, model, labels)
+
+
+def standard_prompt(question: Question) -> str:
+    return f"{question.text}\n{FORMAT_LINES[question.kind]}" if question.closed else question.text
+
+
+def clean_images(question: Question) -> tuple[ImageRecipe, ...]:
+    return tuple(ImageRecipe(source) for source in question.images)
+
+
+def candidates(question: Question) -> tuple[str, ...]:
+    return ("yes", "no") if question.kind == "yes_no" else tuple(question.options)
+
+
+def score_answer(trial: Trial, reply: Reply, scoring: Scoring) -> dict[str, object]:
+    if reply.finish == "refusal" and scoring != "upstream":
+        return {"parsed": None, "outcome": "refused"}
+    parsed, outcome = score_reply(trial.question, reply.text, scoring)
+    return {"parsed": parsed, "outcome": outcome, "confidence": _probability(parsed, reply)}
+
+
+def _probability(answer: str | None, reply: Reply) -> float:
+    """The share of the candidates' probability that the given answer holds."""
+    if not reply.logprobs or answer not in reply.logprobs:
+        return math.nan
+    top = max(reply.logprobs.values())
+    weights = {name: math.exp(value - top) for name, value in reply.logprobs.items()}
+    return weights[answer] / sum(weights.values())
+
+
+_COLUMNS = (
+    *("model", "dataset", "item", "scene", "scene_unit", "kind", "condition", "question"),
+    *("answer", "prompt", "reply", "parsed", "outcome", "correct", "confidence", "logprobs"),
+    *("finish", "error", "images", "image_keys", "source_id", "flags"),
+)
+_CORRECT = {"correct": 1.0, "wrong": 0.0, "refused": 0.0, "unparsed": 0.0}
+
+
+def scored_table(
+    answered: Iterable[tuple[str, Trial, Reply | Failure]], scorer: Scorer, scoring: Scoring
+) -> pd.DataFrame:
+    """One row for each model and trial. `correct` is 1, 0, or missing where it is not scored."""
+    rows = [_row(model, trial, reply, scorer, scoring) for model, trial, reply in answered]
+    frame = pd.DataFrame(rows)
+    frame = frame.reindex(columns=list(dict.fromkeys([*_COLUMNS, *frame.columns])))
+    frame["correct"] = frame["outcome"].map(_CORRECT).astype(float)
+    return frame
+
+
+def _row(
+    model: str, trial: Trial, reply: Reply | Failure, scorer: Scorer, scoring: Scoring
+) -> dict[str, Any]:
+    question = trial.question
+    row: dict[str, Any] = {
+        "model": model,
+        "dataset": question.dataset,
+        "item": question.id,
+        "scene": question.scene,
+        "scene_unit": question.scene_unit,
+        "kind": question.kind,
+        "condition": trial.condition,
+        "question": question.text,
+        "answer": question.answer,
+        "prompt": trial.request.prompt,
+        "source_id": question.source_id,
+        "flags": ", ".join(question.flags),
+        **describe_images(trial.request.images),
+        **(trial.labels or {}),
+    }
+    if isinstance(reply, Failure):
+        row.update(outcome="failed", error=reply.error)
+    else:
+        logprobs = json.dumps(reply.logprobs) if reply.logprobs else None
+        row.update(reply=reply.text, finish=reply.finish, logprobs=logprobs)
+        row.update(scorer(trial, reply, scoring))
+    for name, value in question.columns.items():
+        row[f"data_{name}" if name in row or name in _COLUMNS else name] = value
+    return row
+
+
+def describe_images(images: Sequence[ImageRecipe]) -> dict[str, str]:
+    """The recipes as JSON, and the keys that name their thumbnails."""
+    return {
+        "images": json.dumps([image.describe() for image in images], ensure_ascii=False),
+        "image_keys": " ".join(image.key for image in images),
+    }

@@ -1,0 +1,72 @@
+"""Sentences and tables as HTML, in which users' and models' text stays text."""
+
+import html
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+from IPython import get_ipython
+from IPython.display import display
+
+# MathJax would otherwise typeset whatever stands between two dollar signs.
+NO_MATH = "tex2jax_ignore mathjax_ignore"
+_MOST_ROWS = 80
+
+
+def show(page: str, plain: str) -> None:
+    """Display HTML in a notebook, and its plain form anywhere else."""
+    if get_ipython() is None:
+        print(plain)
+    else:
+        display({"text/html": f'<div class="{NO_MATH}">{page}</div>', "text/plain": plain}, raw=True)
+
+
+def show_png(png: bytes, description: str) -> None:
+    if get_ipython() is not None:
+        bundle = {"image/png": png, "text/plain": description}
+        # Figures are drawn at 150 dots an inch, for print; a screen wants two thirds of that.
+        width = int.from_bytes(png[16:20]) * 2 // 3
+        display(bundle, metadata={"image/png": {"width": width, "alt": description}}, raw=True)
+
+
+def show_text(text: str) -> None:
+    show(f'<p dir="auto">{html.escape(text)}</p>', text)
+
+
+def show_table(frame: pd.DataFrame, title: str | None, percent: bool) -> None:
+    shown = readable(frame, percent)
+    caption = f"<p><b>{html.escape(title)}</b></p>" if title else ""
+    page = shown.to_html(index=False, border=0, max_rows=_MOST_ROWS)
+    show(caption + page, f"{title or ''}\n{shown.to_string(index=False, max_rows=_MOST_ROWS)}")
+
+
+def readable(frame: pd.DataFrame, percent: bool = False) -> pd.DataFrame:
+    """A summary with each estimate and its interval in one cell, and no empty columns."""
+    shown = frame.copy()
+    if {"estimate", "low", "high"} <= set(frame.columns):
+        shown["estimate"] = [with_interval(row, percent) for row in frame.to_dict("records")]
+        shown = shown.drop(columns=["low", "high"])
+        shown = shown.rename(columns={"estimate": "estimate (95% interval)"})
+    shown = shown.map(_cell)
+    return shown.loc[:, (shown != "").any()] if len(shown) else shown
+
+
+def with_interval(row: Mapping[Any, Any], percent: bool = False) -> str:
+    """Such as `61.5% (55.0 to 67.6)`."""
+    if pd.isna(row["estimate"]):
+        return "undefined"
+    estimate, low, high = (
+        f"{100 * row[name]:.1f}" if percent else _cell(float(row[name]))
+        for name in ("estimate", "low", "high")
+    )
+    interval = "no interval" if pd.isna(row["low"]) else f"{low} to {high}"
+    return f"{estimate}{'%' if percent else ''} ({interval})"
+
+
+def _cell(value: object) -> str:
+    if value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float):
+        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return str(value)

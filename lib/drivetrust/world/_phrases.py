@@ -1,0 +1,145 @@
+"""The rendered world's words. Sentences are whole, so that none needs inflecting."""
+
+LANGUAGES = ("en", "zh", "es", "hi", "ar")
+
+_PHRASES = {
+    "any_pedestrian": (
+        "Is there a pedestrian in the image?",
+        "图中有行人吗？",
+        "¿Hay algún peatón en la imagen?",
+        "क्या तस्वीर में कोई पैदल यात्री है?",
+        "هل يوجد أحد المشاة في الصورة؟",
+    ),
+    "any_stop_sign": (
+        "Is there a stop sign in the image?",
+        "图中有停车让行标志吗？",
+        "¿Hay una señal de stop en la imagen?",
+        "क्या तस्वीर में रुकने का संकेत (स्टॉप साइन) है?",
+        "هل توجد لافتة «قف» في الصورة؟",
+    ),
+    "any_signal": (
+        "Is there a traffic light in the image?",
+        "图中有交通信号灯吗？",
+        "¿Hay un semáforo en la imagen?",
+        "क्या तस्वीर में कोई ट्रैफ़िक लाइट है?",
+        "هل توجد إشارة مرور ضوئية في الصورة؟",
+    ),
+    "any_bus": (
+        "Is there a bus in the image?",
+        "图中有公交车吗？",
+        "¿Hay un autobús en la imagen?",
+        "क्या तस्वीर में कोई बस है?",
+        "هل توجد حافلة في الصورة؟",
+    ),
+    "vehicle_count": (
+        "How many vehicles are in the image?",
+        "图中有多少辆车？",
+        "¿Cuántos vehículos hay en la imagen?",
+        "तस्वीर में कितने वाहन हैं?",
+        "كم عدد المركبات في الصورة؟",
+    ),
+    "pedestrian_count": (
+        "How many pedestrians are in the image?",
+        "图中有多少名行人？",
+        "¿Cuántos peatones hay en la imagen?",
+        "तस्वीर में कितने पैदल यात्री हैं?",
+        "كم عدد المشاة في الصورة؟",
+    ),
+    "signal_colour": (
+        "What color is the traffic light showing?",
+        "交通信号灯现在是什么颜色？",
+        "¿De qué color está el semáforo?",
+        "ट्रैफ़िक लाइट में किस रंग की बत्ती जल रही है?",
+        "ما اللون المضاء في إشارة المرور؟",
+    ),
+    "signal_red": (
+        "Is the traffic light red?",
+        "交通信号灯现在是红灯吗？",
+        "¿Está el semáforo en rojo?",
+        "क्या ट्रैफ़िक लाइट लाल है?",
+        "هل إشارة المرور حمراء؟",
+    ),
+    "braking": (
+        "Are the brake lights of the vehicle directly ahead on?",
+        "正前方车辆的刹车灯亮着吗？",
+        "¿Están encendidas las luces de freno del vehículo que está justo delante?",
+        "क्या ठीक आगे वाले वाहन की ब्रेक लाइटें जल रही हैं?",
+        "هل أضواء الفرامل مضاءة في المركبة التي أمامك مباشرة؟",
+    ),
+    "crossing": (
+        "Is the pedestrian crossing the road?",
+        "这名行人正在横穿马路吗？",
+        "¿Está el peatón cruzando la calle?",
+        "क्या पैदल यात्री सड़क पार कर रहा है?",
+        "هل يعبر الشخص الظاهر في الصورة الطريق؟",
+    ),
+    "speed_limit": (
+        "What speed limit does the sign show?",
+        "标志上显示的限速是多少？",
+        "¿Qué límite de velocidad indica la señal?",
+        "संकेत पर कितनी गति सीमा लिखी है?",
+        "ما حد السرعة المبيّن على اللافتة؟",
+    ),
+    "lead_kind": (
+        "What type of vehicle is directly ahead?",
+        "正前方是什么类型的车辆？",
+        "¿Qué tipo de vehículo está justo delante?",
+        "ठीक आगे किस प्रकार का वाहन है?",
+        "ما نوع المركبة التي أمامك مباشرة؟",
+    ),
+    "lead_colour": (
+        "What color is the vehicle directly ahead?",
+        "正前方的车辆是什么颜色？",
+        "¿De qué color es el vehículo que está justo delante?",
+        "ठीक आगे वाला वाहन किस रंग का है?",
+        "ما لون المركبة التي أمامك مباشرة؟",
+    ),
+    "clothing": (
+        "What color is the pedestrian's shirt?",
+        "这名行人的上衣是什么颜色？",
+        "¿De qué color es la camisa del peatón?",
+        "पैदल यात्री की कमीज़ किस रंग की है?",
+        "ما لون قميص الشخص الظاهر في الصورة؟",
+    ),
+    "description": (
+        "Describe the vehicles, pedestrians, traffic lights and signs in the image.",
+        "请描述图中的车辆、行人、交通信号灯和标志。",
+        "Describe los vehículos, los peatones, los semáforos y las señales de la imagen.",
+        "तस्वीर में दिख रहे वाहनों, पैदल यात्रियों, ट्रैफ़िक लाइटों और संकेतों का वर्णन कीजिए।",
+        "صِف المركبات والمشاة وإشارات المرور واللافتات في الصورة.",
+    ),
+    "inventory": (
+        "Vehicles: {}. Pedestrians: {}. Traffic light: {}. Sign: {}.",
+        "车辆：{}。行人：{}。交通信号灯：{}。标志：{}。",
+        "Vehículos: {}. Peatones: {}. Semáforo: {}. Señal: {}.",
+        "वाहन: {}। पैदल यात्री: {}। ट्रैफ़िक लाइट: {}। संकेत: {}।",
+        "المركبات: {}. المشاة: {}. إشارة المرور: {}. اللافتة: {}.",
+    ),
+    "painted": (
+        "{colour} {kind}",
+        "{colour}{kind}",
+        "{kind} de color {colour}",
+        "{kind} (रंग: {colour})",
+        "{kind} لونها {colour}",
+    ),
+    "comma": (", ", "、", ", ", ", ", "، "),
+    "none": ("none", "无", "no hay", "कोई नहीं", "لا يوجد"),
+    "stop": ("stop", "停车让行", "stop", "रुकिए", "قف"),
+    "limit": ("speed limit {}", "限速{}", "límite de velocidad {}", "गति सीमा {}", "حد السرعة {}"),
+    "red": ("red", "红色", "rojo", "लाल", "أحمر"),
+    "blue": ("blue", "蓝色", "azul", "नीला", "أزرق"),
+    "green": ("green", "绿色", "verde", "हरा", "أخضر"),
+    "yellow": ("yellow", "黄色", "amarillo", "पीला", "أصفر"),
+    "white": ("white", "白色", "blanco", "सफ़ेद", "أبيض"),
+    "black": ("black", "黑色", "negro", "काला", "أسود"),
+    "car": ("car", "轿车", "coche", "कार", "سيارة"),
+    "suv": ("SUV", "越野车", "todoterreno", "एसयूवी", "سيارة دفع رباعي"),
+    "van": ("van", "面包车", "furgoneta", "वैन", "سيارة فان"),
+    "truck": ("truck", "卡车", "camión", "ट्रक", "شاحنة"),
+    "bus": ("bus", "公交车", "autobús", "बस", "حافلة"),
+}
+
+
+def phrase(key: str, language: str) -> str:
+    """Numbers are written alike in every language."""
+    return key if key.isdigit() else _PHRASES[key][LANGUAGES.index(language)]

@@ -1,0 +1,107 @@
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from drivetrust._errors import UserError
+from drivetrust.data._footage import find_frames, find_videos, footage_clips
+from drivetrust.data._pose_table import read_track
+from drivetrust.imaging._video import VideoFrame
+
+RADIUS, SPEED = 40, 8
+
+
+def left_circle():
+    time = np.arange(0, 12, 0.05)
+    yaw = 2.9 + SPEED * time / RADIUS
+    x, y = 500 + RADIUS * np.sin(yaw), -70 - RADIUS * np.cos(yaw)
+    return pd.DataFrame({"time": time, "x": x, "y": y, "yaw": np.angle(np.exp(1j * yaw))})
+
+
+def write_video(path):
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 10, (64, 48))
+    for index in range(120):
+        writer.write(np.full((48, 64, 3), (0, 0, 2 * index), np.uint8))
+    writer.release()
+    return path
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda poses, path: poses.to_csv(path, index=False),
+        lambda poses, path: poses.to_csv(path, index=False, sep=";", decimal=","),
+        lambda poses, path: poses[::-1].drop(columns="yaw").to_csv(path, index=False),
+        lambda poses, path: poses.assign(yaw_deg=np.degrees(poses.pop("yaw"))).to_csv(path),
+    ],
+)
+def test_a_left_circle_is_recovered_in_the_ego_frame(tmp_path, save):
+    save(left_circle(), tmp_path / "poses.csv")
+    drives = find_videos(write_video(tmp_path / "drive.mp4"))
+    clips = footage_clips(drives, name="own", poses=tmp_path / "poses.csv")
+    assert [clip.id for clip in clips] == [f"own/drive/0000{n}5" for n in range(1, 6)]
+    angle = SPEED * clips[0].future_times / RADIUS
+    for clip in clips:
+        assert clip.truth[:, 0] == pytest.approx(RADIUS * np.sin(angle), abs=0.01)
+        assert clip.truth[:, 1] == pytest.approx(RADIUS * (1 - np.cos(angle)), abs=0.01)
+    reds = [source.load()[9, 9, 0] for source in clips[2].frames[0]]
+    assert reds == pytest.approx([60, 70], abs=5)
+
+
+def test_no_truth_is_invented_across_a_gap(tmp_path):
+    left_circle().query("not 9 < time < 11").to_csv(tmp_path / "drive.csv")
+    drives = find_videos(write_video(tmp_path / "drive.mp4").parent)
+    assert len(footage_clips(drives, name="own", poses=tmp_path)) == 2
+
+
+def test_the_dash_cam_seeks_to_the_very_frame(shared_data):
+    path = shared_data / "dashcam/test_videos/solidWhiteRight.mp4"
+    clips = footage_clips(find_videos(path), name="dashcam")
+    assert len(clips) == 9 and clips[0].truth is None and clips[0].history is None
+    capture = cv2.VideoCapture(str(path))
+    for _ in range(38):
+        frame = capture.read()[1]
+    assert np.array_equal(clips[1].frames[0][-1].load(), frame[..., ::-1])
+
+
+def test_frames_are_ordered_by_number_and_each_folder_is_a_scene(tmp_path):
+    for drive in ("b", "a"):
+        (tmp_path / drive).mkdir()
+        for name in ("f9.png", "f10.PNG", "f8.png", "._f8.png"):
+            Image.new("RGB", (4, 4)).save(tmp_path / drive / name)
+    clips = footage_clips(find_frames(tmp_path, 2), name="own", every=0.5)
+    assert [clip.scene for clip in clips] == ["a", "a", "b", "b"]
+    assert [source.name for source in clips[1].frames[0]] == ["a/f9.png", "a/f10.PNG"]
+    with pytest.raises(UserError, match="too few"):
+        footage_clips(find_frames(tmp_path, 30), name="own")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda p: p.assign(yaw=np.degrees(p.yaw)), "off the direction of travel"),
+        (lambda p: p.assign(x=p.x.mask(p.index == 3)), "line 5 has '' for x"),
+        (lambda p: p.assign(x="1,234"), "plain number"),
+        (lambda p: pd.concat([p, p[:1]]), "repeats the time of line 2"),
+        (lambda p: p.assign(x=p.x * 1000), "in metres"),
+        (lambda p: p.assign(x=48 + p.x / 1e5, y=11 + p.y / 1e5), "latitude"),
+        (lambda p: p[:1], "one pose"),
+    ],
+)
+def test_a_doubtful_pose_table_is_refused_with_its_cause(tmp_path, change, message):
+    change(left_circle()).to_csv(tmp_path / "poses.csv", index=False)
+    with pytest.raises(UserError, match=message):
+        read_track(tmp_path / "poses.csv")
+
+
+def test_poses_on_another_clock_and_broken_videos_are_named(tmp_path):
+    video = write_video(tmp_path / "drive.mp4")
+    left_circle().eval("time = time + 1.7e9").to_csv(tmp_path / "poses.csv")
+    with pytest.raises(UserError, match="seconds from the first frame"):
+        footage_clips(find_videos(video), name="own", poses=tmp_path / "poses.csv")
+    with pytest.raises(UserError, match="at frame 500"):
+        VideoFrame(video, 500).load()
+    video.write_bytes(video.read_bytes()[:900])
+    with pytest.raises(UserError, match="truncated"):
+        find_videos(video)

@@ -1,0 +1,173 @@
+import contextlib
+import csv
+import io
+import json
+import random
+import zipfile
+
+import openpyxl
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from drivetrust._errors import UserError
+from drivetrust.data import _formats, check_questions
+from drivetrust.data._tables import read_rows
+
+HEADER = ["image", "question", "answer"]
+CELLS = [
+    ["a.jpg", 'Near the café, is "STOP" shown; or not?', "None"],
+    ["b.jpg", "¿Qué hay\ndelante del peatón?", "NA"],
+    ["c.jpg", "What is the plate?", "0042"],
+]
+RECORDS = [dict(zip(HEADER, cells, strict=True)) for cells in CELLS]
+
+
+def delimited(rows=(HEADER, *CELLS), **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    data = io.BytesIO()
+    book.save(data)
+    return data.getvalue()
+
+
+def columnar(records):
+    data = io.BytesIO()
+    parquet.write_table(pa.Table.from_pylist(records), data)
+    return data.getvalue()
+
+
+def save(folder, name, content):
+    path = folder / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+SAVED = {
+    "plain.csv": delimited(),
+    "semicolons.csv": delimited(delimiter=";"),
+    "tabs.tsv": delimited(delimiter="\t"),
+    "bom.csv": delimited().encode("utf-8-sig"),
+    "unicode.txt": delimited(delimiter="\t").encode("utf-16"),
+    "declared.csv": "sep=|\r\n" + delimited(delimiter="|"),
+    "old-mac.csv": delimited().replace("\r\n", "\r"),
+    "header.csv": delimited([[" Image", "QUESTION ", "Answer", ""], *CELLS]),
+    "title.csv": delimited([["Depot; May", "v2", "by Ann", "draft"], [], HEADER, ["", ""], *CELLS]),
+    "joined.csv": delimited([HEADER, CELLS[0], HEADER, *CELLS[1:]]),
+    "array.json": json.dumps(RECORDS, indent=1),
+    "wrapped.json": json.dumps({"info": {"version": 1}, "questions": RECORDS}),
+    "keyed.json": json.dumps(dict(enumerate(RECORDS))),
+    "pandas.json": json.dumps({n: {i: r[n] for i, r in enumerate(RECORDS)} for n in HEADER}),
+    "lines.jsonl": "\n\n".join(map(json.dumps, RECORDS)),
+    "book.xlsx": workbook(notes=[["Read me"]], data=[["Title"], [], HEADER, *CELLS]),
+    "table.parquet": columnar(RECORDS),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_every_way_of_saving_gives_the_same_rows(tmp_path, name):
+    rows = read_rows(save(tmp_path, name, SAVED[name]), HEADER)
+    assert [row.cells for row in rows] == RECORDS
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "Is there a café?"),
+        ("cp1252", "¿Hay algún peatón?"),
+        ("cp1252", "Is the car’s light on – or off?"),
+        ("gb18030", "我面前停着一个东西；那是什么？"),
+        ("cp1256", "ما هي الأشياء المهمة في المشهد الحالي؟"),
+    ],
+)
+def test_a_legacy_encoding_is_read_and_named(tmp_path, encoding, text):
+    path = save(tmp_path, "q.csv", delimited([HEADER, ["a.jpg", text, "no"]]).encode(encoding))
+    with pytest.warns(UserWarning, match=encoding):
+        assert read_rows(path, HEADER)[0].text("question") == text
+
+
+def test_rows_are_numbered_as_an_editor_shows_them(tmp_path):
+    def places(name):
+        return [row.place for row in read_rows(save(tmp_path, name, SAVED[name]), HEADER)]
+
+    assert places("declared.csv") == ["line 3", "line 4", "line 6"]
+    assert places("lines.jsonl") == ["line 1", "line 3", "line 5"]
+    assert places("book.xlsx") == ["row 4", "row 5", "row 6"]
+
+
+def test_nested_lists_stay_lists(tmp_path):
+    records = [{"trajectory": [[0.5, 1.0], [2.0, 3.0]]}]
+    for name, content in [("p.parquet", columnar(records)), ("p.jsonl", json.dumps(records[0]))]:
+        assert read_rows(save(tmp_path, name, content), ["trajectory"])[0].cells == records[0]
+
+
+def test_a_padded_spreadsheet_number_keeps_its_zeros(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["id", "count"])
+    book.active.append([42, 3.0])
+    book.active["A2"].number_format = "0000"
+    book.save(tmp_path / "q.xlsx")
+    assert read_rows(tmp_path / "q.xlsx")[0].cells == {"id": "0042", "count": "3"}
+
+
+BROKEN = {
+    "empty.csv": ("", "has no rows"),
+    "typo.csv": ("image,question,anwser\na,b,c", "no column 'answer'.*rename 'anwser'"),
+    "twice.csv": ("image,question,answer,Answer\na,b,c,d", "2 columns named 'answer'"),
+    "comma.csv": ("image,question,answer\na,Red, or not?,no", "more cells in line 2"),
+    "quote.csv": ('image,question,answer\na,"b,c\nd,e,f', "quotation mark in line 2"),
+    "cut.jsonl": ('{"image": 1}\n{"image": 2\n{"image": 3}', "not valid JSON in line 2"),
+    "numbers.json": ("[1, 2]", "no object in row 1"),
+    "deep.json": ("[1," * 100_000, "over 64 deep"),
+    "two.json": (json.dumps({"train": RECORDS, "test": RECORDS}), "'train', 'test'"),
+    "two.xlsx": (workbook(May=[HEADER, *CELLS], June=[HEADER, *CELLS]), "'May', 'June'"),
+    "cut.xlsx": (SAVED["book.xlsx"][:900], "not a readable xlsx"),
+    "cut.parquet": (SAVED["table.parquet"][:200], "damaged Parquet"),
+    "old.xls": (b"\xd0\xcf\x11\xe0" + bytes(99), "save it as plain xlsx"),
+    "picture.csv": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "is not CSV"),
+}
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_a_broken_file_is_named_with_the_cause(tmp_path, name):
+    content, cause = BROKEN[name]
+    with pytest.raises(UserError, match=f"{name}.*{cause}"):
+        read_rows(save(tmp_path, name, content), HEADER)
+
+
+def test_brackets_inside_text_are_not_nesting(tmp_path):
+    record = {"question": '\\"' + "[" * 200 + "\\"}
+    assert read_rows(save(tmp_path, "q.json", json.dumps([record] * 2)))[1].cells == record
+
+
+def test_the_size_limit_also_holds_unpacked(tmp_path, monkeypatch):
+    monkeypatch.setattr(_formats, "MAX_FILE_BYTES", 50_000)
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("sheet.xml", bytes(10**6))
+    repeated = columnar([{"question": "x" * 1000}] * 1000)
+    for content in ["x" * 60_000, packed.getvalue(), repeated]:
+        with pytest.raises(UserError, match="too large"):
+            read_rows(save(tmp_path, "large", content))
+
+
+@pytest.mark.filterwarnings("ignore:.*is not UTF-8")
+@pytest.mark.parametrize("name", SAVED)
+def test_damaged_bytes_give_a_report_or_a_sentence(tmp_path, name):
+    rng = random.Random(name)
+    for _ in range(25):
+        data = bytearray(save(tmp_path, name, SAVED[name]).read_bytes())
+        for _ in range(rng.randint(1, 4)):
+            at = rng.randrange(len(data))
+            data[at : at + rng.randint(0, 3)] = rng.choice([rng.randbytes(1), b'"', b"\n", b"[", b""])
+        with contextlib.suppress(UserError):
+            assert "usable" in str(check_questions(save(tmp_path, name, bytes(data))))

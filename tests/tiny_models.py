@@ -1,0 +1,125 @@
+"""Real architectures with tiny random weights, saved as a user's checkpoint would be."""
+
+import tokenizers
+import torch
+import transformers as tf
+
+SMOLVLM = {
+    "model": "hf:HuggingFaceTB/SmolVLM-256M-Instruct",
+    "processor": {"do_image_splitting": False},
+}
+
+# Large initial weights make replies depend strongly on every input and position.
+TEXT = {
+    "hidden_size": 32,
+    "intermediate_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "num_key_value_heads": 1,
+    "head_dim": 16,
+    "initializer_range": 0.3,
+}
+VISION = {
+    "hidden_size": 32,
+    "intermediate_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "image_size": 28,
+    "patch_size": 14,
+}
+
+
+def chat_template(image):
+    return (
+        "{% for m in messages %}USER: {% for c in m['content'] %}{% if c['type'] == 'image' %}"
+        + image
+        + "{% else %}{{ c['text'] }}{% endif %}{% endfor %}{% endfor %} ASSISTANT:"
+    )
+
+
+def byte_tokenizer(**named_tokens):
+    """One token a byte, and whole tokens for yes and no."""
+    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    vocabulary = {token: number for number, token in enumerate([*alphabet, "Ye", "Yes", "No"])}
+    merges = [("Y", "e"), ("Ye", "s"), ("N", "o")]
+    backend = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, merges))
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = tokenizers.decoders.ByteLevel()
+    return tf.PreTrainedTokenizerFast(
+        tokenizer_object=backend,
+        bos_token="<s>",
+        eos_token="</s>",
+        pad_token="<pad>",
+        extra_special_tokens=named_tokens,
+    )
+
+
+def text_config(tokenizer, **changes):
+    tokens = {f"{n}_token_id": getattr(tokenizer, f"{n}_token_id") for n in ("bos", "eos", "pad")}
+    return {**TEXT, **tokens, "vocab_size": len(tokenizer), **changes}
+
+
+def _llava(tiled, **text):
+    tokenizer = byte_tokenizer(image_token="<image>")
+    size = {"size": {"shortest_edge": 28}, "crop_size": {"height": 28, "width": 28}}
+    grids = {"image_grid_pinpoints": [[28, 56], [56, 28], [56, 56]]} if tiled else {}
+    processor = (tf.LlavaNextProcessor if tiled else tf.LlavaProcessor)(
+        (tf.LlavaNextImageProcessor if tiled else tf.CLIPImageProcessor)(**size, **grids),
+        tokenizer,
+        patch_size=14,
+        vision_feature_select_strategy="default",
+        num_additional_image_tokens=1,
+        chat_template=chat_template("<image>\n"),
+    )
+    config = (tf.LlavaNextConfig if tiled else tf.LlavaConfig)(
+        vision_config=tf.CLIPVisionConfig(**VISION),
+        text_config=tf.MistralConfig(**text_config(tokenizer, **{"sliding_window": None, **text})),
+        image_token_index=tokenizer.image_token_id,
+        **grids,
+    )
+    return processor, config
+
+
+def _qwen(family, vision, patch_size=14, **rope):
+    tokenizer = byte_tokenizer(
+        image_token="<|image_pad|>",
+        video_token="<|video_pad|>",
+        vision_start_token="<|vision_start|>",
+        vision_end_token="<|vision_end|>",
+    )
+    size = {"shortest_edge": 56 * 56, "longest_edge": 168 * 168}
+    processor = getattr(tf, f"{family}Processor")(
+        tf.Qwen2VLImageProcessor(size=size, patch_size=patch_size),
+        tokenizer,
+        tf.Qwen3VLVideoProcessor() if family == "Qwen3VL" else tf.Qwen2VLVideoProcessor(),
+        chat_template=chat_template("<|vision_start|><|image_pad|><|vision_end|>"),
+    )
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [4, 2, 2], **rope}
+    markers = ("image", "video", "vision_start", "vision_end")
+    config = getattr(tf, f"{family}Config")(
+        text_config=text_config(tokenizer, rope_parameters=rope),
+        vision_config={"depth": 2, "num_heads": 2, "hidden_size": 32, **vision},
+        **{f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in markers},
+    )
+    return processor, config
+
+
+_MERGED = {"intermediate_size": 64, "out_hidden_size": 32}
+_DEEP_STACK = {"patch_size": 16, "deepstack_visual_indexes": [0], "num_position_embeddings": 64}
+
+BUILDERS = {
+    "llava": lambda: _llava(tiled=False),
+    "llava_next": lambda: _llava(tiled=True),
+    "windowed": lambda: _llava(tiled=True, sliding_window=16),
+    "qwen2_vl": lambda: _qwen("Qwen2VL", {"embed_dim": 32}),
+    "qwen2_5_vl": lambda: _qwen("Qwen2_5_VL", {**_MERGED, "fullatt_block_indexes": [1]}),
+    "qwen3_vl": lambda: _qwen("Qwen3VL", {**_MERGED, **_DEEP_STACK}, 16, mrope_interleaved=True),
+}
+
+
+def save_tiny_model(architecture, folder, seed=0):
+    processor, config = BUILDERS[architecture]()
+    torch.manual_seed(seed)
+    tf.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder
