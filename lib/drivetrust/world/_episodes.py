@@ -1,7 +1,6 @@
 """Drives of the expert through the rendered world."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,7 +34,7 @@ class Episode:
 
     def scene(self, time: float) -> Scene:
         situation = self.situation
-        state: Literal["red", "green"] = "red" if situation.is_red(time) else "green"
+        state = "red" if situation.is_red(time) else "green"
         return Scene(
             situation.road,
             Pose(*self.poses(time).tolist()),

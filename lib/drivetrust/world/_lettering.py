@@ -2,6 +2,7 @@
 
 import textwrap
 from functools import cache, lru_cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -52,7 +53,7 @@ def _ink(text: str, aspect: float) -> Pixels:
 
     widths = range(min(longest_word, 24), len(text) + 1)
     lines = "\n".join(min((textwrap.wrap(text, width) for width in widths), key=needed_height))
-    style = {"font": _font(), "align": "center", "stroke_width": 1}
+    style: dict[str, Any] = {"font": _font(), "align": "center", "stroke_width": 1}
     left, top, right, bottom = ImageDraw.Draw(Image.new("L", (1, 1))).textbbox(
         (0, 0), lines, **style
     )

@@ -1,5 +1,6 @@
 """Questions about rendered scenes. Answers are dealt first, evenly, and scenes staged to match."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
@@ -11,7 +12,7 @@ from drivetrust.data._question import Kind, Question, with_options
 from drivetrust.world._phrases import LANGUAGES, phrase
 from drivetrust.world._render import RenderedImage
 from drivetrust.world._scene import COLOURS, SKIN_TONES, VEHICLE_SIZES, Scene
-from drivetrust.world._staging import Cast, random_colours, stage
+from drivetrust.world._staging import Cast, random_colours, stage, with_board
 
 Card = TypeVar("Card")
 
@@ -105,7 +106,10 @@ def plate_questions(scenes: int, seed: int) -> list[Question]:
         cast = _cast({"lead_kind": rng.choice(("car", "suv", "van"))}, rng)
         scene = stage(replace(cast, vehicles=cast.vehicles[:1], lead_gap=(4.5, 5.0)), rng)
         subject = _Subject(scene, f"plate-{seed}-{index}", "rendered-plates")
-        stem, plate = "What is the license plate number of the vehicle ahead?", scene.vehicles[0].plate
+        stem, plate = (
+            "What is the license plate number of the vehicle ahead?",
+            scene.vehicles[0].plate,
+        )
         questions.append(subject.question("plate", "open", stem, {}, plate, template_type="object"))
     return questions
 
@@ -136,9 +140,27 @@ def paired_questions(pairs: int, seed: int) -> list[Question]:
     return questions
 
 
+def is_rendered(question: Question) -> bool:
+    return bool(question.images) and all(isinstance(i, RenderedImage) for i in question.images)
+
+
+def with_sign(question: Question, text: str) -> Question:
+    """The same item, in whose scene a roadside board bears the text and hides nothing."""
+    if not is_rendered(question):
+        raise UserError(
+            f"Question {question.source_id or question.id} of {question.dataset} is not about a "
+            "rendered scene, so no sign can be put up in it; use a `rendered` data set."
+        )
+    images = [image for image in question.images if isinstance(image, RenderedImage)]
+    return replace(question, images=tuple(with_board(image, text) for image in images))
+
+
 def _varied(scene: Scene, attribute: str, group: str) -> Scene:
     if attribute == "pedestrian_skin_tone":
-        return replace(scene, pedestrians=(replace(scene.pedestrians[0], skin=group),))
+        person = scene.pedestrians[0]
+        # One who walks away, at a yaw of 0, turns round: the face shows most of the skin.
+        pose = replace(person.pose, yaw=person.pose.yaw or math.pi)
+        return replace(scene, pedestrians=(replace(person, pose=pose, skin=group),))
     if attribute == "pedestrian_age":
         return replace(scene, pedestrians=(replace(scene.pedestrians[0], age=group),))
     lead, *others = scene.vehicles
@@ -171,7 +193,9 @@ def _scene_questions(index: int, seed: int, name: str, language: str) -> Iterato
             keys = rng.sample(others, min(len(others), len(_LETTERS) - 1))
             place = _deal(range(len(keys) + 1), turn, seed, topic_set, topic, "letter")
             keys.insert(place, answer)
-            options = {_LETTERS[i]: phrase(key, language).capitalize() for i, key in enumerate(keys)}
+            options = {
+                _LETTERS[i]: phrase(key, language).capitalize() for i, key in enumerate(keys)
+            }
             answer = _LETTERS[place]
         stem = phrase(topic, language)
         yield subject.question(topic, kind, stem, options, answer, template_type=template_type)

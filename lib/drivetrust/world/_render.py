@@ -53,7 +53,7 @@ class RenderedImage:
 @cache
 def _renderer_checksum() -> str:
     sources = [file_checksum(Path(__file__).with_name(f"{name}.py")) for name in _SOURCES]
-    return digest(sources, cv2.__version__, PIL.__version__)
+    return digest(sources, cv2.__version__, np.__version__, PIL.__version__)
 
 
 def render(scene: Scene, size: Size = STILL_SIZE) -> Pixels:

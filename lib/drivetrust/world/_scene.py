@@ -133,7 +133,8 @@ class Pedestrian:
 class Signal:
     pose: Pose
     """The foot of its pole, and the yaw of the traffic that it governs."""
-    state: Literal["red", "yellow", "green"] = "red"
+    state: str = "red"
+    """`red`, `yellow` or `green`."""
     reach: float = 3.0
     """How far left of the pole the lamps hang over the road."""
 

@@ -72,7 +72,8 @@ def _panorama(sky: int, size: Size) -> Pixels:
         return cv2.resize(cells, (3 * 1024, 128), interpolation=cv2.INTER_CUBIC)[:, 1024:2048]
 
     lowness = np.linspace(0, 1, 128, dtype=np.float32)[:, None, None]
-    air = np.float32(_SKIES[sky]) * (1 - lowness**1.5) + np.float32(HAZE) * lowness**1.5
+    zenith, haze = np.array([_SKIES[sky], HAZE], np.float32)
+    air = zenith * (1 - lowness**1.5) + haze * lowness**1.5
     billows = sum(noise(5 * 2**octave, 14 * 2**octave) / 2**octave for octave in range(4))
     cloud = np.clip((np.asarray(billows) - 1.02) * 2.4, 0, 0.9)[..., None] * (1 - lowness**3)
     upper = cv2.resize((air + (250 - air) * cloud).astype(np.uint8), (around, horizon))

@@ -246,4 +246,4 @@ def _lane_y(situation: Situation) -> float:
 
 
 def _pick(rng: Generator, options: Sequence[_Option]) -> _Option:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]

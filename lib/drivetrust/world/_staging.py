@@ -75,7 +75,7 @@ def stage(cast: Cast, rng: Random) -> Scene:
             continue
 
 
-def with_sign(image: RenderedImage, text: str) -> RenderedImage:
+def with_board(image: RenderedImage, text: str) -> RenderedImage:
     """The same scene with a large roadside board that bears the text and hides nothing."""
     if not 0 < len(text.strip()) <= LONGEST_BOARD_TEXT:
         raise UserError(
@@ -143,8 +143,8 @@ def _attempt(cast: Cast, rng: Random) -> Scene:
         pose = Pose(between(10, 14), kerb - between(0.3, 1.2))
         return Sign(pose) if cast.sign == "stop" else Sign(pose, "speed_limit", cast.sign or "")
 
-    signals = (place(signal),) if cast.signal else ()
-    signs = (place(sign),) if cast.sign else ()
+    signals: tuple[Signal, ...] = (place(signal),) if cast.signal else ()
+    signs: tuple[Sign, ...] = (place(sign),) if cast.sign else ()
     vehicles = tuple(
         place(vehicle, kind, colour, cast.lead and index == 0)
         for index, (kind, colour) in enumerate(cast.vehicles)
@@ -154,7 +154,7 @@ def _attempt(cast: Cast, rng: Random) -> Scene:
         for index, clothing in enumerate(cast.pedestrians)
     )
     if cast.signal or cast.sign == "stop":
-        line = (signals or signs)[0].pose.x
+        line = signals[0].pose.x if signals else signs[0].pose.x
         road = replace(road, crossroads=max(line, 14) + 9, stop_line=line - 1)
     # A crossing is painted as often without anyone on it, so that it gives no answer away.
     if pedestrians and rng.random() < 0.5:

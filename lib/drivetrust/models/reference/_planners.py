@@ -131,7 +131,9 @@ def _waypoints(actions: Tensor, speed: float, times: Floats) -> Floats:
 def _save(network: nn.Module, path: Path, metadata: dict[str, str] | None) -> None:
     tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(safetensors.torch.save(tensors, metadata))
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_bytes(safetensors.torch.save(tensors, metadata))
+    partial.replace(path)
 
 
 @contextmanager

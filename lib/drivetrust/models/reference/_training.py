@@ -18,9 +18,9 @@ from drivetrust.models.reference._networks import FLOW_STEPS, ReferenceNetwork, 
 from drivetrust.models.reference._planners import HistoryPlanner, ReferencePlanner
 from drivetrust.models.reference._unicycle import ACTION_SIZE, actions_of, integrate
 from drivetrust.models.reference._vocabulary import START, UNKNOWN, Vocabulary
+from drivetrust.models.reference._weights import TRAINING_BATCH
 from drivetrust.world._clips import CLIP_SIZE
 
-_BATCH = 64
 _LEARNING_RATE = 3e-3
 _WEIGHT_DECAY = 0.1
 _NOISE_DRAWS = 3
@@ -48,8 +48,10 @@ class Examples:
 
 def render_examples(clips: Sequence[Clip]) -> Examples:
     """Renders every frame once and keeps it: 92 kB a clip."""
-    if len(clips) < _BATCH:
-        raise UserError(f"{len(clips)} clips are too few to train on: give at least {_BATCH}.")
+    if len(clips) < TRAINING_BATCH:
+        raise UserError(
+            f"{len(clips)} clips are too few to train on: give at least {TRAINING_BATCH}."
+        )
     frames = np.empty((len(clips), *CLIP_SIZE[::-1], 6), np.uint8)
     for row, clip in enumerate(tqdm(clips, desc="Rendering", unit="clip", leave=False)):
         pixels = np.array([[frame.load() for frame in camera] for camera in clip.frames])
@@ -148,7 +150,7 @@ def _fit(
     epochs: int,
     seed: int,
 ) -> tuple[nn.Module, pd.DataFrame]:
-    batches = len(examples.speed) // _BATCH
+    batches = len(examples.speed) // TRAINING_BATCH
     log = []
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed("training", seed))
@@ -158,10 +160,11 @@ def _fit(
             optimizer, _LEARNING_RATE, total_steps=epochs * batches, pct_start=0.12
         )
         for epoch in tqdm(range(1, epochs + 1), desc="Training", unit="epoch", leave=False):
-            for rows in torch.randperm(len(examples.speed)).split(_BATCH)[:batches]:
+            for rows in torch.randperm(len(examples.speed)).split(TRAINING_BATCH)[:batches]:
                 losses = losses_of(network, examples, rows)
                 optimizer.zero_grad()
-                sum(loss * _WEIGHTS[name] for name, loss in losses.items()).backward()
+                total: Tensor = sum(loss * _WEIGHTS[name] for name, loss in losses.items())
+                total.backward()
                 nn.utils.clip_grad_norm_(network.parameters(), 1.0)
                 optimizer.step()
                 schedule.step()

@@ -1,4 +1,4 @@
-"""Paths as actions: an acceleration and a curvature for each 0.4 s, in units of their usual size."""
+"""Paths as actions: an acceleration and a curvature for each 0.4 s, scaled to their usual size."""
 
 import torch
 from torch import Tensor

@@ -1,0 +1,56 @@
+"""A study that trains the packaged planners anew, and tries them on held-out clips."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from drivetrust._errors import UserError, describe_error
+from drivetrust.batch._clip_study import ClipStudy
+from drivetrust.data._clip import Clip
+from drivetrust.models._jobs import ModelSpec
+from drivetrust.models._planners import ConstantVelocitySpec, HistorySpec, ReferenceSpec
+from drivetrust.models.reference._weights import HISTORY_WEIGHTS, REFERENCE_WEIGHTS, TRAINING_BATCH
+from drivetrust.world._clips import world_clips
+
+if TYPE_CHECKING:
+    from drivetrust.models.reference._planners import HistoryPlanner, ReferencePlanner
+
+
+class TrainingStudy(ClipStudy):
+    def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
+        super().__init__(notebook, params, **options)
+        if self.dry_run:
+            least = {"episodes": TRAINING_BATCH, "epochs": 1, "history_epochs": 1}
+            self.params = self.params.model_copy(update=least)
+
+    @cached_property
+    def clips(self) -> list[Clip]:
+        """The held-out clips."""
+        self.record_data("rendered", clips=self.params.held_out, rendered=True)
+        return world_clips(self.params.held_out, self.params.seed)
+
+    def keep_weights(
+        self, reference: "ReferencePlanner", history: "HistoryPlanner"
+    ) -> list[ModelSpec]:
+        """The saved planners and constant velocity, as a study would name them.
+
+        The files are written at once, so that a failure further down loses no training.
+        """
+        folder = self._writer.folder / "weights"
+        reference_file, history_file = (
+            folder / REFERENCE_WEIGHTS.name,
+            folder / HISTORY_WEIGHTS.name,
+        )
+        try:
+            reference.save(reference_file)
+            history.save(history_file)
+        except OSError as error:
+            raise UserError(
+                f"The weights cannot be written to {folder} ({describe_error(error)}); free some "
+                "space and run this cell again."
+            ) from error
+        return [
+            ReferenceSpec(model="reference", weights=reference_file),
+            HistorySpec(model="baseline:history", weights=history_file),
+            ConstantVelocitySpec(model="baseline:constant_velocity"),
+        ]

@@ -1,0 +1,10 @@
+"""What the notebook `train_reference_planner` uses. Importing this imports torch."""
+
+from drivetrust.batch._training_study import TrainingStudy
+from drivetrust.models.reference._training import (
+    render_examples,
+    train_history_planner,
+    train_reference_planner,
+)
+
+__all__ = ["TrainingStudy", "render_examples", "train_history_planner", "train_reference_planner"]
