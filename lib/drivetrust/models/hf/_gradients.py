@@ -1,0 +1,107 @@
+"""The slope of a checkpoint's answer with respect to the source pixels."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from drivetrust._errors import UserError
+from drivetrust.models._gradients import Gradient, Objective, Probe
+from drivetrust.models.hf._decoding import Decoder
+from drivetrust.models.hf._loading import Checkpoint
+from drivetrust.models.hf._pixels import differentiable_inputs
+
+_ACCELERATOR_BATCH = 8
+# Small slopes would underflow in float16.
+_HALF_PRECISION_SCALE = 64.0
+
+
+class Gradients:
+    """Differentiates `generate` itself, so that the loss is on the logits that choose the reply."""
+
+    def __init__(self, checkpoint: Checkpoint, decoder: Decoder) -> None:
+        self._checkpoint = checkpoint
+        self._decoder = decoder
+        # A CPU is as fast one at a time, in a fraction of the memory.
+        self.batch_size = 1 if checkpoint.network.device.type == "cpu" else _ACCELERATOR_BATCH
+
+    @torch.enable_grad()
+    def __call__(self, probes: Sequence[Probe]) -> list[Gradient]:
+        images = [[torch.tensor(image, requires_grad=True) for image in p.images] for p in probes]
+        texts = [self._checkpoint.text(probe.prompt, len(probe.images)) for probe in probes]
+        inputs = self._checkpoint.on_device(differentiable_inputs(self._checkpoint, texts, images))
+        objectives = [probe.objective for probe in probes]
+        logits = self._answer_logits(inputs, [objective.opening for objective in objectives])
+        losses = [self._loss(*pair) for pair in zip(logits, objectives, strict=True)]
+        wanted = [
+            row
+            for row, objective in enumerate(objectives)
+            if objective.enough is None or losses[row].item() <= objective.enough
+        ]
+        slopes = iter(
+            self._slopes([losses[row] for row in wanted], [i for row in wanted for i in images[row]])
+        )
+        return [
+            Gradient(loss.item(), tuple(next(slopes) for _ in images[row]) if row in wanted else None)
+            for row, loss in enumerate(losses)
+        ]
+
+    def _answer_logits(self, inputs: Any, openings: Sequence[str]) -> list[Any]:
+        """For each row, the logits of the token that follows its opening."""
+        tokenizer = self._checkpoint.tokenizer
+        forced = [tokenizer.encode(opening, add_special_tokens=False) for opening in openings]
+        filler = max(forced, key=len)
+        steps: list[Any] = []
+
+        def record_and_force(_ids: Any, logits: Any) -> Any:
+            scores = torch.zeros_like(logits)
+            step = len(steps)
+            if step < len(filler):
+                for row, tokens in enumerate(forced):
+                    scores[row, (tokens if step < len(tokens) else filler)[step]] = 1
+            steps.append(logits)
+            return scores
+
+        with _GradientsStayOn():
+            self._checkpoint.network.generate(
+                **inputs,
+                max_new_tokens=len(filler) + 1,
+                pad_token_id=tokenizer.pad_token_id,
+                logits_processor=[record_and_force],
+            )
+        return [steps[len(tokens)][row] for row, tokens in enumerate(forced)]
+
+    def _loss(self, logits: Any, objective: Objective) -> Any:
+        scores = {}
+        for candidate in objective.candidates:
+            tokens = self._decoder.candidate_tokens(candidate)
+            if not tokens:
+                raise UserError(f"The model has no single token for the answer {candidate!r}.")
+            scores[candidate] = logits[tokens].logsumexp(0)
+        right = scores.pop(objective.answer)
+        leads = torch.stack(list(scores.values())) - right
+        if objective.loss == "margin":
+            return leads.max()
+        # Cross-entropy, in a form whose slope does not round to zero when the model is sure.
+        return torch.nn.functional.softplus(leads.logsumexp(0))
+
+    def _slopes(self, losses: Sequence[Any], images: Sequence[Any]) -> list[Any]:
+        if not losses:
+            return []
+        scale = _HALF_PRECISION_SCALE if self._checkpoint.network.dtype == torch.float16 else 1.0
+        slopes = torch.autograd.grad(torch.stack(list(losses)).sum() * scale, images)
+        if not all(slope.isfinite().all() for slope in slopes):
+            raise FloatingPointError("the gradient is not finite; try a wider `dtype`")
+        return [(slope / scale).contiguous().numpy() for slope in slopes]
+
+
+class _GradientsStayOn(TorchFunctionMode):
+    """Overrules, in this thread, the `no_grad` that wraps every architecture's `generate`."""
+
+    def __torch_function__(
+        self, function: Callable[..., Any], _types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function is torch._C._set_grad_enabled:
+            return None
+        return function(*args, **(kwargs or {}))
