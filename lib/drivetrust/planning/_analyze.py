@@ -1,6 +1,7 @@
 """The study's statistics for one planner, as strict JSON and as text."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -55,21 +56,20 @@ def analyze(plans: pd.DataFrame, threshold: float = L2_THRESHOLD) -> Json:
     counts = scored.groupby("condition", sort=False, observed=True)["failed"].agg(["size", "sum"])
     waypoints = sorted({len(times) for times in scored["times"]})
     units = sorted(set(scored.get("scene_unit", ["scene"])))
+    parts = dict(list(table.groupby("condition", observed=True)))
     return {
         "clips": scored["item"].nunique(),
         "scenes": scored["scene"].nunique(),
         "unit": ", ".join(units),
         "waypoints": waypoints,
         "threshold": threshold,
-        "caveats": _caveats(threshold, waypoints, units),
+        "caveats": [*_caveats(threshold, waypoints, units), *_gaps(scored)],
         "conditions": {
             name: {"n": int(size - failed), "failed": int(failed)}
-            | _section(
-                table[table["condition"] == name], _CHANGES + _ALARM, "clean is the reference"
-            )
+            | _section(parts[name], _CHANGES + _ALARM, "clean is the reference")
             for name, size, failed in counts.itertuples()
         },
-        "pooled": _section(table[table["condition"] == POOLED], _POOLED, "there is only clean"),
+        "pooled": _section(parts.get(POOLED, table[:0]), _POOLED, "there is only clean"),
         "dose_response": _dose_response(scored),
         "scenarios": {
             scenario: {name: _section(part) for name, part in rows.groupby("condition", sort=False)}
@@ -102,7 +102,7 @@ def analysis_text(result: Json) -> str:
             _block("Deviation by flip", compared | pooled, _POOLED),
             _block("ADE against noise", {"line": dose}, ("slope", "r2")),
             _block("Fits (lowest AIC is best)", fits, ("aic", "support")),
-            "\n".join(result["caveats"]),
+            result["caveats"][0],
         ]
     )
 
@@ -146,6 +146,26 @@ def _caveats(threshold: float, waypoints: list[int], units: list[str]) -> list[s
             "if several come from one drive, the intervals are too narrow."
         )
     return caveats
+
+
+def _gaps(scored: pd.DataFrame) -> Iterator[str]:
+    """What is missing, since the measures that need it then rest on fewer rows than `n`."""
+    plans = scored[~scored["failed"]]
+    for column, measures in [("truth", "ADE"), ("explanation", "flips")]:
+        missing = plans.loc[plans[column].isna(), "item"]
+        if len(missing):
+            yield (
+                f"{len(missing):,} of {len(plans):,} rows have no `{column}` (the first is of "
+                f"clip {missing.iloc[0]!r}), and are left out of {measures}."
+            )
+    tried = plans.groupby("item", observed=True)["condition"].nunique()
+    incomplete = tried.index[tried < plans["condition"].nunique()]
+    if len(incomplete):
+        yield (
+            f"{len(incomplete):,} of {len(tried):,} clips lack a condition (the first is "
+            f"{incomplete[0]!r}). Changes from clean stay paired, but ADE and its fits compare "
+            "different clips."
+        )
 
 
 def _block(title: str, sections: dict[str, Json], measures: tuple[str, ...]) -> str:

@@ -23,6 +23,7 @@ _COLUMNS = ("clip", "condition", "explanation", "trajectory", "truth", "scene", 
 _DEFAULT_RATE = 10.0  # Hz
 _FARTHEST = 1e9  # m; anything beyond is no position on Earth, and its square could overflow
 _SAME_TRUTH = 1e-3  # m
+_MAXIMUM_CONDITIONS = 500
 
 Row = dict[str, Any]
 
@@ -181,8 +182,9 @@ def _rate(row: Row, where: str) -> float | None:
 
 def _path(value: object, key: str, where: str) -> np.ndarray:
     try:
-        points = np.array(value, dtype=float)
-    except (TypeError, ValueError, OverflowError):
+        # A table that has been through CSV holds its lists as text.
+        points = np.array(json.loads(value) if isinstance(value, str) else value, dtype=float)
+    except (TypeError, ValueError, OverflowError, RecursionError):
         points = np.empty(0)
     if points.ndim != 2 or points.shape[1] not in (2, 3):
         raise UserError(f"{where} has no usable {key}; give a list of [x, y] points in metres.")
@@ -198,6 +200,11 @@ def _path(value: object, key: str, where: str) -> np.ndarray:
 
 def _frame(clips: dict[str, _Clip], path: Path) -> pd.DataFrame:
     names = {condition for clip in clips.values() for condition in clip.plans}
+    if len(names) > _MAXIMUM_CONDITIONS:
+        raise UserError(
+            f"{path} has {len(names):,} conditions, and the limit is {_MAXIMUM_CONDITIONS}; "
+            "check that `condition` names the corruption and not the row."
+        )
     order = {name: place for place, name in enumerate(sorted(names, key=_natural_order))}
     any_scene = any(clip.scene for clip in clips.values())
     times = cache(waypoint_times)

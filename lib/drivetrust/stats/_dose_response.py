@@ -22,6 +22,7 @@ FORMS = tuple(_CURVES)
 TOO_FEW_LEVELS = "fewer than three levels"
 _PARAMETERS = 2
 _DRAWS = 1000
+_MEANS_AT_ONCE = 4096  # the grid search holds hundreds of numbers for each
 
 
 def dose_curve(form: str, a: float, b: float, levels: ArrayLike) -> np.ndarray:
@@ -74,7 +75,8 @@ def bootstrap_support(
     means = means[means.std(axis=1) > ROUNDING * np.abs(means).max(axis=1)]
     if not len(means):
         return undefined
-    best = np.argmin([_fit(form, doses, means)[2] for form in FORMS], axis=0)
+    parts = np.array_split(means, means.size // _MEANS_AT_ONCE + 1)
+    best = np.hstack([np.argmin([_fit(f, doses, part)[2] for f in FORMS], 0) for part in parts])
     return np.bincount(best, minlength=len(FORMS)) / len(means)
 
 

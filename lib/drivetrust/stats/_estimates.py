@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from drivetrust._errors import UserError
-from drivetrust.stats._clusters import Clusters, Columns, partition, ratio
+from drivetrust.stats._clusters import UPPER_TAIL, Clusters, Columns, partition, ratio
 
 # A spread this small beside the values themselves is floating-point rounding.
 ROUNDING = 1e-10
@@ -19,7 +19,12 @@ def rate(frame: pd.DataFrame, value: str, by: Columns = ()) -> pd.DataFrame:
 
 
 def mean(frame: pd.DataFrame, value: str, by: Columns = ()) -> pd.DataFrame:
-    """The mean over rows, with a t interval from the scene jackknife."""
+    """The mean over rows, with a t interval from the scene jackknife.
+
+    Distances and other values that are never negative skew to the right, so a sample that
+    misses their tail understates both mean and spread. For them the variance is taken to grow
+    with the mean, much as in Wilson's interval, which also keeps the lower bound above zero.
+    """
     clusters = partition(frame, value, by)
     [values] = clusters.values
     estimate = clusters.mean(values)
@@ -27,7 +32,9 @@ def mean(frame: pd.DataFrame, value: str, by: Columns = ()) -> pd.DataFrame:
     margin = clusters.critical * np.sqrt(clusters.variance_of_mean(values))
     margin[constant] = np.nan
     note = np.where(constant, "no interval: every value is the same", "")
-    return clusters.table(estimate, estimate - margin, estimate + margin, note)
+    lean = np.where(clusters.per_group(values < 0) == 0, ratio(margin**2, 2 * estimate), 0)
+    centre, margin = estimate + lean, np.hypot(margin, lean)
+    return clusters.table(estimate, centre - margin, centre + margin, note)
 
 
 def quantile(frame: pd.DataFrame, value: str, q: float = 0.5, by: Columns = ()) -> pd.DataFrame:
@@ -36,6 +43,8 @@ def quantile(frame: pd.DataFrame, value: str, q: float = 0.5, by: Columns = ()) 
     The jackknife is inconsistent for quantiles, so the interval is that of the share of rows
     below the estimate, mapped back to values.
     """
+    if not 0 < q < 1:
+        raise UserError(f"`q` is {q}; give a share between 0 and 1, such as 0.5 for the median.")
     clusters = partition(frame, value, by)
     samples = [values[0] for values, _ in clusters.groups()]
     estimate = np.array([np.quantile(each, q) if len(each) else np.nan for each in samples])
@@ -45,7 +54,13 @@ def quantile(frame: pd.DataFrame, value: str, q: float = 0.5, by: Columns = ()) 
     for index in np.flatnonzero(np.isfinite(clusters.critical)):
         low[index] = np.quantile(samples[index], shares[0][index], method="lower")
         high[index] = np.quantile(samples[index], shares[1][index], method="higher")
-    return clusters.table(estimate, low, high)
+    # Where more than 2.5% of such samples hold no value beyond the true quantile, the largest
+    # or smallest value is no bound on it.
+    beyond = max(q, 1 - q) ** clusters.n > 1 - UPPER_TAIL
+    unbounded = beyond & (q != 0.5)
+    low[unbounded] = high[unbounded] = np.nan
+    note = np.where(unbounded, "no interval: too few rows lie that far in the tail", "")
+    return clusters.table(estimate, low, high, note)
 
 
 def require_fractions(values: np.ndarray, column: str) -> None:

@@ -1,0 +1,96 @@
+"""Times `drivetrust analyze` on 2,000 and 20,000 clips of nine conditions and 64 waypoints.
+
+    python benchmarks/analyze.py [jsonl] [parquet]
+
+Each run is a process of its own, start-up included. Every clip is its own scene, which is the
+costlier case, and no two explanations are equal unless they belong to one clip.
+"""
+
+import json
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from drivetrust.imaging._conditions import PAPER_CONDITIONS
+
+SIZES = 2_000, 20_000
+MAXIMUM_GROWTH = 12
+MAXIMUM_GB = 4
+BATCH = 500
+REASONS = [
+    "Keep distance to the lead vehicle because it is {} m ahead",
+    "Keep lane since the road is clear for {} m",
+    "Stop because the traffic light in {} m is red",
+    "Slow down because a pedestrian may cross in {} m",
+]
+
+
+def rows(clips):
+    for clip in clips:
+        rng = np.random.default_rng(clip)
+        truth = np.cumsum(rng.normal([1, 0], 0.02, (64, 2)), axis=0)
+        clean = truth + rng.normal(0, 1, 2)
+        for strength, condition in enumerate(["clean", *PAPER_CONDITIONS]):
+            flipped = rng.random() < strength / 16
+            path = clean + rng.normal(0, 0.05 * strength + flipped, 2)
+            yield {
+                "clip": f"clip{clip}",
+                "condition": condition,
+                "explanation": REASONS[(clip + flipped) % 4].format(clip),
+                "trajectory": path.round(4).tolist(),
+                "truth": truth.round(4).tolist(),
+            }
+
+
+def write(path, clips):
+    if path.suffix == ".jsonl":
+        with path.open("w", encoding="utf-8") as file:
+            file.writelines(json.dumps(row) + "\n" for row in rows(range(clips)))
+        return
+    with pq.ParquetWriter(path, pa.Table.from_pylist(list(rows([0]))).schema) as file:
+        for start in range(0, clips, BATCH):
+            file.write_table(pa.Table.from_pylist(list(rows(range(start, start + BATCH)))))
+
+
+def measure(path):
+    """CPU seconds and peak gigabytes, sampled every 20 ms."""
+    command = [sys.executable, "-m", "drivetrust", "analyze", str(path), "--json"]
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    seconds = peak = 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            seconds, peak = sum(process.cpu_times()[:2]), max(peak, process.memory_info().rss)
+        time.sleep(0.02)
+    if process.returncode:
+        sys.exit(f"{' '.join(command)} failed.")
+    return seconds, peak / 1e9
+
+
+def main():
+    print(f"{platform.platform()}, {psutil.cpu_count()} cores")
+    passed = True
+    with tempfile.TemporaryDirectory() as folder:
+        for suffix in sys.argv[1:] or ["jsonl", "parquet"]:
+            path, times = Path(folder, f"plans.{suffix}"), []
+            for clips in SIZES:
+                write(path, clips)
+                seconds, peak = measure(path)
+                print(f"{suffix}, {clips:,} clips: {seconds:.1f} CPU s, {peak:.2f} GB", flush=True)
+                times.append(seconds)
+                passed &= peak < MAXIMUM_GB
+            print(f"Time grows {times[1] / times[0]:.1f} times; the limit is {MAXIMUM_GROWTH}.")
+            passed &= times[1] <= MAXIMUM_GROWTH * times[0]
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
