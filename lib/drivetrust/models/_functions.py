@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from PIL import Image
 from pydantic import Field, ValidationInfo, model_validator
@@ -12,11 +12,14 @@ from drivetrust._errors import UserError
 from drivetrust._fingerprint import fingerprint, fingerprint_file
 from drivetrust._schema import base_folder
 from drivetrust._user_code import import_function, locate
-from drivetrust.models._jobs import Batch, ModelSpec, Payload, one_by_one
+from drivetrust.models._jobs import Batch, Payload, one_by_one
 from drivetrust.models._requests import Renderer, Request
+from drivetrust.models.bridge._child import Program
+from drivetrust.models.bridge._remote import RemoteFunction
+from drivetrust.models.bridge._spec import CHILD_FOLDER, BridgeableSpec
 
 
-class FunctionSpec(ModelSpec):
+class FunctionSpec(BridgeableSpec):
     """A user's function, given as the object or as `python:FILE.py:NAME`."""
 
     arguments: dict[str, Any] = {}
@@ -37,6 +40,15 @@ class FunctionSpec(ModelSpec):
         file, name = locate(given, base_folder(info))
         return {**values, "model": f"python:{file.as_posix()}:{name}", "file": file}
 
+    @model_validator(mode="after")
+    def _can_cross(self) -> Self:
+        if self.interpreter and not self.file:
+            raise ValueError(
+                "another interpreter cannot be handed a function; save it in a file and name it "
+                "as python:FILE.py:NAME."
+            )
+        return self
+
     @property
     def label(self) -> str:
         return self.name or self.model.rpartition(":")[2]
@@ -46,9 +58,19 @@ class FunctionSpec(ModelSpec):
             code = fingerprint_file(self.file, self.model.rpartition(":")[2], self.arguments)
         else:
             code = fingerprint(self.callable(), self.version)
-        return {"function": code, "version": self.version} if code else None
+        # The same source gives other replies among other packages.
+        where = {"interpreter": self.interpreter.as_posix()} if self.interpreter else {}
+        return {"function": code, "version": self.version, **where} if code else None
+
+    def problems(self) -> list[str]:
+        return self.interpreter_problems() if self.interpreter else []
 
     def callable(self) -> Callable[..., Any]:
+        if self.interpreter:
+            name = self.model.rpartition(":")[2]
+            recipe = {"file": self.file, "name": name, "arguments": self.arguments}
+            program = Program(CHILD_FOLDER / "_function.py", "Function", recipe)
+            return RemoteFunction(self.start(program))
         function = self.function
         if function is None:
             assert self.file is not None
@@ -68,6 +90,10 @@ class FunctionAnswererSpec(FunctionSpec):
 class FunctionAnswerer:
     def __init__(self, function: Callable[[list[Image.Image], str], str]) -> None:
         self._function = function
+
+    def close(self) -> None:
+        if isinstance(self._function, RemoteFunction):
+            self._function.close()
 
     def answer(self, requests: Sequence[Request], batch_size: int | None) -> Iterator[Batch]:
         render = Renderer()

@@ -1,6 +1,8 @@
 """What the engine needs to know of a model, and of a piece of work for one."""
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
@@ -89,9 +91,10 @@ class Job(Protocol[Result_co]):
 
 
 _J = TypeVar("_J")
+_Prepared = TypeVar("_Prepared")
 
 
-def one_by_one(jobs: Sequence[_J], run: Callable[[_J], Payload]) -> Iterator[Batch]:
+def one_by_one(jobs: Iterable[_J], run: Callable[[_J], Payload]) -> Iterator[Batch]:
     """Run jobs singly; one that raises fails alone."""
     for position, job in enumerate(jobs):
         result: Payload | Failure
@@ -102,3 +105,14 @@ def one_by_one(jobs: Sequence[_J], run: Callable[[_J], Payload]) -> Iterator[Bat
         except Exception as error:
             result = Failure(describe_error(error))
         yield [(position, result)]
+
+
+def ahead(
+    prepare: Callable[[_J], _Prepared], jobs: Iterable[_J]
+) -> Iterator[tuple[_J, Future[_Prepared]]]:
+    """Prepare the next job in a thread while the caller runs this one."""
+    with ThreadPoolExecutor(1) as thread:
+        submitted = ((job, thread.submit(prepare, job)) for job in jobs)
+        for current, _next in itertools.pairwise(itertools.chain(submitted, [None])):
+            assert current is not None
+            yield current
