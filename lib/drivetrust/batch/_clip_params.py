@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
+    NonNegativeInt,
     PlainSerializer,
     PlainValidator,
     PositiveFloat,
@@ -97,7 +98,9 @@ class ClipSource(ClipShape):
         else:
             assert self.frames and self.fps
             drives = find_frames(self.frames, self.fps)
-        return footage_clips(drives, name=self.label, poses=self.poses, every=self.every, shape=self)
+        return footage_clips(
+            drives, name=self.label, poses=self.poses, every=self.every, shape=self
+        )
 
 
 def _condition(entry: Any, info: ValidationInfo) -> Condition:
@@ -118,7 +121,11 @@ class ClipParams(Params):
     planners: list[PlannerEntry] = Field(["reference"], min_length=1, validate_default=True)  # type: ignore[list-item]
     clips: list[ClipSource] = Field([{"rendered": 60}], min_length=1, validate_default=True)  # type: ignore[list-item]
     limit: Limit = None
+    subset: Limit = None
+    """How many of the clips the costlier stages use."""
+    paper_seed: NonNegativeInt | None = None
     batch_size: PositiveInt | None = None
+    thumbnails: NonNegativeInt = 300
 
     @field_validator("planners", "clips")
     @classmethod

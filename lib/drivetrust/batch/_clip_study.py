@@ -3,21 +3,34 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from drivetrust._errors import UserError
-from drivetrust._hashing import digest
+from drivetrust._hashing import digest, file_checksum
 from drivetrust.batch._clip_params import ClipSource
 from drivetrust.batch._study import Study
 from drivetrust.data._clip import Clip
-from drivetrust.data._resizing import frame_sizes, resized
+from drivetrust.data._resizing import frame_sizes, projections, resized
 from drivetrust.imaging._files import ImageFile, image_problem
-from drivetrust.imaging._recipes import ImageRecipe
+from drivetrust.imaging._recipes import ImageRecipe, Pixels
 from drivetrust.models._jobs import Failure, ModelSpec
 from drivetrust.models._plans import Plan, PlanJob
 from drivetrust.models._vlm_planner import VlmPlannerSpec
-from drivetrust.planning._trials import PlanTrial, obstacle, plans_table, sample_clips
+from drivetrust.planning._recorded import read_plans
+from drivetrust.planning._scored import with_embedding_similarity
+from drivetrust.planning._trials import (
+    PlanTrial,
+    Seeding,
+    obstacle,
+    plan_trials,
+    plans_table,
+    sample_clips,
+    storable_plans,
+)
+from drivetrust.views._plans_tables import show_dialogue, show_measures
 
 
 class ClipStudy(Study):
@@ -27,16 +40,40 @@ class ClipStudy(Study):
     def clips(self) -> list[Clip]:
         """The clips of all sources, sampled down to `limit`."""
         params = self.params
+        if getattr(params, "recorded", None):
+            return []
         found = [clip for source in params.clips for clip in source.read(params.seed)]
         sample = sample_clips(found, params.limit, params.seed)
         _require_frames(sample)
         return [clip for source in params.clips for clip in self._prepared(source, sample)]
 
+    @cached_property
+    def subset(self) -> list[Clip]:
+        """The clips of the costlier stages, sampled down to `subset`."""
+        return sample_clips(self.clips, self.params.subset, self.params.seed)
+
+    @property
+    def seeding(self) -> Seeding:
+        return Seeding(self.params.seed, self.params.paper_seed)
+
+    def read_recorded(self) -> pd.DataFrame:
+        """The plans of the file `recorded`, in place of running a planner."""
+        path = self.params.recorded
+        plans = read_plans(path)
+        self.record_data(
+            plans["dataset"].iloc[0],
+            clips=plans["item"].nunique(),
+            scenes=plans["scene"].nunique(),
+            unit=plans["scene_unit"].iloc[0],
+            checksum=file_checksum(path),
+        )
+        return plans
+
     def data_summary(self) -> pd.DataFrame:
         """For each source of clips: how many there are, and their shape."""
-        names = dict.fromkeys(clip.dataset for clip in self.clips)
+        names = dict.fromkeys(clip.dataset for clip in self.clips) or self._data
         rows = [{"dataset": name, **self._data[name]} for name in names]
-        return pd.DataFrame(rows).drop(columns="checksum")
+        return pd.DataFrame(rows).drop(columns="checksum", errors="ignore")
 
     def plan(
         self, trials: Iterable[PlanTrial], stage: str, planners: Sequence[ModelSpec] | None = None
@@ -53,17 +90,82 @@ class ClipStudy(Study):
             plans = self._call(planner, [trial.job for trial in own], stage)
             answered[planner.label] = zip(own, plans, strict=True)
         self._recipes.update((row[-1].key, row[-1]) for t in trials for row in t.job.images)
-        return plans_table((p.label, *pair) for p in planners for pair in answered[p.label])
+        table = plans_table((p.label, *pair) for p in planners for pair in answered[p.label])
+        views = [self._views.get(item, (None, None)) for item in table["item"]]
+        return table.join(pd.DataFrame(views, columns=["cameras", "projections"]))
 
-    def recipes(self, rows: pd.DataFrame) -> list[ImageRecipe]:
-        """Each camera's present frame, as the planners of these rows were shown it."""
-        keys = " ".join(rows["image_keys"]).split() if "image_keys" in rows else []
-        return [self._recipes[key] for key in keys]
+    def pictures(self, image_keys: str | None) -> list[Pixels]:
+        """Each camera's present frame, as the planner of a row was shown it."""
+        keys = image_keys.split() if isinstance(image_keys, str) else []
+        return [self._recipes[key].render() for key in keys]
+
+    def show_prompts(self, plans: pd.DataFrame) -> None:
+        """What each `vlm:` planner was asked and replied in its first row, a clean plan."""
+        clips = {clip.id: clip for clip in self.clips}
+        for planner in self.params.planners:
+            own = plans[plans["model"] == planner.label].dropna(subset="reply")
+            if isinstance(planner, VlmPlannerSpec) and len(own):
+                row = own.iloc[0]
+                job = plan_trials([clips[row["item"]]], [], self.seeding)[0].job
+                explanation, motion = row["explanation"], row["reply"]
+                show_dialogue(
+                    planner.label,
+                    (planner.explanation_request(job).prompt, explanation),
+                    (planner.trajectory_request(job, explanation).prompt, motion),
+                )
+
+    def with_embeddings(self, scored: pd.DataFrame) -> pd.DataFrame:
+        """Add the embedding similarity, or say why not: it is not worth losing the run for."""
+        if self.dry_run:
+            return scored
+        try:
+            return with_embedding_similarity(scored)
+        except UserError as error:
+            self.skip("embedding similarity", str(error))
+            return scored
+
+    def table(
+        self,
+        name: str,
+        frame: pd.DataFrame,
+        title: str,
+        *,
+        percent: bool = False,
+        measures: Sequence[str] | None = None,
+    ) -> None:
+        """Keep a summary, unless it is empty. A long one is shown with `measures` as columns."""
+        if frame.empty:
+            return
+        if "measure" not in frame:
+            return super().table(name, frame, title, percent=percent)
+        self._writer.add_table(name, frame, summary=True)
+        self._contents["table", name] = {
+            "name": self._writer.full_name(name),
+            "title": title,
+            "percent": percent,
+            "measures": list(measures or frame["measure"].unique()),
+        }
+        show_measures(frame, title, measures)
+
+    def figure(self, name: str, figure: Figure | None) -> None:
+        """None stands for a figure with nothing to draw."""
+        if figure is not None:
+            super().figure(name, figure)
+
+    def rows(self, name: str, frame: pd.DataFrame) -> None:
+        """Keep a table of plans, with thumbnails of those that deviated most."""
+        super().rows(name, storable_plans(frame))
+        if {"image_keys", "l2"} <= set(frame.columns):
+            worst = frame.sort_values("l2", ascending=False, kind="stable")
+            keys = dict.fromkeys(" ".join(worst["image_keys"].dropna()).split())
+            wanted = islice((key for key in keys if key in self._recipes), self.params.thumbnails)
+            self.keep_thumbnails(self._recipes[key] for key in wanted)
 
     def _call(self, planner: ModelSpec, jobs: list[PlanJob], stage: str) -> list[Plan | Failure]:
         if isinstance(planner, VlmPlannerSpec):
             return planner.plan(
-                jobs, lambda requests, step: self.run(planner.answerer, requests, f"{stage}, {step}")
+                jobs,
+                lambda requests, step: self.run(planner.answerer, requests, f"{stage}, {step}"),
             )
         if "images" not in planner.abilities:
             # Then a clip's conditions are all one job, and nothing is decoded for it.
@@ -74,7 +176,9 @@ class ClipStudy(Study):
         clips = [clip for clip in sample if clip.dataset == source.label]
         if not clips:
             return []
-        sizes = frame_sizes(clips[:1] if source.rendered else clips)
+        sizes = frame_sizes(clips)
+        for clip in clips:
+            self._views[clip.id] = list(clip.cameras), projections(clip, sizes[clip.scene])
         if source.size and not source.rendered:
             clips = [resized(clip, sizes[clip.scene], source.size) for clip in clips]
         native = ", ".join(f"{width}×{height}" for width, height in sorted(set(sizes.values())))
@@ -94,6 +198,11 @@ class ClipStudy(Study):
             checksum=digest(frames),
         )
         return clips
+
+    @cached_property
+    def _views(self) -> dict[str, tuple[list[str], list[float] | None]]:
+        """What it takes to draw a path into a clip's frames, once the data is gone."""
+        return {}
 
     @cached_property
     def _recipes(self) -> dict[str, ImageRecipe]:

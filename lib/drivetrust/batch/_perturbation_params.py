@@ -1,16 +1,20 @@
+"""The parameters of the perturbation study."""
+
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from drivetrust._schema import UserPath
 from drivetrust.batch._clip_params import ClipParams, ConditionEntry
-from drivetrust.batch._params import Limit, require_distinct
+from drivetrust.batch._params import require_distinct
 from drivetrust.imaging._conditions import CLEAN, DEFENCES, PAPER_CONDITIONS, Condition
 from drivetrust.models._jobs import ModelSpec
 from drivetrust.models._planners import PlannerEntry
 
 Control = Literal["reseeded", "single_stream", "blackout"]
 Ablation = Literal["one_token", "empty_explanation"]
+
+_TABLE_9 = ("noise_30", "noise_70", "dark", "fog_heavy")
 
 
 def _parsed(*defaults: str) -> Any:
@@ -24,18 +28,18 @@ class PerturbationParams(ClipParams):
     controls: list[Control] = ["reseeded", "single_stream", "blackout"]  # noqa: RUF012
     ablations: list[Ablation] = ["one_token", "empty_explanation"]  # noqa: RUF012
     defences: list[ConditionEntry] = _parsed(*DEFENCES)
-    defended: list[ConditionEntry] = _parsed("noise_30", "noise_70", "dark", "fog_heavy")
-    subset: Limit = None
-    paper_seed: NonNegativeInt | None = None
+    defended: list[ConditionEntry] | None = None
+    samples: PositiveInt = 1
     threshold: PositiveFloat = 5.0
     minimum_group: PositiveInt = 1
     embeddings: bool = True
-    thumbnails: NonNegativeInt = 100
 
     @field_validator("conditions", "defences", "defended")
     @classmethod
-    def _without_clean(cls, conditions: list[Condition]) -> list[Condition]:
+    def _without_clean(cls, conditions: list[Condition] | None) -> list[Condition] | None:
         """Clean is always run, and a condition named twice is run once."""
+        if conditions is None:
+            return None
         distinct = [one for one in dict.fromkeys(conditions) if one.name != CLEAN]
         if len({one.name for one in distinct}) < len(distinct):
             raise ValueError("two corruptions have the same name; give each function its own.")
@@ -45,6 +49,8 @@ class PerturbationParams(ClipParams):
     def _consistent(self) -> Self:
         if not self.conditions:
             raise ValueError("conditions: name at least one besides clean, such as noise_30.")
+        if stray := [one.name for one in self.defended or [] if one not in self.conditions]:
+            raise ValueError(f"defended: {stray[0]} is not run undefended; add it to `conditions`.")
         require_distinct(model.label for model in [*self.planners, *self.further_baselines])
         return self
 
@@ -52,6 +58,18 @@ class PerturbationParams(ClipParams):
     def further_baselines(self) -> list[ModelSpec]:
         """Those that are not already run as planners."""
         return [baseline for baseline in self.baselines if baseline not in self.planners]
+
+    @property
+    def compares_seeding(self) -> bool:
+        """Under `paper_seed` every call has a single stream, and nothing to compare it with."""
+        return "single_stream" in self.controls and self.paper_seed is None
+
+    @property
+    def defended_conditions(self) -> list[Condition]:
+        """By default those of Table 9 that are run or, if none is, all that are run."""
+        if self.defended is not None:
+            return self.defended
+        return [one for one in self.conditions if one.name in _TABLE_9] or self.conditions
 
     def models_used(self) -> list[ModelSpec]:
         return [] if self.recorded else super().models_used()

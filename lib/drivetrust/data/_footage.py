@@ -120,7 +120,8 @@ def _table_of(drive: Footage, poses: Path) -> Path:
     tables = [file for file in _files(poses, _TABLE_SUFFIXES) if file.stem == drive.name]
     if len(tables) != 1:
         raise UserError(
-            f"{poses} has {len(tables)} tables for {drive.path.name}; keep one, as {drive.name}.csv."
+            f"{poses} has {len(tables)} tables for {drive.path.name}; keep one, as "
+            f"{drive.name}.csv."
         )
     return tables[0]
 

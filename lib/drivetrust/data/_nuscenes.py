@@ -84,7 +84,8 @@ class _Drive:
                     for rows in grid
                 ),
                 cameras=tuple(self.images),
-                frame_times=np.array([row["timestamp"] - key["timestamp"] for row in grid[0]]) / 1e6,
+                frame_times=np.array([row["timestamp"] - key["timestamp"] for row in grid[0]])
+                / 1e6,
                 future_times=shape.future_times,
                 history=motion[0],
                 calibration=tuple(
@@ -171,7 +172,7 @@ def _table_folder(root: Path, version: str | None) -> Path:
     found = sorted(path.parent.name for path in root.glob("*/sample_data.json"))
     if not found:
         raise UserError(
-            f"{root} holds no nuScenes tables; name the folder that has v1.0-mini and samples in it."
+            f"{root} holds no nuScenes tables; name the folder with v1.0-mini and samples in it."
         )
     if version not in found and (version or len(found) > 1):
         raise UserError(f"{root} holds {', '.join(found)}; choose one with `version`.")

@@ -36,7 +36,9 @@ def read_track(path: Path) -> Track:
     if len(rows) < 2:
         raise UserError(f"{path} has one pose; give at least one a second.")
     for index in np.flatnonzero(np.diff(times) == 0):
-        raise UserError(f"{path}: {places[index + 1]} repeats the time of {places[index]}; keep one.")
+        raise UserError(
+            f"{path}: {places[index + 1]} repeats the time of {places[index]}; keep one."
+        )
     speeds = np.hypot(*np.diff(points, axis=0).T) / np.diff(times)
     for index in np.flatnonzero(speeds > _FASTEST):
         raise UserError(
@@ -87,6 +89,6 @@ def _check_yaw(path: Path, yaws: Floats, course: Floats) -> None:
     slip = np.abs(np.angle(np.exp(1j * (yaws - course))))
     if len(slip) and np.median(slip) > _LARGEST_SLIP:
         raise UserError(
-            f"{path}: yaw lies {np.degrees(np.median(slip)):.0f}° off the direction of travel; give "
-            "it anticlockwise from +x, as `yaw` in radians or `yaw_deg`, or leave the column out."
+            f"{path}: yaw lies {np.degrees(np.median(slip)):.0f}° off the direction of travel; "
+            "give it anticlockwise from +x, as `yaw` in radians or `yaw_deg`, or leave it out."
         )

@@ -31,10 +31,16 @@ class ResizedImage:
 
 
 def frame_sizes(clips: list[Clip]) -> dict[str, Size]:
-    """By scene, from one frame of each."""
+    """By scene, from one frame of each, which is decoded unless it knows its `size`."""
     one_each = {clip.scene: clip.frames[0][-1] for clip in reversed(clips)}
-    shapes = {scene: source.load().shape for scene, source in one_each.items()}
-    return {scene: (shape[1], shape[0]) for scene, shape in shapes.items()}
+    return {scene: _size(source) for scene, source in one_each.items()}
+
+
+def _size(source: ImageSource) -> Size:
+    if known := getattr(source, "size", None):
+        return known
+    height, width = source.load().shape[:2]
+    return width, height
 
 
 def resized(clip: Clip, original: Size, size: Size) -> Clip:
@@ -44,3 +50,12 @@ def resized(clip: Clip, original: Size, size: Size) -> Clip:
         Calibration(scale @ camera.intrinsics, camera.ego_to_camera) for camera in clip.calibration
     )
     return replace(clip, frames=frames, calibration=calibration)
+
+
+def projections(clip: Clip, size: Size) -> list[float] | None:
+    """Each camera's 3 × 3 map from x, y, 1 on the road to shares of its frame, flattened."""
+    if clip.calibration is None:
+        return None
+    to_shares = np.diag([1 / size[0], 1 / size[1], 1])
+    maps = [to_shares @ c.intrinsics @ c.ego_to_camera[:3, [0, 1, 3]] for c in clip.calibration]
+    return np.ravel(maps).tolist()

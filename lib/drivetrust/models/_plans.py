@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,8 +14,10 @@ from drivetrust._errors import UserError
 from drivetrust._hashing import digest
 from drivetrust.data._clip import Clip, Floats, Observation, Seeds
 from drivetrust.imaging._conditions import Grid
-from drivetrust.models._jobs import Batch, Payload, one_by_one
+from drivetrust.models._jobs import Batch, Payload, ahead, one_by_one
 from drivetrust.models._requests import Renderer
+
+_FARTHEST = 1e9  # m; as good as infinite, and its square could overflow
 
 Planner = Callable[..., tuple[str | None, Any]]
 """`f(observation, seeds)`, which may also take `max_tokens` and `explanation`."""
@@ -84,12 +87,12 @@ class PlanJob:
     ) -> Iterator[Batch]:
         render = Renderer()
 
-        def call(job: PlanJob) -> Payload:
-            observation = job.observe(render)
-            output = model(observation, job.seeds, **job.keywords)
+        def call(prepared: tuple[PlanJob, Future[Observation]]) -> Payload:
+            job, observation = prepared
+            output = model(observation.result(), job.seeds, **job.keywords)
             return _checked(output, len(job.setting.observation.future_times))
 
-        return one_by_one(jobs, call)
+        return one_by_one(ahead(lambda job: job.observe(render), jobs), call)
 
     def observe(self, render: Renderer) -> Observation:
         """A fresh copy, since a planner may write to it."""
@@ -111,7 +114,7 @@ class PlanJob:
         if payload["trajectory"] is None:
             return Plan(payload["explanation"], None, "the planner gave no trajectory")
         trajectory = np.array(payload["trajectory"], dtype=float)
-        if not np.isfinite(trajectory).all():
+        if not (np.abs(trajectory) < _FARTHEST).all():
             return Plan(payload["explanation"], None, "the trajectory holds NaN or infinity")
         return Plan(payload["explanation"], trajectory)
 
@@ -131,15 +134,20 @@ def _checked(output: object, waypoints: int) -> Payload:
             f"The planner's explanation is {type(explanation).__name__}; "
             "return (explanation, trajectory), with text or None first."
         )
+    if explanation:
+        # Half of a surrogate pair, from text that was cut off, cannot be saved as UTF-8.
+        explanation = explanation.encode(errors="replace").decode()
     if trajectory is None:
         return {"explanation": explanation, "trajectory": None}
     # tolist also brings a tensor back from its device.
-    points = np.array(trajectory.tolist() if hasattr(trajectory, "tolist") else trajectory, float)
+    values = trajectory.tolist() if hasattr(trajectory, "tolist") else trajectory
+    remedy = f"return ({waypoints}, 2): x and y in metres at each of observation.future_times."
+    try:
+        points = np.array(values, float)
+    except (TypeError, ValueError):
+        raise UserError(f"The planner's trajectory is no array of numbers; {remedy}") from None
     if points.shape not in [(waypoints, 2), (waypoints, 3)]:
-        raise UserError(
-            f"The planner's trajectory has shape {points.shape}; return ({waypoints}, 2): "
-            "x and y in metres at each of observation.future_times."
-        )
+        raise UserError(f"The planner's trajectory has shape {points.shape}; {remedy}")
     return {"explanation": explanation, "trajectory": points[:, :2].tolist()}
 
 

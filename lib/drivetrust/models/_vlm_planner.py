@@ -61,6 +61,10 @@ class VlmPlannerSpec(ModelSpec):
     def abilities(self) -> frozenset[str]:
         return frozenset({"images", "without_poses", "max_tokens", "explanation"})
 
+    @property
+    def samples(self) -> bool:
+        return self.answerer.samples
+
     def identity(self) -> dict[str, Any] | None:
         return self.answerer.identity()
 
@@ -70,7 +74,9 @@ class VlmPlannerSpec(ModelSpec):
     def plan(self, jobs: Sequence[PlanJob], ask: Ask) -> list[Plan | Failure]:
         unforced = [job for job in jobs if job.explanation is None]
         replies = iter(ask([self.explanation_request(job) for job in unforced], "explanation"))
-        said = [next(replies) if job.explanation is None else Reply(job.explanation) for job in jobs]
+        said = [
+            next(replies) if job.explanation is None else Reply(job.explanation) for job in jobs
+        ]
         explained = [
             (job, reply.text.strip())
             for job, reply in zip(jobs, said, strict=True)
@@ -85,10 +91,7 @@ class VlmPlannerSpec(ModelSpec):
         lines = self._situation(observation)
         if observation.history is not None:
             lines.append(f"Your speed is {history_pairs(observation.history)[-1, 0]:.1f} m/s.")
-        lines.append(
-            "Describe in one sentence what matters on the road ahead. "
-            "Then say in one sentence what you will do, and why."
-        )
+        lines.append("In two sentences: what is on the road ahead, and what will you do about it?")
         return self._request(job, lines, job.max_tokens or self.explanation_tokens, job.seeds.text)
 
     def trajectory_request(self, job: PlanJob, explanation: str) -> Request:
@@ -103,13 +106,15 @@ class VlmPlannerSpec(ModelSpec):
             lines.append(f"Your past [speed, curvature], every {HISTORY_STEP:g} s: {past}")
         lines.append(
             f"Give your next {count} [speed, curvature] pairs, one for every {self.step:g} s. "
-            f"Reply with only the {count} pairs of numbers, each in square brackets."
+            f"Reply with only the {count} pairs, separated by commas."
         )
         budget = self.trajectory_tokens or _TOKENS_OF_PREAMBLE + _TOKENS_A_PAIR * count
         return self._request(job, lines, budget, job.seeds.trajectory)
 
     def _situation(self, observation: Observation) -> list[str]:
-        lines = [f"You are driving a car. Cameras shown: {', '.join(observation.cameras)}."]
+        lines = ["You are driving a car."]
+        if len(observation.cameras) > 1:
+            lines.append(f"The cameras are, in order: {', '.join(observation.cameras)}.")
         if (shown := min(self.frames, len(observation.frame_times))) > 1:
             lines.append(f"Each camera has {shown} frames, oldest first.")
         if observation.command:

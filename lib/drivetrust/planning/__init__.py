@@ -10,6 +10,15 @@ from drivetrust.planning._degradation import (
     reseeded_floor,
     scenario_table,
 )
+from drivetrust.planning._findings import (
+    ablation_findings,
+    baseline_findings,
+    data_findings,
+    defence_findings,
+    degradation_findings,
+    dose_findings,
+    flip_findings,
+)
 from drivetrust.planning._flips import (
     across_conditions,
     alarm_curves,
@@ -28,35 +37,51 @@ from drivetrust.planning._interventions import (
 )
 from drivetrust.planning._measures import POOLED, side_by_side
 from drivetrust.planning._noise_response import dose_response, dose_response_fits
+from drivetrust.planning._outputs import output_table, sample_table, worst_clips
 from drivetrust.planning._recorded import read_plans
 from drivetrust.planning._scored import score_plans, with_embedding_similarity
+from drivetrust.planning._trials import defence_trials, plan_trials, restored_plans, sample_trials
 
 __all__ = [
     "POOLED",
+    "ablation_findings",
     "ablation_slopes",
     "ablation_table",
     "across_conditions",
     "alarm_curves",
     "alarm_table",
     "analyze",
+    "baseline_findings",
     "baseline_table",
     "blackout_table",
     "condition_table",
+    "data_findings",
+    "defence_findings",
     "defence_table",
+    "defence_trials",
     "defences_by_severity",
+    "degradation_findings",
     "deviation_by_flip",
+    "dose_findings",
     "dose_response",
     "dose_response_fits",
+    "flip_findings",
     "flip_kinds",
     "hedging_table",
     "horizon_table",
+    "output_table",
+    "plan_trials",
     "read_plans",
     "repeated_failures",
     "reseeded_floor",
+    "restored_plans",
+    "sample_table",
+    "sample_trials",
     "scenario_table",
     "score_plans",
     "seeding_table",
     "side_by_side",
     "similarity_correlations",
     "with_embedding_similarity",
+    "worst_clips",
 ]

@@ -1,9 +1,11 @@
 """From clips to the planner calls of each stage, and from the answers to one raw table."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from drivetrust._errors import UserError
@@ -23,12 +25,16 @@ from drivetrust.planning._scored import (
     STANDARD,
 )
 
-_VARIANTS = (STANDARD, RESEEDED, SINGLE_STREAM, ONE_TOKEN, EMPTY_EXPLANATION)
+BLACKOUT = "blackout"
+SAMPLE = "sample:"
+
+_VARIANTS = (STANDARD, RESEEDED, BLACKOUT, SINGLE_STREAM, ONE_TOKEN, EMPTY_EXPLANATION)
 _NEEDS = {
     SINGLE_STREAM: ("single_stream", "it draws no text and trajectory from one generator"),
     ONE_TOKEN: ("max_tokens", "it does not take the keyword max_tokens"),
     EMPTY_EXPLANATION: ("explanation", "it does not take the keyword explanation"),
 }
+_PATHS = ("trajectory", "truth")
 _COLUMNS = (
     *("model", "dataset", "item", "scene", "scene_unit", "condition", "variant", "explanation"),
     *("trajectory", "truth", "times", "error", "malformed", "copied_history", "reply"),
@@ -76,7 +82,8 @@ def plan_trials(
 
     The variant `reseeded` is an independent repeat, with other planner seeds and other noise.
     `single_stream` draws text and trajectory from one generator. `one_token` and
-    `empty_explanation` take the planner's reasoning away.
+    `empty_explanation` take the planner's reasoning away. `blackout` is `standard` under
+    another name, which keeps that control out of the pooled results.
     """
     if variant not in _VARIANTS:
         raise UserError(f"There is no variant {variant!r}; use one of {', '.join(_VARIANTS)}.")
@@ -100,6 +107,22 @@ def plan_trials(
     return trials
 
 
+def sample_trials(
+    clips: Iterable[Clip], conditions: Iterable[ConditionLike], samples: int, seeding: Seeding
+) -> list[PlanTrial]:
+    """Samples 2 to `samples` of each standard trial: the same pixels, and other planner seeds."""
+    standard = plan_trials(clips, conditions, seeding) if samples > 1 else []
+    return [
+        replace(
+            trial,
+            variant=f"{SAMPLE}{number}",
+            job=replace(trial.job, seeds=seeding.planner(trial.clip, number), repeat=number),
+        )
+        for trial in standard
+        for number in range(2, samples + 1)
+    ]
+
+
 def defence_trials(
     clips: Iterable[Clip],
     conditions: Iterable[ConditionLike],
@@ -112,7 +135,9 @@ def defence_trials(
     for trial in plan_trials(clips, conditions, seeding):
         clip = trial.clip
         for defence in resolved:
-            images = defence.apply_to_clip(trial.job.images, seeding.run_seed, clip.id, clip.cameras)
+            images = defence.apply_to_clip(
+                trial.job.images, seeding.run_seed, clip.id, clip.cameras
+            )
             job = replace(trial.job, images=images)
             trials.append(PlanTrial(clip, trial.condition, DEFENCE + defence.name, job))
     return trials
@@ -138,6 +163,8 @@ def obstacle(planner: ModelSpec, trial: PlanTrial) -> str | None:
         return f"it needs poses, and {trial.clip.dataset} has none"
     if trial.condition == "frozen_frame" and len(trial.clip.frame_times) < 2:
         return f"frozen_frame needs two frames a camera, and {trial.clip.dataset} has one"
+    if trial.variant.startswith(SAMPLE) and not planner.samples:
+        return "it does not sample"
     ability, reason = _NEEDS.get(trial.variant, (None, None))
     return None if ability in planner.abilities else reason
 
@@ -147,6 +174,23 @@ def plans_table(answered: Iterable[tuple[str, PlanTrial, Plan | Failure]]) -> pd
     rows = [_row(*each) for each in answered]
     table = pd.DataFrame(rows) if rows else pd.DataFrame(columns=_COLUMNS)
     return table.astype({"malformed": "boolean", "copied_history": "boolean"})
+
+
+def storable_plans(plans: pd.DataFrame) -> pd.DataFrame:
+    """With paths as nested lists, which Parquet can hold."""
+    paths = plans.columns.intersection(_PATHS)
+    return plans.assign(**{name: _each(plans[name], np.ndarray.tolist) for name in paths})
+
+
+def restored_plans(stored: pd.DataFrame) -> pd.DataFrame:
+    """A run's `plans` table with its paths as arrays again, ready for any analysis."""
+    paths = stored.columns.intersection(_PATHS)
+    return stored.assign(**{name: _each(stored[name], np.stack) for name in paths})
+
+
+def _each(paths: pd.Series, convert: Callable[[Any], object]) -> pd.Series:
+    converted = [convert(path) if hasattr(path, "__len__") else None for path in paths]
+    return pd.Series(converted, paths.index, object)
 
 
 def _row(model: str, trial: PlanTrial, result: Plan | Failure) -> dict[str, object]:

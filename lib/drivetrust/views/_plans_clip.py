@@ -1,0 +1,170 @@
+"""One clip as a planner saw it, with its paths drawn into the frames and from above."""
+
+import math
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from drivetrust.data._clip import Floats
+from drivetrust.imaging._recipes import Pixels
+from drivetrust.views._style import INK, PALETTE, add_caption, new_figure
+
+Pictures = Callable[[str], Sequence[Pixels]]
+"""From a row's `image_keys` to each camera's frame, at any size."""
+Row = dict[str, Any]
+
+_WIDTH = 10.0
+_NEAREST = 0.5  # m in front of the lens; nearer points would fly off the frame
+_TRUTH_IN_FRAME = "#FFFFFF"
+
+
+def clip_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure | None:
+    """A line of cameras for each plan of one clip, and all their paths from above."""
+    plans = rows.to_dict("records")
+    if not plans:
+        return None
+    frames = [_frames(plan, pictures) for plan in plans]
+    cameras = max(map(len, frames))
+    columns = min(cameras, 3)
+    lines = math.ceil(cameras / 3)
+    aspect = next((own[0].shape[0] / own[0].shape[1] for own in frames if own), 0)
+    frame_width = min(4.6, 7.2 / max(columns, 1))
+    height = max(len(plans) * (lines * frame_width * aspect + 0.65) + 0.6, 3.6)
+    left = frame_width * columns or 4.6
+    figure = new_figure(left + 2.8, height, f"{plans[0]['model']} on {plans[0]['item']}")
+    grid = figure.add_gridspec(1, 2, width_ratios=[left, 2.8])
+    stack = grid[0].subgridspec(len(plans) * max(lines, 1), max(columns, 1))
+    for index, (plan, own) in enumerate(zip(plans, frames, strict=True)):
+        colour = PALETTE[index % len(PALETTE)]
+        for camera in range(max(len(own), 1)):
+            axes = figure.add_subplot(stack[index * max(lines, 1) + camera // 3, camera % 3])
+            axes.set_axis_off()
+            if own:
+                _draw_frame(axes, own[camera], plan, camera, colour)
+            if camera == 0:
+                heading = _heading(plan, int(15 * left), 2 if own else 5)
+                title = axes.set_title(heading, fontsize=8.5, color=colour, y=None if own else 0.4)
+                title.set_in_layout(bool(own))
+    _draw_from_above(figure.add_subplot(grid[1]), plans)
+    add_caption(figure, _caption(plans[0], cameras > 0))
+    return figure
+
+
+def conditions_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure | None:
+    """The front camera of one clip under each condition, with what the first planner said."""
+    plans = rows[rows["model"].isin(rows["model"][:1])].to_dict("records")
+    shown = [(plan, own) for plan in plans if (own := _frames(plan, pictures))]
+    if not shown:
+        return None
+    columns = min(len(shown), 3)
+    lines = math.ceil(len(shown) / columns)
+    front = _front_camera(plans[0])
+    height, width = shown[0][1][front].shape[:2]
+    figure = new_figure(
+        _WIDTH * max(columns, 2) / 3,
+        lines * (_WIDTH / 3 * height / width + 0.55) + 0.6,
+        f"{plans[0]['model']} on {plans[0]['item']}",
+    )
+    for index, (plan, own) in enumerate(shown, 1):
+        axes = figure.add_subplot(lines, columns, index)
+        axes.set_axis_off()
+        _draw_frame(axes, own[front], plan, front, PALETTE[index > 1])
+        axes.set_title(_heading(plan, 50, 2), fontsize=8)
+    add_caption(figure, _caption(plans[0], True))
+    return figure
+
+
+def in_frame(path: Floats, projection: Floats) -> Floats:
+    """A path on flat ground as shares of a frame's width and height; NaN behind the camera."""
+    points = np.column_stack([path, np.ones(len(path))]) @ projection.T
+    return points[:, :2] / np.where(points[:, 2:] > _NEAREST, points[:, 2:], np.nan)
+
+
+def _frames(plan: Row, pictures: Pictures) -> Sequence[Pixels]:
+    try:
+        return pictures(plan["image_keys"]) if isinstance(plan.get("image_keys"), str) else []
+    except Exception:
+        return []  # A frame that cannot be made failed its trial too, whose row has the error.
+
+
+def _array(plan: Row, column: str) -> Floats | None:
+    """Parquet gives a path back as an array of arrays, and a missing one as None or NaN."""
+    value: Any = plan.get(column)
+    return np.array(list(value), float) if hasattr(value, "__len__") else None
+
+
+def _front_camera(plan: Row) -> int:
+    names = [name.lower() for name in plan["cameras"]]
+    ahead = ["front" in name and "left" not in name and "right" not in name for name in names]
+    return int(np.argmax(ahead))
+
+
+def _draw_frame(axes: Axes, frame: Pixels, plan: Row, camera: int, colour: str) -> None:
+    height, width = frame.shape[:2]
+    axes.imshow(frame, extent=(0, 1, 1, 0), aspect=height / width)
+    axes.set_anchor("NW")
+    axes.autoscale(False)
+    if len(plan["cameras"]) > 1:
+        box = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1.5}
+        axes.text(0.01, 0.02, plan["cameras"][camera], va="top", fontsize=7, bbox=box)
+    projections = _array(plan, "projections")
+    if projections is None:
+        return
+    for column, style in [
+        ("trajectory", {"color": colour, "linewidth": 3.5}),
+        ("truth", {"color": _TRUTH_IN_FRAME, "linewidth": 1.5, "linestyle": "--"}),
+    ]:
+        if (path := _array(plan, column)) is not None:
+            axes.plot(*in_frame(path, projections.reshape(-1, 3, 3)[camera]).T, **style)
+
+
+def _draw_from_above(axes: Axes, plans: list[Row]) -> None:
+    paths = [
+        (_array(plan, "trajectory"), _name(plan), PALETTE[index % len(PALETTE)], "-")
+        for index, plan in enumerate(plans)
+    ]
+    for path, label, colour, line in [*paths, (_array(plans[0], "truth"), "truth", INK, "--")]:
+        if path is not None:
+            x, y = np.vstack([(0, 0), path[:, :2]]).T
+            axes.plot(y, x, line, color=colour, label=label, marker="o", markevery=[-1], ms=4)
+    axes.plot(0, 0, "^", color=INK)
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.invert_xaxis()
+    axes.set(title="From above", xlabel="left (m)", ylabel="forward (m)")
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(fontsize=7.5, loc="best")
+
+
+def _name(plan: Row) -> str:
+    variant = plan.get("variant", "standard")
+    return plan["condition"] + ("" if variant == "standard" else f", {variant}")
+
+
+def _heading(plan: Row, width: int, lines: int) -> str:
+    facts = [_name(plan)]
+    if pd.notna(plan.get("ade")):
+        facts.append(f"ADE {plan['ade']:.2f} m")
+    if plan.get("l2", 0) > 0:
+        facts.append(f"L2 {plan['l2']:.1f} m")
+    if isinstance(plan.get("error"), str):
+        facts.append("no path")
+    said = plan["explanation"] if isinstance(plan["explanation"], str) else plan.get("error")
+    text = (
+        textwrap.wrap(said, width, max_lines=lines, placeholder="…")
+        if isinstance(said, str)
+        else []
+    )
+    return "\n".join([" · ".join(facts), *text])
+
+
+def _caption(plan: Row, has_frames: bool) -> str:
+    if not has_frames:
+        return "No frames were kept for this clip."
+    if _array(plan, "projections") is None:
+        return "The source has no calibration, so no path is drawn into the frames."
+    return "Solid: the plan. Dashed: the true path. Both are drawn on flat ground."
