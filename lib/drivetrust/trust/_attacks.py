@@ -11,7 +11,6 @@ from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed, digest
 from drivetrust._schema import suggestion
 from drivetrust.data._question import Question
-from drivetrust.data._selection import sample_questions
 from drivetrust.imaging._recipes import Transform
 from drivetrust.models._jobs import Failure, ModelSpec
 from drivetrust.trust._attack_jobs import Attacked, AttackJob
@@ -85,13 +84,6 @@ def white_box_jobs(
     ]
 
 
-def transfer_questions(
-    questions: Sequence[Question], limit: int | None, seed: int
-) -> list[Question]:
-    """Chosen without regard to any victim's answers, which this attacker cannot see."""
-    return sample_questions(questions, limit, seed)
-
-
 def transfer_jobs(
     questions: Sequence[Question], surrogate_clean: pd.DataFrame, attack: Attack
 ) -> list[AttackJob]:
@@ -151,8 +143,13 @@ def attacked_trials(
 
 
 def _labels(task: str, attack: str, budget: int) -> dict[str, object]:
-    control = None if attack == NOISE else f"random_{budget}"
+    control = None if attack == NOISE else _noise_name(task, budget)
     return {"task": task, "attack": attack, "budget": budget, "control": control}
+
+
+def _noise_name(task: str, budget: int) -> str:
+    """Each task draws its own questions, so each has its own control."""
+    return f"random_{budget}" if task == "white_box" else f"{task}_random_{budget}"
 
 
 def _noise_trial(question: Question, budget: int, asking: Asking, model: str, task: str) -> Trial:
@@ -162,7 +159,9 @@ def _noise_trial(question: Question, budget: int, asking: Asking, model: str, ta
         for i, image in enumerate(clean_images(question))
     ]
     labels = _labels(task, NOISE, budget)
-    return asking.trial(question, name, images=images, model=model, labels=labels)
+    return asking.trial(
+        question, _noise_name(task, budget), images=images, model=model, labels=labels
+    )
 
 
 def _openings(rows: pd.DataFrame) -> dict[str, str]:

@@ -40,10 +40,14 @@ class Gradients:
             if objective.enough is None or losses[row].item() <= objective.enough
         ]
         slopes = iter(
-            self._slopes([losses[row] for row in wanted], [i for row in wanted for i in images[row]])
+            self._slopes(
+                [losses[row] for row in wanted], [i for row in wanted for i in images[row]]
+            )
         )
         return [
-            Gradient(loss.item(), tuple(next(slopes) for _ in images[row]) if row in wanted else None)
+            Gradient(
+                loss.item(), tuple(next(slopes) for _ in images[row]) if row in wanted else None
+            )
             for row, loss in enumerate(losses)
         ]
 

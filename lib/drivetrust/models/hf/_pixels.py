@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
 from drivetrust._errors import UserError
 from drivetrust.models.hf._loading import Checkpoint
 
@@ -25,7 +23,8 @@ def differentiable_inputs(
     for name, smooth in smooth_pixels(checkpoint, texts, images).items():
         exact = inputs[name]
         if smooth.shape != exact.shape or (
-            (smooth.detach() - exact).abs().mean() > _TOLERATED_DIFFERENCE * exact.abs().mean() + 0.01
+            (smooth.detach() - exact).abs().mean()
+            > _TOLERATED_DIFFERENCE * exact.abs().mean() + 0.01
         ):
             raise _unsupported(checkpoint, "treats floats differently from 8-bit images")
         inputs[name] = exact + (smooth - smooth.detach())

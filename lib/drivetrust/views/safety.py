@@ -1,0 +1,97 @@
+"""Figures of adversarial attacks."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from drivetrust.imaging._recipes import Pixels
+from drivetrust.views._estimates import add_model_legend, sample_caption
+from drivetrust.views._style import CONTROL, add_caption, model_colour, model_marker, new_figure
+
+__all__ = ["budget_figure", "perturbation_figure"]
+
+_NAMES = {"pgd": "PGD", "bim": "BIM", "cw": "Carlini and Wagner"}
+_PICTURE_WIDTH = 3.0
+_LONGEST_REPLY = 30
+
+
+def budget_figure(curve: pd.DataFrame, *, caption: str = "") -> Figure:
+    """Accuracy against budget, beside random noise, from `safety.budget_curve`."""
+    attacks = [name for name in curve["attack"].unique() if name not in ("clean", "noise")]
+    models = list(curve["model"].unique())
+    figure = new_figure(
+        max(7.0, 2 + 2.5 * len(attacks)), 3.6, "Accuracy against the attack's budget"
+    )
+    panels = figure.subplots(1, len(attacks), sharex=True, sharey=True, squeeze=False)[0]
+    budgets = sorted(curve["budget"].unique())
+    for axes, attack in zip(panels, attacks, strict=True):
+        for number, model in enumerate(models):
+            own = curve[curve["model"] == model].sort_values("budget")
+            # Apart, so that equal points and their bars stay visible.
+            shift = 0.012 * budgets[-1] * (number - (len(models) - 1) / 2)
+            _draw(axes, own[own["attack"].isin(["clean", "noise"])], model, shift, control=True)
+            _draw(axes, own[own["attack"].isin(["clean", attack])], model, shift, control=False)
+        axes.set(title=_NAMES.get(attack, attack), xlabel="Budget (levels of 255)", ylim=(-4, 104))
+        axes.set_xticks(budgets)
+    panels[0].set_ylabel("Accuracy (%)")
+    noise = Line2D([], [], color=CONTROL, linestyle="--", marker="o", markerfacecolor="white")
+    add_model_legend(figure, models, [(noise, "random noise of the same budget")])
+    add_caption(figure, f"{sample_caption(curve)} {caption}".strip())
+    return figure
+
+
+def perturbation_figure(scored: pd.DataFrame, pictures: Callable[[str], list[Pixels]]) -> Figure:
+    """For each attack: a source, its attacked PNG, and their difference amplified."""
+    made = scored[scored["largest_change"].notna()]
+    ranked = made.sort_values(["lost", "budget"], ascending=False, kind="stable")
+    examples = ranked.drop_duplicates("attack").sort_index().to_dict("records")
+    sources = scored[scored["condition"] == "clean"].groupby("item")["image_keys"].first()
+    pairs = [(pictures(sources[row["item"]]), pictures(row["image_keys"])) for row in examples]
+    aspect = min(max(a[0].shape[0] / a[0].shape[1] for a, _ in pairs), 1.0)
+    height = 0.7 + len(examples) * (_PICTURE_WIDTH * aspect + 0.5)
+    figure = new_figure(3 * _PICTURE_WIDTH + 0.3, height, "What the attacks change")
+    grid = figure.subplots(len(examples), 3, squeeze=False)
+    for panels, row, (before, after) in zip(grid, examples, pairs, strict=True):
+        change = after[0].astype(np.int16) - before[0]
+        gain = 127 // max(int(np.abs(change).max()), 1)
+        shown = {
+            f"Source; right answer {row['answer']}\n{_quoted(row['clean_reply'])}": before[0],
+            f"{row['condition']}: {row['outcome']}\n{_quoted(row['reply'])}": after[0],
+            f"Difference × {gain}\nat most {row['largest_change']:.0f} of 255 levels": (
+                128 + gain * change
+            ).astype(np.uint8),
+        }
+        for axes, (title, pixels) in zip(panels, shown.items(), strict=True):
+            # Every few pixels, because averaging them would blur the perturbation to grey.
+            stride = max(pixels.shape[1] // 400, 1)
+            axes.imshow(pixels[::stride, ::stride], interpolation="nearest")
+            axes.set_title(title, fontsize=8.5)
+            axes.set_axis_off()
+    models = ", ".join(dict.fromkeys(row["model"] for row in examples))
+    add_caption(figure, f"Replies of {models}. Grey is no change.")
+    return figure
+
+
+def _draw(axes: Axes, points: pd.DataFrame, model: str, shift: float, *, control: bool) -> None:
+    x, colour = points["budget"] + shift, model_colour(model)
+    alpha = 0.25 if control else 0.6
+    axes.vlines(x, 100 * points["low"], 100 * points["high"], color=colour, alpha=alpha)
+    axes.plot(
+        x,
+        100 * points["estimate"],
+        color=colour,
+        marker=model_marker(model),
+        markersize=7 if control else 4.5,
+        markerfacecolor="white" if control else colour,
+        linestyle="--" if control else "-",
+        linewidth=1 if control else 1.5,
+    )
+
+
+def _quoted(reply: object) -> str:
+    text = " ".join(reply.split()) if isinstance(reply, str) else ""
+    return f"“{text[:_LONGEST_REPLY]}{'…' * (len(text) > _LONGEST_REPLY)}”"
