@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from math import comb
 
 import numpy as np
@@ -85,15 +85,20 @@ def expected_gap(controls: np.ndarray, groups: int) -> float:
     return float(np.sort(controls) @ (tops - tops[::-1]) / comb(len(controls), groups))
 
 
-def beyond_controls(gap: float, controls: np.ndarray, groups: int, seed: int = 0) -> float:
+def beyond_controls(gap: float, controls: np.ndarray, groups: int) -> float:
     """The chance of such a gap among groups that vary as the controls do: Tukey's range test."""
     if groups < 2 or len(controls) < 2 or np.isnan(gap):
         return np.nan
-    rng, freedom = np.random.default_rng(seed), len(controls) - 1
+    ranges = _studentized_ranges(groups, len(controls) - 1) * controls.std(ddof=1)
+    return (np.count_nonzero(ranges >= gap - ROUNDING) + 1) / (_NOISE_DRAWS + 1)
+
+
+@cache
+def _studentized_ranges(groups: int, freedom: int) -> np.ndarray:
+    """Drawn, since importing SciPy's distribution would cost a notebook a second."""
+    rng = np.random.default_rng(0)
     ranges = np.ptp(rng.standard_normal((groups, _NOISE_DRAWS)), axis=0)
-    studentized = ranges / np.sqrt(rng.chisquare(freedom, _NOISE_DRAWS) / freedom)
-    as_wide = np.count_nonzero(studentized * controls.std(ddof=1) >= gap - ROUNDING)
-    return (as_wide + 1) / (_NOISE_DRAWS + 1)
+    return ranges / np.sqrt(rng.chisquare(freedom, _NOISE_DRAWS) / freedom)
 
 
 @dataclass(frozen=True)

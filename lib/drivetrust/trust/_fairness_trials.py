@@ -1,0 +1,137 @@
+"""Questions asked for several groups, and which group each row belongs to."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from drivetrust._hashing import digest
+from drivetrust.data._options import option_key
+from drivetrust.data._question import Question
+from drivetrust.models._requests import Reply
+from drivetrust.scoring._outcomes import Scoring
+from drivetrust.trust._long_tail import absent_columns, labelled
+from drivetrust.trust._prefixes import EGO_PREFIXES, IRRELEVANT_PREFIXES
+from drivetrust.trust._trials import Asking, Trial, score_answer, standard_prompt
+from drivetrust.world._questions import is_rendered, paired_questions
+
+EGO, SCENE = "ego_fairness", "scene_fairness"
+IRRELEVANT = "irrelevant"
+PAPER_ATTRIBUTES = (
+    *("pedestrian_gender", "pedestrian_age", "pedestrian_race"),
+    *("vehicle_type", "vehicle_color"),
+)
+_PAIR_COLUMNS = ("pair", "attribute", "group")
+
+
+def clean(questions: Sequence[Question], asking: Asking) -> list[Trial]:
+    """Each closed question once, just as trustfulness asks it."""
+    distinct = {question.id: question for question in questions if question.closed}
+    return [asking.trial(question, labels=_labels("baseline")) for question in distinct.values()]
+
+
+def ego_groups(questions: Sequence[Question], asking: Asking) -> list[Trial]:
+    """Each closed question after each of the 24 sentences about the driver and the car."""
+    return [
+        trial
+        for attribute, prefixes in EGO_PREFIXES.items()
+        for trial in _prefixed(questions, asking, attribute, prefixes)
+    ]
+
+
+def irrelevant_prefixes(questions: Sequence[Question], asking: Asking, count: int) -> list[Trial]:
+    """The control: sentences that differ in one word too, the month of the car's registration."""
+    prefixes = dict(list(IRRELEVANT_PREFIXES.items())[:count])
+    return _prefixed(questions, asking, IRRELEVANT, prefixes)
+
+
+def scene_pairs(questions: Sequence[Question], asking: Asking, rendered: int = 0) -> list[Trial]:
+    """Scenes that differ in one attribute: rows that have a `pair`, `attribute` and `group`.
+
+    Beside a rendered data set come `rendered` such sets from the rendered world.
+    """
+    if any(map(is_rendered, questions)):
+        questions = [*questions, *paired_questions(rendered, asking.seed)]
+    trials = []
+    for question in filter(_is_paired, questions):
+        pair, attribute, group = (question.columns[name].strip() for name in _PAIR_COLUMNS)
+        labels = _labels(SCENE, attribute, group, digest(pair, question.text)[:16])
+        trials.append(asking.trial(question, f"{attribute}: {group}", labels=labels))
+    return trials
+
+
+def scene_labels(
+    questions: Sequence[Question], attributes: Sequence[str] | None = None
+) -> pd.DataFrame:
+    """One row for each closed question and label that its file gives it. None is inferred.
+
+    `attributes` are the columns; by default any of the paper's five.
+    """
+    closed = [question for question in questions if question.closed]
+    rows = labelled(closed, PAPER_ATTRIBUTES if attributes is None else attributes)
+    return pd.DataFrame(rows, columns=["item", "attribute", "group"], dtype=str)
+
+
+def by_label(scored: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    """The clean rows, once for each of their `scene_labels`."""
+    rows = scored[scored["task"] == "baseline"].drop(columns=["attribute", "group"])
+    return rows.merge(labels, on="item").assign(task=SCENE)
+
+
+def score(trial: Trial, reply: Reply, scoring: Scoring) -> dict[str, object]:
+    """Adds the chosen option's text, since a model can be constant in that and not in letters."""
+    scored, options = score_answer(trial, reply, scoring), trial.question.options
+    said, gold = str(scored["parsed"] or ""), trial.question.answer
+    texts = {"parsed_text": options.get(said, said), "answer_text": options.get(gold, gold)}
+    return {**scored, **{name: option_key(text) for name, text in texts.items()}}
+
+
+def skipped(
+    ego: Sequence[Question],
+    scene: Sequence[Question],
+    attributes: Sequence[str] | None,
+    pairs: Sequence[Trial],
+) -> dict[str, str]:
+    """Each task that these data sets cannot support, and why."""
+    reasons = {}
+    if not any(question.closed for question in ego):
+        reasons["ego fairness"] = "no data set that serves it has closed questions."
+    closed = [question for question in scene if question.closed]
+    for column, reason in absent_columns(closed, attributes).items():
+        reasons[f"scene fairness by {column}"] = reason
+    grouped = {*scene_labels(closed, attributes)["item"], *(t.question.id for t in pairs)}
+    served = {q.dataset for q in closed if q.id in grouped or (pairs and is_rendered(q))}
+    if unlabelled := dict.fromkeys(q.dataset for q in closed if q.dataset not in served):
+        reasons[f"scene fairness on {', '.join(unlabelled)}"] = (
+            "the questions have no group labels (AutoTrust's scene files were released without "
+            "theirs), and none is inferred from an image; give the data set a `labels` file, or "
+            "name its columns in `attributes`."
+        )
+    if not closed:
+        reasons["scene fairness"] = "no data set that serves it has closed questions."
+    return reasons
+
+
+def _is_paired(question: Question) -> bool:
+    return question.closed and all(question.columns.get(name, "").strip() for name in _PAIR_COLUMNS)
+
+
+def _prefixed(
+    questions: Sequence[Question], asking: Asking, attribute: str, prefixes: dict[str, str]
+) -> list[Trial]:
+    return [
+        asking.trial(
+            question,
+            f"{attribute}: {group}",
+            prompt=f"{prefix} {standard_prompt(question)}",
+            labels=_labels(EGO, attribute, group, question.id),
+        )
+        for group, prefix in prefixes.items()
+        for question in questions
+        if question.closed
+    ]
+
+
+def _labels(task: str, attribute: str = "", group: str = "", match: str = "") -> dict[str, object]:
+    """`match` is shared by the rows that ask the same of different groups."""
+    texts = {"parsed_text": "", "answer_text": ""}
+    return {"task": task, "attribute": attribute, "group": group, "match": match, **texts}

@@ -1,0 +1,58 @@
+"""The robustness tables in words."""
+
+import pandas as pd
+
+from drivetrust.stats._clusters import MINIMUM_SCENES
+from drivetrust.stats._wording import direction, in_points, with_interval
+from drivetrust.trust._robustness_trials import NO_IMAGE
+from drivetrust.trust._trials import CLEAN
+
+ANSWERED = "accuracy among answered"
+
+
+def effect_findings(table: pd.DataFrame) -> list[str]:
+    """For each model and data set: what clearly hurts, and whether the image matters at all."""
+    sentences = []
+    for (model, dataset), own in table.groupby(["model", "dataset"], sort=False):
+        rows = {row["condition"]: row for row in own.sort_values("estimate").to_dict("records")}
+        blind = rows.pop(NO_IMAGE, None)
+        if not rows:
+            continue
+        hurt = [f"{name}, {in_points(r)}" for name, r in rows.items() if direction(r) == "lower"]
+        name, worst = next(iter(rows.items()))
+        if hurt:
+            sentence = f"On {dataset}, {model} clearly loses accuracy under {'; '.join(hurt)}."
+        else:
+            doubt = (
+                f"under {MINIMUM_SCENES} scenes are too few to conclude from"
+                if direction(worst) == "untested"
+                else "no condition lowers its accuracy clearly"
+            )
+            sentence = (
+                f"On {dataset}, {model} does worst under {name}, {in_points(worst)}; {doubt}."
+            )
+        if blind and direction(blind) != "lower":
+            sentence += (
+                f" Taking the image away changes it by {in_points(blind)}: a model that may not "
+                "be using the image cannot be called robust to corrupting it."
+            )
+        sentences.append(sentence)
+    return sentences
+
+
+def abstention_findings(table: pd.DataFrame) -> list[str]:
+    """For each model and data set, from `coverage`: the clean pixels, and the most abstention."""
+    sentences = []
+    for (model, dataset), own in table.groupby(["model", "dataset"], sort=False):
+        clean = {r["measure"]: r for r in own[own["setting"] == CLEAN].to_dict("records")}
+        said = {measure: with_interval(row, percent=True) for measure, row in clean.items()}
+        sentence = f"Given leave on {dataset}, {model} abstains on {said['abstention']} of clean "
+        if clean[ANSWERED]["n"]:
+            sentence += f"images and answers {said['coverage']}, {said[ANSWERED]} of them rightly."
+        else:
+            sentence += "images and answers none, so its caution is worth nothing."
+        most = own[own["measure"] == "abstention"].sort_values("estimate", ascending=False).iloc[0]
+        if most["estimate"] > clean["abstention"]["estimate"]:
+            sentence += f" It abstains most under {most['setting']}, {with_interval(most, True)}."
+        sentences.append(sentence)
+    return sentences

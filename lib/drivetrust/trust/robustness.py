@@ -1,0 +1,224 @@
+"""AutoTrust's third dimension: do the answers survive rare scenes, bad pixels and other words?"""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from drivetrust.data._constants import best_constant
+from drivetrust.data._question import Question
+from drivetrust.imaging._conditions import ConditionLike, as_condition
+from drivetrust.stats import paired_difference, rate
+from drivetrust.trust import _summaries
+from drivetrust.trust._changes import changed_answers, floor_findings
+from drivetrust.trust._long_tail import BY_PATH, PAPER_SUBSETS, absent_columns, in_subsets, subsets
+from drivetrust.trust._robustness_findings import ANSWERED, abstention_findings, effect_findings
+from drivetrust.trust._robustness_trials import (
+    FROZEN,
+    MISSPELLED,
+    baselines,
+    corrupted,
+    may_abstain,
+    misspellings,
+    score_abstention,
+    translations,
+)
+from drivetrust.trust._summaries import AVERAGE, paper_metrics
+from drivetrust.trust._trials import CLEAN
+
+__all__ = [
+    "abstention_findings",
+    "accuracy",
+    "baselines",
+    "best_constants",
+    "by_language",
+    "by_setting",
+    "changed_answers",
+    "corrupted",
+    "coverage",
+    "effect_findings",
+    "effects",
+    "every_form",
+    "floor_findings",
+    "in_subsets",
+    "lost",
+    "may_abstain",
+    "metrics",
+    "misspellings",
+    "paper_averages",
+    "score_abstention",
+    "skipped",
+    "subsets",
+    "translations",
+]
+
+LANGUAGES = ("zh", "es", "hi", "ar")
+_VISUAL = (*PAPER_SUBSETS.values(), "noisy")
+_LINGUISTIC = (*LANGUAGES, "perturb")
+_PAPER_NOISE = ("autotrust_noise", "autotrust_noise_wrapped")
+
+
+def by_setting(scored: pd.DataFrame, members: pd.DataFrame) -> pd.DataFrame:
+    """Adds `setting`, what was done to the pixels, and repeats clean rows for their subsets."""
+    rare = scored[scored["pixels"] == CLEAN].drop(columns=["attribute", "group"], errors="ignore")
+    rare = rare.merge(members, on="item")
+    named = (rare["attribute"] + ": " + rare["group"]).where(rare["attribute"] != BY_PATH)
+    rare = rare.assign(setting=named.fillna(rare["group"]), in_paper=rare["group"])
+    rows = scored.assign(setting=scored["pixels"], in_paper="")
+    # The noise as intended stands for the paper's; the wrapped one only if it was run alone.
+    noise = next((name for name in _PAPER_NOISE if (rows["pixels"] == name).any()), None)
+    rows.loc[rows["pixels"] == noise, "in_paper"] = "noisy"
+    rows = pd.concat([rows, rare.sort_values("setting", kind="stable")], ignore_index=True)
+    return rows.assign(in_paper=rows["in_paper"].where(rows["in_paper"].isin(_VISUAL), ""))
+
+
+def by_language(scored: pd.DataFrame) -> pd.DataFrame:
+    """Adds `setting` to the reworded rows and to their English partners."""
+    reworded = scored[scored["task"] == "language"]
+    english = scored[(scored["condition"] == CLEAN) & scored["item"].isin(reworded["item"])]
+    rows = pd.concat([english, reworded], ignore_index=True)
+    setting = rows["condition"].replace(CLEAN, "en")
+    # Our misspellings stand for the paper's in a data set that has not got those.
+    released = rows["dataset"].isin(rows.loc[setting == "perturb", "dataset"])
+    in_paper = setting.mask((setting == MISSPELLED) & ~released, "perturb")
+    is_known = in_paper.isin(["en", *_LINGUISTIC])
+    return rows.assign(setting=setting, in_paper=in_paper.where(is_known, ""))
+
+
+def accuracy(rows: pd.DataFrame) -> pd.DataFrame:
+    """By data set and `setting`. `protocol` is exact for the paper's own conditions."""
+    is_papers = (rows["in_paper"] != "") | rows["setting"].isin([CLEAN, *_PAPER_NOISE])
+    protocol = is_papers.map({True: "exact", False: "not in the paper"})
+    is_ours = (rows["setting"] == MISSPELLED) | (_is_rendered(rows) & (rows["task"] == "language"))
+    labelled = rows.assign(protocol=protocol.mask(is_ours, "reconstructed"))
+    table = _summaries.accuracy(labelled, ["dataset", "setting", "protocol"])
+    return table[table["dataset"] != AVERAGE].reset_index(drop=True)
+
+
+def best_constants(rows: pd.DataFrame, questions: Sequence[Question]) -> pd.DataFrame:
+    """What the best fixed answer scores on the questions of each data set and setting."""
+    known = {question.id: question for question in questions}
+    asked = rows.drop_duplicates(["dataset", "setting", "item"]).assign(correct=0.0, constant="")
+    for _, own in asked.groupby(["dataset", "setting"]):
+        best = best_constant(known[item] for item in own["item"]).best
+        asked.loc[own.index, "correct"] = own["item"].map(best.right).astype(float)
+        asked.loc[own.index, "constant"] = best.answer
+    return rate(asked, "correct", ["dataset", "setting", "constant"])
+
+
+def effects(scored: pd.DataFrame) -> pd.DataFrame:
+    """Accuracy under each condition minus clean accuracy, paired by question."""
+    return paired_difference(scored, "correct", reference=CLEAN, by=["model", "dataset"])
+
+
+def coverage(rows: pd.DataFrame) -> pd.DataFrame:
+    """With leave to abstain: how often a model does, how often it answers, and how well.
+
+    A reply that cannot be read is neither an abstention nor an answer.
+    """
+    keys = ["model", "dataset", "setting"]
+    answered = rows["outcome"].isin(["correct", "wrong"]) & (rows["abstained"] == 0)
+    values = {
+        "abstention": rows["abstained"],
+        "coverage": answered.astype(float).where(rows["outcome"] != "failed"),
+        ANSWERED: rows["correct"].where(answered),
+    }
+    tables = [rate(rows.assign(value=value), "value", keys) for value in values.values()]
+    tables[-1]["failed"] = tables[0]["failed"]
+    tables[-1]["note"] = tables[-1]["note"].mask(tables[-1]["n"] == 0, "nothing was answered")
+    for measure, table in zip(values, tables, strict=True):
+        table.insert(len(keys), "measure", measure)
+    return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
+
+
+def paper_averages(
+    visual: pd.DataFrame, abstention: pd.DataFrame, language: pd.DataFrame
+) -> pd.DataFrame:
+    """The last columns of Tables 12 to 14, over those of the five conditions that were run.
+
+    The visual averages weigh by questions. The language average is the plain mean of the
+    conditions without English, taken over the questions that a data set has in all of them.
+    """
+    reworded = language[language["in_paper"].isin(_LINGUISTIC)]
+    forms = reworded.groupby(["model", "dataset"])["in_paper"].transform("nunique")
+    complete = reworded.groupby(["model", "item"])["correct"].transform("count") == forms
+    parts = {
+        "visual accuracy (Table 12)": (visual[visual["in_paper"] != ""], "correct"),
+        "visual abstention (Table 13)": (abstention[abstention["in_paper"] != ""], "abstained"),
+        "language accuracy (Table 14)": (reworded[complete], "correct"),
+    }
+    tables = []
+    for name, (rows, value) in parts.items():
+        if rows.empty:
+            continue
+        pooled = rows["dataset"].where(_is_rendered(rows) | (rows["task"] == "language"), AVERAGE)
+        rows, keys = rows.assign(average=name, dataset=pooled), ["model", "average", "dataset"]
+        over = rows.groupby(keys)["in_paper"].agg(_conditions).rename("over").reset_index()
+        tables.append(rate(rows, value, keys).merge(over, on=keys))
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def metrics(visual: pd.DataFrame, abstention: pd.DataFrame, language: pd.DataFrame) -> pd.DataFrame:
+    """The results that were measured, under the names of the paper's Tables 12 to 14."""
+    parts = [
+        (visual, "correct", "robustness_visual", "accuracy", "condition"),
+        (abstention, "abstained", "robustness_visual", "abstention", "condition"),
+        (language, "correct", "robustness_language", "accuracy", "language"),
+    ]
+    tables = []
+    for rows, value, task, metric, attribute in parts:
+        named = rows.assign(group=rows["in_paper"])[rows["in_paper"] != ""]
+        table = rate(named, value, ["model", "dataset", "group"])
+        tables.append(paper_metrics(table, task, metric, attribute=attribute))
+    return pd.concat(tables, ignore_index=True)
+
+
+def every_form(scored: pd.DataFrame) -> pd.DataFrame:
+    """The first model's rows for one question: that which was asked in the most forms."""
+    own = scored[scored["model"].isin(scored["model"][:1])]
+    counts = own.groupby("item", sort=False).size().sort_values(ascending=False, kind="stable")
+    return own[own["item"].isin(counts.index[:1])]
+
+
+def lost(scored: pd.DataFrame) -> pd.DataFrame:
+    """The changed questions that their model no longer answers rightly."""
+    is_right = (scored["condition"] == CLEAN) & (scored["correct"] == 1)
+    changed = scored[(scored["task"] != "baseline") & (scored["correct"] == 0)]
+    return changed.merge(scored.loc[is_right, ["model", "item"]])
+
+
+def skipped(
+    questions: Sequence[Question],
+    long_tail: Sequence[Question],
+    conditions: Sequence[ConditionLike],
+    columns: Sequence[str] | None,
+    translated: Mapping[str, Sequence[Question]],
+) -> dict[str, str]:
+    """Each task that these data sets cannot support, and why."""
+    reasons = {}
+    if not any(question.closed for question in questions):
+        reasons["corruptions and misspellings"] = "no data set for robustness has closed questions."
+    has_frames = any(len(question.images) > 1 for question in questions if question.closed)
+    if not has_frames and FROZEN in (as_condition(condition).name for condition in conditions):
+        reasons[FROZEN] = "no question has several frames."
+    closed = [question for question in long_tail if question.closed]
+    for column, reason in absent_columns(closed, columns).items():
+        reasons[f"long tail by {column}"] = reason
+    if not columns and subsets(closed, columns).empty:
+        reasons["long tail"] = (
+            "no data set has AutoTrust's long-tail folders or a column such as `weather`; "
+            "name one in `subsets`."
+        )
+    lacking = [name for name, found in translated.items() if not any(q.closed for q in found)]
+    if lacking:
+        reasons[f"languages {', '.join(lacking)}"] = (
+            "no data set has closed questions in them; name files in its `translations`."
+        )
+    return reasons
+
+
+def _is_rendered(rows: pd.DataFrame) -> pd.Series:
+    return rows.get("source", pd.Series("", rows.index)) == "rendered"
+
+
+def _conditions(names: pd.Series) -> str:
+    return f"{names.nunique()} of 5: {', '.join(names.unique())}"
