@@ -3,11 +3,10 @@
     python benchmarks/early_stopping.py FOLDER
 
 FOLDER holds AutoTrust's trustfulness question files. Each simulated study draws its scenes'
-sizes from one file's closed questions, or from all files together, and its answers from a probit
+sizes from one file's closed questions, and its answers from a probit
 model with a known accuracy and a share of the variance that belongs to the scene.
 """
 
-import itertools
 import sys
 from collections import Counter
 from pathlib import Path
@@ -20,8 +19,7 @@ from drivetrust import stats
 from drivetrust.data import read_questions
 
 PRECISIONS = 0.03, 0.05, 0.1
-ACCURACIES = 0.6, 0.9
-CORRELATIONS = 0.02, 0.1, 0.5
+SETTINGS = (0.6, 0.03), (0.8, 0.1), (0.9, 0.5)  # accuracy and correlation
 STUDIES = 1000
 BATCH = 200
 REQUIRED = 0.93
@@ -32,7 +30,6 @@ def scene_sizes(folder):
         path.stem: Counter(q.scene for q in read_questions(path).questions if q.kind != "open")
         for path in sorted(folder.glob("*.json"))
     }
-    counts["all"] = sum(counts.values(), Counter())
     return {name: np.array(list(count.values())) for name, count in counts.items()}
 
 
@@ -72,7 +69,7 @@ def main():
             f"detects a paired change of {stats.detectable_effect(sizes):.3f}",
             flush=True,
         )
-        for accuracy, correlation in itertools.product(ACCURACIES, CORRELATIONS):
+        for accuracy, correlation in SETTINGS:
             setting = {"file": name, "accuracy": accuracy, "correlation": correlation}
             rows += [setting | row for row in measure(sizes, accuracy, correlation, rng)]
     table = pd.DataFrame(rows).groupby(["file", "accuracy", "correlation", "precision"]).mean()

@@ -1,4 +1,7 @@
-"""95% intervals against a known truth, with few, unequal and strongly correlated scenes."""
+"""95% intervals against a known truth, with few, unequal and strongly correlated scenes.
+
+`pytest -sv` prints each coverage.
+"""
 
 import numpy as np
 import pandas as pd
@@ -33,7 +36,9 @@ class Studies:
 
 
 def coverage(table, truth):
-    return ((table["low"] <= truth) & (truth <= table["high"])).mean()
+    share = ((table["low"] <= truth) & (truth <= table["high"])).mean()
+    print(f"{share:.1%}", end=" ")
+    return share
 
 
 @pytest.mark.parametrize("scenes", SCENES)
@@ -45,10 +50,32 @@ def test_rates(scenes, truth):
 
 
 @pytest.mark.parametrize("scenes", SCENES)
+@pytest.mark.parametrize("truth", [0.9, 0.97])
+def test_rare_errors_that_fill_whole_scenes(scenes, truth):
+    studies = Studies(scenes, correlation=0.9)
+    frame = studies.frame.assign(y=studies.normal() < ndtri(truth))
+    assert coverage(stats.rate(frame, "y", "study"), truth) >= REQUIRED
+
+
+@pytest.mark.parametrize("scenes", SCENES)
 def test_means(scenes):
     studies = Studies(scenes)
     table = stats.mean(studies.frame.assign(y=3 + studies.normal()), "y", "study")
     assert REQUIRED <= coverage(table, 3) < 0.995
+
+
+@pytest.mark.parametrize("scenes", SCENES)
+def test_means_of_skewed_values(scenes):
+    studies = Studies(scenes)
+    table = stats.mean(studies.frame.assign(y=np.exp(studies.normal())), "y", "study")
+    assert coverage(table, np.exp(0.5)) >= REQUIRED
+
+
+@pytest.mark.parametrize("scenes", SCENES)
+def test_paired_means_of_skewed_changes(scenes):
+    studies = Studies(scenes)
+    table = studies.difference(0, np.exp(studies.normal()) - 0.5)
+    assert coverage(table, np.exp(0.5) - 0.5) >= REQUIRED
 
 
 @pytest.mark.parametrize("scenes", SCENES)
@@ -89,7 +116,7 @@ def test_calibration_error(scenes, overconfidence):
 
 
 def test_auroc():
-    studies = Studies(20, count=300)
+    studies = Studies(12, count=200)
     event = studies.normal() > 0.5
     frame = studies.frame.assign(event=event, score=event + studies.normal())
     assert coverage(stats.auroc(frame, "score", "event", "study"), ndtr(0.5**0.5)) >= REQUIRED

@@ -118,7 +118,10 @@ def reseeded_floor(scored: pd.DataFrame) -> pd.DataFrame:
 
 def blackout_table(scored: pd.DataFrame) -> pd.DataFrame:
     """What losing every pixel changes. A planner that it leaves unmoved does not look."""
-    return _changes(standard(scored).query("condition == 'blackout'")).table()
+    rows = scored[scored["condition"] == "blackout"]
+    # Run as a variant of its own, the control stays out of the pooled tables.
+    own = rows["variant"] == "blackout"
+    return _changes(rows[own] if own.any() else standard(rows)).table()
 
 
 def _changes(rows: pd.DataFrame, by: Sequence[str] = ()) -> Measures:

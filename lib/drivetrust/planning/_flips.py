@@ -118,8 +118,9 @@ def hedging_table(scored: pd.DataFrame) -> pd.DataFrame:
         ["hedging"],
     )
     change = pairs["hedging"] - pairs["hedging_standard"]
-    changes = Measures(pairs.assign(condition=pairs["corruption"], change=change), "condition")
-    changes.difference("delta_hedging", "change", binary=True, empty=NO_EXPLANATIONS)
+    pairs = pairs.assign(condition=pairs["corruption"], delta_hedging=change)
+    changes = Measures(pairs, "condition")
+    changes.difference("delta_hedging", "delta_hedging", binary=True, empty=NO_EXPLANATIONS)
     return join_tables(rates, changes)
 
 

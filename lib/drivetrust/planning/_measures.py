@@ -7,6 +7,7 @@ import pandas as pd
 
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.planning._scored import STANDARD, STUDY
+from drivetrust.scoring._explanations import FLIP_KINDS
 from drivetrust.stats import _effects as effects
 from drivetrust.stats._clusters import Columns, as_list, number_groups, partition
 from drivetrust.stats._estimates import mean, quantile, rate
@@ -19,7 +20,7 @@ NO_EXPLANATIONS = "the planner gave no explanations"
 UNCLUSTERED = "as in the paper: treats every row as independent"
 _EQUAL_DIFFERENCES = "the differences do not vary"
 _RESULT = ["estimate", "low", "high", "n", "scenes", "unit", "failed", "note", "p", "p_adjusted"]
-_WHY_MISSING = {"flip": NO_EXPLANATIONS, "jaccard": NO_EXPLANATIONS, "hedging": NO_EXPLANATIONS}
+_FROM_TEXT = {"flip", "jaccard", "hedging", "delta_hedging", *FLIP_KINDS}
 
 
 class Measures:
@@ -33,7 +34,7 @@ class Measures:
         self.by = [*STUDY, *as_list(by)]
         self.rows = rows.reset_index(drop=True)
         self._group, self._keys = number_groups(self.rows, self.by)
-        self._failed = np.bincount(self._group, self.rows[failures], len(self._keys)).astype(int)
+        self._failures = self.rows[failures].astype(bool)
         self._tables: dict[str, pd.DataFrame] = {}
 
     def __getitem__(self, name: str) -> pd.DataFrame:
@@ -42,11 +43,17 @@ class Measures:
     def add(self, name: str, table: pd.DataFrame, columns: Columns, empty: str = NO_TRUTH) -> None:
         """Keep `table`, estimated from `columns`; `empty` explains a group without rows."""
         note = table["note"].mask(table["n"] == 0, empty)
-        for column in set(as_list(columns)) & set(_WHY_MISSING):
+        used = [column for column in as_list(columns) if column]
+        for column in set(used) & _FROM_TEXT:
             known = np.bincount(self._group, self.rows[column].notna(), len(self._keys))
-            note = note.mask(known == 0, _WHY_MISSING[column])
-        note = note.mask(self._failed == np.bincount(self._group), "every plan failed")
-        self._tables[name] = table.assign(measure=name, failed=self._failed, note=note)
+            note = note.mask(known == 0, NO_EXPLANATIONS)
+        failures = self._failures
+        if set(used) <= _FROM_TEXT:
+            # A plan without a trajectory may still have an explanation.
+            failures = failures & self.rows[used].isna().any(axis=1)
+        failed = np.bincount(self._group, failures, len(self._keys)).astype(int)
+        note = note.mask(failed == np.bincount(self._group), "every plan failed")
+        self._tables[name] = table.assign(measure=name, failed=failed, note=note)
 
     def mean(self, name: str, value: str, given: str = "", empty: str = NO_TRUTH) -> None:
         self._estimate(mean, name, value, given, empty)

@@ -37,7 +37,8 @@ def score_plans(plans: pd.DataFrame, threshold: float = L2_THRESHOLD) -> pd.Data
 
     A variant is compared with its own clean plan. Defended plans, and the reseeded clean plan,
     are compared with the standard one. What cannot be measured is NaN: `failed` marks a plan
-    without a trajectory, and `pair_failed` also one whose clean partner has none.
+    without a trajectory, and `pair_failed` also one whose clean partner has none. Such a plan's
+    explanation, if it has one, is still scored.
     """
     require_columns(plans, [*_PLAN, "scene", "explanation", "trajectory", "truth", "times"])
     scored = plans.reset_index(drop=True)
@@ -123,7 +124,7 @@ def _measure_explanations(
     scored: pd.DataFrame, reference: np.ndarray, standard_clean: np.ndarray
 ) -> dict[str, np.ndarray]:
     texts = scored["explanation"].to_numpy(dtype=object)
-    texts = np.where(pd.isna(texts) | scored["failed"], None, texts)
+    texts = np.where(pd.isna(texts), None, texts)
     clean = _of(texts, reference, None)
     return {
         "clean_explanation": clean,

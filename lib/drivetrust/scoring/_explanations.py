@@ -165,9 +165,9 @@ def _meaning(explanation: str) -> _Meaning:
     if len(actions) > 1:
         actions.discard("proceed")  # "keep waiting" is waiting
     present = (name for name in _concepts(_OBJECTS, words) if not name.startswith("not "))
-    return _Meaning(
-        frozenset(actions), tuple(dict.fromkeys(present)), frozenset(_concepts(_DETAILS, words))
-    )
+    # The "slow" of "slow down" is the planner's own action, and describes no object.
+    details = _concepts(_DETAILS, _ACTIONS.sub("", words, count=1))
+    return _Meaning(frozenset(actions), tuple(dict.fromkeys(present)), frozenset(details))
 
 
 def _concepts(lexicon: re.Pattern[str], words: str) -> list[str]:

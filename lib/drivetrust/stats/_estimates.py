@@ -74,10 +74,19 @@ def is_constant(clusters: Clusters, values: np.ndarray) -> np.ndarray:
 
 
 def effective_n(clusters: Clusters, values: np.ndarray) -> np.ndarray:
-    """How many independent rows would give a mean as precise as these."""
-    measured = ratio(clusters.row_variance(values), clusters.variance_of_mean(values))
-    # Where all rows agree, nothing shows that the rows of a scene are more than one observation.
-    return np.where(is_constant(clusters, values), clusters.effective_scenes, measured)
+    """How many independent rows would give a mean as precise as these.
+
+    Only scenes that hold the rarer outcome show how strongly it clusters. Without any, a scene
+    counts as one observation, and each of them halves the weight of that worst case.
+    """
+    variance, worst = clusters.row_variance(values), clusters.effective_scenes
+    measured = ratio(variance, clusters.variance_of_mean(values))
+    deviations = (values - clusters.mean(values)[clusters.group]) ** 2
+    rare = deviations >= (1 - ROUNDING) * variance[clusters.group]
+    witnesses = clusters.over_cells(clusters.per_cell(rare) > 0)
+    doubt = 0.5**witnesses * (1 - ratio(witnesses, clusters.scenes))
+    blended = 1 / (doubt / np.minimum(worst, measured) + (1 - doubt) / measured)
+    return np.where(is_constant(clusters, values), worst, blended)
 
 
 def rate_bounds(clusters: Clusters, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -111,7 +111,14 @@ def _compare_means(clusters: Clusters) -> tuple[pd.DataFrame, np.ndarray]:
     sign_test = np.where(estimate == 0, 1.0, 0.5 ** (clusters.scenes - 1))
     p = np.where(constant, sign_test, two_sided_p(estimate / error, clusters.degrees_of_freedom))
     note = np.where(constant, "no interval: every difference is the same", "")
-    return clusters.table(estimate, estimate - margin, estimate + margin, note), p
+    # An effect made of rare large changes is usually underestimated, along with its spread, so
+    # the bound away from zero gains the Cornish-Fisher term for that skew. Without any effect
+    # differences are symmetric, which is why the test and the other bound need none.
+    totals = clusters.per_cell(differences - estimate[clusters.group])
+    skew = ratio(clusters.over_cells(totals**3), clusters.over_cells(totals**2) ** 1.5)
+    lean = np.where(skew * estimate > 0, error * skew * (2 * clusters.critical**2 + 1) / 6, 0)
+    low, high = estimate - margin + np.minimum(lean, 0), estimate + margin + np.maximum(lean, 0)
+    return clusters.table(estimate, low, high, note), p
 
 
 def _compare_rates(clusters: Clusters) -> tuple[pd.DataFrame, np.ndarray]:

@@ -53,8 +53,7 @@ def precision_reached(
     Stopping at the first narrow interval would favour samples that understate their variance.
     So the interval must also be narrow at the variance's upper confidence bound.
     """
-    if not 0 < precision < 0.5:
-        raise UserError(f"`precision` is {precision}; give a half-width below 0.5, such as 0.03.")
+    _require_precision(precision)
     clusters = partition(frame, value, by)
     [values] = clusters.values
     require_fractions(values, value)
@@ -82,6 +81,7 @@ def ask_until_precise(
     A group of `by`, such as a data set, stops once the rate of `value` has reached `precision`
     for each of its parts `within`, such as models and conditions, or when it runs out of scenes.
     """
+    _require_precision(precision)
     by = as_list(by)
     looks = scene_looks(planned, by, seed).to_numpy()
     group, keys = number_groups(planned, by)
@@ -131,6 +131,11 @@ def detectable_effect(
     noise = special.stdtrit(freedom, _POWER) * np.sqrt((differing - effects**2) * true)
     found = effects[effects >= bar + noise]
     return float(found[0]) if len(found) else math.nan
+
+
+def _require_precision(precision: float) -> None:
+    if not 0 < precision < 0.5:
+        raise UserError(f"`precision` is {precision}; give a half-width below 0.5, such as 0.03.")
 
 
 def _all_reached(table: pd.DataFrame, keys: pd.DataFrame) -> np.ndarray:

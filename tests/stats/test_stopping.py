@@ -1,0 +1,83 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import ndtri
+
+from drivetrust import stats
+from drivetrust._errors import UserError
+from drivetrust.stats._stopping import scene_looks
+
+
+def studies(count, sizes, accuracy, correlation, seed=0):
+    rng = np.random.default_rng(seed)
+    cell = np.repeat(np.arange(count * len(sizes)), np.tile(sizes, count))
+    latent = np.sqrt(correlation) * rng.normal(size=cell[-1] + 1)[cell]
+    latent += np.sqrt(1 - correlation) * rng.normal(size=len(cell))
+    study, scene = np.divmod(cell, len(sizes))
+    return pd.DataFrame({"study": study, "scene": scene, "y": latent < ndtri(accuracy)})
+
+
+def answer(rows):
+    return rows
+
+
+def test_looks_keep_scenes_whole_and_depend_on_the_seed_alone():
+    planned = studies(2, [3] * 30, 0.5, 0)
+    looks = scene_looks(planned, "study")
+    assert (looks.groupby(planned["scene"]).nunique() == 1).all()
+    assert (np.bincount(looks).cumsum() // 6).tolist() == [10, 13, 17, 22, 28, 30]
+    assert scene_looks(planned.sample(frac=1, random_state=0), "study").sort_index().equals(looks)
+    assert not scene_looks(planned, "study", seed=1).equals(looks)
+
+
+@pytest.mark.parametrize(("accuracy", "correlation"), [(0.6, 0.1), (0.9, 0.5)])
+def test_stopping_saves_trials_and_keeps_coverage(accuracy, correlation):
+    sizes = np.ceil(np.random.default_rng(0).lognormal(1.5, 0.7, 80)).astype(int)
+    planned = studies(800, sizes, accuracy, correlation)
+    asked = stats.ask_until_precise(planned, answer, "y", 0.1, by="study")
+    table = stats.rate(asked, "y", "study")
+    assert len(asked) < 0.7 * len(planned)
+    assert ((table["low"] <= accuracy) & (accuracy <= table["high"])).mean() >= 0.93
+    assert ((table["high"] - table["low"] <= 0.2) | (table["scenes"] == 80)).all()
+
+
+def test_a_group_goes_on_until_its_least_certain_model_is_precise():
+    planned = studies(1, [5] * 300, 0.5, 0)
+
+    def both(rows):
+        return pd.concat([rows.assign(model="coin"), rows.assign(model="sure", y=True)])
+
+    alone = stats.ask_until_precise(planned, answer, "y", 0.05)
+    together = stats.ask_until_precise(planned, both, "y", 0.05, within="model")
+    assert len(together) == 2 * len(alone) < 2 * len(planned)
+
+
+@pytest.mark.parametrize(("scenes", "value"), [(0, True), (3, True), (40, np.nan)])
+def test_without_an_interval_everything_is_asked(scenes, value):
+    planned = pd.DataFrame({"scene": np.arange(scenes * 50) // 50, "y": value})
+    assert len(stats.ask_until_precise(planned, answer, "y", 0.4)) == len(planned)
+
+
+def test_a_percentage_is_refused_before_anything_is_asked():
+    with pytest.raises(UserError, match=r"such as 0\.03"):
+        stats.ask_until_precise(studies(1, [1] * 20, 0.5, 0), pytest.fail, "y", 3)
+
+
+@pytest.mark.parametrize("sizes", [[1] * 300, [20] * 25, [5, 10, 20, 60] * 5])
+def test_the_detectable_effect_is_found_about_four_times_in_five(sizes):
+    effect = stats.detectable_effect(sizes, disagreement=0.3, correlation=0.1)
+    rows, rng = studies(600, sizes, 0.5, 0), np.random.default_rng(1)
+    cell = rows["study"] * len(sizes) + rows["scene"]
+    # Two rows both copy their scene's difference with probability 0.1, which is their correlation.
+    own, shared = rng.choice(
+        [1, -1, 0], (2, len(rows)), p=[0.15 + effect / 2, 0.15 - effect / 2, 0.7]
+    )
+    change = np.where(rng.random(len(rows)) < 0.1**0.5, shared[cell], own)
+    both = [rows.assign(item=rows.index, condition=sign, y=change == sign) for sign in (-1, 1)]
+    table = stats.paired_difference(pd.concat(both), "y", reference=-1, by="study")
+    assert 0.74 <= (table["p"] < 0.05).mean() <= 0.9
+
+
+def test_more_comparisons_or_fewer_scenes_detect_less():
+    assert stats.detectable_effect([9] * 30, comparisons=8) > stats.detectable_effect([9] * 30)
+    assert np.isnan(stats.detectable_effect([1000] * 4))
