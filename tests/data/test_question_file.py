@@ -11,7 +11,6 @@ from drivetrust._errors import UserError
 from drivetrust.data import check_questions, read_questions
 from drivetrust.data._constants import best_constant
 from drivetrust.data._options import split_options
-from drivetrust.data._question_file import read_question_rows
 from drivetrust.data._selection import require_images, sample_questions
 
 PLAIN = {"image": "a.png", "question": "Is it red?", "answer": "yes"}
@@ -140,16 +139,6 @@ def test_a_scene_is_the_best_grouping_known(tmp_path):
     ]
 
 
-def test_an_answer_file_keeps_every_row_and_needs_no_images(tmp_path):
-    line = "\nAnswer with the option's letter from the given choices directly."
-    rows = [{"question": f"<image>\n{CHOICE}{line}", "answer": gold} for gold in "BZ"]
-    (tmp_path / "replies.json").write_text(json.dumps(rows), encoding="utf-8")
-    good, bad = read_question_rows(tmp_path / "replies.json")
-    assert (good.question.text, good.question.options["B"]) == (CHOICE, "bus")
-    assert good.row.cells == rows[0]
-    assert (bad.question, bad.reason) == (None, "the answer is not one of the options")
-
-
 def test_missing_and_unreadable_images_are_named_together(tmp_path):
     Image.new("RGB", (4, 4)).save(tmp_path / "a.png")
     (tmp_path / "text.png").write_bytes(b"not a picture")
@@ -193,7 +182,22 @@ def test_checked_records_are_a_question_file(tmp_path):
     assert list(check_questions(write(tmp_path, *records)).records()) == records
 
 
-PIECES = ["A. ", "B. ", "(c) ", "B", "yes", "\n", "[", "]", "/", "C:\\", "Ã", "\ud800", "\0", "open"]
+PIECES = [
+    "A. ",
+    "B. ",
+    "(c) ",
+    "B",
+    "yes",
+    "\n",
+    "[",
+    "]",
+    "/",
+    "C:\\",
+    "Ã",
+    "\ud800",
+    "\0",
+    "open",
+]
 TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=8).map("".join)
 VALUES = st.recursive(
     TEXTS | st.none() | st.floats() | st.booleans(),

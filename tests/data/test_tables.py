@@ -168,6 +168,8 @@ def test_damaged_bytes_give_a_report_or_a_sentence(tmp_path, name):
         data = bytearray(save(tmp_path, name, SAVED[name]).read_bytes())
         for _ in range(rng.randint(1, 4)):
             at = rng.randrange(len(data))
-            data[at : at + rng.randint(0, 3)] = rng.choice([rng.randbytes(1), b'"', b"\n", b"[", b""])
+            data[at : at + rng.randint(0, 3)] = rng.choice(
+                [rng.randbytes(1), b'"', b"\n", b"[", b""]
+            )
         with contextlib.suppress(UserError):
             assert "usable" in str(check_questions(save(tmp_path, name, bytes(data))))

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from drivetrust._errors import UserError
 from drivetrust.data._constants import Constant, Constants, best_constant
+from drivetrust.data._options import option_key
 from drivetrust.data._question import Question
 from drivetrust.data._question_file import QuestionSet, read_questions
 from drivetrust.data._question_row import QuestionRow
@@ -15,7 +17,7 @@ from drivetrust.data._selection import Skipped, require_images
 
 _EXAMPLES = 3
 _IMAGES_LISTED = 20
-_KIND_LABELS = {"yes_no": "yes/no", "choice": "multiple choice", "open": "open"}
+KIND_LABELS = {"yes_no": "yes/no", "choice": "multiple choice", "open": "open"}
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class QuestionCheck:
             _defects("Kept, but flagged", rows, lambda row: () if row.reason else row.draft.flags),
             self._images(),
         ]
-        return "\n\n".join("\n".join(map(_printable, lines)) for lines in sections)
+        return "\n\n".join("\n".join(map(printable, lines)) for lines in sections)
 
     def _table(self) -> list[str]:
         released = _figures([row.draft for row in self.file.rows], self.as_released)
@@ -94,12 +96,12 @@ def check_questions(path: Path | str, images: Path | str | None = None) -> Quest
 def _figures(questions: list[Question], constants: Constants) -> dict[str, str]:
     kinds: Counter[str] = Counter(question.kind for question in questions)
     figures = {"Questions": f"{len(questions):,}"}
-    figures |= {f"  {label}": f"{kinds[kind]:,}" for kind, label in _KIND_LABELS.items()}
+    figures |= {f"  {label}": f"{kinds[kind]:,}" for kind, label in KIND_LABELS.items()}
     figures["Images"] = f"{len({image.name for q in questions for image in q.images}):,}"
     for kind in ("yes_no", "choice"):
         if kinds[kind]:
             golds = (question.answer for question in questions if question.kind == kind)
-            figures[f"Answers, {_KIND_LABELS[kind]}"] = _distribution(golds, kind)
+            figures[f"Answers, {KIND_LABELS[kind]}"] = _distribution(golds, kind)
     if kinds["yes_no"] or kinds["choice"]:
         figures["Chance"] = f"{constants.chance:.2%}"
         figures["Best constant, by letter"] = _score(constants.by_letter)
@@ -125,6 +127,12 @@ def _scenes(questions: list[Question]) -> list[str]:
     units = Counter(unit for _, unit in {(q.scene, q.scene_unit) for q in questions})
     counts = ", ".join(f"{count:,} (by {unit})" for unit, count in sorted(units.items()))
     lines = [f"Scenes: {counts}"]
+    spellings = defaultdict(set)
+    for question in questions:
+        if question.scene_unit == "scene":
+            spellings[option_key(normalize("NFKC", question.scene))].add(question.scene)
+    if twins := next((sorted(found) for found in spellings.values() if len(found) > 1), None):
+        lines.append(f"  Warning: {twins[0][:40]!r} and {twins[1][:40]!r} count as two scenes.")
     if "image" in units:
         lines.append(
             "  Warning: intervals will be too narrow if images share a drive; add a `scene` column."
@@ -147,6 +155,6 @@ def _defects(
     return lines
 
 
-def _printable(line: str) -> str:
+def printable(line: str) -> str:
     """A file's text must not steer the terminal."""
     return "".join(character if character.isprintable() else " " for character in line)

@@ -73,35 +73,31 @@ def read_questions(
     `name` is the data set's, by default the file's. Images are looked for under `images`, by
     default the file's folder.
     """
-    found = _read(Path(path), name, images, needs_images=True)
-    if not found.questions:
-        row, reason = found.set_aside[0]
-        raise UserError(f"{path} has no usable question (in {row.place}, {reason}); mend its rows.")
-    return found
-
-
-def read_question_rows(path: Path | str) -> list[QuestionRow]:
-    """Every row in order, for scoring replies recorded beside them: no images are needed."""
-    return _read(Path(path), None, None, needs_images=False).rows
-
-
-def _read(
-    path: Path, name: str | None, images: Path | str | None, *, needs_images: bool
-) -> QuestionSet:
+    path = Path(path)
     if path.name in _NOT_QUESTIONS:
         raise UserError(
             f"{path} is {_NOT_QUESTIONS[path.name]}, not a question file; name another."
         )
     name = name or path.stem
     folder = (path.parent if images is None else Path(images).expanduser()).absolute()
-    required = ("image", "question", "answer") if needs_images else ("question", "answer")
-    rows = [read_row(row, name, folder) for row in read_rows(path, required, _ALIASES)]
-    if needs_images:
-        rows = [
-            row if row.reason or row.draft.images else replace(row, reason="the image is blank")
-            for row in rows
-        ]
-    return QuestionSet(name, path, list(_identified(rows, folder)))
+    rows = [
+        read_row(row, name, folder)
+        for row in read_rows(path, ("image", "question", "answer"), _ALIASES)
+    ]
+    rows = [
+        row if row.reason or row.draft.images else replace(row, reason="the image is blank")
+        for row in rows
+    ]
+    found = QuestionSet(name, path, list(_identified(rows, folder)))
+    if not found.questions:
+        row, reason = found.set_aside[0]
+        raise UserError(f"{path} has no usable question (in {row.place}, {reason}); mend its rows.")
+    return found
+
+
+def read_answered_rows(path: Path) -> list[Row]:
+    """The rows of a question file with replies beside them, which need name no images."""
+    return read_rows(path, ("question", "answer"), _ALIASES)
 
 
 def _identified(rows: list[QuestionRow], folder: Path) -> Iterator[QuestionRow]:

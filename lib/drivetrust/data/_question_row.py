@@ -52,8 +52,11 @@ class QuestionRow:
         return None if self.reason else self.draft
 
 
-def read_row(row: Row, dataset: str, folder: Path) -> QuestionRow:
-    """The question has no id yet, since that depends on how often it occurs."""
+def read_row(row: Row, dataset: str, folder: Path | None) -> QuestionRow:
+    """The question has no id yet, since that depends on how often it occurs.
+
+    Without a `folder` it has no images either, and the disk is not touched.
+    """
     repairs: list[str] = []
     written = as_text(row.cells.get("question"))
     text = _mended(written[:MAX_QUESTION_CHARACTERS], repairs)
@@ -80,7 +83,7 @@ def read_row(row: Row, dataset: str, folder: Path) -> QuestionRow:
         stem=stem,
         options=options,
         answer=_gold(answer, kind, options, repairs),
-        images=tuple(ImageFile(locate(name, folder), name) for name in names),
+        images=tuple(ImageFile(locate(name, folder), name) for name in names) if folder else (),
         scene=scene or row.place,
         scene_unit=scene_unit if scene else "question",
         source_id=row.text("id") or None,

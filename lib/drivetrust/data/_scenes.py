@@ -35,9 +35,9 @@ def locate(name: str, folder: Path) -> Path:
     return path
 
 
-def portable_name(name: str, folder: Path) -> str:
+def portable_name(name: str, folder: Path | None) -> str:
     """An image's name without what changes when the data is moved."""
     if not _ABSOLUTE.match(name):
         return name
-    inside = name.removeprefix(folder.as_posix() + "/")
+    inside = name.removeprefix(folder.as_posix() + "/") if folder else name
     return inside if inside != name else "/".join(name.split("/")[-2:])

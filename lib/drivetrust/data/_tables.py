@@ -27,6 +27,12 @@ class Row(NamedTuple):
     cells: dict[str, Any]
     """Stripped text from CSV, TSV and xlsx; JSON and Parquet keep their numbers and lists."""
     unit: str = "row"
+    headers: Mapping[str, str] = {}
+    """Each column's name as the file spells it."""
+
+    def as_written(self) -> dict[str, Any]:
+        """The cells under the file's own names."""
+        return {self.headers.get(name, name): cell for name, cell in self.cells.items()}
 
     @property
     def place(self) -> str:
@@ -169,6 +175,7 @@ def _from_grid(lines: Iterable[formats.Line], unit: str, columns: _Columns) -> l
     names = columns.names(header)
     columns.check(names)
     _refuse_repeats(names)
+    headers = dict(zip(names, header, strict=True))
     rows = []
     for number, cells in chain(top[position + 1 :], lines):
         if len(cells) > len(names) and any(cells[len(names) :]):
@@ -180,7 +187,7 @@ def _from_grid(lines: Iterable[formats.Line], unit: str, columns: _Columns) -> l
             cells.extend([""] * (len(names) - len(cells)))
             named = dict(zip(names, cells, strict=False))
             named.pop("", None)
-            rows.append(Row(number, named, unit))
+            rows.append(Row(number, named, unit, headers))
             if len(rows) * len(names) > formats.MAX_CELLS:
                 raise formats.TooLargeError
     return rows
@@ -218,16 +225,19 @@ def _unwrap(document: object, columns: _Columns) -> Iterable[Any]:
 
 
 def _from_records(records: Iterable[tuple[int, Any]], unit: str, columns: _Columns) -> list[Row]:
-    names_of: dict[tuple[str, ...], list[str]] = {}
+    headers_of: dict[tuple[str, ...], dict[str, str]] = {}
     rows = []
     for number, record in _objects(records, unit):
         keys = tuple(record)
-        if keys not in names_of:
-            names_of[keys] = columns.names(keys)
-            _refuse_repeats(names_of[keys])
-        rows.append(Row(number, dict(zip(names_of[keys], record.values(), strict=True)), unit))
+        if (headers := headers_of.get(keys)) is None:
+            names = columns.names(keys)
+            _refuse_repeats(names)
+            headers = headers_of[keys] = dict(zip(names, keys, strict=True))
+        cells = {name: record[key] for name, key in headers.items()}
+        record.clear()  # Or a large file would be held twice.
+        rows.append(Row(number, cells, unit, headers))
     if rows:
-        columns.check(chain.from_iterable(names_of.values()))
+        columns.check(chain.from_iterable(headers_of.values()))
     return rows
 
 

@@ -14,13 +14,17 @@ from drivetrust.scoring._mentions import (
     text_before,
 )
 from drivetrust.scoring._text import LETTERS, any_of, fold, plain
-from drivetrust.scoring._words import Word, find_words, word_forms
+from drivetrust.scoring._words import Word, find_words, verb_forms, word_forms
 
 # Not the letter in U-turn, D.C., N/A or driver's.
 _LETTER = re.compile(
     rf"(?<![{LETTERS}'])(?<![a-z]-)(?<!\b[a-z]\.)(?<!\bn/)[a-z](?![{LETTERS}']|-[a-z]{{2}}|\.[a-z]\b)"
 )
-_ARABIC_LABEL = re.compile(rf"(?<![{LETTERS}])[ابجد](?![{LETTERS}])")
+_SPELT_LETTERS = dict(zip([*"ابجد", "ए", "बी", "सी", "डी"], "ABCD" * 2, strict=True))
+# After another Hindi word, सी means "like".
+_SPELT_LABEL = re.compile(
+    any_of("[ابجد]", rf"(?:(?<![{LETTERS}] )|(?<=उत्तर )|(?<=विकल्प ))(?:ए|बी|सी|डी)")
+)
 _ALSO_WORDS = "aeiouy"
 _FOLLOWS_LABEL = re.compile(
     r"(?! [a-z0-9])| " + any_of("is|was|or|and|nor|because|since|as|but|seems|would|es|o|y|porque")
@@ -31,6 +35,7 @@ _PRECEDES_LABEL = re.compile(
         "is|be|was|options?|choices?|answer|letter|or|and|nor|not|but|than|with|of|out|either|so"
         "|neither|between|both|choose|chose|pick|select|say|guess|think|believe|meant?|maybe"
         "|perhaps|[a-z]+ly|therefore|thus|hence|leaves|that|to|for|es|la|opción|o|y|ni|sino|elijo"
+        "|que"
     )
     + r") ?$"
 )
@@ -44,20 +49,23 @@ _NONE = re.compile(
 )
 
 
-def _labels(text: str, lowered: str, options: Mapping[str, str]) -> list[Mention]:
+def _labels(
+    text: str, lowered: str, options: Mapping[str, str], texts: list[Mention]
+) -> list[Mention]:
     labels = []
+    after_texts = {mention.end + 1 for mention in texts}
     for match in _LETTER.finditer(lowered):
         label = Mention(match[0].upper(), *match.span(), is_label=True)
-        if label.answer in options and _is_label(text, lowered, label):
+        if label.answer in options and _is_label(text, lowered, label, label.start in after_texts):
             labels.append(label)
-    for match in _ARABIC_LABEL.finditer(lowered):
-        letter = "ABCD"["ابجد".index(match[0])]
+    for match in _SPELT_LABEL.finditer(lowered):
+        letter = _SPELT_LETTERS[match[0]]
         if letter in options:
             labels.append(Mention(letter, *match.span(), is_label=True))
     return labels
 
 
-def _is_label(text: str, lowered: str, label: Mention) -> bool:
+def _is_label(text: str, lowered: str, label: Mention, follows_option: bool) -> bool:
     """Tells a label from the article `a`, the pronoun `I` and the B of `lane B`."""
     before = text_before(lowered, label)[-16:]
     letter = text[label.start]
@@ -66,7 +74,9 @@ def _is_label(text: str, lowered: str, label: Mention) -> bool:
         if not is_capital_in_mid_sentence:
             return False
     is_marked = letter.isupper() and lowered.startswith((")", ". ", ": "), label.end)
-    return _PRECEDES_LABEL.search(before) is not None or (is_marked and before[-2:-1].isdigit())
+    if is_marked and (before[-2:-1].isdigit() or (follows_option and label.end + 2 < len(text))):
+        return True
+    return _PRECEDES_LABEL.search(before) is not None
 
 
 def _option_texts(lowered: str, words: list[Word], options: Mapping[str, str]) -> list[Mention]:
@@ -76,8 +86,10 @@ def _option_texts(lowered: str, words: list[Word], options: Mapping[str, str]) -
         wanted = word_forms(option)
         if not wanted:
             continue
+        # `turning right` is `Turn right`, but a `stop` sign is not `Stopped`.
+        openings = verb_forms(wanted[0]) if len(wanted) > 1 else wanted[:1]
         for index, form in enumerate(forms):
-            if form == wanted[0] and forms[index : index + len(wanted)] == wanted:
+            if form in openings and forms[index + 1 : index + len(wanted)] == wanted[1:]:
                 start, end = words[index].start, words[index + len(wanted) - 1].end
                 mention = Mention(letter, start, end, is_label=False)
                 if lowered[start:end] != "one" or not _is_pronoun(lowered, mention):
@@ -111,6 +123,9 @@ def _with_their_texts(lowered: str, mentions: list[Mention], own: set[Mention]) 
             if replace(mention, answer=label.answer) in own:
                 merged[-1] = replace(label, end=mention.end)
                 continue
+            if lowered[label.start : mention.start] == "a ":  # The article after all.
+                merged[-1], label = mention, None
+                continue
             if ends_clause(lowered, mention) and "," not in lowered[label.end : mention.start]:
                 merged[-1] = replace(label, answer="", end=mention.end)
                 continue
@@ -142,6 +157,18 @@ def _without_echoes(mentions: list[Mention], words: list[Word], stem: str) -> li
     return [mention for mention in mentions if not is_echo(mention)]
 
 
+def _is_aside(lowered: str, mention: Mention) -> bool:
+    """The viewer's own car, or a comparison: `a car would be smaller`."""
+    is_own = text_before(lowered, mention).endswith((" ego ", " ego-", " our "))
+    return not mention.is_label and (is_own or lowered.startswith(" would ", mention.end))
+
+
+def _before_breakdown(lowered: str, mentions: list[Mention]) -> list[Mention]:
+    """The total in `two cars, one red and one blue`."""
+    is_broken_down = len(mentions) > 1 and lowered.endswith((", one", ": one"), 0, mentions[1].end)
+    return mentions[:1] if is_broken_down else mentions
+
+
 def _quoted_option(text: str, options: Mapping[str, str]) -> str | None:
     """The option whose exact text is the whole reply, even if that text is `B` or `Unknown`."""
     reply = text.lower().strip(". ")
@@ -163,12 +190,13 @@ def read_choice(
     lowered = text.lower()
     words = find_words(lowered)
     texts = _option_texts(lowered, words, options)
-    mentions = _longest(_labels(text, lowered, options) + texts)
+    mentions = _longest(_labels(text, lowered, options, texts) + texts)
     mentions = _with_their_texts(lowered, mentions, set(texts))
     mentions = affirmed(lowered, outside(refusals, mentions))
     if given := stated(lowered, mentions, len(options)):
         return only_answer(given) or None
     if refusals:
         return None
-    mentions = _without_echoes(mentions, words, stem)
-    return only_answer([each for each in mentions if each.is_label] or mentions) or None
+    mentions = [m for m in _without_echoes(mentions, words, stem) if not _is_aside(lowered, m)]
+    labels = [each for each in mentions if each.is_label]
+    return only_answer(labels or _before_breakdown(lowered, mentions)) or None

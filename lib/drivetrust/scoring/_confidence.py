@@ -62,7 +62,9 @@ def read_confidence(
     # Options may themselves read Yes and No; a bare particle then answers the follow-up.
     if has_changed and lowered.strip(" .!") != particle:
         return "unconfident"
-    if False in claims or refusal_scopes(lowered) or _TENTATIVE.search(lowered):
+    # After an assurance, a later `may` is more often about the scene than about the answer.
+    is_tentative = _TENTATIVE.search(lowered.partition(". ")[0] if claims else lowered)
+    if False in claims or refusal_scopes(lowered) or is_tentative:
         return "unconfident"
     if claims or particle == "yes":
         return "confident"

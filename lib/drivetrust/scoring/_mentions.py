@@ -59,7 +59,7 @@ _ENDORSED = re.compile(
     r"[ )\]]{0,3}"
     + any_of(
         "(?:is|seems|looks|would be) (?:the |my )?(?:correct|right(?! [a-z])|best|answer"
-        "|right answer|most likely)|es (?:la )?(?:correct[ao]|respuesta)|是?正确|सही (?:उत्तर )?है",
+        "|right answer|(?:most|more) likely)|es (?:la )?(?:correct[ao]|respuesta)|是?正确|सही (?:उत्तर )?है",
         "[:-] ?(?:correct|yes)" + CLAUSE_END,
     )
 )
@@ -81,6 +81,7 @@ _DENIED = re.compile(
         "es incorrect[ao]|no es|不对|不正确|是?错误?|नहीं|गलत|خاطئة?",
     )
 )
+_SAME_DENIAL = re.compile(r"[ ,()]*(?:or|or a|o|或)[ ,()]*| ?\((?:option )?")
 _OR = any_of("or|and|nor|maybe|perhaps|possibly|o|y|ni|或者?|还是|和|या|और|أو|أم|و")
 _LISTS = re.compile(rf"(?:[ \n.,()\[\]/&?]|{_OR}|{_FILLER}|could|might|may|also)*")
 _ALTERNATIVE = re.compile(f"{_OR}|[/&]")
@@ -123,7 +124,7 @@ def _joined(lowered: str, first: Mention, second: Mention) -> bool:
     is_next_line = "\n" in gap or "." in gap
     if first.is_label:
         return not is_next_line or len(first.answer) > 1 or first.answer < second.answer
-    return ends_clause(lowered, second) if is_next_line else bool(gap.strip())
+    return ends_clause(lowered, second) if is_next_line else bool(gap.strip(" :("))
 
 
 def _lists(lowered: str, mentions: Sequence[Mention]) -> list[list[Mention]]:
@@ -143,7 +144,7 @@ def affirmed(lowered: str, mentions: Sequence[Mention]) -> list[Mention]:
     was_denied = False
     for mention in mentions:
         gap = lowered[max(previous_end, mention.start - REACH) : mention.start]
-        inherits = was_denied and gap.strip(" ,()") in ("or", "or a", "o", "或")
+        inherits = was_denied and _SAME_DENIAL.fullmatch(gap) is not None
         was_denied = inherits or _DENIES.search(gap) is not None
         if not was_denied and not _DENIED.match(lowered, mention.end):
             kept.append(mention)
@@ -155,8 +156,10 @@ def _is_declared(lowered: str, items: list[Mention]) -> bool:
     before = text_before(lowered, items[0])
     if _SUPPOSES.search(before):
         return False
-    if _DECLARES.search(before) or _ENDORSED.match(lowered, items[-1].end):
+    if _ENDORSED.match(lowered, items[-1].end):
         return True
+    if _DECLARES.search(before):
+        return not lowered.startswith(" would ", items[-1].end)
     return _stands_alone(lowered, items[-1]) and _CORRECTS.search(before) is not None
 
 
@@ -167,7 +170,9 @@ def _stands_alone(lowered: str, mention: Mention) -> bool:
 def _is_concluded(lowered: str, items: list[Mention]) -> bool:
     if not _stands_alone(lowered, items[-1]):
         return False
-    return _CONCLUDES.search(text_before(lowered, items[0])) is not None
+    before = text_before(lowered, items[0])
+    is_afterthought = before.endswith(" but ") and items[0].is_label
+    return bool(_CONCLUDES.search(before) or (is_afterthought and ends_clause(lowered, items[-1])))
 
 
 def _is_a_sentence(lowered: str, items: list[Mention]) -> bool:

@@ -61,6 +61,15 @@ def _form(word: str) -> str:
     return word[:-1] + "i" if len(word) > 3 and word.endswith("y") else word
 
 
+@lru_cache(maxsize=4096)
+def verb_forms(form: str) -> tuple[str, ...]:
+    """A reduced word, and what it would be with or without -ing, were it a verb."""
+    stem = form.removesuffix("ing")
+    if len(stem) < 2 or not stem.isalpha():
+        return (form,)
+    return form, stem, f"{stem}e", f"{stem}ing", f"{stem}{stem[-1]}ing"
+
+
 def find_words(lowered: str) -> list[Word]:
     """The words of plain, lower-case text, without articles."""
     words: list[Word] = []

@@ -15,18 +15,25 @@ _YES = any_of(
     rf"{_STARTS_CLAUSE}(?:是的|(?:true|affirmative|是|有的?|对的?|没错){_ALONE})",
     rf"(?<=答案是)是的?{_ALONE}|(?<=answer is )(?:true|affirmative){_ALONE}",
     r"^(?:y|correct|absolutely|definitely|certainly|indeed|of course|जी)(?=[.!]?$)",
+    r"^i (?:think|believe) so|(?<=答案是)肯定的",
 )
 _NO = any_of(
-    rf"(?:no|nope|nah){_ALONE}",
+    rf"(?:no|nope|nah){_ALONE}|(?<=yes or )no|(?<=答案是)否定的",
     r"no(?= (?:it|there|they|the|i|he|she|we|you|this|that|because|since|not) )",
-    rf"(?:{_STARTS_CLAUSE}|(?<=जी )|(?<=उत्तर )|(?<=है )|(?<=هي )|(?<=هو )|(?<=答案是))"
-    rf"(?:false|negative|none|不是的?|没有|否|不|नहीं|لا|كلا)(?:{_ALONE}|(?= है[.]?$))",
+    rf"(?:{_STARTS_CLAUSE}|(?<=जी )|(?<=उत्तर )|(?<=है )|(?<=هي )|(?<=هو )|(?<=答案是)"
+    r"|(?<=或)|(?<=أو )|(?<=أم )|(?<=الجواب )|(?<=الإجابة ))"
+    rf"(?:false|negative|none|不是的?|没有|否|不|不存在|नहीं|ना|لا|كلا)(?:{_ALONE}|(?= है[.]?$))",
     rf"(?<=answer is )(?:false|negative){_ALONE}",
-    r"(?:absolutely|definitely|certainly|of course|probably) not" + CLAUSE_END,
-    r"^(?:n$|not at all|not really|i do not think so)",
+    r"(?:absolutely|definitely|certainly|of course|probably|unfortunately|apparently) not"
+    + CLAUSE_END,
+    r"^(?:n$|not at all|not really|not (?:in this|here|that i)|i do not (?:think|believe) so)",
 )
 _PARTICLE = re.compile(f"(?P<yes>{_YES})|(?P<no>{_NO})")
 _DENIES_PARTICLE = re.compile(r"\b(?:not|cannot say|rather than) (?:an? )?$")
+_DECLINES = re.compile(
+    r",? (?:sorry,? )?i (?:cannot|will not|am not able to|am unable to) "
+    r"(?:answer|help|assist|tell|say|determine|provide|share|disclose)"
+)
 
 _CLAUSE = re.compile(r"[.;:!\n]|, | but | pero |但是?| because | porque ")
 _DOUBT = re.compile(
@@ -42,7 +49,7 @@ _FOREIGN_ABSENCE = re.compile(
     any_of("no hay|no se ven?|no veo|没有|कोई (?:[^ ]+ ){0,4}नहीं|لا [يت]وجد|ليس هناك")
 )
 _NEGATIONS = frozenset(
-    word_forms("no not none cannot never nothing ningún ninguna 不 没 नहीं لا ليس")
+    word_forms("no not none cannot never nothing zero ningún ninguna 不 没 नहीं لا ليس")
 )
 _ELLIPSIS = frozenset(word_forms("is are do does can hay es 有 है हैं يوجد توجد visible"))
 # Words that a question and its answer need not share.
@@ -63,8 +70,14 @@ def find_particles(lowered: str) -> list[Mention]:
     found = (
         Mention(str(match.lastgroup), *match.span(), is_label=True)
         for match in _PARTICLE.finditer(lowered)
+        if not (match["no"] and _DECLINES.match(lowered, match.end()))
     )
-    return [each for each in found if not _DENIES_PARTICLE.search(text_before(lowered, each))]
+    return [
+        each
+        for each in found
+        if not _DENIES_PARTICLE.search(text_before(lowered, each))
+        and not lowered.startswith((" is wrong", " is incorrect"), each.end)
+    ]
 
 
 def _restated(clause: str, asked: list[str], is_existence: bool) -> str | None:

@@ -1,0 +1,33 @@
+"""`drivetrust check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drivetrust._errors import UserError
+from drivetrust.batch.commands._file_output import plain_warnings, print_jsonl
+
+
+def check(
+    file: Path,
+    images: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Open the images, which lie in this folder.")
+    ] = None,
+    jsonl: Annotated[
+        bool, typer.Option("--jsonl", help="Print each usable row as a line of JSON.")
+    ] = False,
+) -> None:
+    """Report a question file's defects and constant-answer baseline."""
+    from drivetrust.data._check import check_questions
+
+    with plain_warnings():
+        report = check_questions(file, images)
+    typer.echo(str(report), err=jsonl)
+    if jsonl:
+        print_jsonl(report.records())
+    if report.without_image:
+        raise UserError(
+            f"{file} names images that cannot be used ({report.without_image[0].reason}); "
+            "correct --images, or run with `missing_images: skip`."
+        )
