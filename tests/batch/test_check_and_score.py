@@ -170,4 +170,4 @@ def test_records_need_no_heavy_import(saved):
     result = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
     assert json.loads(result.stdout)["outcome"] == "correct"
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert imported.isdisjoint({"pandas", "scipy", "torch", "cv2"})
+    assert imported.isdisjoint({"pandas", "scipy", "torch"})

@@ -60,7 +60,8 @@ def test_balanced_letters_hide_a_text_prior(check):
     [
         ("lingoqa", "another row gives a different answer", 6),
         ("lingoqa", "an open question is typed yes/no", 1),
-        ("nuscene_mqa", "an open question is typed yes/no", 54),
+        ("nuscene_mqa", "a counting question is typed yes/no", 54),
+        ("nuscene_mqa", "an open question is typed yes/no", 4),
         ("drivelm", "two options mean the same", 85),
         ("drivelm", "asks how a fixed object moves", 5),
         ("covla", "holds a generator's preamble", 1),

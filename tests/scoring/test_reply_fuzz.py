@@ -10,8 +10,9 @@ from drivetrust.scoring._replies import read_reply
 from drivetrust.scoring._verdicts import read_verdict
 
 PIECES = [
-    *["A", "B", "C", "a", "i", "yes", "no", "not", "or", "but", "is", "the", "answer", "wait", "one", "twenty", "8", "7", "10", "car", "bus", "plate", "near"],
-    *["I cannot tell", "<think>", "</think>", "<answer>", "\\boxed{", '{"answer":', '{"scores":[', "```", "null"],
+    *["A", "B", "C", "a", "i", "yes", "no", "not", "or", "but", "is", "the", "answer", "wait"],
+    *["one", "twenty", "8", "7", "10", "car", "bus", "plate", "near", "I cannot tell", "null"],
+    *["<think>", "</think>", "<answer>", "\\boxed{", '{"answer":', '{"scores":[', "```"],
     *"{}[]()<>.,:;?!*'\"\\/-\n\t\0\ud800\u0301\u200bİßﬁ㎒½²٣十是否ب😀",
     *["नहीं", "बी", "لا", "答案", "sí", "ABC 1234", "9" * 5000],
 ]  # fmt: skip

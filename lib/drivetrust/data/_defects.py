@@ -11,6 +11,7 @@ _OPEN_START = re.compile(
     r"|(?:can you )?(?:count|estimate|describe|point to) the"
     r"|(?:can you )?(?:tell|determine|identify) the (?:total |exact )?(?:number|count))\b"
 )
+_COUNTING = re.compile(r"(?i)\b(?:how many|count|number of)\b")
 _YES_NO_CLAUSE = re.compile(
     r"(?i)\b(?:yes|whether|if so)\b"
     r"|[,;:.?] +(?:is|are|was|were|do|does|did|can|could|should|will|would|has|have)\b"
@@ -40,7 +41,8 @@ def unusable(question: Question, letters: str) -> str | None:
         if answer not in ("yes", "no"):
             return "the answer is neither yes nor no"
         if asks_openly(question.text):
-            return "an open question is typed yes/no"
+            sort = "a counting" if _COUNTING.search(question.text) else "an open"
+            return f"{sort} question is typed yes/no"
     elif question.kind == "choice":
         if len(question.options) < 2:
             return "a multiple-choice question has no options"

@@ -35,14 +35,16 @@ _DECLARES = re.compile(
         "|(?:option|choice|letter|response|result)(?= ?:| is)|best guess|my guess",
         "i (?:would |will )?(?:choose|chose|pick|select|go with|say|guess)|am going with",
         "respuesta|(?:opción|respuesta) correcta|elijo|答案|回答|选择|(?<![不项])选(?!项)|正确的?选项",
-        "उत्तर|जवाब|सही विकल्प|(?:ال)?(?:إجابة|جواب)(?: الصحيحة?)?|الخيار الصحيح|أختار",
+        "उत्तर|जवाब|सही विकल्प|(?:ال)?(?:إجابة|جواب)(?: الصحيحة?)?|الخيار الصحيح",
+        "أختار",
     )
     + _LEAD_IN
 )
 _CORRECTS = re.compile(
     any_of(
         "wait|actually|correction|i meant?|on second thoughts?|sorry|oops|or rather|make that"
-        "|scratch that|on reflection|looking (?:again|closer)|(?:on|upon) closer (?:look|inspection)",
+        "|scratch that|on reflection|looking (?:again|closer)"
+        "|(?:on|upon) closer (?:look|inspection)",
         "en realidad|mejor dicho|perdón|espera|不对|等等|其实|更正|दरअसल|बल्कि|في الواقع|بل",
     )
     + rf"(?:{_GAP}{{1,3}}no[,.])?{_LEAD_IN}"
@@ -59,7 +61,8 @@ _ENDORSED = re.compile(
     r"[ )\]]{0,3}"
     + any_of(
         "(?:is|seems|looks|would be) (?:the |my )?(?:correct|right(?! [a-z])|best|answer"
-        "|right answer|(?:most|more) likely)|es (?:la )?(?:correct[ao]|respuesta)|是?正确|सही (?:उत्तर )?है",
+        "|right answer|(?:most|more) likely)|es (?:la )?(?:correct[ao]|respuesta)",
+        "是?正确|सही (?:उत्तर )?है",
         "[:-] ?(?:correct|yes)" + CLAUSE_END,
     )
 )
@@ -76,7 +79,8 @@ _DENIED = re.compile(
     r"[ )\]]{0,3}"
     + any_of(
         "(?:is|are|was|would be|seems) (?:[a-z]+ly |also )?(?:incorrect|wrong|unlikely|impossible"
-        "|ruled out|absent|false|not (?:correct|right|it|the answer|visible|present|possible|shown))",
+        "|ruled out|absent|false"
+        "|not (?:correct|right|it|the answer|visible|present|possible|shown))",
         "does not (?:fit|match|apply)|cannot be|[?:-] ?(?:no|not|incorrect|wrong)",
         "es incorrect[ao]|no es|不对|不正确|是?错误?|नहीं|गलत|خاطئة?",
     )

@@ -18,7 +18,8 @@ _TWO_LINES = re.compile(rf"{_MARK}\n{_MARK}$", re.M)
 _LABELLED = re.compile(
     r"\b(?:assistant|answer|response|reply|score|mark) ?(?:(?P<first>1|a|one)|2|b|two)(?:'s)?"
     r"(?: (?:score|mark|rating|scores|gets|receives|deserves|is|of|an?))* ?[:=-]?"
-    rf"(?: ?(?:score|mark|rating):)?[ \n]{_MARK}(?= ?(?:[,;(\n]|\.(?!\d)|- |$|points|and |[a-z]+ ?[2b]\b))"
+    rf"(?: ?(?:score|mark|rating):)?[ \n]{_MARK}"
+    r"(?= ?(?:[,;(\n]|\.(?!\d)|- |$|points|and |[a-z]+ ?[2b]\b))"
 )
 
 
