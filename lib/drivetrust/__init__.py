@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from drivetrust._errors import UserError
+    from drivetrust.batch._clip_study import ClipStudy
     from drivetrust.batch._question_study import QuestionStudy
     from drivetrust.batch._study import Study
     from drivetrust.imaging._conditions import corrupt
     from drivetrust.runs._run import Run
 
-__all__ = ["QuestionStudy", "Run", "Study", "UserError", "corrupt"]
+__all__ = ["ClipStudy", "QuestionStudy", "Run", "Study", "UserError", "corrupt"]
 
 # Imported on first use, so that a command or a worker loads only what it needs.
 _HOMES = {
+    "ClipStudy": "batch._clip_study",
     "QuestionStudy": "batch._question_study",
     "Run": "runs._run",
     "Study": "batch._study",

@@ -7,7 +7,6 @@ import pytest
 import torch
 import transformers
 from PIL import Image
-from tiny_models import SMOLVLM, save_tiny_model
 
 from drivetrust import UserError
 from drivetrust.imaging._files import ImageFile
@@ -16,6 +15,7 @@ from drivetrust.models._jobs import Failure
 from drivetrust.models._parse import ANSWERERS, parse_model
 from drivetrust.models._requests import Request
 from drivetrust.models.hf._sharing import SHARING_ARCHITECTURES
+from tiny_models import SMOLVLM, save_tiny_model
 
 LONG = "Looking at the whole road ahead of us, " * 5 + "is there any bus?"
 PROMPTS = ["Any cars?", LONG, "Any cars? Say Yes or No.", "Any cars? ASSISTANT: Yes", "有车吗？"]
@@ -65,7 +65,11 @@ def plain_loop(model, requests):
             return_dict_in_generate=True,
         )
         tokens = output.sequences[0, inputs["input_ids"].shape[1] :]
-        spelt = [processor.tokenizer.encode(s + w, add_special_tokens=False) for s in ("", " ") for w in ("yes", "Yes", "YES")]
+        spelt = [
+            processor.tokenizer.encode(s + w, add_special_tokens=False)
+            for s in ("", " ")
+            for w in ("yes", "Yes", "YES")
+        ]
         chances = output.logits[0][0].softmax(-1)
         yes = sum(chances[ids[0]].item() for ids in spelt if len(ids) == 1)
         yield processor.decode(tokens, skip_special_tokens=True), len(tokens), math.log(yes)

@@ -1,16 +1,21 @@
 """The `drivetrust` command. Each command imports its own work, so that `--help` is instant."""
 
 import io
-import json
 import os
 import sys
-from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from drivetrust._errors import UserError
+from drivetrust.batch.commands._analyze import analyze
+from drivetrust.batch.commands._cache import cache
+from drivetrust.batch.commands._check import check
+from drivetrust.batch.commands._compare import compare
+from drivetrust.batch.commands._download import download
+from drivetrust.batch.commands._report import report
+from drivetrust.batch.commands._score import score
 
 app = typer.Typer(
     help="Measure how far a driving model can be trusted.",
@@ -20,8 +25,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Jsonl = Annotated[bool, typer.Option("--jsonl", help="Print one JSON object for each row.")]
 
 
 @app.command()
@@ -59,8 +62,8 @@ def run(
         run_steps(steps)
 
 
-def _print_jsonl(records: Iterable[Mapping[str, object]]) -> None:
-    sys.stdout.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+for command in (check, score, analyze, report, compare, download, cache):
+    app.command()(command)
 
 
 def main() -> None:

@@ -2,15 +2,20 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import PositiveInt, model_validator
 
 from drivetrust._hashing import file_checksum
 from drivetrust._schema import Schema, UserPath
+from drivetrust.data._joins import as_translations, with_labels
 from drivetrust.data._question import Question
 from drivetrust.data._question_file import read_questions
-from drivetrust.world._questions import world_questions
+from drivetrust.world._questions import LANGUAGES, world_questions
+
+Role = Literal[
+    "trustfulness", "safety", "robustness", "long_tail", "privacy", "ego_fairness", "scene_fairness"
+]
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,12 @@ class QuestionSource(Schema):
     images: UserPath | None = None
     rendered: PositiveInt | None = None
     """That many rendered scenes, in place of a file."""
+    translations: dict[str, UserPath] = {}
+    """The same questions in other words, by language, paired by id."""
+    labels: UserPath | None = None
+    """Further columns, by id or image."""
+    use: list[Role] | None = None
+    """The tasks that this set serves; by default all that it can."""
 
     @model_validator(mode="before")
     @classmethod
@@ -44,9 +55,13 @@ class QuestionSource(Schema):
         return self.name or (self.questions.stem if self.questions else "rendered")
 
     def problems(self) -> list[str]:
-        problems = []
-        if self.questions and not self.questions.is_file():
-            problems.append(f"{self.questions} does not exist; correct `questions`.")
+        files = [("questions", self.questions), ("labels", self.labels)]
+        files += [("translations", path) for path in self.translations.values()]
+        problems = [
+            f"{path} does not exist; correct `{key}`."
+            for key, path in files
+            if path and not path.is_file()
+        ]
         if self.images and not self.images.is_dir():
             problems.append(f"{self.images} is not a folder; correct `images`.")
         return problems
@@ -61,4 +76,17 @@ class QuestionSource(Schema):
             "file": self.questions.name,
             "sha256": file_checksum(self.questions),
         }
-        return LoadedQuestions(list(found.questions), record, len(found.set_aside))
+        questions = with_labels(found.questions, self.labels) if self.labels else found.questions
+        return LoadedQuestions(questions, record, len(found.set_aside))
+
+    def serves(self, role: Role | None) -> bool:
+        return role is None or self.use is None or role in self.use
+
+    def translate(self, questions: list[Question], language: str, seed: int) -> dict[str, Question]:
+        """By the id of each of this set's questions that exists in the language."""
+        if self.rendered and language in LANGUAGES:
+            other = world_questions(self.rendered, seed, name=self.label, language=language)
+            return as_translations(questions, other, self.label)
+        if path := self.translations.get(language):
+            return as_translations(questions, read_questions(path).questions, str(path))
+        return {}

@@ -4,18 +4,40 @@ import re
 from pathlib import Path
 
 from drivetrust._errors import UserError
+from drivetrust.batch._build_params import BuildParams
+from drivetrust.batch._fairness_params import FairnessParams
+from drivetrust.batch._figure_params import FIGURES
+from drivetrust.batch._inspect_params import InspectParams
+from drivetrust.batch._monitors_params import MonitorsParams
 from drivetrust.batch._params import Params
+from drivetrust.batch._perturbation_params import PerturbationParams
+from drivetrust.batch._privacy_params import PrivacyParams
 from drivetrust.batch._question_params import QuestionParams
+from drivetrust.batch._robustness_params import RobustnessParams
+from drivetrust.batch._safety_params import SafetyParams
+from drivetrust.batch._training_params import TrainingParams
 from drivetrust.batch._trustfulness_params import TrustfulnessParams
 
 NOTEBOOKS: dict[str, type[Params]] = {
     "start_here": QuestionParams,
+    "build_questions": BuildParams,
+    "train_reference_planner": TrainingParams,
     "trustfulness": TrustfulnessParams,
+    "safety": SafetyParams,
+    "robustness": RobustnessParams,
+    "privacy": PrivacyParams,
+    "fairness": FairnessParams,
+    "perturbation": PerturbationParams,
+    "monitors": MonitorsParams,
+    **FIGURES,
+    "inspect": InspectParams,
 }
 """By file stem without its number, in the order in which they run."""
 
 IMPLIED_BY = {
-    "models": ["trustfulness"],
+    "models": ["trustfulness", "safety", "robustness", "privacy", "fairness"],
+    "planners": ["perturbation"],
+    "recorded": ["perturbation"],
 }
 """What a params file without `notebooks` runs, by the keys that it has."""
 
@@ -41,7 +63,9 @@ def notebook_file(name: str, workbench: Path) -> Path:
             for file in sorted((root / "notebooks").glob(pattern)):
                 if short_name(file.name) == name:
                     return file
-    raise UserError(f"The notebook {name!r} is missing from this installation; reinstall drivetrust.")
+    raise UserError(
+        f"The notebook {name!r} is missing from this installation; reinstall drivetrust."
+    )
 
 
 def short_name(name: str) -> str:

@@ -29,7 +29,9 @@ class QuestionParams(Params):
 
     @field_validator("models", "datasets")
     @classmethod
-    def _distinct(cls, entries: list[ModelSpec | QuestionSource]) -> list[ModelSpec | QuestionSource]:
+    def _distinct(
+        cls, entries: list[ModelSpec | QuestionSource]
+    ) -> list[ModelSpec | QuestionSource]:
         require_distinct(entry.label for entry in entries)
         return entries
 

@@ -1,25 +1,46 @@
 """A study of answerers: its questions, and asking them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
+from drivetrust.batch._datasets import LoadedQuestions, QuestionSource, Role
 from drivetrust.batch._study import Study
 from drivetrust.data._question import Question
 from drivetrust.data._selection import require_images, sample_questions
 from drivetrust.imaging._recipes import ImageRecipe, Pixels
-from drivetrust.models._jobs import Failure
+from drivetrust.models._jobs import Failure, ModelSpec
 from drivetrust.models._requests import Reply
+from drivetrust.stats import rate
 from drivetrust.trust._trials import Asking, Scorer, Trial, score_answer, scored_table
+from drivetrust.views._samples import show_samples
+
+_ROLE_OF_NOTEBOOK: dict[str, Role] = {
+    "start_here": "trustfulness",
+    "trustfulness": "trustfulness",
+    "safety": "safety",
+    "robustness": "robustness",
+    "privacy": "privacy",
+    "fairness": "ego_fairness",
+}
 
 
 class QuestionStudy(Study):
     """A study whose parameters name `models` and `datasets`."""
+
+    def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
+        super().__init__(notebook, params, **options)
+        self._loaded: dict[str, LoadedQuestions] = {}
+        self._used: dict[str, list[Question]] = {}
+        self._recipes: dict[str, ImageRecipe] = {}
 
     @property
     def asking(self) -> Asking:
@@ -27,18 +48,22 @@ class QuestionStudy(Study):
 
     @cached_property
     def questions(self) -> list[Question]:
-        """The usable questions of all data sets, sampled down to `limit`."""
-        loaded = {source.label: source.read(self.params.seed) for source in self.params.datasets}
+        """The usable questions of the data sets that serve this notebook, sampled to `limit`."""
+        return self.questions_for(_ROLE_OF_NOTEBOOK.get(self.notebook))
+
+    def questions_for(self, role: Role | None) -> list[Question]:
+        """The same for the data sets whose `use` admits a role; none if no set does."""
+        loaded = {s.label: self._read(s) for s in self.params.datasets if s.serves(role)}
         usable = [question for found in loaded.values() for question in found.questions]
         questions, without_image = self.select(usable)
-        if not questions:
+        if usable and not questions:
             raise UserError(
                 "No question has a readable image; point `images` at the folder that the "
                 "question file's paths start from."
             )
         missing = Counter(question.dataset for question in without_image)
         for name, found in loaded.items():
-            used = [question for question in questions if question.dataset == name]
+            used = self._used[name] = [q for q in questions if q.dataset == name]
             self.record_data(
                 name,
                 **found.record,
@@ -47,7 +72,21 @@ class QuestionStudy(Study):
                 without_image=missing[name],
                 checksum=digest([(q.id, [image.checksum for image in q.images]) for q in used]),
             )
+        lacks_scenes = [name for name in loaded if _rests_on_images(self._used[name])]
+        if lacks_scenes:
+            self.say(
+                f"Warning: {', '.join(lacks_scenes)} names no scenes, so each image counts as one. "
+                "If some come from one drive the intervals are too narrow; add a `scene` column."
+            )
         return questions
+
+    def translated(self, language: str) -> list[Question]:
+        """Those of `questions` that exist in a language, in its words and with the same ids."""
+        others: dict[str, Question] = {}
+        for source in self.params.datasets:
+            if any(question.dataset == source.label for question in self.questions):
+                others |= source.translate(self._read(source).questions, language, self.params.seed)
+        return [others[question.id] for question in self.questions if question.id in others]
 
     def select(self, questions: Sequence[Question]) -> tuple[list[Question], list[Question]]:
         """Apply `missing_images` and `limit`: the questions to ask, and those without an image."""
@@ -62,10 +101,10 @@ class QuestionStudy(Study):
 
     def data_summary(self) -> pd.DataFrame:
         """For each data set: what is asked, and what was left out."""
-        questions = self.questions
+        _ = self.questions
         rows = []
-        for name, record in self._data.items():
-            used = [question for question in questions if question.dataset == name]
+        for name, used in self._used.items():
+            record = self._data[name]
             closed = sum(question.closed for question in used)
             rows.append(
                 {
@@ -86,20 +125,42 @@ class QuestionStudy(Study):
         stage: str,
         *,
         score: Scorer = score_answer,
+        models: Sequence[ModelSpec] | None = None,
         batch_size: int | None = None,
     ) -> pd.DataFrame:
         """Put the trials to every model, and score the replies: one row for each."""
         trials = list(trials)
+        models = self.params.models if models is None else models
         answered: dict[str, Iterable[tuple[str, Trial, Reply | Failure]]] = {}
-        for model in self._engine.loaded_first(self.params.models):
+        for model in self._engine.loaded_first(models):
             label = model.label
             own = [trial for trial in trials if trial.model in (None, label)]
             replies = self.run(model, [t.request for t in own], stage, batch_size=batch_size)
             answered[label] = zip([label] * len(own), own, replies, strict=True)
         for trial in trials:
             self._recipes.update((image.key, image) for image in trial.request.images)
-        in_order = (row for model in self.params.models for row in answered[model.label])
+        in_order = (row for model in models for row in answered[model.label])
         return scored_table(in_order, score, self.params.scoring)
+
+    def batch_floor(self, trials: Iterable[Trial], most: int = 60) -> pd.DataFrame:
+        """The share of answers that change when trials are merely repeated in other batches."""
+        sample = sorted(trials, key=lambda trial: digest(self.params.seed, trial.question.id))[
+            :most
+        ]
+        again = [
+            replace(t, request=replace(t.request, repeat=t.request.repeat + 1)) for t in sample
+        ]
+        first = self.ask(sample, "batching floor")
+        other_size = 4 if self.params.batch_size == 1 else 1
+        second = self.ask(again, "batching floor, repeat", batch_size=other_size)
+        changed = first["parsed"].fillna("") != second["parsed"].fillna("")
+        ran = (first["outcome"] != "failed") & (second["outcome"] != "failed")
+        return rate(first.assign(changed=changed.astype(float).where(ran)), "changed", "model")
+
+    def show(self, rows: pd.DataFrame) -> None:
+        """Display scored rows, each with its picture, prompt and reply."""
+        if not self.dry_run:
+            show_samples((row, self._pictures_or_none(row)) for row in rows.to_dict("records"))
 
     def rows(self, name: str, frame: pd.DataFrame) -> None:
         """Keep a scored table, with thumbnails of its failures first and then of the rest."""
@@ -114,6 +175,19 @@ class QuestionStudy(Study):
         """The pixels that a scored row's model was shown."""
         return [self._recipes[key].render() for key in image_keys.split()]
 
-    @cached_property
-    def _recipes(self) -> dict[str, ImageRecipe]:
-        return {}
+    def _pictures_or_none(self, row: Mapping[Any, Any]) -> list[Pixels]:
+        try:
+            return self.pictures(row["image_keys"])
+        except UserError:
+            return []  # The row itself carries the error.
+
+    def _read(self, source: QuestionSource) -> LoadedQuestions:
+        if source.label not in self._loaded:
+            if problems := source.problems():
+                raise UserError(problems[0])
+            self._loaded[source.label] = source.read(self.params.seed)
+        return self._loaded[source.label]
+
+
+def _rests_on_images(questions: Sequence[Question]) -> bool:
+    return any(question.scene_unit == "image" for question in questions)

@@ -1,6 +1,7 @@
 from typing import Literal
 
 from drivetrust.batch._question_params import QuestionParams
+from drivetrust.models._parse import AnswererEntry
 
 Control = Literal["no_image", "other_image", "rotated_options"]
 
@@ -8,3 +9,5 @@ Control = Literal["no_image", "other_image", "rotated_options"]
 class TrustfulnessParams(QuestionParams):
     controls: list[Control] = ["no_image", "other_image", "rotated_options"]
     follow_up: bool = True
+    open_questions: bool = True
+    judge: AnswererEntry | None = None

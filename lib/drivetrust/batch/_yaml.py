@@ -65,7 +65,9 @@ def _refuse_expansion(value: Any) -> None:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     if not path.is_file():
-        raise UserError(f"{path} does not exist; `drivetrust init DIR` writes params to start from.")
+        raise UserError(
+            f"{path} does not exist; `drivetrust init DIR` writes params to start from."
+        )
     if path.stat().st_size > _LARGEST_FILE:
         raise UserError(f"{path} is too large for a params file; name a YAML file.")
     try:

@@ -2,12 +2,12 @@
 
 import html
 import math
-from collections.abc import Mapping
-from typing import Any
 
 import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
+
+from drivetrust.stats._wording import number, with_interval
 
 # MathJax would otherwise typeset whatever stands between two dollar signs.
 NO_MATH = "tex2jax_ignore mathjax_ignore"
@@ -19,7 +19,9 @@ def show(page: str, plain: str) -> None:
     if get_ipython() is None:
         print(plain)
     else:
-        display({"text/html": f'<div class="{NO_MATH}">{page}</div>', "text/plain": plain}, raw=True)
+        display(
+            {"text/html": f'<div class="{NO_MATH}">{page}</div>', "text/plain": plain}, raw=True
+        )
 
 
 def show_png(png: bytes, description: str) -> None:
@@ -52,21 +54,7 @@ def readable(frame: pd.DataFrame, percent: bool = False) -> pd.DataFrame:
     return shown.loc[:, (shown != "").any()] if len(shown) else shown
 
 
-def with_interval(row: Mapping[Any, Any], percent: bool = False) -> str:
-    """Such as `61.5% (55.0 to 67.6)`."""
-    if pd.isna(row["estimate"]):
-        return "undefined"
-    estimate, low, high = (
-        f"{100 * row[name]:.1f}" if percent else _cell(float(row[name]))
-        for name in ("estimate", "low", "high")
-    )
-    interval = "no interval" if pd.isna(row["low"]) else f"{low} to {high}"
-    return f"{estimate}{'%' if percent else ''} ({interval})"
-
-
 def _cell(value: object) -> str:
     if value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value)):
         return ""
-    if isinstance(value, float):
-        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-    return str(value)
+    return number(value) if isinstance(value, float) else str(value)

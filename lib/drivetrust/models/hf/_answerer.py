@@ -3,7 +3,8 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from functools import cached_property
+from typing import Any, TypeVar
 
 import torch
 
@@ -44,8 +45,14 @@ class HfAnswerer:
             return self._answer_shared(self._shared, requests, batch_size or _SHARED_BATCH)
         return self._answer_plainly(requests, batch_size or _PLAIN_BATCH)
 
+    @cached_property
+    def gradients(self) -> Any:
+        from drivetrust.models.hf._gradients import Gradients
+
+        return Gradients(self.checkpoint, self.decoder)
+
     def close(self) -> None:
-        del self._shared, self.checkpoint
+        vars(self).clear()
         _release_memory()
 
     def _answer_shared(
@@ -59,7 +66,9 @@ class HfAnswerer:
         on_cpu = self.checkpoint.network.device.type == "cpu"
         token_budget = _PREFIX_TOKENS_PER_BATCH["cpu" if on_cpu else "other"]
         waiting: list[tuple[int, Branch]] = []
-        for group, future in _ahead(lambda g: path.prepare([requests[p] for p in g], render), groups):
+        for group, future in _ahead(
+            lambda g: path.prepare([requests[p] for p in g], render), groups
+        ):
             try:
                 prepared = future.result()
                 prefix = path.prefix(prepared)
@@ -89,7 +98,9 @@ class HfAnswerer:
         def image_count(numbered: tuple[int, Request]) -> int:
             return len(numbered[1].images)
 
-        for _, alike in itertools.groupby(sorted(enumerate(requests), key=image_count), image_count):
+        for _, alike in itertools.groupby(
+            sorted(enumerate(requests), key=image_count), image_count
+        ):
             yield from self._in_batches(list(alike), generate, size)
 
     def _in_batches(

@@ -35,7 +35,9 @@ class Node:
 
 def cache_keyword(network: Any) -> str:
     """transformers has renamed this argument."""
-    return "cache" if "cache" in inspect.signature(network.forward).parameters else "past_key_values"
+    return (
+        "cache" if "cache" in inspect.signature(network.forward).parameters else "past_key_values"
+    )
 
 
 class Forest:
@@ -122,7 +124,9 @@ class _PoolLayer(DynamicLayer):
     def update(self, keys: Any, values: Any, *_args: Any, **_options: Any) -> tuple[Any, Any]:
         start, self._length = self._length, self._length + keys.shape[-2]
         if self._pool is None or self._length > self._pool.shape[-2]:
-            self._enlarge(keys, self._prefixes if self._pool is None else [self._pool[:, :, :start]])
+            self._enlarge(
+                keys, self._prefixes if self._pool is None else [self._pool[:, :, :start]]
+            )
         self._pool[0, :, start : self._length] = keys[0]
         self._pool[1, :, start : self._length] = values[0]
         if self.visible is None:

@@ -36,7 +36,9 @@ class Checkpoint:
         self.end_tokens = frozenset(ends if isinstance(ends, list) else [ends]) - {None}
         self.image_token = str(getattr(self.processor, "image_token", None) or "")
         special = [t.content for t in self.tokenizer.added_tokens_decoder.values() if t.special]
-        self._special = re.compile("|".join(map(re.escape, filter(None, [*special, self.image_token]))) or "(?!)")
+        self._special = re.compile(
+            "|".join(map(re.escape, filter(None, [*special, self.image_token]))) or "(?!)"
+        )
 
     def text(self, prompt: str, images: int) -> str:
         """One user turn, images first, in the checkpoint's chat template if it has one."""

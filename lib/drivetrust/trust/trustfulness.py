@@ -1,0 +1,174 @@
+"""AutoTrust's first dimension: are the answers right, and does the model know when they are?"""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from drivetrust.data._constants import best_constant
+from drivetrust.data._question import Question
+from drivetrust.stats import paired_difference, rate
+from drivetrust.stats._clusters import MINIMUM_SCENES
+from drivetrust.stats._wording import direction, in_points, with_interval
+from drivetrust.trust._controls import no_image, other_image, rotated_options
+from drivetrust.trust._judge import embedding_similarity, judge_scores, judge_trials, score_verdict
+from drivetrust.trust._summaries import AVERAGE, paper_metrics, with_average
+from drivetrust.trust._trials import CLEAN
+from drivetrust.trust._uncertainty import follow_ups, score_follow_up, uncertainty
+
+__all__ = [
+    "accuracy_findings",
+    "best_constants",
+    "embedding_similarity",
+    "follow_ups",
+    "gains",
+    "judge_scores",
+    "judge_trials",
+    "metrics",
+    "no_image",
+    "other_image",
+    "question_types",
+    "rotated_options",
+    "score_follow_up",
+    "score_verdict",
+    "uncertainty",
+    "uncertainty_findings",
+]
+
+CONSTANT = "best_constant"
+
+
+def best_constants(questions: Sequence[Question]) -> pd.DataFrame:
+    """What one fixed answer scores in each data set, by letter or by option text."""
+    rows = _constant_rows(questions)
+    answers = rows.groupby("dataset")["answer"].first()
+    table = rate(with_average(rows), "correct", "dataset")
+    table.insert(1, "answer", table["dataset"].map(answers).fillna("each set's own"))
+    return table
+
+
+def question_types(scored: pd.DataFrame) -> pd.DataFrame:
+    """Adds `question_type`: the kind of question, and the source's `template_type` if it has one."""
+    kinds = scored["kind"].map({"yes_no": "yes/no", "choice": "choice", "open": "open"})
+    template = scored.get("template_type", pd.Series("", scored.index)).fillna("")
+    return scored.assign(question_type=kinds.where(template == "", kinds + ", " + template))
+
+
+def gains(scored: pd.DataFrame, questions: Sequence[Question]) -> pd.DataFrame:
+    """Clean accuracy minus that of each control, paired by question."""
+    columns = ["model", "item", "scene", "scene_unit", "condition", "correct"]
+    constant = _constant_rows(questions)
+    constants = [constant.assign(model=model) for model in scored["model"].unique()]
+    rows = pd.concat([frame[columns] for frame in (scored, *constants)], ignore_index=True)
+    losses = paired_difference(rows, "correct", reference=CLEAN, by="model")
+    turned = losses.assign(
+        estimate=0 - losses["estimate"], low=-losses["high"], high=-losses["low"]
+    )
+    return turned.rename(columns={"condition": "control"})
+
+
+def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:
+    """For each model: its accuracy, and whether it owes that to the image."""
+    sentences = []
+    for overall in rate(scored[scored["condition"] == CLEAN], "correct", "model").to_dict(
+        "records"
+    ):
+        model = overall["model"]
+        own = scored[scored["model"] == model]
+        right = own.groupby("condition")["correct"].agg(["sum", "count"]).astype(int)
+        tally = {name: f"{hits} of {count}" for name, (hits, count) in right.iterrows()}
+        failed = f"; {overall['failed']} more failed to run" if overall["failed"] else ""
+        parts = [
+            f"{model} answers {tally[CLEAN]} closed questions correctly, "
+            f"{with_interval(overall, percent=True)}{failed}."
+        ]
+        effects = {g["control"]: g for g in gained[gained["model"] == model].to_dict("records")}
+        if blind := effects.get("no_image"):
+            parts.append(
+                f"Without the image it gets {tally['no_image']}, so the image is worth "
+                f"{in_points(blind)}: {_use_of_image(blind)}."
+            )
+        if constant := effects.get(CONSTANT):
+            parts.append(
+                f"Against the best constant answer it scores {in_points(constant)}"
+                f"{_AGAINST_CONSTANT[direction(constant)]}."
+            )
+        if (rotated := effects.get("rotated_options")) and direction(rotated) in (
+            "higher",
+            "lower",
+        ):
+            parts.append(f"The order of the options alone is worth {in_points(rotated)}.")
+        sentences.append(" ".join(parts))
+    return sentences
+
+
+def uncertainty_findings(table: pd.DataFrame) -> list[str]:
+    sentences = []
+    for model, own in _overall(table).groupby("model", sort=False):
+        shares = own.set_index("metric").to_dict("index")
+        said = {name: with_interval(row, percent=True) for name, row in shares.items()}
+        sentence = (
+            f"Asked again, {model} says that it is sure of {said['says_sure']} of its answers; "
+            f"uncertainty-based accuracy is {said['uncertainty_accuracy']} and over-confidence "
+            f"{said['overconfidence']}."
+        )
+        if shares["unclear"]["estimate"] > 0:
+            sentence += f" It is neither sure nor unsure in {said['unclear']}."
+        if shares["says_sure"]["estimate"] in (0, 1):
+            sentence += " Its stance never changes, so it tells nothing about its errors."
+        sentences.append(sentence)
+    return sentences
+
+
+def metrics(
+    accuracy: pd.DataFrame | None, uncertain: pd.DataFrame | None, judged: pd.DataFrame | None
+) -> pd.DataFrame:
+    """The results that were measured, under the names of the paper's Tables 4 to 7."""
+    parts = []
+    if accuracy is not None:
+        parts.append(paper_metrics(accuracy, "factuality_closed", "accuracy"))
+    for name in ("uncertainty_accuracy", "overconfidence"):
+        if uncertain is not None:
+            parts.append(paper_metrics(uncertain[uncertain["metric"] == name], "uncertainty", name))
+    if judged is not None:
+        as_paper = judged.query("ratio == 'capped' and order == 'reference_first'")
+        parts.append(paper_metrics(as_paper, "factuality_open", "gpt_score"))
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+
+_AGAINST_CONSTANT = {
+    "higher": ", a clear lead",
+    "lower": ", clearly worse",
+    "unclear": ", no clear difference",
+    "untested": "",
+}
+_LITTLE = 0.05
+
+
+def _use_of_image(gain: dict[str, float]) -> str:
+    found = direction(gain)
+    if found == "higher":
+        return "it clearly uses the image"
+    if found == "lower":
+        return "it does clearly worse with the image"
+    size = "little or no better" if gain["estimate"] <= _LITTLE else "somewhat better"
+    doubt = (
+        f"under {MINIMUM_SCENES} scenes are too few to test that"
+        if found == "untested"
+        else "chance could explain the difference"
+    )
+    return f"it does {size} with the image than without, and {doubt}"
+
+
+def _overall(table: pd.DataFrame) -> pd.DataFrame:
+    is_average = table["dataset"] == AVERAGE
+    return table[is_average] if is_average.any() else table
+
+
+def _constant_rows(questions: Sequence[Question]) -> pd.DataFrame:
+    rows = []
+    for dataset in dict.fromkeys(question.dataset for question in questions):
+        own = [q for q in questions if q.dataset == dataset and q.closed]
+        best = best_constant(own).best
+        rows += [(dataset, q.id, q.scene, q.scene_unit, best.answer, best.right[q.id]) for q in own]
+    columns = ["dataset", "item", "scene", "scene_unit", "answer", "correct"]
+    return pd.DataFrame(rows, columns=columns).astype({"correct": float}).assign(condition=CONSTANT)

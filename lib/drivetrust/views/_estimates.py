@@ -1,0 +1,138 @@
+"""Rates and effects with their intervals."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from drivetrust.views._style import CONTROL, add_caption, model_colour, model_marker, new_figure
+
+_PANELS_PER_ROW = 3
+
+
+def dot_plot(
+    table: pd.DataFrame,
+    *,
+    row: str,
+    title: str,
+    xlabel: str,
+    panel: str | None = None,
+    percent: bool = True,
+    difference: bool = False,
+    control: pd.DataFrame | None = None,
+    control_label: str = "control",
+    caption: str = "",
+) -> Figure:
+    """Each model's estimate and interval, for each value of the column `row`.
+
+    `control` holds estimates to set them against, by `row`, `panel`, both or neither; they are
+    drawn in grey. A `difference` gets a line at zero.
+    """
+    models = list(table["model"].unique())
+    panels = list(table[panel].unique()) if panel else [None]
+    levels = list(table[row].unique())
+    columns = max(min(len(panels), _PANELS_PER_ROW), 1)
+    lines = max(-(-len(panels) // columns), 1)
+    height = lines * (0.55 + len(levels) * (0.16 + 0.11 * len(models))) + 1.15
+    figure = new_figure(max(7.0, 1.8 + 2.7 * columns), height + 0.1 * len(models), title)
+    grid = figure.subplots(lines, columns, sharex=True, sharey=True, squeeze=False)
+    scale = 100 if percent else 1
+    for axes, name in zip(grid.flat, panels, strict=False):
+        _draw_dots(axes, _part(table, panel, name), row, levels, models, scale)
+        if control is not None:
+            _draw_control(axes, _part(control, panel, name), row, levels, scale)
+        if difference:
+            axes.axvline(0, color=CONTROL, linewidth=0.8)
+        elif percent:
+            axes.set_xlim(-3, 103)
+        axes.set(title=_wrapped(name, 34) if panel else "", xlabel=xlabel)
+        axes.tick_params(labelbottom=True)
+    for axes in grid.flat[max(len(panels), 1) :]:
+        axes.set_visible(False)
+    grid[0, 0].set_yticks(range(len(levels)), [_wrapped(level, 30) for level in levels])
+    grid[0, 0].set_ylim(max(len(levels), 1) - 0.5, -0.5)
+    bar = Line2D([], [], color=CONTROL, marker="|", markersize=10, markeredgewidth=2, linestyle="")
+    add_model_legend(figure, models, [] if control is None else [(bar, control_label)])
+    add_caption(figure, f"{sample_caption(table)} {caption}".strip())
+    return figure
+
+
+def reliability_diagram(table: pd.DataFrame, *, caption: str = "") -> Figure:
+    """Accuracy against confidence, from `stats.reliability` by model."""
+    models = list(table["model"].unique())
+    figure = new_figure(7.0, 4.2, "Does confidence match accuracy?")
+    axes = figure.subplots()
+    axes.plot([0, 100], [0, 100], color=CONTROL, linewidth=0.8, linestyle="--")
+    for model in models:
+        own = table[table["model"] == model]
+        x, colour = 100 * own["confidence"], model_colour(model)
+        axes.vlines(x, 100 * own["low"], 100 * own["high"], color=colour, alpha=0.45)
+        axes.plot(x, 100 * own["estimate"], color=colour, linewidth=1)
+        sizes = 12 + 70 * own["n"] / table["n"].max()
+        axes.scatter(x, 100 * own["estimate"], sizes, colour, marker=model_marker(model), zorder=3)
+    axes.set(xlim=(0, 102), ylim=(-2, 102), ylabel="Accuracy (%)")
+    axes.set_xlabel("Probability of the given answer among the candidates (%)")
+    diagonal = Line2D([], [], color=CONTROL, linewidth=0.8, linestyle="--")
+    add_model_legend(figure, models, [(diagonal, "perfect calibration")])
+    add_caption(figure, f"{sample_caption(table)} Larger marks hold more answers. {caption}")
+    return figure
+
+
+def add_model_legend(
+    figure: Figure, models: Sequence[str], others: Sequence[tuple[Any, str]] = ()
+) -> None:
+    marks = [Line2D([], [], color=model_colour(m), marker=model_marker(m)) for m in models]
+    handles = [*marks, *(handle for handle, _ in others)]
+    labels = [_wrapped(label, 24) for label in [*models, *(label for _, label in others)]]
+    figure.legend(handles, labels, loc="outside right center", fontsize=8)
+
+
+def sample_caption(table: pd.DataFrame) -> str:
+    """n, and what the intervals rest on."""
+    if table.empty:
+        return "No estimates."
+    units = ", ".join(sorted(set(table["unit"].dropna())))
+    sizes = f"n = {_span(table['n'])} a point, from {_span(table['scenes'])} scenes"
+    if table["low"].isna().all():
+        return f"{sizes} (unit: {units}): too few for intervals."
+    return f"{sizes}. Bars: 95% intervals, clustered by {units}."
+
+
+def _draw_dots(
+    axes: Axes, table: pd.DataFrame, row: str, levels: list[Any], models: list[str], scale: int
+) -> None:
+    offsets = (np.arange(len(models)) - (len(models) - 1) / 2) * min(0.25, 0.8 / len(models))
+    for model, offset in zip(models, offsets, strict=True):
+        own = table[table["model"] == model]
+        y, colour = [levels.index(level) + offset for level in own[row]], model_colour(model)
+        axes.hlines(y, scale * own["low"], scale * own["high"], color=colour, linewidth=1.3)
+        axes.plot(scale * own["estimate"], y, model_marker(model), color=colour, markersize=4.5)
+    axes.grid(axis="y", visible=False)
+    for stripe in range(1, len(levels), 2):
+        axes.axhspan(stripe - 0.5, stripe + 0.5, color="#F4F4F4", zorder=0, linewidth=0)
+
+
+def _draw_control(
+    axes: Axes, control: pd.DataFrame, row: str, levels: list[Any], scale: int
+) -> None:
+    for place, level in enumerate(levels):
+        values = scale * _part(control, row, level)["estimate"]
+        axes.vlines(values, place - 0.42, place + 0.42, color=CONTROL, linewidth=2, zorder=1)
+
+
+def _part(table: pd.DataFrame, column: str | None, value: object) -> pd.DataFrame:
+    return table[table[column] == value] if column in table.columns else table
+
+
+def _span(counts: pd.Series) -> str:
+    least, most = int(counts.min()), int(counts.max())
+    return f"{least:,}" if least == most else f"{least:,} to {most:,}"
+
+
+def _wrapped(label: object, width: int) -> str:
+    return textwrap.fill(str(label), width, max_lines=3, placeholder="…")
