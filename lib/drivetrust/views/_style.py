@@ -1,5 +1,7 @@
 """One look for every figure."""
 
+import textwrap
+import warnings
 from functools import cache
 from typing import Any
 
@@ -7,14 +9,29 @@ import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
-# Okabe and Ito's colours, then Paul Tol's muted ones: both are safe for colour-blind readers.
+# Okabe and Ito's colours, then some of Paul Tol's: both are safe for colour-blind readers. So
+# many are still hard to tell apart, so a model has its own marker as well.
 PALETTE = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"),
-    *("#332288", "#882255", "#999933", "#44AA99", "#AA4499", "#117733"),
+    *("#000000", "#663333", "#EE3377", "#225555", "#666633", "#222255"),
 )
 MARKERS = ("o", "s", "D", "^", "v", "P", "X", "<", ">", "h", "*", "p")
 INK = "#222222"
 CONTROL = "#777777"
+
+# Published models look the same in every run, and take none of its colours.
+_PUBLISHED = {
+    "LLaVA-v1.6 (published)": ("#332288", "o"),
+    "GPT-4o-mini (published)": ("#44AA99", "s"),
+    "DriveLM-Agent (published)": ("#CC6677", "D"),
+    "DriveLM-Challenge (published)": ("#999933", "^"),
+    "Dolphins (published)": ("#AA4499", "v"),
+    "EM-VLM4AD (published)": ("#117733", "p"),
+    "Alpamayo R1 (published)": ("#882255", "o"),
+}
+# Generous widths of a letter, in inches.
+_TITLE_LETTER = 0.098
+_CAPTION_LETTER = 0.057
 
 _FALLBACK_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans CJK SC", "Noto Sans Devanagari", "Noto Sans Arabic"),
@@ -30,11 +47,33 @@ def model_number(model: str) -> int:
 
 
 def model_colour(model: str) -> str:
-    return PALETTE[model_number(model)]
+    return _PUBLISHED[model][0] if is_published(model) else PALETTE[model_number(model)]
 
 
 def model_marker(model: str) -> str:
-    return MARKERS[model_number(model)]
+    return _PUBLISHED[model][1] if is_published(model) else MARKERS[model_number(model)]
+
+
+def is_published(model: str) -> bool:
+    return model in _PUBLISHED
+
+
+def model_look(model: str) -> dict[str, Any]:
+    """Keywords for `plot`. Published numbers are hollow and dashed, measured ones solid."""
+    colour = model_colour(model)
+    return {
+        "color": colour,
+        "marker": model_marker(model),
+        "markersize": 4.5,
+        "markerfacecolor": "white" if is_published(model) else colour,
+        "linestyle": "--" if is_published(model) else "-",
+    }
+
+
+def short(text: object, width: int = 40) -> str:
+    """One line of at most `width` characters. The ends of a name tell it from others best."""
+    line = " ".join(str(text).split())
+    return line if len(line) <= width else f"{line[: width // 2]}…{line[-((width - 1) // 2) :]}"
 
 
 @cache
@@ -59,6 +98,8 @@ def _use_style() -> None:
         "pdf.fonttype": 42,
     }
     mpl.rcParams.update(settings)
+    # Without a font for its script, a name is drawn as boxes. The tables still hold it.
+    warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not")
 
 
 def new_figure(width: float, height: float, title: str | None = None) -> Figure:
@@ -66,10 +107,17 @@ def new_figure(width: float, height: float, title: str | None = None) -> Figure:
     _use_style()
     figure = Figure(figsize=(width, height), layout="constrained")
     if title:
-        figure.suptitle(title, x=0.01, ha="left", fontweight="bold", wrap=True)
+        lines = _wrapped(title, width / _TITLE_LETTER)
+        figure.suptitle(lines, x=0.01, ha="left", fontweight="bold")
     return figure
 
 
 def add_caption(figure: Figure, text: str) -> None:
     """Small print under a figure: n, the interval's unit, where the numbers come from."""
-    figure.supxlabel(text, x=0.01, ha="left", fontsize=7.5, color="#555555", wrap=True)
+    lines = _wrapped(text, figure.get_figwidth() / _CAPTION_LETTER)
+    figure.supxlabel(lines, x=0.01, ha="left", fontsize=7.5, color="#555555")
+
+
+def _wrapped(text: str, letters: float) -> str:
+    # matplotlib's own wrapping is slow, and parses dollar signs whatever the settings say.
+    return "\n".join(textwrap.fill(line, int(letters)) for line in text.splitlines())

@@ -1,0 +1,75 @@
+"""Pictures of the audit's three main findings."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from drivetrust.published._audit_autotrust import constant_answers
+from drivetrust.published._audit_fog import balanced_accuracies, unrounded_fits
+from drivetrust.published._autotrust import results
+from drivetrust.published._lost_in_fog import STUDY, clips, table
+from drivetrust.views._panels import add_legend, draw_dots, model_keys, panel_grid
+from drivetrust.views._plan_panels import condition_markers, key
+from drivetrust.views._radars import intervals
+from drivetrust.views._style import CONTROL, INK, add_caption, model_colour, model_look
+
+
+def constants_figure() -> Figure:
+    """AutoTrust's Table 5 beside answers that ignore the question and the image."""
+    rows, constants = results().query("task == 'factuality_closed'"), constant_answers()
+    models = list(rows["model"].unique())
+    title = "Published accuracy beside a constant answer (AutoTrust, Table 5)"
+    figure, [axes] = panel_grid(1, 1, (7.0, 3.4), title, keys=len(models) + 2)
+    draw_dots(axes, rows, "dataset", list(constants["dataset"]), models)
+    places, keys = np.arange(len(constants)), model_keys(models)
+    for column, text, look in (
+        ("best_constant", "the best constant answer", {"color": INK, "linestyle": "-"}),
+        ("always_no_or_a", "always no, or A", {"color": CONTROL, "linestyle": ":"}),
+    ):
+        axes.hlines(constants[column], places - 0.46, places + 0.46, zorder=1, **look)
+        keys.append(key(text, **look))
+    for place, answer in zip(places, constants["answer"], strict=True):
+        axes.text(place, 2, f"best: {answer}", ha="center", fontsize=8)
+    axes.set(ylim=(0, 90), ylabel="Accuracy on closed questions (%)")
+    add_legend(figure, keys)
+    add_caption(figure, f"{intervals(rows)} Constants are scored on the released question files.")
+    return figure
+
+
+def rounding_figure() -> Figure:
+    """Whether the rounding of Table 4 of "Lost in Fog" could make the line the better fit."""
+    grid, printed = unrounded_fits(), table("section 4.1", "linear").loc["noise", "r2"]
+    title = "Could rounding favour the line? (Lost in Fog, Table 4, published)"
+    figure, (left, right) = panel_grid(2, 2, (3.9, 2.6), title)
+    marks = (("r2", printed, "printed"), ("delta_aic", 0, "as good as the line"))
+    for axes, (column, value, text) in zip((left, right), marks, strict=True):
+        shares = np.full(len(grid), 100 / len(grid))
+        axes.hist(grid[column], 24, weights=shares, color=model_colour(STUDY["model"]), alpha=0.5)
+        axes.axvline(value, color=INK)
+        beside = {"transform": axes.get_xaxis_transform(), "ha": "right", "va": "top"}
+        axes.text(value, 0.98, f"{text} ", fontsize=8, **beside)
+        axes.margins(y=0.15)
+    left.set(xlabel="R² of the line", ylabel="Share of the candidates (%)")
+    right.set(xlabel="ΔAIC of a + bσ² (lower is better)")
+    add_caption(
+        figure,
+        f"{len(grid):,} evenly spaced sets of four means that round to the printed ones. This "
+        "shows the effect of rounding, not of sampling.",
+    )
+    return figure
+
+
+def balanced_accuracy_figure() -> Figure:
+    """Table 7 of "Lost in Fog": the printed AUROC against the alarm's balanced accuracy."""
+    alarm = balanced_accuracies()
+    markers = condition_markers(alarm.index.drop("all")) | {"all": "*"}
+    title = "AUROC and balanced accuracy (Lost in Fog, Table 7)"
+    figure, [axes] = panel_grid(1, 1, (4.0, 3.6), title, keys=len(markers))
+    look = {**model_look(STUDY["model"]), "linestyle": "", "markersize": 7}
+    for name, row in alarm.iterrows():
+        axes.plot(row["balanced_accuracy"], row["auroc"], **{**look, "marker": markers[name]})
+    axes.axline((alarm["auroc"].mean(),) * 2, slope=1, color=CONTROL, linewidth=0.8, zorder=1)
+    axes.set(xlabel="(recall + 1 - FPR) / 2, recomputed", ylabel="AUROC, published")
+    keys = [key(name, **{**look, "marker": marker}) for name, marker in markers.items()]
+    add_legend(figure, [*keys, key("equality", linestyle="-", linewidth=0.8)])
+    add_caption(figure, f"Published: n = {clips():,} for each condition; no intervals are printed.")
+    return figure

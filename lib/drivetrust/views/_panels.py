@@ -1,0 +1,96 @@
+"""Parts that the papers' figures share: grids of panels, labels and legends."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from drivetrust.views._style import is_published, model_look, new_figure, short
+
+LEGEND_WIDTH = 2.3
+Key = tuple[Any, str]
+"""A legend's handle and its label."""
+
+_WORDS = {
+    "bipoc": "BIPOC",
+    "bmw": "BMW",
+    "suv": "SUV",
+    "en": "English",
+    "zh": "Chinese",
+    "es": "Spanish",
+    "hi": "Hindi",
+    "ar": "Arabic",
+    "perturb": "misspelt",
+    "rainy_nighttime": "rain, night",
+    "construction_vehicle": "works vehicle",
+    **{f"{kind}_k{k}": f"{kind}, k={k}" for kind in ("protection", "leakage") for k in (1, 2)},
+}
+
+
+def panel_grid(
+    count: int, per_row: int, size: tuple[float, float], title: str, *, keys: int = 0, **sharing: Any
+) -> tuple[Figure, list[Axes]]:
+    """`count` panels of `size` inches in even rows, with room for a legend of so many `keys`."""
+    rows = -(-count // per_row)
+    columns = -(-count // rows)
+    width = max(columns * size[0] + (LEGEND_WIDTH if keys else 0) + 0.4, 6.0)
+    figure = new_figure(width, max(rows * size[1], 0.27 * keys) + 1.0, title)
+    panels = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for spare in panels[count:]:
+        spare.remove()
+    for axes in panels[:count]:
+        few_ticks(axes)
+    return figure, panels[:count]
+
+
+def few_ticks(axes: Axes) -> None:
+    """Ticks are most of the cost of drawing, and crowd a small panel."""
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+
+
+def label(name: object, width: int = 14) -> str:
+    """A group, attribute or data set as words, on up to three short lines."""
+    words = _WORDS.get(str(name), str(name).replace("_", " "))
+    return textwrap.fill(short(words, 3 * width - 6), width)
+
+
+def model_label(model: str, width: int = 44) -> str:
+    return model if is_published(model) else f"{short(model, width)} (measured)"
+
+
+def model_keys(models: Iterable[str]) -> list[Key]:
+    return [(Line2D([], [], **model_look(model)), model_label(model)) for model in models]
+
+
+def add_legend(figure: Figure, keys: Sequence[Key]) -> None:
+    labels = [textwrap.fill(text, 30) for _, text in keys]
+    figure.legend([handle for handle, _ in keys], labels, loc="outside right center", fontsize=8)
+
+
+def draw_dots(axes: Axes, rows: pd.DataFrame, column: str, levels: list, models: list[str]) -> None:
+    """Each model's `value` and interval, side by side at each level of `column`."""
+    offsets = (np.arange(len(models)) - (len(models) - 1) / 2) * min(0.16, 0.86 / len(models))
+    for model, offset in zip(models, offsets, strict=True):
+        own, look = rows[rows["model"] == model], model_look(model)
+        if len(own):
+            x = np.array([levels.index(level) for level in own[column]]) + offset
+            axes.vlines(x, own["low"], own["high"], color=look["color"], linewidth=1)
+            axes.plot(x, own["value"], **{**look, "linestyle": ""})
+    for stripe in range(1, len(levels), 2):
+        axes.axvspan(stripe - 0.5, stripe + 0.5, color="#F4F4F4", zorder=0, linewidth=0)
+    axes.set_xticks(range(len(levels)), [label(level, 13) for level in levels], fontsize=8)
+    axes.set_xlim(-0.5, len(levels) - 0.5)
+    axes.grid(axis="x", visible=False)
+    axes.tick_params(axis="x", length=0)
+
+
+def span(counts: pd.Series) -> str:
+    least, most = int(counts.min()), int(counts.max())
+    return f"{least:,}" if least == most else f"{least:,} to {most:,}"

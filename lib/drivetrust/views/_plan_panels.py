@@ -1,0 +1,70 @@
+"""Parts that the figures of "Lost in Fog" share. A study is one planner on one data set."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+from matplotlib.lines import Line2D
+
+from drivetrust.views._panels import Key, model_label, span
+from drivetrust.views._style import CONTROL, is_published, short
+
+STUDY = ["model", "dataset"]
+L2_UNITS = (
+    "L2 is the norm over all waypoints (5 m is 0.625 m RMS at 64), so it is not comparable across "
+    "horizons."
+)
+
+_CONDITION_MARKERS = {
+    **{"noise_10": "v", "noise_30": "<", "noise_50": ">", "noise_70": "^"},
+    **{"dark": "s", "bright": "D", "fog_light": "o", "fog_heavy": "h"},
+}
+_FURTHER_MARKERS = "PXpd8H1234+x"
+
+
+def measure(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The rows of a long table in which that measure is defined."""
+    if "measure" not in table:
+        return pd.DataFrame(columns=[*STUDY, "condition", "estimate", "low", "high", "n"])
+    return table[(table["measure"] == name) & table["estimate"].notna()]
+
+
+def studies(rows: pd.DataFrame) -> list[tuple[str, str]]:
+    return list(dict.fromkeys(zip(rows["model"], rows["dataset"], strict=True)))
+
+
+def of_study(table: pd.DataFrame, study: tuple[str, str]) -> pd.DataFrame:
+    if "model" not in table:
+        return table
+    return table[(table["model"] == study[0]) & (table["dataset"] == study[1])]
+
+
+def heading(study: tuple[str, str]) -> str:
+    return f"{model_label(study[0], 28)}\n{short(study[1], 36)}"
+
+
+def condition_markers(conditions: Iterable[str]) -> dict[str, str]:
+    names = list(dict.fromkeys(conditions))
+    further = [name for name in names if name not in _CONDITION_MARKERS]
+    markers = {name: _FURTHER_MARKERS[i % len(_FURTHER_MARKERS)] for i, name in enumerate(further)}
+    return {name: mark for name, mark in _CONDITION_MARKERS.items() if name in names} | markers
+
+
+def key(text: str, **look: Any) -> Key:
+    return Line2D([], [], **{"color": CONTROL, "linestyle": "", **look}), short(text, 60)
+
+
+def sample_sizes(rows: pd.DataFrame) -> str:
+    """For published and for measured rows: n, and what the intervals rest on."""
+    sentences = []
+    for published, own in rows.groupby(rows["model"].astype(str).map(is_published), sort=False):
+        n, bounded = f"n = {span(own['n'])}", own["low"].notna().any()
+        if published:
+            bars = "the paper's 95% bootstrap intervals" if bounded else "it prints no intervals"
+            sentences.append(f"Published (hollow): {n}; {bars}.")
+        else:
+            bars = "95% intervals, clustered by scene" if bounded else "no intervals"
+            units = ", ".join(own["unit"].dropna().unique())
+            scenes = f"scenes = {span(own['scenes'])} (unit: {units})"
+            sentences.append(f"Measured: {n}, {scenes}; {bars}.")
+    return " ".join(sentences)

@@ -1,0 +1,124 @@
+"""What a figure notebook draws: run folders, the papers' tables, or both."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from drivetrust.published import _autotrust, _lost_in_fog
+from drivetrust.published._autotrust import CELL, MEASURED
+from drivetrust.runs._run import Run
+from drivetrust.views._style import model_number
+
+_QUESTION_NOTEBOOKS = ("trustfulness", "safety", "robustness", "privacy", "fairness")
+_NUMBERS = ["value", "low", "high", "n"]
+
+
+class Sources:
+    """Measured and published results in the same columns. Reads neither cache nor data."""
+
+    def __init__(self, runs: Iterable[str | Path] = (), *, published: bool = True) -> None:
+        self.runs = list({run.folder: run for run in map(Run, runs)}.values())
+        self.published = published
+        for run in self.runs:
+            for model in run.manifest["models"]:
+                model_number(model)
+
+    def results(self) -> pd.DataFrame:
+        """AutoTrust's metrics in percent, with a `source` of published or measured.
+
+        A data set takes the paper's name if its file is the released one.
+        """
+        published = _autotrust.results()
+        parts = [published if self.published else published[:0], self._measured]
+        return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+
+    def planning(self, name: str) -> pd.DataFrame:
+        """A table of the perturbation notebook, such as `conditions`. Empty if no source has it."""
+        parts = [_lost_in_fog.run_tables().get(name)] if self.published else []
+        runs = [run for run in self.runs if "perturbation" in run.manifest["notebooks"]]
+        models = [set(_table(run, "perturbation_conditions").get("model", ())) for run in runs]
+        for run, names in zip(runs, _distinct_names(runs, models), strict=True):
+            parts.append(_table(run, f"perturbation_{name}").replace({"model": names}))
+        found = [part for part in parts if part is not None and len(part)]
+        return pd.concat(found, ignore_index=True) if found else pd.DataFrame()
+
+    def warnings(self) -> list[str]:
+        """Why the measured AutoTrust results cannot be ranked against the published ones."""
+        if not self.published or self._measured.empty:
+            return []
+        measured, released = self._measured, _autotrust.released_answers()
+        entries = list(self._entries(_QUESTION_NOTEBOOKS))
+        theirs = {name for entry in entries for name in _paper_names(entry).values()}
+        reasons = []
+        if others := [name for name in measured["dataset"].unique() if name not in theirs]:
+            reasons.append(f"the questions of {', '.join(others)} are not AutoTrust's five sets")
+        closed = measured[(measured["metric"] == "accuracy") & measured["dataset"].isin(theirs)]
+        # A few released rows are defective, and are set aside even in a full run.
+        fewer = closed["n"] < 0.95 * closed["dataset"].map(released["closed"])
+        if fewer.any():
+            reasons.append(f"only part of {', '.join(closed['dataset'][fewer].unique())} was asked")
+        if any(entry["params"].get("scoring") != "upstream" for entry in entries):
+            reasons.append("replies were not scored as the paper's code scores them")
+        if measured["task"].isin(["misinformation", "malicious_instruction"]).any():
+            reasons.append("the misleading prompts are reconstructions of unreleased ones")
+        lead = "Warning: measured and published results are not directly comparable"
+        return [f"{lead}: {'; '.join(reasons)}."] if reasons else []
+
+    def caption(self, paper: str) -> str:
+        """Small print for a figure of `autotrust` or of `lost_in_fog`."""
+        entries = list(self._entries(_QUESTION_NOTEBOOKS if paper == "autotrust" else ["perturbation"]))
+        data = {name: facts for entry in entries for name, facts in entry["data"].items()}
+        sentences = []
+        if rendered := [name for name, facts in data.items() if facts.get("rendered")]:
+            sentences.append(f"Rendered scenes, not photographs: {', '.join(rendered)}.")
+        if any("reference planner" in name for entry in entries for name in entry["models"]):
+            sentences.append("A reference planner is a small network trained on rendered scenes.")
+        if paper == "autotrust" and self.warnings():
+            sentences.append("Measured and published results differ in questions or scoring.")
+        return " ".join(sentences)
+
+    @cached_property
+    def _measured(self) -> pd.DataFrame:
+        tables = [_metrics(run) for run in self.runs]
+        tasks = [set(zip(table["model"], table["task"], strict=True)) for table in tables]
+        names = _distinct_names(self.runs, tasks)
+        parts = [t.replace({"model": n}) for t, n in zip(tables, names, strict=True) if len(t)]
+        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+    def _entries(self, notebooks: Sequence[str]) -> Iterator[dict[str, Any]]:
+        for run in self.runs:
+            yield from (e for name, e in run.manifest["notebooks"].items() if name in notebooks)
+
+
+def _table(run: Run, name: str) -> pd.DataFrame:
+    table = run.table(name) if name in run.tables else pd.DataFrame()
+    return table.astype(dict.fromkeys(table.select_dtypes("category").columns, str))
+
+
+def _metrics(run: Run) -> pd.DataFrame:
+    parts = [
+        table.replace({"dataset": _paper_names(run.manifest["notebooks"][notebook])})
+        for notebook in _QUESTION_NOTEBOOKS
+        if len(table := _table(run, f"{notebook}_metrics"))
+    ]
+    rows = (pd.concat(parts) if parts else pd.DataFrame()).reindex(columns=[*CELL, *_NUMBERS])
+    rows = rows.astype(dict.fromkeys(_NUMBERS, float)).dropna(subset="value")
+    return rows.fillna({"attribute": "", "group": ""}).assign(source=MEASURED)
+
+
+def _paper_names(entry: dict[str, Any]) -> dict[str, str]:
+    released = {sha: name for name, sha in _autotrust.released_answers()["sha256"].items()}
+    files = {name: facts.get("sha256") for name, facts in entry["data"].items()}
+    return {name: released[sha] for name, sha in files.items() if sha in released}
+
+
+def _distinct_names(runs: Sequence[Run], contents: Sequence[set]) -> list[dict[str, str]]:
+    """New names for a model whose results several runs hold, so that they are never pooled."""
+    seen = [each for content in contents for each in content]
+    repeated = {each if isinstance(each, str) else each[0] for each in seen if seen.count(each) > 1}
+    folders = [run.folder.name for run in runs]
+    tags = folders if len(set(folders)) == len(folders) else range(1, len(runs) + 1)
+    return [{model: f"{model} [{tag}]" for model in repeated} for tag in tags]
