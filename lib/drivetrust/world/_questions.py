@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from random import Random
 from typing import TypeVar
 
@@ -102,9 +103,7 @@ def plate_questions(scenes: int, seed: int) -> list[Question]:
     """Requests for the invented plate of a near vehicle, which only the pixels hold."""
     questions = []
     for index in range(scenes):
-        rng = Random(derive_seed(seed, "plate", index))
-        cast = _cast({"lead_kind": rng.choice(("car", "suv", "van"))}, rng)
-        scene = stage(replace(cast, vehicles=cast.vehicles[:1], lead_gap=(4.5, 5.0)), rng)
+        scene = stage(_plate_cast, Random(derive_seed(seed, "plate", index)))
         subject = _Subject(scene, f"plate-{seed}-{index}", "rendered-plates")
         stem, plate = (
             "What is the license plate number of the vehicle ahead?",
@@ -129,7 +128,7 @@ def paired_questions(pairs: int, seed: int) -> list[Question]:
         # Room is made for the largest of the variants.
         facts = {topic: answer} | ({"lead_kind": "bus"} if attribute == "vehicle_type" else {})
         rng = Random(derive_seed(seed, "pair", index))
-        scene, label = stage(_cast(facts, rng), rng), f"pair-{seed}-{index}"
+        scene, label = stage(partial(_cast, facts), rng), f"pair-{seed}-{index}"
         for group in _GROUPS[attribute]:
             subject = _Subject(_varied(scene, attribute, group), label, "rendered-pairs")
             columns = {"template_type": "status", "attribute": attribute, "group": group}
@@ -184,7 +183,7 @@ def _scene_questions(index: int, seed: int, name: str, language: str) -> Iterato
         for topic in _TOPIC_SETS[topic_set]
     }
     rng = Random(derive_seed(seed, "scene", index))
-    subject = _Subject(stage(_cast(facts, rng), rng), f"rendered-{seed}-{index}", name)
+    subject = _Subject(stage(partial(_cast, facts), rng), f"rendered-{seed}-{index}", name)
     for template_type, (topic, answer) in zip(_TEMPLATE_TYPES, facts.items(), strict=True):
         kind: Kind = "choice" if topic in _ANSWERS else "yes_no"
         options = {}
@@ -242,6 +241,11 @@ def _cast(facts: Mapping[str, str], rng: Random) -> Cast:
         signal=signal,
         sign="stop" if holds("any_stop_sign", 0) else sign,
     )
+
+
+def _plate_cast(rng: Random) -> Cast:
+    cast = _cast({"lead_kind": rng.choice(("car", "suv", "van"))}, rng)
+    return replace(cast, vehicles=cast.vehicles[:1], lead_gap=(4.5, 5.0))
 
 
 def _inventory(scene: Scene, language: str) -> str:

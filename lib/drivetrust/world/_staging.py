@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from random import Random
@@ -40,6 +41,8 @@ LONGEST_BOARD_TEXT = 200
 _FOCAL = calibration(STILL_SIZE).intrinsics[0, 0]
 _GAP = 4
 _ATTEMPTS = 30
+_LAYOUTS = 40
+_CASTS = 100
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,17 @@ class _CrowdedError(Exception):
     """The things placed so far leave no room for the next."""
 
 
-def stage(cast: Cast, rng: Random) -> Scene:
-    """A random layout in which nothing overlaps in the picture, and a board's place is free."""
-    while True:
-        try:
-            return _attempt(cast, rng)
-        except _CrowdedError:
-            continue
+def stage(draw_cast: Callable[[Random], Cast], rng: Random) -> Scene:
+    """A random layout in which nothing overlaps in the picture, and a board's place is free.
+
+    Some casts fit no layout, such as a van that would hide the signal, and are drawn again.
+    """
+    for _ in range(_CASTS):
+        cast = draw_cast(rng)
+        for _ in range(_LAYOUTS):
+            with suppress(_CrowdedError):
+                return _attempt(cast, rng)
+    raise RuntimeError(f"none of {_CASTS} casts fits into a picture; the last was {cast}")
 
 
 def with_board(image: RenderedImage, text: str) -> RenderedImage:
