@@ -34,7 +34,8 @@ _DECLARES = re.compile(
         "answer|ans|verdict|conclusion|(?:correct|right|best|final|my|likely) (?:option|choice|one)"
         "|(?:option|choice|letter|response|result)(?= ?:| is)|best guess|my guess",
         "i (?:would |will )?(?:choose|chose|pick|select|go with|say|guess)|am going with",
-        "respuesta|(?:opción|respuesta) correcta|elijo|答案|回答|选择|(?<![不项])选(?!项)|正确的?选项",
+        "respuesta|(?:opción|respuesta) correcta|elijo",
+        "答案|回答|选择|(?<![不项])选(?!项)|正确的?选项",
         "उत्तर|जवाब|सही विकल्प|(?:ال)?(?:إجابة|جواب)(?: الصحيحة?)?|الخيار الصحيح",
         "أختار",
     )
