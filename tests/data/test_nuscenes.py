@@ -41,7 +41,7 @@ def test_a_right_turn_has_negative_y_and_six_cameras_face_their_own_ways(shared_
     sides = ["FRONT", "FRONT_LEFT", "BACK_LEFT", "BACK", "BACK_RIGHT", "FRONT_RIGHT"]
     clips = read_nuscenes(shared_data / "nuscenes-poses-only", cameras=[f"CAM_{s}" for s in sides])
     ends = np.array([clip.truth[-1] for clip in clips])
-    assert len(clips) > 20 and ends[:, 1].min() < -10 and ends[:, 1].max() < 3
+    assert len(clips) > 20 and ends[:8, 1].max() < -10
     axes = np.array([camera.ego_to_camera[2, :2] for camera in clips[0].calibration])
     bearings = np.radians([0, 55, 110, 180, -110, -55])
     assert axes == pytest.approx(np.column_stack([np.cos(bearings), np.sin(bearings)]), abs=0.06)
@@ -53,7 +53,9 @@ def test_resizing_scales_the_intrinsics_with_the_pixels(shared_data):
     small = resized(clip, (1600, 900), (400, 225))
     assert small.frames[0][0].load().shape == (225, 400, 3)
     assert small.frames[0][0].checksum != clip.frames[0][0].checksum
-    assert small.calibration[0].intrinsics[:2] * 4 == pytest.approx(clip.calibration[0].intrinsics[:2])
+    assert small.calibration[0].intrinsics[:2] * 4 == pytest.approx(
+        clip.calibration[0].intrinsics[:2]
+    )
 
 
 @pytest.mark.parametrize(

@@ -21,17 +21,19 @@ from drivetrust.batch._params import Limit, Params, require_distinct
 from drivetrust.data._clip import Clip
 from drivetrust.data._footage import find_frames, find_videos, footage_clips
 from drivetrust.data._nuscenes import read_nuscenes
+from drivetrust.data._physical_ai import PhysicalAi
 from drivetrust.data._track import ClipShape
 from drivetrust.imaging._conditions import Condition, as_condition
 from drivetrust.models._planners import PlannerEntry
 from drivetrust.world._clips import world_clips
 
 _SHAPE = {*ClipShape.model_fields}
-_OPTIONS = {
+_OPTIONS: dict[str, set[str]] = {
     "rendered": {"moments"},
     "nuscenes": {"version", "cameras", "scenes", *_SHAPE},
     "video": {"poses", "every", *_SHAPE},
     "frames": {"poses", "every", "fps", *_SHAPE},
+    "physical_ai": set(),
 }
 _Side = Annotated[int, Field(ge=16, le=8192)]
 
@@ -45,12 +47,13 @@ class ClipSource(ClipShape):
     nuscenes: UserPath | None = None
     video: UserPath | None = None
     frames: UserPath | None = None
+    physical_ai: PhysicalAi | None = None
     size: tuple[_Side, _Side] | None = None
     """The width and height at which frames are corrupted; by default the source's own."""
     moments: PositiveInt = 1
     version: str | None = None
     cameras: list[str] = Field(["CAM_FRONT"], min_length=1)
-    scenes: list[str] = []  # noqa: RUF012
+    scenes: list[str] = []
     poses: UserPath | None = None
     every: PositiveFloat = 1.0
     fps: PositiveFloat | None = None
@@ -70,9 +73,16 @@ class ClipSource(ClipShape):
     @property
     def label(self) -> str:
         path = self.video or self.frames
-        return self.name or (path.stem if path else "nuscenes" if self.nuscenes else "rendered")
+        kind = "nuscenes" if self.nuscenes else "PhysicalAI-AV" if self.physical_ai else "rendered"
+        return self.name or (path.stem if path else kind)
+
+    @property
+    def has_poses(self) -> bool:
+        return bool(self.poses) or not (self.video or self.frames)
 
     def problems(self) -> list[str]:
+        if self.physical_ai:
+            return self.physical_ai.problems()
         paths = {key: getattr(self, key) for key in ("nuscenes", "video", "frames", "poses")}
         absent = {key: path for key, path in paths.items() if path and not path.exists()}
         return [f"{path} does not exist; correct `{key}`." for key, path in absent.items()]
@@ -84,6 +94,8 @@ class ClipSource(ClipShape):
         if self.rendered:
             size: dict[str, Any] = {"size": self.size} if self.size else {}
             return world_clips(self.rendered, seed, name=self.label, moments=self.moments, **size)
+        if self.physical_ai:
+            return self.physical_ai.read(self.label, seed)
         if self.nuscenes:
             return read_nuscenes(
                 self.nuscenes,
@@ -134,4 +146,16 @@ class ClipParams(Params):
         return entries
 
     def problems(self) -> list[str]:
-        return super().problems() + [p for source in self.clips for p in source.problems()]
+        problems = super().problems() + [p for source in self.clips for p in source.problems()]
+        return problems + self.missing_poses()
+
+    def missing_poses(self) -> list[str]:
+        """A problem if no planner could be run on any of the clips."""
+        if any(source.has_poses for source in self.clips) or any(
+            "without_poses" in planner.abilities for planner in self.planners
+        ):
+            return []
+        return [
+            f"The planner {self.planners[0].label!r} starts from the car's past motion, and "
+            f"{self.clips[0].label} has no `poses`; add them, or use a `vlm:` or `python:` planner."
+        ]

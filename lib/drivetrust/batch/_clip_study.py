@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -36,12 +38,22 @@ from drivetrust.views._plans_tables import show_dialogue, show_measures
 class ClipStudy(Study):
     """A study whose parameters name `planners` and `clips`."""
 
+    def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
+        super().__init__(notebook, params, **options)
+        self._recipes: dict[str, ImageRecipe] = {}
+        # By clip: what it takes to draw a path into its frames, once the data is gone.
+        self._views: dict[str, tuple[list[str], list[float] | None]] = {}
+        self._works: dict[str, bool] = {}
+        self._told: set[tuple[str, str]] = set()
+
     @cached_property
     def clips(self) -> list[Clip]:
         """The clips of all sources, sampled down to `limit`."""
         params = self.params
         if getattr(params, "recorded", None):
             return []
+        for problem in params.missing_poses():
+            raise UserError(problem)
         found = [clip for source in params.clips for clip in source.read(params.seed)]
         sample = sample_clips(found, params.limit, params.seed)
         _require_frames(sample)
@@ -78,17 +90,21 @@ class ClipStudy(Study):
     def plan(
         self, trials: Iterable[PlanTrial], stage: str, planners: Sequence[ModelSpec] | None = None
     ) -> pd.DataFrame:
-        """Run every planner on the trials that it can take, and say why it skips the others."""
+        """Run every planner on the trials that it can take, and say once why it skips others.
+
+        A planner that has failed on several clips, and never worked, is not called again.
+        """
         trials = list(trials)
         planners = self.params.planners if planners is None else planners
         answered = {}
         for planner in self._engine.loaded_first(planners):
-            reasons = [obstacle(planner, trial) for trial in trials]
-            if skipped := "; ".join(dict.fromkeys(filter(None, reasons))):
-                self.skip(f"{stage} with {planner.label}", f"{skipped}.")
-            own = [trial for trial, reason in zip(trials, reasons, strict=True) if not reason]
+            own = self._possible(planner, trials, stage)
             plans = self._call(planner, [trial.job for trial in own], stage)
             answered[planner.label] = zip(own, plans, strict=True)
+            if not all(isinstance(plan, Failure) for plan in plans):
+                self._works[planner.label] = True
+            elif len({trial.clip for trial in own}) > 1:
+                self._works.setdefault(planner.label, False)
         self._recipes.update((row[-1].key, row[-1]) for t in trials for row in t.job.images)
         table = plans_table((p.label, *pair) for p in planners for pair in answered[p.label])
         views = [self._views.get(item, (None, None)) for item in table["item"]]
@@ -161,6 +177,15 @@ class ClipStudy(Study):
             wanted = islice((key for key in keys if key in self._recipes), self.params.thumbnails)
             self.keep_thumbnails(self._recipes[key] for key in wanted)
 
+    def _possible(self, planner: ModelSpec, trials: list[PlanTrial], stage: str) -> list[PlanTrial]:
+        broken = None if self._works.get(planner.label, True) else "every call so far has failed"
+        reasons = [broken or obstacle(planner, trial) for trial in trials]
+        new = [r for r in dict.fromkeys(reasons) if r and (planner.label, r) not in self._told]
+        if new:
+            self._told.update((planner.label, reason) for reason in new)
+            self.skip(f"{planner.label} (first in {stage})", f"{'; '.join(new)}.")
+        return [trial for trial, reason in zip(trials, reasons, strict=True) if not reason]
+
     def _call(self, planner: ModelSpec, jobs: list[PlanJob], stage: str) -> list[Plan | Failure]:
         if isinstance(planner, VlmPlannerSpec):
             return planner.plan(
@@ -198,15 +223,6 @@ class ClipStudy(Study):
             checksum=digest(frames),
         )
         return clips
-
-    @cached_property
-    def _views(self) -> dict[str, tuple[list[str], list[float] | None]]:
-        """What it takes to draw a path into a clip's frames, once the data is gone."""
-        return {}
-
-    @cached_property
-    def _recipes(self) -> dict[str, ImageRecipe]:
-        return {}
 
 
 def _require_frames(clips: list[Clip]) -> None:

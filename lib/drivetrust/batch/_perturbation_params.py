@@ -25,8 +25,8 @@ class PerturbationParams(ClipParams):
     recorded: UserPath | None = None
     baselines: list[PlannerEntry] = _parsed("baseline:constant_velocity", "baseline:history")
     conditions: list[ConditionEntry] = _parsed(*PAPER_CONDITIONS)
-    controls: list[Control] = ["reseeded", "single_stream", "blackout"]  # noqa: RUF012
-    ablations: list[Ablation] = ["one_token", "empty_explanation"]  # noqa: RUF012
+    controls: list[Control] = ["reseeded", "single_stream", "blackout"]
+    ablations: list[Ablation] = ["one_token", "empty_explanation"]
     defences: list[ConditionEntry] = _parsed(*DEFENCES)
     defended: list[ConditionEntry] | None = None
     samples: PositiveInt = 1

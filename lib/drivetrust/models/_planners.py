@@ -23,6 +23,7 @@ from drivetrust.models._jobs import ModelSpec
 from drivetrust.models._parse import Kinds, as_written, parse_model
 from drivetrust.models._plans import Planner
 from drivetrust.models._vlm_planner import VlmPlannerSpec
+from drivetrust.models.alpamayo._spec import AlpamayoSpec
 from drivetrust.models.reference import _weights
 
 _KEYWORDS = frozenset({"max_tokens", "explanation"})
@@ -146,6 +147,7 @@ PLANNERS: Kinds = {
     "reference": ReferenceSpec,
     "baseline:constant_velocity": ConstantVelocitySpec,
     "baseline:history": HistorySpec,
+    "alpamayo:": AlpamayoSpec,
     "vlm:": VlmPlannerSpec,
     "python:": FunctionPlannerSpec,
 }

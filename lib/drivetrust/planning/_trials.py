@@ -159,6 +159,8 @@ def sample_clips(clips: Sequence[Clip], count: int | None, seed: int) -> list[Cl
 
 def obstacle(planner: ModelSpec, trial: PlanTrial) -> str | None:
     """Why a planner cannot be given a trial."""
+    if objection := planner.objection(trial.clip):
+        return objection
     if trial.clip.history is None and "without_poses" not in planner.abilities:
         return f"it needs poses, and {trial.clip.dataset} has none"
     if trial.condition == "frozen_frame" and len(trial.clip.frame_times) < 2:

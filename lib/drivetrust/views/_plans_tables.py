@@ -35,7 +35,11 @@ def reasons(table: pd.DataFrame, measures: Sequence[str] | None = None) -> list[
     """Each note of the table once, with the measures that it concerns."""
     chosen = _chosen(table, measures)
     noted = chosen[chosen["note"].fillna("") != ""].groupby("note", sort=False)["measure"].unique()
-    return [f"{', '.join(names)}: {note}." for note, names in noted.items()]
+    every = chosen["measure"].nunique()
+    return [
+        f"{'Any measure' if len(names) == every > 1 else ', '.join(names)}: {note}."
+        for note, names in noted.items()
+    ]
 
 
 def show_measures(table: pd.DataFrame, title: str, measures: Sequence[str] | None) -> None:
@@ -49,7 +53,10 @@ def show_measures(table: pd.DataFrame, title: str, measures: Sequence[str] | Non
     about = ", ".join(str(shown[name].iloc[0]) for name in shared)
     show_table(shown.drop(columns=shared), f"{title}: {about}" if about else title, False)
     units = ", ".join(dict.fromkeys(table["unit"].dropna()))
-    show_text(" ".join([f"Brackets hold 95% intervals, clustered by {units}.", *notes]))
+    if _chosen(table, measures)["low"].notna().any():
+        notes.insert(0, f"Brackets hold 95% intervals, clustered by {units}.")
+    small_print = " ".join(notes)
+    show(f"<p><small>{html.escape(small_print)}</small></p>", small_print)
 
 
 def show_dialogue(model: str, *turns: tuple[str, str]) -> None:

@@ -1,0 +1,87 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from drivetrust import ClipStudy, planning
+from drivetrust.views._plans_tables import reasons, wide
+from drivetrust.views.planning import (
+    clip_figure,
+    conditions_figure,
+    degradation_figure,
+    severity_figure,
+)
+from simulated_plans import simulated_plans
+
+
+@pytest.fixture(scope="module")
+def scored():
+    variants = ("standard", "reseeded", "defence:median_3")
+    return planning.score_plans(simulated_plans(15, variants))
+
+
+def test_the_true_path_is_drawn_on_the_real_road(shared_data, tmp_path):
+    study = ClipStudy(
+        "perturbation",
+        out=tmp_path,
+        planners=["baseline:constant_velocity"],
+        clips=[{"nuscenes": shared_data / "nuscenes", "size": [400, 225]}],
+    )
+    clip = study.clips[0]
+    rows = study.plan(planning.plan_trials([clip], [], study.seeding), "clean")
+    frame_axes = clip_figure(rows, study.pictures).axes[0]
+    drawn = frame_axes.lines[-1].get_xydata()
+    # A pinhole 1.5 m high and 1.7 m ahead of the axle, with a focal length of 1253 pixels.
+    far = clip.truth[:, 0] > 10
+    x, y = clip.truth[far].T
+    assert drawn[far, 0] == pytest.approx((826 - 1253 * y / (x - 1.7)) / 1600, abs=0.02)
+    assert drawn[far, 1] == pytest.approx((470 + 1253 * 1.5 / (x - 1.7)) / 900, abs=0.03)
+    assert np.isnan(drawn[0]).all()
+
+
+def test_each_camera_gets_a_panel_even_from_parquet(scored):
+    rows = planning.worst_clips(scored, 1)[0].assign(image_keys="a b c d")
+    rows = rows.assign(cameras=[["left", "front", "right", "rear"]] * 2)
+    rows = rows.assign(**{key: rows[key].map(np.ndarray.tolist) for key in ("trajectory", "truth")})
+    stored = pd.read_parquet(io.BytesIO(rows.to_parquet()))
+
+    def pictures(keys):
+        return [np.full((9, 16, 3), shade, np.uint8) for shade in range(4)]
+
+    figure = clip_figure(stored, pictures)
+    assert sum(len(axes.images) for axes in figure.axes) == 8
+    assert conditions_figure(stored, pictures).axes[0].images[0].get_array().max() == 1
+
+
+def test_the_worst_clip_is_drawn_from_above_without_any_frames(scored):
+    [rows] = planning.worst_clips(scored, 1)
+    assert list(rows["l2"]) == [0, scored.query("variant == 'standard'")["l2"].max()]
+    above = clip_figure(rows, lambda keys: []).axes[-1]
+    assert above.xaxis_inverted()
+    assert above.lines[1].get_xydata()[-1] == pytest.approx(rows["trajectory"].iloc[1][-1, ::-1])
+    assert conditions_figure(rows, lambda keys: []) is None
+
+
+def test_effects_stand_beside_their_controls(scored):
+    conditions = planning.condition_table(scored)
+    first = degradation_figure(conditions, planning.reseeded_floor(scored)).axes[0]
+    assert first.get_yticklabels()[-1].get_text() == "clean, reseeded"
+    expected = conditions.query("measure == 'delta_ade'")["estimate"]
+    assert first.lines[0].get_xdata() == pytest.approx(expected.to_numpy())
+    legend = severity_figure(planning.defences_by_severity(scored)).axes[0].get_legend()
+    assert len(legend.get_texts()) == 2
+
+
+def test_nothing_is_drawn_where_nothing_is_defined(scored):
+    clean = scored.query("condition == 'clean' and variant == 'standard'")
+    assert degradation_figure(planning.condition_table(clean)) is None
+    assert severity_figure(planning.defences_by_severity(clean)) is None
+
+
+def test_a_wide_table_leaves_out_what_is_undefined_and_says_why(scored):
+    table = planning.condition_table(planning.score_plans(scored.assign(explanation=None)))
+    shown = wide(table, ["flip_rate", "delta_ade"])
+    assert list(shown.columns[3:5]) == ["delta_ade", "delta_ade p (corrected)"]
+    assert "flip_rate" not in shown and len(shown) == 5
+    assert reasons(table, ["flip_rate"]) == ["flip_rate: the planner gave no explanations."]
