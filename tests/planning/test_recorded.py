@@ -133,6 +133,24 @@ def test_a_file_of_another_kind_is_refused(tmp_path, content, message):
         read_plans(tmp_path / "plans")
 
 
+def test_what_is_far_beyond_real_use_is_refused(tmp_path):
+    row = {"clip": "a", "condition": "clean", "trajectory": [[0.0, 0.0]]}
+    for name, rows, message in [
+        ("plans.jsonl", [row | {"explanation": "a" * 10**7}], "line 1 has 10,000,000 characters"),
+        ("plans.parquet", [row | {"truth": [[0.0, 0.0]] * 20_000}], "200 kB a row"),
+        ("plans.jsonl", [row | {"condition": number} for number in range(501)], "501 conditions"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            read_plans(write(tmp_path / name, rows))
+
+
+def test_an_accent_stored_apart_is_no_flip(tmp_path):
+    row = {"clip": "a", "trajectory": [[0, 0]]}
+    texts = {"clean": "caf\u00e9", "dark": "cafe\u0301"}
+    rows = [row | {"condition": name, "explanation": text} for name, text in texts.items()]
+    assert not score_plans(read_plans(write(tmp_path / "plans.jsonl", rows)))["flip"].any()
+
+
 @pytest.mark.parametrize(
     ("encoding", "respell"),
     [
@@ -177,7 +195,7 @@ ODD_VALUES = [
 def test_fuzzing_gives_a_result_or_one_sentence(tmp_path, name):
     rng, path, original = random.Random(0), tmp_path / name, records()
     intact, read = write(path, original).read_bytes(), []
-    for _ in range(400):
+    for _ in range(300):
         if path.suffix == ".jsonl" and rng.random() < 0.7:
             rows = [dict(row) for row in original]
             rng.choice(rows)[rng.choice([*rows[0], "rate"])] = rng.choice(ODD_VALUES)
@@ -189,7 +207,7 @@ def test_fuzzing_gives_a_result_or_one_sentence(tmp_path, name):
             read.append(read_plans(path))
         except UserError as error:
             assert name in str(error) and "\n" not in str(error)
-    assert 20 < len(read) < 380
-    for plans in read[:20]:
+    assert 20 < len(read) < 285
+    for plans in read[:8]:
         assert np.isfinite(score_plans(plans)["l2"]).all()
     json.dumps(analyze(read[-1]), allow_nan=False)

@@ -227,8 +227,8 @@ def test_calibration_agrees_with_scikit_learn():
     frame = independent(rng.random(500) < stated**2).assign(stated=stated)
     accuracy, confidence = calibration_curve(frame["y"], stated, n_bins=10)
     table = stats.reliability(frame, "stated", "y")
-    assert table[["estimate", "confidence"]].to_numpy().T == approx(
-        np.stack([accuracy, confidence])
+    assert (
+        approx(np.stack([accuracy, confidence])) == table[["estimate", "confidence"]].to_numpy().T
     )
     weights = np.histogram(stated, np.linspace(0.3, 1, 8))[0] / 500
     error = only(stats.calibration_error(frame, "stated", "y"))

@@ -54,7 +54,7 @@ def dose_response_fits(scored: pd.DataFrame, value: str = "ade", seed: int = 0) 
 
 def with_noise_levels(rows: pd.DataFrame, value: str = "ade") -> pd.DataFrame:
     """Add `sigma` and its rank `level`, which are NaN outside the noise conditions."""
-    names = rows["condition"].astype(str)
+    names = rows["condition"].astype(str).str.lower()
     sigma = names.str.extract(r"^noise_([0-9]{1,6}(?:\.[0-9]{1,6})?)$", expand=False).astype(float)
     sigma = sigma.where(sigma > 0)
     failures = rows["failed" if value in ("ade", "fde") else "pair_failed"]

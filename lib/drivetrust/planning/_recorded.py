@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -24,6 +25,9 @@ _DEFAULT_RATE = 10.0  # Hz
 _FARTHEST = 1e9  # m; anything beyond is no position on Earth, and its square could overflow
 _SAME_TRUTH = 1e-3  # m
 _MAXIMUM_CONDITIONS = 500
+_LONGEST_LINE = 10_000_000
+_MOST_BYTES = 4_000_000_000
+_MOST_BYTES_A_ROW = 200_000
 
 Row = dict[str, Any]
 
@@ -68,9 +72,14 @@ def _rows(path: Path) -> Iterator[tuple[str, Row]]:
         yield from ((f"row {number}", row) for number, row in enumerate(_parquet_rows(path), 1))
         return
     with path.open(encoding=json.detect_encoding(start)) as lines:
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(iter(lambda: lines.readline(_LONGEST_LINE), ""), 1):
             if not line.strip():
                 continue
+            if len(line) == _LONGEST_LINE:
+                raise UserError(
+                    f"{path}, line {number} has {_LONGEST_LINE:,} characters or more; "
+                    "write one row on each line (JSONL), or use Parquet."
+                )
             try:
                 row = json.loads(line)
             except (ValueError, RecursionError):
@@ -86,7 +95,16 @@ def _rows(path: Path) -> Iterator[tuple[str, Row]]:
 def _parquet_rows(path: Path) -> Iterator[Row]:
     with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
         names = [name for name in file.schema_arrow.names if name.strip().lower() in _COLUMNS]
-        for batch in file.iter_batches(1024, columns=names):
+        unpacked = 0
+        for batch in file.iter_batches(256, columns=names):
+            # A small file can unpack to more than memory holds. Its footer would tell in advance,
+            # but pyarrow aborts the process when asked about a damaged column there.
+            unpacked += batch.nbytes
+            if unpacked > _MOST_BYTES or batch.nbytes > _MOST_BYTES_A_ROW * len(batch):
+                raise UserError(
+                    f"{path} unpacks to more than {_MOST_BYTES / 1e9:g} GB, or "
+                    f"{_MOST_BYTES_A_ROW / 1e3:g} kB a row; analyze fewer clips or waypoints."
+                )
             columns = [_cells(column) for column in batch.columns]
             for cells in zip(*columns, strict=True):
                 yield dict(zip(batch.schema.names, cells, strict=True))
@@ -168,7 +186,7 @@ def _explanation(row: Row, where: str) -> str | None:
 
 def _encodable(text: str) -> str:
     # A model cut off inside an emoji leaves half a surrogate pair, which tables cannot store.
-    return text.encode(errors="backslashreplace").decode()
+    return unicodedata.normalize("NFC", text.encode(errors="backslashreplace").decode())
 
 
 def _rate(row: Row, where: str) -> float | None:
@@ -212,8 +230,8 @@ def _frame(clips: dict[str, _Clip], path: Path) -> pd.DataFrame:
     for name, clip in sorted(clips.items()):
         if CLEAN not in clip.plans:
             raise UserError(
-                f"{path}: clip {name!r} has no {CLEAN!r} row to compare with; "
-                "add one, or remove the clip."
+                f"{path}: clip {name!r} has no {CLEAN!r} row to compare with, only "
+                f"{', '.join(map(repr, sorted(clip.plans)[:10]))}; add one, or remove the clip."
             )
         if any_scene and clip.scene is None:
             raise UserError(f"{path}: clip {name!r} has no scene; give one to every clip or none.")
