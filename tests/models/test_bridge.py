@@ -292,7 +292,7 @@ def test_problems_name_the_interpreter_and_every_missing_module(bridged, source,
         (problem,) = bridged(interpreter=tmp_path / path).problems()
         assert words in problem
     venv.create(tmp_path / "bare", symlinks=os.name != "nt")
-    numpy, pillow = bridged(interpreter=tmp_path / "bare").problems()
+    pillow, numpy = bridged(interpreter=tmp_path / "bare").problems()
     assert "install numpy" in numpy and "install pillow" in pillow
 
 

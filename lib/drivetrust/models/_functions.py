@@ -22,7 +22,7 @@ from drivetrust.models.bridge._spec import CHILD_FOLDER, BridgeableSpec
 class FunctionSpec(BridgeableSpec):
     """A user's function, given as the object or as `python:FILE.py:NAME`."""
 
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, Any] = Field(default_factory=dict)
     """Keywords passed on every call."""
     version: str | None = None
     """Change it when something outside the source changes the replies, such as weights."""

@@ -62,6 +62,10 @@ class ModelSpec(Schema):
         """What is missing before it can run, each with its remedy. Downloads no weights."""
         return []
 
+    def objection(self, clip: Any) -> str | None:
+        """Why this planner cannot be given a clip, as in "it needs four cameras"."""
+        return None
+
     def load(self) -> Any:
         """The working model. It may have `close()`, and `notes`: sentences for the user."""
         raise NotImplementedError

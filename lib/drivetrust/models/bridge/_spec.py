@@ -90,8 +90,10 @@ class BridgeableSpec(ModelSpec):
             found = self.installed(needs, paths)
         except UserError as error:
             return [str(error)]
-        return [
-            f"{self.label}: {self.python} lacks the module {module}; {remedy}."
-            for module, remedy in needs.items()
-            if module not in found
-        ]
+        lacking: dict[str, list[str]] = {}
+        for module in needs.keys() - found.keys():
+            lacking.setdefault(needs[module], []).append(module)
+        return sorted(
+            f"{self.label}: {self.python} lacks {', '.join(sorted(modules))}; {remedy}."
+            for remedy, modules in lacking.items()
+        )

@@ -1,0 +1,1 @@
+"""NVIDIA's Alpamayo planners, run by their own packages in their own environment."""

@@ -1,0 +1,38 @@
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from drivetrust.engine._engine import Engine
+from drivetrust.imaging._files import ImageFile
+from drivetrust.imaging._recipes import ImageRecipe
+from drivetrust.models._parse import ANSWERERS, parse_model
+from drivetrust.models._requests import Request
+
+
+def test_a_checkpoint_replies_as_it_does_in_our_process(tiny_model, tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "frame.png")
+    image = ImageRecipe(ImageFile(tmp_path / "frame.png", "frame.png"))
+    requests = [
+        Request((image,), "Is there a car?", 5, ("A", "B")),
+        Request((image, image), "What does <image> mean?", 3),
+        Request((), "Is it raining?", 2, ("A", "B")),
+    ]
+    engine, model = Engine(), tiny_model("llava")
+    here, there = (
+        engine.run(parse_model({"model": model, **keys}, ANSWERERS), requests, "test")
+        for keys in ({}, {"interpreter": sys.executable})
+    )
+    engine.unload()
+    assert engine.stages[-1].sent == 3
+    for local, remote in zip(here, there, strict=True):
+        assert (remote.text, remote.finish) == (local.text, local.finish)
+        assert remote.prompt_tokens == local.prompt_tokens
+        assert remote.logprobs == pytest.approx(local.logprobs, abs=1e-4)
+
+
+def test_a_key_that_does_not_cross_is_refused():
+    with pytest.raises(ValueError, match="`share_prefix` does not work with `interpreter`"):
+        parse_model({"model": "hf:a/b", "interpreter": "env", "share_prefix": False}, ANSWERERS)
