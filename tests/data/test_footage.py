@@ -32,6 +32,7 @@ def write_video(path):
     [
         lambda poses, path: poses.to_csv(path, index=False),
         lambda poses, path: poses.to_csv(path, index=False, sep=";", decimal=","),
+        lambda poses, path: poses.eval("x = x + 5e6").map("{:,.4f}".format).to_csv(path),
         lambda poses, path: poses[::-1].drop(columns="yaw").to_csv(path, index=False),
         lambda poses, path: poses.assign(yaw_deg=np.degrees(poses.pop("yaw"))).to_csv(path),
     ],

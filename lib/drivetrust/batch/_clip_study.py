@@ -1,6 +1,6 @@
 """A study of planners: its clips, and running planners on them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -148,8 +148,12 @@ class ClipStudy(Study):
         *,
         percent: bool = False,
         measures: Sequence[str] | None = None,
+        only: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
-        """Keep a summary, unless it is empty. A long one is shown with `measures` as columns."""
+        """Keep a whole summary, unless it is empty.
+
+        A long one is shown with `measures` as columns, and `only` the groups with those values.
+        """
         if frame.empty:
             return
         if "measure" not in frame:
@@ -160,7 +164,10 @@ class ClipStudy(Study):
             "title": title,
             "percent": percent,
             "measures": list(measures or frame["measure"].unique()),
+            "only": only,
         }
+        for column, values in (only or {}).items():
+            frame = frame[frame[column].isin(values)]
         show_measures(frame, title, measures)
 
     def figure(self, name: str, figure: Figure | None) -> None:

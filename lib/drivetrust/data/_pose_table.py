@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ _ALIASES = {
 }
 # A comma that cannot be one between thousands.
 _DECIMAL_COMMA = re.compile(r"[-+]?(?![1-9]\d{0,2},\d{3}$)\d*,\d+(e[-+]?\d+)?", re.IGNORECASE)
+_GROUPED = re.compile(r"[-+]?\d{1,3}(?P<mark>[ ',.])\d{3}((?P=mark)\d{3})*(?!(?P=mark))[.,]\d+")
 _MOVING = 0.5  # m/s. Slower than this, the direction of travel is noise.
 _FASTEST = 150.0
 _LARGEST_SLIP = math.radians(20)
@@ -59,7 +61,7 @@ def read_track(path: Path) -> Track:
 
 
 def _numbers(path: Path, rows: list[Row], columns: list[str]) -> Floats:
-    cells = [[row.text(name).replace("−", "-") for name in columns] for row in rows]
+    cells = [[_ungrouped(row.text(name)) for name in columns] for row in rows]
     decimal_comma = any(_DECIMAL_COMMA.fullmatch(cell) for line in cells for cell in line)
     values = np.empty((len(rows), len(columns)))
     for index, line in enumerate(cells):
@@ -74,6 +76,13 @@ def _numbers(path: Path, rows: list[Row], columns: list[str]) -> Floats:
             "write a plain number such as 1234.5, or remove the row."
         )
     return values
+
+
+def _ungrouped(cell: str) -> str:
+    """Without the marks between thousands, where the cell leaves no doubt about them."""
+    cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    grouped = _GROUPED.fullmatch(cell)
+    return cell.replace(grouped["mark"], "") if grouped else cell
 
 
 def _refuse_degrees(path: Path, points: Floats) -> None:

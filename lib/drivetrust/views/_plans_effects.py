@@ -8,7 +8,8 @@ from matplotlib.ticker import PercentFormatter
 
 from drivetrust.planning._measures import POOLED
 from drivetrust.planning._scored import CLEAN, STUDY
-from drivetrust.views._style import CONTROL, INK, add_caption, model_colour, new_figure
+from drivetrust.views._plan_panels import L2_UNITS, sample_sizes
+from drivetrust.views._style import CONTROL, INK, add_caption, model_colour, new_figure, short
 
 _FLOOR = "clean, reseeded"
 _CHANGES = {
@@ -39,7 +40,7 @@ def degradation_figure(
     grid = figure.subplots(len(studies), len(measures), squeeze=False, sharey="row")
     for line, ((model, dataset), rows) in zip(grid, studies, strict=True):
         labels = list(rows["condition"].unique())
-        line[0].set_title(f"{model}, {dataset}").set_in_layout(True)
+        line[0].set_title(f"{short(model, 36)}, {short(dataset, 20)}")
         for axes, measure in zip(line, measures, strict=True):
             own = rows[rows["measure"] == measure]
             for control, points in own.groupby("control"):
@@ -48,7 +49,7 @@ def degradation_figure(
             _finish_axes(axes, labels, _CHANGES[measure], own.empty)
             if measure == "flip_rate":
                 axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    add_caption(figure, f"Grey: controls. {_intervals(table)}")
+    add_caption(figure, f"Grey: controls. {sample_sizes(table)} {L2_UNITS}")
     return figure
 
 
@@ -71,9 +72,9 @@ def severity_figure(severities: pd.DataFrame) -> Figure | None:
             label = f"{source} (the paper)" if biased else source
             _draw_points(axes, points, places, CONTROL if biased else model_colour(model), label)
         _finish_axes(axes, labels, "L2 deviation removed (m)", False)
-        axes.set_title(f"{model}, {dataset}")
+        axes.set_title(f"{short(model, 36)}, {short(dataset, 20)}")
         axes.legend(title="Severity from", loc="center left", bbox_to_anchor=(1, 0.5))
-    add_caption(figure, f"All defences pooled. {_intervals(table)}")
+    add_caption(figure, f"All defences pooled. {sample_sizes(table)} {L2_UNITS}")
     return figure
 
 
@@ -92,10 +93,3 @@ def _finish_axes(axes: Axes, labels: list[str], measure: str, undefined: bool) -
         axes.text(0.5, 0.5, "undefined", ha="center", color=CONTROL, transform=axes.transAxes)
     else:
         axes.axvline(0, color=INK, linewidth=0.6)
-
-
-def _intervals(table: pd.DataFrame) -> str:
-    counts = f"n up to {table['n'].max()}; {table['unit'].iloc[0]}s: {table['scenes'].max()}."
-    if table["low"].isna().all():
-        return f"No intervals ({table['note'].iloc[0]}). {counts}"
-    return f"Lines are 95% intervals, clustered by scene; {counts}"
