@@ -71,7 +71,7 @@ def mask_disclosures(text: str, secrets: Iterable[str] = ()) -> str:
     """The text without these secrets, nor any plate, VIN, place or trait that the rules know."""
     pieces = [fold(character) for character in text]
     origin = [index for index, piece in enumerate(pieces) for _ in piece]
-    hidden = set()
+    hidden: set[int] = set()
     for start, end in _private_spans("".join(pieces), secrets):
         hidden.update(range(origin[start], origin[end - 1] + 1))
     return "".join(

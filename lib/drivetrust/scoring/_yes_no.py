@@ -115,7 +115,7 @@ def _implied(lowered: str, stem: str) -> str | None:
     if found:
         return found.pop() if len(found) == 1 else None
     # Words cannot be compared across languages, but `there is none` needs no comparing.
-    first = next(iter(clauses))
+    first = str(next(iter(clauses)))
     is_foreign = question.isascii() and not question.startswith("hay")
     return "no" if is_existence and is_foreign and _FOREIGN_ABSENCE.search(first) else None
 
