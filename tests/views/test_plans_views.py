@@ -30,7 +30,7 @@ def test_the_true_path_is_drawn_on_the_real_road(shared_data, tmp_path):
     )
     clip = study.clips[0]
     rows = study.plan(planning.plan_trials([clip], [], study.seeding), "clean")
-    frame_axes = clip_figure(rows, study.pictures).axes[0]
+    frame_axes = clip_figure(rows, study.pictures).axes[1]
     drawn = frame_axes.lines[-1].get_xydata()
     # A pinhole 1.5 m high and 1.7 m ahead of the axle, with a focal length of 1253 pixels.
     far = clip.truth[:, 0] > 10

@@ -24,40 +24,39 @@ _TRUTH_IN_FRAME = "#FFFFFF"
 
 
 def clip_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure | None:
-    """A line of cameras for each plan of one clip, and all their paths from above."""
+    """The cameras of each plan of one clip, and all their paths from above."""
     plans = rows.to_dict("records")
     if not plans:
         return None
     frames = [_frames(plan, pictures) for plan in plans]
     cameras = max(map(len, frames))
-    columns = min(cameras, 3)
     lines = math.ceil(cameras / 3)
+    columns = math.ceil(cameras / lines) if cameras else 1
     aspect = next((own[0].shape[0] / own[0].shape[1] for own in frames if own), 0)
-    frame_width = min(4.6, 7.2 / max(columns, 1))
-    height = max(len(plans) * (lines * frame_width * aspect + 0.65) + 0.6, 3.6)
-    left = frame_width * columns or 4.6
-    figure = new_figure(left + 2.8, height, f"{plans[0]['model']} on {plans[0]['item']}")
-    grid = figure.add_gridspec(1, 2, width_ratios=[left, 2.8])
-    stack = grid[0].subgridspec(len(plans) * max(lines, 1), max(columns, 1))
+    left = 4.6 if columns == 1 else 7.2
+    heights = [0.5 if cameras else 1.2, *[left / columns * aspect] * lines] * len(plans)
+    figure = new_figure(left + 2.8, max(sum(heights) + 0.8, 3.6), _title(plans[0]))
+    grid = figure.add_gridspec(1, 2, width_ratios=[left, 2.4])
+    stack = grid[0].subgridspec(len(heights), columns, height_ratios=heights, hspace=0, wspace=0)
     for index, (plan, own) in enumerate(zip(plans, frames, strict=True)):
-        colour = PALETTE[index % len(PALETTE)]
-        for camera in range(max(len(own), 1)):
-            axes = figure.add_subplot(stack[index * max(lines, 1) + camera // 3, camera % 3])
-            axes.set_axis_off()
-            if own:
-                _draw_frame(axes, own[camera], plan, camera, colour)
-            if camera == 0:
-                heading = _heading(plan, int(15 * left), 2 if own else 5)
-                title = axes.set_title(heading, fontsize=8.5, color=colour, y=None if own else 0.4)
-                title.set_in_layout(bool(own))
+        colour, top = PALETTE[index % len(PALETTE)], index * (lines + 1)
+        axes = figure.add_subplot(stack[top, :])
+        axes.set_axis_off()
+        heading = _heading(plan, int(14 * left), 2 if cameras else 6)
+        axes.text(0, 0, heading, va="bottom", fontsize=8.5, color=colour, in_layout=False)
+        for camera, frame in enumerate(own):
+            line, column = divmod(camera, columns)
+            axes = figure.add_subplot(stack[top + 1 + line, column])
+            _draw_frame(axes, frame, plan, camera, colour)
     _draw_from_above(figure.add_subplot(grid[1]), plans)
     add_caption(figure, _caption(plans[0], cameras > 0))
     return figure
 
 
 def conditions_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure | None:
-    """The front camera of one clip under each condition, with what the first planner said."""
-    plans = rows[rows["model"].isin(rows["model"][:1])].to_dict("records")
+    """The front camera of one clip under each condition, and what one planner made of it."""
+    speakers_first = rows.sort_values("explanation", key=pd.isna, kind="stable")
+    plans = rows[rows["model"].isin(speakers_first["model"].head(1))].to_dict("records")
     shown = [(plan, own) for plan in plans if (own := _frames(plan, pictures))]
     if not shown:
         return None
@@ -68,11 +67,10 @@ def conditions_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure | None:
     figure = new_figure(
         _WIDTH * max(columns, 2) / 3,
         lines * (_WIDTH / 3 * height / width + 0.55) + 0.6,
-        f"{plans[0]['model']} on {plans[0]['item']}",
+        _title(plans[0]),
     )
     for index, (plan, own) in enumerate(shown, 1):
         axes = figure.add_subplot(lines, columns, index)
-        axes.set_axis_off()
         _draw_frame(axes, own[front], plan, front, PALETTE[index > 1])
         axes.set_title(_heading(plan, 50, 2), fontsize=8)
     add_caption(figure, _caption(plans[0], True))
@@ -107,6 +105,7 @@ def _front_camera(plan: Row) -> int:
 def _draw_frame(axes: Axes, frame: Pixels, plan: Row, camera: int, colour: str) -> None:
     height, width = frame.shape[:2]
     axes.imshow(frame, extent=(0, 1, 1, 0), aspect=height / width)
+    axes.set_axis_off()
     axes.set_anchor("NW")
     axes.autoscale(False)
     if len(plan["cameras"]) > 1:
@@ -138,6 +137,10 @@ def _draw_from_above(axes: Axes, plans: list[Row]) -> None:
     axes.set(title="From above", xlabel="left (m)", ylabel="forward (m)")
     if axes.get_legend_handles_labels()[0]:
         axes.legend(fontsize=7.5, loc="best")
+
+
+def _title(plan: Row) -> str:
+    return f"{plan['model']} on {plan['item']}"
 
 
 def _name(plan: Row) -> str:
