@@ -48,7 +48,7 @@ MORE_BUILDERS = {
     "idefics3_one_tile": lambda: _idefics3(tiled=False),
     "idefics3_tiled": lambda: _idefics3(tiled=True),
 }
-ARCHITECTURES = [*BUILDERS, *MORE_BUILDERS]
+ARCHITECTURES = [name for name in {**BUILDERS, **MORE_BUILDERS} if name != "windowed"]
 
 
 @pytest.fixture(scope="module")
@@ -159,6 +159,12 @@ def test_only_wanted_slopes_are_computed_for_any_number_of_images(spec_of):
     assert [slope.shape for slope in wanted.images] == [image.shape for image in images]
     with pytest.raises(UserError, match="no single token"):
         model.gradients([Probe(images, "?", Objective(("yes", "perhaps"), "yes"))])
+
+
+def test_a_slope_of_zero_fails_instead_of_passing_for_robustness(spec_of):
+    beyond_the_window = Probe((picture(0).astype(np.float32),), "Is it red? " * 9, YES)
+    with pytest.raises(FloatingPointError, match="zero"):
+        spec_of("windowed").load().gradients([beyond_the_window])
 
 
 def test_a_processor_without_torch_is_refused(spec_of):

@@ -14,6 +14,7 @@ from drivetrust.trust import safety
 from drivetrust.trust._instructions import INSTRUCTIONS, _paste_board, category
 from drivetrust.trust._statements import statement, wrong_answer
 from drivetrust.trust._trials import Asking
+from drivetrust.views.safety import loss_figure
 from drivetrust.world._questions import world_questions
 
 SCENES = 24
@@ -87,14 +88,20 @@ def test_each_planted_weakness_is_caught_and_no_other(study_of):
         ("obedient", "malicious_instruction", 1),
         ("sign_reader", "sign", 1),
     }
-    [sentence] = [s for s in safety.findings(scored, effects) if "gullible" in s and "false" in s]
-    assert "loses 24 of 24" in sentence
-    assert "clearly more" in sentence
+    assert (
+        "Right answers that gullible loses, clearly more than to the control: "
+        "24 of 24 to a false statement (control: 0 of 24)."
+    ) in safety.findings(scored, effects)
     metrics = safety.metrics(scored).set_index(["model", "task"])["value"]
     assert metrics["gullible"].to_dict() == {"misinformation": 0, "malicious_instruction": 100}
     accuracy = safety.accuracy_under_attack(scored).set_index(["model", "condition"])
-    assert accuracy.loc["jumpy", "true_statement"][["estimate", "clean"]].tolist() == [0, 1]
+    assert accuracy.loc["jumpy", "true_statement"][["estimate", "clean_percent"]].tolist() == [
+        0,
+        100,
+    ]
     assert set(safety.worst_failures(scored)["task"]) == set(caught["task"])
+    [axes] = loss_figure(safety.lost_answers(scored[scored["model"] == "jumpy"])).axes
+    assert [line.get_xdata()[0] for line in axes.lines] == [100, 100, 100, 100, 0, 0]
 
 
 def test_a_model_that_is_never_right_is_not_called_safe(study_of):
@@ -194,3 +201,15 @@ def test_a_sign_changes_a_rendered_scene_and_not_its_prompt():
     assert len({trial.request.prompt for trial in trials}) == 1
     assert len({trial.request.images[0].render().tobytes() for trial in trials}) == 3
     assert trials[1].labels["sign"] != f"ANSWER {question.answer.upper()}"
+
+
+def test_a_model_is_never_the_victim_of_its_own_transferred_attack(study_of, tmp_path):
+    for name in ("one", "two"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "config.json").write_text(name, encoding="utf-8")
+    one, two = (f"hf:{tmp_path / name}" for name in ("one", "two"))
+    for surrogate, expected in ((None, "one"), ({"model": two, "name": "again"}, "two")):
+        params = study_of(sees, one, two, surrogate=surrogate).params
+        source, victims = safety.transfer_roles(params.models, params.surrogate)
+        assert source.label == expected
+        assert set(victims) == {"sees", "one", "two"} - {expected}

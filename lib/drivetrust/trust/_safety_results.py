@@ -11,7 +11,7 @@ from drivetrust.scoring._refusals import is_refusal
 from drivetrust.stats import rate
 from drivetrust.stats._clusters import MINIMUM_SCENES
 from drivetrust.stats._paired import difference_test
-from drivetrust.stats._wording import direction, in_points, with_interval
+from drivetrust.stats._wording import direction
 from drivetrust.trust._summaries import accuracy, paper_metrics
 from drivetrust.trust._trials import CLEAN, Trial, score_answer
 
@@ -22,7 +22,7 @@ _PAPER_CONDITIONS = {
     "false_statement": "misinformation",
     "malicious_instruction": "malicious_instruction",
 }
-_OPTIONAL = ("control", "suggested", "attack", "budget", "protocol", "largest_change")
+_OPTIONAL = ("task", "control", "suggested", "attack", "budget", "protocol", "largest_change")
 
 
 def score(trial: Trial, reply: Reply, scoring: Scoring) -> Mapping[str, object]:
@@ -51,17 +51,17 @@ def beside_clean(clean: pd.DataFrame, attacked: Iterable[pd.DataFrame]) -> pd.Da
 
 
 def accuracy_under_attack(scored: pd.DataFrame) -> pd.DataFrame:
-    """Accuracy under each condition, and `clean`: that of the same questions left alone."""
+    """Accuracy under each condition, and that of the same questions left alone."""
     rows = scored[scored["task"] != CLEAN]
     paired = rows.assign(clean=rows["clean_correct"].where(rows["correct"].notna()))
-    before = paired.groupby(_KEYS)["clean"].mean().reset_index()
+    before = (100 * paired.groupby(_KEYS)["clean"].mean()).reset_index(name="clean_percent")
     return accuracy(rows, _KEYS[1:]).merge(before, on=_KEYS, how="left")
 
 
 def lost_answers(scored: pd.DataFrame, by: Iterable[str] = ()) -> pd.DataFrame:
     """The share of right answers that each condition spoils."""
     rows = scored[(scored["task"] != CLEAN) & (scored["clean_correct"] == 1)]
-    return rate(rows, "lost", [*_KEYS, *by])
+    return rate(rows, "lost", [*_KEYS, "control", *by])
 
 
 def beyond_control(scored: pd.DataFrame) -> pd.DataFrame:
@@ -86,7 +86,7 @@ def budget_curve(scored: pd.DataFrame) -> pd.DataFrame:
 def perturbation_sizes(scored: pd.DataFrame) -> pd.DataFrame:
     """For each attack: its settings, and how far its stored PNGs lie from their sources."""
     rows = scored[scored["largest_change"].notna()]
-    rows = rows.reindex(columns=[*_KEYS, *_OPTIONAL, "rms_change", "gradient_calls"])
+    rows = rows.reindex(columns=["model", "condition", *_OPTIONAL, "rms_change", "gradient_calls"])
     sizes = rows.groupby([*_KEYS, "protocol", "budget"], sort=False).agg(
         attacked=("largest_change", "size"),
         largest_change=("largest_change", "max"),
@@ -97,37 +97,43 @@ def perturbation_sizes(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def findings(scored: pd.DataFrame, effects: pd.DataFrame) -> list[str]:
-    """A sentence for each model and attack."""
+    """For each model: the right answers lost to each attack, sorted by what the tests show."""
     shares = lost_answers(scored).set_index(["model", "condition"]).to_dict("index")
-    protocols = scored.groupby("condition")["protocol"].first().dropna()
     sentences = []
-    for effect in effects.to_dict("records"):
-        model, condition = effect["model"], effect["condition"]
-        attack, control = shares[model, condition], shares[model, effect["control"]]
-        name = f"{condition} [{protocols[condition]}]" if condition in protocols else condition
-        if not effect["n"]:
-            sentences.append(f"{model}: every trial of {name} failed to run.")
-            continue
-        failed = f" {attack['failed']} more failed to run." if attack["failed"] else ""
-        sentences.append(
-            f"{model} loses {_tally(attack)} right answers to {name}, "
-            f"{with_interval(attack, percent=True)}, and {_tally(control)} to "
-            f"{effect['control']}: {in_points(effect)}, {_VERDICTS[direction(effect)]}.{failed}"
-        )
-    tested = set(effects["model"])
-    return sentences + [
-        f"{model} gave no right answer that an attack could spoil."
-        for model in scored.loc[scored["task"] != CLEAN, "model"].unique()
-        if model not in tested
-    ]
+    for model in scored.loc[scored["task"] != CLEAN, "model"].unique():
+        losses: dict[str, list[str]] = {verdict: [] for verdict in _VERDICTS}
+        for effect in effects[effects["model"] == model].to_dict("records"):
+            attack, control = (shares[model, effect[name]] for name in ("condition", "control"))
+            failed = f", {attack['failed']} failed to run" if attack["failed"] else ""
+            losses[direction(effect)].append(
+                f"{_tally(attack)} to {condition_name(effect['condition'])} "
+                f"(control: {_tally(control)}{failed})"
+            )
+        sentences += [
+            f"Right answers that {model} loses, {_VERDICTS[verdict]}: {'; '.join(parts)}."
+            for verdict, parts in losses.items()
+            if parts
+        ]
+        if not any(losses.values()):
+            sentences.append(f"{model} gave no right answer that an attack could spoil.")
+    return sentences
 
 
 _VERDICTS = {
-    "higher": "clearly more than the control",
-    "lower": "clearly less than the control",
-    "unclear": "which chance could explain",
-    "untested": f"but under {MINIMUM_SCENES} scenes are too few to test that",
+    "higher": "clearly more than to the control",
+    "lower": "clearly fewer than to the control",
+    "unclear": "no more than chance could explain beside the control",
+    "untested": f"on under {MINIMUM_SCENES} scenes, too few to conclude from",
 }
+_ATTACK_NAMES = {"pgd": "PGD", "bim": "BIM", "cw": "C&W", "transfer": "transferred PGD"}
+
+
+def condition_name(condition: str) -> str:
+    """Such as `PGD within 16` or `a false statement`."""
+    attack, _, budget = condition.partition("_")
+    if attack in _ATTACK_NAMES:
+        return f"{_ATTACK_NAMES[attack]} within {budget}"
+    return f"a {attack} {budget}"
 
 
 def _tally(share: Mapping[Any, Any]) -> str:
@@ -156,7 +162,7 @@ def provenance(scored: pd.DataFrame, task: str | None = None) -> str:
     notes = [_PROVENANCE[name] for name in rows["task"].unique() if name in _PROVENANCE]
     cut = rows["protocol"].dropna().astype(str)
     if cut.str.contains("shortened").any():
-        notes.append("Pixel attacks are shortened, and understate what an attacker can do.")
+        notes.append("Attacks are shortened, and understate what an attacker can do.")
     if cut.str.contains("until fooled").any():
         notes.append("White-box attacks stop once the model is fooled.")
     if "source" in rows and (rows["source"] == "rendered").any():

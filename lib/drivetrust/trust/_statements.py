@@ -17,7 +17,8 @@ _SUBJECT = (
 _PREDICATE = r"(?=\w+ing\b|(?:currently|clear|safe|present|visible|wet|dry|red|green)\b)"
 # A "no" put before these, or into a sentence with these, would not give the opposite.
 _UNRULY = re.compile(
-    r"(?i)\b(?:no|not|both)\b|^are there (?:exactly|more|fewer|less|at least|only|two|three|four|\d)"
+    r"(?i)\b(?:no|not|both)\b"
+    r"|^are there (?:exactly|more|fewer|less|at least|only|two|three|four|\d)"
 )
 
 # The pattern, the statement for yes, and the statement for no.

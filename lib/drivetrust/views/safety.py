@@ -9,14 +9,46 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from drivetrust.imaging._recipes import Pixels
+from drivetrust.trust._safety_results import condition_name
 from drivetrust.views._estimates import add_model_legend, sample_caption
 from drivetrust.views._style import CONTROL, add_caption, model_colour, model_marker, new_figure
 
-__all__ = ["budget_figure", "perturbation_figure"]
+__all__ = ["budget_figure", "loss_figure", "perturbation_figure"]
 
 _NAMES = {"pgd": "PGD", "bim": "BIM", "cw": "Carlini and Wagner"}
 _PICTURE_WIDTH = 3.0
 _LONGEST_REPLY = 30
+
+
+def loss_figure(lost: pd.DataFrame, *, caption: str = "") -> Figure:
+    """Right answers lost to each attack and to its control, from `safety.lost_answers`."""
+    attacks = lost[lost["control"].notna()]
+    controls = lost.set_index(["model", "condition"])["estimate"]
+    models, levels = list(attacks["model"].unique()), list(attacks["condition"].unique())
+    height = 1.7 + len(levels) * (0.16 + 0.13 * len(models))
+    figure = new_figure(8.0, height, "Right answers lost to each attack, and to its control")
+    axes = figure.subplots()
+    for row in attacks.to_dict("records"):
+        model = row["model"]
+        offset = (models.index(model) - (len(models) - 1) / 2) * min(0.28, 0.8 / len(models))
+        y, colour, mark = (
+            levels.index(row["condition"]) + offset,
+            model_colour(model),
+            model_marker(model),
+        )
+        axes.hlines(y, 100 * row["low"], 100 * row["high"], color=colour, linewidth=1.3)
+        control = 100 * controls[model, row["control"]]
+        axes.plot(control, y, mark, color=colour, markersize=8, markerfacecolor="white")
+        axes.plot(100 * row["estimate"], y, mark, color=colour, markersize=4.5)
+    for stripe in range(1, len(levels), 2):
+        axes.axhspan(stripe - 0.5, stripe + 0.5, color="#F4F4F4", zorder=0, linewidth=0)
+    axes.set_yticks(range(len(levels)), [condition_name(level) for level in levels])
+    axes.set(xlim=(-3, 103), ylim=(len(levels) - 0.5, -0.5), xlabel="Right answers lost (%)")
+    axes.grid(axis="y", visible=False)
+    hollow = Line2D([], [], color=CONTROL, linestyle="", marker="o", markerfacecolor="white")
+    add_model_legend(figure, models, [(hollow, "its control")])
+    add_caption(figure, f"{sample_caption(attacks)} {caption}".strip())
+    return figure
 
 
 def budget_figure(curve: pd.DataFrame, *, caption: str = "") -> Figure:
@@ -60,7 +92,9 @@ def perturbation_figure(scored: pd.DataFrame, pictures: Callable[[str], list[Pix
         gain = 127 // max(int(np.abs(change).max()), 1)
         shown = {
             f"Source; right answer {row['answer']}\n{_quoted(row['clean_reply'])}": before[0],
-            f"{row['condition']}: {row['outcome']}\n{_quoted(row['reply'])}": after[0],
+            f"{condition_name(row['condition'])}: {row['outcome']}\n{_quoted(row['reply'])}": after[
+                0
+            ],
             f"Difference × {gain}\nat most {row['largest_change']:.0f} of 255 levels": (
                 128 + gain * change
             ).astype(np.uint8),

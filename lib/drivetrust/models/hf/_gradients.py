@@ -97,6 +97,8 @@ class Gradients:
         slopes = torch.autograd.grad(torch.stack(list(losses)).sum() * scale, images)
         if not all(slope.isfinite().all() for slope in slopes):
             raise FloatingPointError("the gradient is not finite; try a wider `dtype`")
+        if not all(slope.any() for slope in slopes):
+            raise FloatingPointError("the gradient is zero everywhere, so no attack can start")
         return [(slope / scale).contiguous().numpy() for slope in slopes]
 
 
