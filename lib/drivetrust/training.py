@@ -6,5 +6,13 @@ from drivetrust.models.reference._training import (
     train_history_planner,
     train_reference_planner,
 )
+from drivetrust.views._training import lesson_figure, loss_figure
 
-__all__ = ["TrainingStudy", "render_examples", "train_history_planner", "train_reference_planner"]
+__all__ = [
+    "TrainingStudy",
+    "lesson_figure",
+    "loss_figure",
+    "render_examples",
+    "train_history_planner",
+    "train_reference_planner",
+]

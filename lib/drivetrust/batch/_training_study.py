@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from drivetrust._errors import UserError, describe_error
+from drivetrust.batch._clip_params import ClipSource
 from drivetrust.batch._clip_study import ClipStudy
 from drivetrust.data._clip import Clip
 from drivetrust.models._jobs import ModelSpec
 from drivetrust.models._planners import ConstantVelocitySpec, HistorySpec, ReferenceSpec
 from drivetrust.models.reference._weights import HISTORY_WEIGHTS, REFERENCE_WEIGHTS, TRAINING_BATCH
-from drivetrust.world._clips import world_clips
+from drivetrust.planning._trials import Seeding
 
 if TYPE_CHECKING:
     from drivetrust.models.reference._planners import HistoryPlanner, ReferencePlanner
@@ -26,8 +27,12 @@ class TrainingStudy(ClipStudy):
     @cached_property
     def clips(self) -> list[Clip]:
         """The held-out clips."""
-        self.record_data("rendered", clips=self.params.held_out, rendered=True)
-        return world_clips(self.params.held_out, self.params.seed)
+        source = ClipSource.model_validate({"rendered": self.params.held_out})
+        return self._prepared(source, source.read(self.params.seed))
+
+    @property
+    def seeding(self) -> Seeding:
+        return Seeding(self.params.seed)
 
     def keep_weights(
         self, reference: "ReferencePlanner", history: "HistoryPlanner"

@@ -1,0 +1,40 @@
+"""CPU time of rendering a clip, and of one call of each packaged planner, on one thread."""
+
+import platform
+import time
+
+import cv2
+import numpy as np
+import torch
+
+from drivetrust.data._clip import Seeds
+from drivetrust.models.reference._planners import load_history_planner, load_reference_planner
+from drivetrust.world import world_clips
+
+CLIPS = 200
+
+
+def report(what: str, since: float) -> None:
+    print(f"{what}: {1000 * (time.process_time() - since) / CLIPS:.1f} ms")
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    print(f"{platform.platform()}, {torch.backends.cpu.get_cpu_capability()}; {CLIPS} clips")
+    start = time.process_time()
+    observations = [
+        clip.observe(np.array([[frame.load() for frame in clip.frames[0]]]))
+        for clip in world_clips(CLIPS, 0)
+    ]
+    report("driving and rendering a clip", start)
+    for name, load in (("reference", load_reference_planner), ("history", load_history_planner)):
+        planner = load()
+        start = time.process_time()
+        for index, observation in enumerate(observations):
+            planner(observation, Seeds(index, index))
+        report(f"a call of the {name} planner", start)
+
+
+if __name__ == "__main__":
+    main()
