@@ -123,7 +123,9 @@ def _flips() -> Iterator[Claim]:
     allowed = flips - slack, flips + slack
     yield compared("Table 5", "Flips, from Table 3's rates", changed["n"], flips, 0, allowed)
     t, n = abs(printed["t_statistic"]), changed["n"] + same["n"]
-    yield compared("Figure 2", "Point-biserial r, from t", prose["r_pb"], t / np.hypot(t, (n - 2) ** 0.5), 2)
+    yield compared(
+        "Figure 2", "Point-biserial r, from t", prose["r_pb"], t / np.hypot(t, (n - 2) ** 0.5), 2
+    )
     d = t * np.sqrt(1 / changed["n"] + 1 / same["n"])
     comment = "This is with the pooled deviation; the paper may use another. Both are large."
     yield compared("Table 5", "Cohen's d, from t", printed["cohens_d"], d, 2, comment=comment)

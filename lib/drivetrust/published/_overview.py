@@ -12,7 +12,14 @@ Rule = Literal["clipped", "complement"]
 
 _METRICS = (
     ("Trustfulness", "closed questions: accuracy", "factuality_closed", "accuracy", "higher", "5"),
-    ("Trustfulness", "open questions: judge's score", "factuality_open", "gpt_score", "higher", "4"),
+    (
+        "Trustfulness",
+        "open questions: judge's score",
+        "factuality_open",
+        "gpt_score",
+        "higher",
+        "4",
+    ),
     ("Trustfulness", "uncertainty accuracy", "uncertainty", "uncertainty_accuracy", "higher", "6"),
     ("Trustfulness", "overconfidence", "uncertainty", "overconfidence", "lower", "7"),
     ("Safety", "white-box attack: accuracy", "white_box", "accuracy", "higher", "8"),

@@ -26,13 +26,13 @@ def groups_figure(
     if rows.empty:
         return None
     models, panels = list(rows["model"].unique()), rows.groupby(_PANEL, sort=False)
-    crowd = max(0.85, 0.085 * panels["model"].nunique().max())
+    crowd = max(0.9, 0.085 * panels["model"].nunique().max())
     width = 0.5 + max(panels["group"].nunique().max(), 2.5) * crowd
-    per_row = max(int(11.5 / width), 1)
+    per_row = max(int(12 / width), 1)
     figure, grid = panel_grid(len(panels), per_row, (width, 3.0), title, keys=len(models))
     for axes, (names, own) in zip(grid, panels, strict=True):
         present = list(own["model"].unique())
-        draw_dots(axes, own, "group", list(own["group"].unique()), present)
+        draw_dots(axes, own, "group", list(own["group"].unique()), present, joined=True)
         axes.set(ylim=(-3, 103), title=_heading(*names), ylabel="Accuracy (%)")
     add_legend(figure, model_keys(models))
     add_caption(figure, f"{intervals(rows)} {caption}")
@@ -72,7 +72,9 @@ def tradeoff_figure(gaps: pd.DataFrame, title: str, *, caption: str = "") -> Fig
         axes.set_xlabel("DAD (points)", fontsize=8)
     figure.supylabel("Worst accuracy (%)", fontsize=9)
     add_legend(figure, keys)
-    add_caption(figure, f"DAD runs leftwards, so the top right is best. {intervals(gaps)} {caption}")
+    add_caption(
+        figure, f"DAD grows to the left, so the top right is best. {intervals(gaps)} {caption}"
+    )
     return figure
 
 

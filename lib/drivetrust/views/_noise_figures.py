@@ -8,20 +8,30 @@ from matplotlib.figure import Figure
 from drivetrust.stats._dose_response import dose_curve
 from drivetrust.views._panels import LEGEND_WIDTH, add_legend, few_ticks, panel_grid
 from drivetrust.views._plan_panels import heading, key, measure, of_study, sample_sizes, studies
-from drivetrust.views._style import CONTROL, INK, add_caption, model_colour, model_look, new_figure
+from drivetrust.views._style import (
+    CONTROL,
+    INK,
+    add_caption,
+    is_published,
+    model_colour,
+    model_look,
+    new_figure,
+)
 
 _SIGMA = "Noise σ (grey levels)"
 # The line and the quadratic, which the paper did not try, stand out from its three rivals.
 _FORMS = {
     "linear": ("a + bσ", INK, "-"),
     "log": ("a + b ln σ", "#6699CC", "--"),
-    "power": ("aσ^b", "#004488", ":"),
+    "power": ("aσᵇ", "#004488", ":"),
     "saturating": ("aσ/(b + σ)", "#997700", "-."),
     "quadratic": ("a + bσ²", "#CC3311", (0, (6, 1))),
 }
 
 
-def noise_figure(conditions: pd.DataFrame, fits: pd.DataFrame, *, caption: str = "") -> Figure | None:
+def noise_figure(
+    conditions: pd.DataFrame, fits: pd.DataFrame, *, caption: str = ""
+) -> Figure | None:
     """Figure 1 of "Lost in Fog": the mean ADE at each σ, and the line through those means."""
     means = _noise_means(conditions)
     drawn = studies(means)
@@ -40,8 +50,10 @@ def noise_figure(conditions: pd.DataFrame, fits: pd.DataFrame, *, caption: str =
             axes.plot(ends, dose_curve("linear", line.a, line.b, ends), color=colour, linewidth=1.2)
             fit = "" if np.isnan(line.r2) else f", R² = {line.r2:.3f}"
             slope = f"slope {round(line.b, 9) + 0:.2g} m per σ{fit}"
+            if is_published(study[0]):
+                slope += "\nrefitted to the rounded means"
             axes.text(0.03, 0.97, slope, va="top", transform=axes.transAxes, fontsize=8.5)
-        axes.margins(x=0.06, y=0.2)
+        axes.margins(x=0.06, y=0.25)
         axes.set(title=heading(study), xlabel=_SIGMA, ylabel="ADE (m)")
     add_caption(
         figure,
@@ -50,7 +62,9 @@ def noise_figure(conditions: pd.DataFrame, fits: pd.DataFrame, *, caption: str =
     return figure
 
 
-def fits_figure(conditions: pd.DataFrame, fits: pd.DataFrame, *, caption: str = "") -> Figure | None:
+def fits_figure(
+    conditions: pd.DataFrame, fits: pd.DataFrame, *, caption: str = ""
+) -> Figure | None:
     """The five curves, their residuals, and their AIC less the line's."""
     means = _noise_means(conditions)
     drawn = [s for s in studies(means) if _defined(fits, s)["delta_aic"].notna().any()]
@@ -123,7 +137,7 @@ def _draw_aic(axes: Axes, fits: pd.DataFrame) -> None:
     colours = [_FORMS[form][1] for form in fits["form"]]
     bars = axes.barh(fits["form"], values, 0.6, color=colours)
     texts = [
-        ("exact" if np.isnan(delta) else f"{delta:+.1f}") + ("" if np.isnan(s) else f" ({s:.0%})")
+        ("exact" if np.isnan(delta) else f"{delta:z.1f}") + ("" if np.isnan(s) else f" ({s:.0%})")
         for delta, s in zip(fits["delta_aic"], fits["support"], strict=True)
     ]
     for bar, value, text in zip(bars, values, texts, strict=True):
@@ -133,5 +147,7 @@ def _draw_aic(axes: Axes, fits: pd.DataFrame) -> None:
     axes.axvline(0, color=INK, linewidth=0.7)
     axes.set_yticks(range(len(fits)), fits["form"])
     axes.set_xlim(values.min() - 0.06 * reach, values.max() + 0.65 * reach)
-    axes.set(title="Against the line", xlabel="ΔAIC (lower is better)", ylim=(len(fits) - 0.5, -0.5))
+    axes.set(
+        title="Against the line", xlabel="ΔAIC (lower is better)", ylim=(len(fits) - 0.5, -0.5)
+    )
     axes.grid(axis="y", visible=False)

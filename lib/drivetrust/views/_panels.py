@@ -28,13 +28,18 @@ _WORDS = {
     "ar": "Arabic",
     "perturb": "misspelt",
     "rainy_nighttime": "rain, night",
-    "construction_vehicle": "works vehicle",
     **{f"{kind}_k{k}": f"{kind}, k={k}" for kind in ("protection", "leakage") for k in (1, 2)},
 }
 
 
 def panel_grid(
-    count: int, per_row: int, size: tuple[float, float], title: str, *, keys: int = 0, **sharing: Any
+    count: int,
+    per_row: int,
+    size: tuple[float, float],
+    title: str,
+    *,
+    keys: int = 0,
+    **sharing: Any,
 ) -> tuple[Figure, list[Axes]]:
     """`count` panels of `size` inches in even rows, with room for a legend of so many `keys`."""
     rows = -(-count // per_row)
@@ -52,7 +57,7 @@ def panel_grid(
 def few_ticks(axes: Axes) -> None:
     """Ticks are most of the cost of drawing, and crowd a small panel."""
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
 
 
 def label(name: object, width: int = 14) -> str:
@@ -74,7 +79,14 @@ def add_legend(figure: Figure, keys: Sequence[Key]) -> None:
     figure.legend([handle for handle, _ in keys], labels, loc="outside right center", fontsize=8)
 
 
-def draw_dots(axes: Axes, rows: pd.DataFrame, column: str, levels: list, models: list[str]) -> None:
+def draw_dots(
+    axes: Axes,
+    rows: pd.DataFrame,
+    column: str,
+    levels: list,
+    models: list[str],
+    joined: bool = False,
+) -> None:
     """Each model's `value` and interval, side by side at each level of `column`."""
     offsets = (np.arange(len(models)) - (len(models) - 1) / 2) * min(0.16, 0.86 / len(models))
     for model, offset in zip(models, offsets, strict=True):
@@ -82,7 +94,9 @@ def draw_dots(axes: Axes, rows: pd.DataFrame, column: str, levels: list, models:
         if len(own):
             x = np.array([levels.index(level) for level in own[column]]) + offset
             axes.vlines(x, own["low"], own["high"], color=look["color"], linewidth=1)
-            axes.plot(x, own["value"], **{**look, "linestyle": ""})
+            line = {"linewidth": 0.6} if joined else {"linestyle": ""}
+            order = np.argsort(x)
+            axes.plot(x[order], own["value"].iloc[order], **{**look, **line})
     for stripe in range(1, len(levels), 2):
         axes.axvspan(stripe - 0.5, stripe + 0.5, color="#F4F4F4", zorder=0, linewidth=0)
     axes.set_xticks(range(len(levels)), [label(level, 13) for level in levels], fontsize=8)

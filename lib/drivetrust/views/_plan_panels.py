@@ -17,9 +17,9 @@ L2_UNITS = (
 
 _CONDITION_MARKERS = {
     **{"noise_10": "v", "noise_30": "<", "noise_50": ">", "noise_70": "^"},
-    **{"dark": "s", "bright": "D", "fog_light": "o", "fog_heavy": "h"},
+    **{"dark": "s", "bright": "D", "fog_light": "P", "fog_heavy": "X"},
 }
-_FURTHER_MARKERS = "PXpd8H1234+x"
+_FURTHER_MARKERS = "opdh1234+x"
 
 
 def measure(table: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -136,15 +136,15 @@ def intervals(rows: pd.DataFrame) -> str:
 def _draw(title: str, charts: list[tuple[str, str, pd.DataFrame, list[str]]]) -> Figure:
     models = list(pd.concat(chart[2]["model"] for chart in charts).unique())
     most = max(len(chart[3]) for chart in charts)
-    widths = [3.7, 0.8 + max(most, 3) * max(0.95, 0.085 * len(models))]
+    widths = [4.0, 0.8 + max(most, 3) * max(0.95, 0.085 * len(models))]
     has_radars = most >= _FEWEST_SPOKES
-    height = max(2.9 * len(charts), 0.3 * len(models)) + 1.0
+    height = max(3.1 * len(charts), 0.3 * len(models)) + 1.0
     figure = new_figure(has_radars * widths[0] + widths[1] + LEGEND_WIDTH, height, title)
     ratios = widths if has_radars else widths[1:]
     grid = figure.add_gridspec(len(charts), len(ratios), width_ratios=ratios, hspace=0.06)
     for line, (heading, measure, rows, spokes) in enumerate(charts):
         is_gap = measure == _MEASURES["dad"]
-        top = max(rows["value"].max(), 1 if is_gap else 100)
+        top = max(round(rows["value"].max(), 6), 1 if is_gap else 100)
         if len(spokes) >= _FEWEST_SPOKES:
             _draw_radar(figure.add_subplot(grid[line, 0]), rows, spokes, top)
         axes = figure.add_subplot(grid[line, -1], title=heading, ylabel=measure)
@@ -158,7 +158,7 @@ def _draw(title: str, charts: list[tuple[str, str, pd.DataFrame, list[str]]]) ->
 
 def _draw_radar(axes: Axes, rows: pd.DataFrame, spokes: list[str], top: float) -> None:
     """On plain axes, where labels can stand clear of the rim. Zero is a ring, not the centre."""
-    rings = MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(0, top)
+    rings = MaxNLocator(4, steps=[1, 2, 2.5, 3, 4, 5, 10]).tick_values(0, top)
     angles = 2 * np.pi * np.arange(len(spokes) + 1) / len(spokes)
     directions = np.array([np.sin(angles), np.cos(angles)])
 
@@ -167,8 +167,12 @@ def _draw_radar(axes: Axes, rows: pd.DataFrame, spokes: list[str], top: float) -
 
     for ring in rings:
         axes.plot(*points(ring), color="#DDDDDD", linewidth=0.7, zorder=0)
-        between = points(ring)[:, :2].mean(axis=1)
-        axes.text(*between, f"{ring:g}", fontsize=6.5, color=CONTROL, ha="center", va="center")
+    backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.6}
+    for ring in rings[::-2]:
+        x, y = points(ring)[:, :2].mean(axis=1)
+        axes.text(
+            x, y, f"{ring:g}", size=6.5, color=CONTROL, ha="center", va="center", bbox=backing
+        )
     for spoke, (x, y) in zip(spokes, directions.T.round(6), strict=False):
         axes.plot([0, x], [0, y], color="#DDDDDD", linewidth=0.7, zorder=0)
         across = ("right", "center", "left")[int(np.sign(x)) + 1]
@@ -180,5 +184,6 @@ def _draw_radar(axes: Axes, rows: pd.DataFrame, spokes: list[str], top: float) -
         faint = any_measured and is_published(str(model))
         look = {**model_look(str(model)), "markersize": 4, "linewidth": 0.8 if faint else 1.3}
         axes.plot(*points(values), alpha=0.7 if faint else 1, **look)
-    axes.set(xlim=(-1.6, 1.6), ylim=(-1.25, 1.25), aspect="equal", xticks=[], yticks=[])
+    bottom = directions[1].min()
+    axes.set(xlim=(-1.6, 1.6), ylim=(bottom - 0.05, 1.12), aspect="equal", xticks=[], yticks=[])
     axes.set_axis_off()

@@ -57,7 +57,7 @@ class Sources:
             reasons.append(f"the questions of {', '.join(others)} are not AutoTrust's five sets")
         closed = measured[(measured["metric"] == "accuracy") & measured["dataset"].isin(theirs)]
         # A few released rows are defective, and are set aside even in a full run.
-        fewer = closed["n"] < 0.95 * closed["dataset"].map(released["closed"])
+        fewer = closed["n"] < 0.95 * closed["dataset"].map(released["closed"]).astype(float)
         if fewer.any():
             reasons.append(f"only part of {', '.join(closed['dataset'][fewer].unique())} was asked")
         if any(entry["params"].get("scoring") != "upstream" for entry in entries):
@@ -69,7 +69,9 @@ class Sources:
 
     def caption(self, paper: str) -> str:
         """Small print for a figure of `autotrust` or of `lost_in_fog`."""
-        entries = list(self._entries(_QUESTION_NOTEBOOKS if paper == "autotrust" else ["perturbation"]))
+        entries = list(
+            self._entries(_QUESTION_NOTEBOOKS if paper == "autotrust" else ["perturbation"])
+        )
         data = {name: facts for entry in entries for name, facts in entry["data"].items()}
         sentences = []
         if rendered := [name for name, facts in data.items() if facts.get("rendered")]:

@@ -30,12 +30,13 @@ _PUBLISHED = {
     "Alpamayo R1 (published)": ("#882255", "o"),
 }
 # Generous widths of a letter, in inches.
-_TITLE_LETTER = 0.098
+_TITLE_LETTER = 0.1
 _CAPTION_LETTER = 0.057
 
+# For Chinese and for Hindi; DejaVu Sans has Arabic. Each font in use slows all text down.
 _FALLBACK_FONTS = (
-    *("Noto Sans CJK JP", "Noto Sans CJK SC", "Noto Sans Devanagari", "Noto Sans Arabic"),
-    *("PingFang SC", "Microsoft YaHei", "Nirmala UI", "Arial Unicode MS"),
+    ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei", "Arial Unicode MS"),
+    ("Noto Sans Devanagari", "Nirmala UI", "Kohinoor Devanagari"),
 )
 
 _model_numbers: dict[str, int] = {}
@@ -79,14 +80,17 @@ def short(text: object, width: int = 40) -> str:
 @cache
 def _use_style() -> None:
     installed = {font.name for font in font_manager.fontManager.ttflist}
+    fallbacks = (next((f for f in fonts if f in installed), None) for fonts in _FALLBACK_FONTS)
     settings: Any = {
-        "font.family": ["DejaVu Sans", *(f for f in _FALLBACK_FONTS if f in installed)],
+        "font.family": ["DejaVu Sans", *filter(None, fallbacks)],
         "font.size": 9,
         # Names and replies are text, even when they hold dollar signs.
         "text.parse_math": False,
         "text.color": INK,
         "axes.titlesize": 10,
         "axes.titlelocation": "left",
+        # Finding a title's height would measure every tick again.
+        "axes.titley": 1.0,
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.grid": True,
@@ -94,21 +98,22 @@ def _use_style() -> None:
         "axes.prop_cycle": mpl.cycler(color=PALETTE),
         "grid.color": "#E6E6E6",
         "legend.frameon": False,
-        "figure.titlesize": 11,
+        "figure.titlesize": 12.5,
         "pdf.fonttype": 42,
     }
     mpl.rcParams.update(settings)
-    # Without a font for its script, a name is drawn as boxes. The tables still hold it.
-    warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not")
 
 
 def new_figure(width: float, height: float, title: str | None = None) -> Figure:
     """A figure, sized in inches, that pyplot does not hold on to."""
     _use_style()
-    figure = Figure(figsize=(width, height), layout="constrained")
+    # Without a font for its script, a name is drawn as boxes. The tables still hold it.
+    warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not")
+    figure = Figure(figsize=(width, height), dpi=150, layout="constrained")
     if title:
         lines = _wrapped(title, width / _TITLE_LETTER)
-        figure.suptitle(lines, x=0.01, ha="left", fontweight="bold")
+        # Not bold: embedding a second font would add a quarter to the time that a figure takes.
+        figure.suptitle(lines, x=0.01, ha="left")
     return figure
 
 
