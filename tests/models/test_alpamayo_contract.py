@@ -41,6 +41,7 @@ def entry(request):
 def hub(entry, tmp_path_factory):
     """An offline hub cache, in which the tiny files stand under the real names."""
     from huggingface_hub import constants
+
     from physical_ai_files import write_hub_cache
 
     cache = tmp_path_factory.mktemp("hub")

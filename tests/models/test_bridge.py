@@ -296,9 +296,18 @@ def test_problems_name_the_interpreter_and_every_missing_module(bridged, source,
     assert "install numpy" in numpy and "install pillow" in pillow
 
 
-def test_a_function_object_cannot_be_bridged(environment):
+def test_keys_that_could_have_no_effect_are_refused(bridged):
     with pytest.raises(ValueError, match="save it in a file"):
-        parse_model({"model": lambda images, prompt: "", "interpreter": environment}, ANSWERERS)
+        bridged(model=lambda images, prompt: "")
+    with pytest.raises(ValueError, match="remove `interpreter`"):
+        bridged(model="baseline:constant")
+    with pytest.raises(ValueError, match="add `interpreter`"):
+        bridged(interpreter=None, timeout=5)
+
+
+def test_an_answerer_that_plans_keeps_its_interpreter(bridged, source, environment):
+    spec = bridged(kinds=PLANNERS, model=f"vlm:python:{source}:answer")
+    assert environment in spec.answerer.interpreter.parents
 
 
 def test_what_runs_in_the_child_suits_an_old_and_bare_python():

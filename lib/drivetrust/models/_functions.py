@@ -18,6 +18,8 @@ from drivetrust.models.bridge._child import Program
 from drivetrust.models.bridge._remote import RemoteFunction
 from drivetrust.models.bridge._spec import CHILD_FOLDER, BridgeableSpec
 
+_TIMEOUTS = {"timeout", "load_timeout"}
+
 
 class FunctionSpec(BridgeableSpec):
     """A user's function, given as the object or as `python:FILE.py:NAME`."""
@@ -47,6 +49,8 @@ class FunctionSpec(BridgeableSpec):
                 "another interpreter cannot be handed a function; save it in a file and name it "
                 "as python:FILE.py:NAME."
             )
+        if not self.interpreter and self.model_dump(exclude_defaults=True).keys() & _TIMEOUTS:
+            raise ValueError("only another process can be timed out; add `interpreter`.")
         return self
 
     @property

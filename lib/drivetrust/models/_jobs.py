@@ -6,6 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
+from pydantic import model_validator
+
 from drivetrust._errors import UserError, describe_error
 from drivetrust._schema import Schema
 
@@ -34,6 +36,14 @@ class ModelSpec(Schema):
     model: str
     """As the user wrote it, such as `hf:NAME`."""
     name: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_packages_of_its_own(cls, values: Any) -> Any:
+        asked = isinstance(values, dict) and values.get("interpreter")
+        if asked and "interpreter" not in cls.model_fields:
+            raise ValueError("this model needs no packages of its own; remove `interpreter`.")
+        return values
 
     @property
     def label(self) -> str:

@@ -63,7 +63,8 @@ class Process:
 
     def exchange(self, method: str, arguments: object, keywords: object, patience: float) -> Any:
         pieces = _wire.pack((method, arguments, keywords, patience))
-        self._log.clear()
+        if self._greeted:
+            self._log.clear()
         reply: Future[Any] = Future()
         # In a thread, since writing to a hung child blocks just as reading does.
         threading.Thread(target=self._converse, args=(pieces, reply), daemon=True).start()
