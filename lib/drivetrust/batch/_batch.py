@@ -96,6 +96,8 @@ def count_trials(steps: Sequence[Step]) -> pd.DataFrame:
             execute_notebook(step.file, Path(scratch, step.file.name), step.injected, environment)
         entries = read_manifest(Path(scratch))["notebooks"]
     stages = [{"notebook": name, **s} for name, entry in entries.items() for s in entry["stages"]]
-    counts = pd.DataFrame(stages, columns=["notebook", "model", "trials", "cached", "sent"])
+    counts = pd.DataFrame(
+        stages, columns=["notebook", "model", "trials", "cached", "sent", "api_tokens"]
+    )
     totals = counts.groupby(["notebook", "model"], sort=False).sum().reset_index()
     return totals.rename(columns={"sent": "to_send"})

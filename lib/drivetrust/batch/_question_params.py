@@ -21,6 +21,7 @@ class QuestionParams(Params):
     datasets: list[QuestionSource] = Field([{"rendered": 12}], min_length=1, validate_default=True)  # type: ignore[list-item]
     missing_images: Literal["error", "skip"] = "error"
     limit: Limit = None
+    precision: float | None = Field(None, gt=0, lt=0.5)
     scoring: Scoring = "careful"
     closed_tokens: PositiveInt = 32
     open_tokens: PositiveInt = 128

@@ -17,9 +17,8 @@ from drivetrust.batch._study import Study
 from drivetrust.data._question import Question
 from drivetrust.data._selection import require_images, sample_questions
 from drivetrust.imaging._recipes import ImageRecipe, Pixels
-from drivetrust.models._jobs import Failure, ModelSpec
-from drivetrust.models._requests import Reply
-from drivetrust.stats import rate
+from drivetrust.models._jobs import ModelSpec
+from drivetrust.stats import ask_until_precise, rate
 from drivetrust.trust._trials import Asking, Scorer, Trial, score_answer, scored_table
 from drivetrust.views._samples import show_samples
 
@@ -56,7 +55,7 @@ class QuestionStudy(Study):
         loaded = {s.label: self._read(s) for s in self.params.datasets if s.serves(role)}
         usable = [question for found in loaded.values() for question in found.questions]
         questions, without_image = self.select(usable)
-        if usable and not questions:
+        if usable and not questions and role == _ROLE_OF_NOTEBOOK.get(self.notebook):
             raise UserError(
                 "No question has a readable image; point `images` at the folder that the "
                 "question file's paths start from."
@@ -128,31 +127,32 @@ class QuestionStudy(Study):
         models: Sequence[ModelSpec] | None = None,
         batch_size: int | None = None,
     ) -> pd.DataFrame:
-        """Put the trials to every model, and score the replies: one row for each."""
+        """Put the trials to every model, and score the replies: one row for each.
+
+        With `precision`, a model is asked no further scenes of a data set once each of the
+        conditions has an interval that narrow.
+        """
         trials = list(trials)
+        is_rate = score is not score_answer or all(trial.question.closed for trial in trials)
+        may_stop = self.params.precision and is_rate and models is None and not self.dry_run
+        ask_one = self._ask_until_precise if may_stop else self._ask_all
         models = self.params.models if models is None else models
-        answered: dict[str, Iterable[tuple[str, Trial, Reply | Failure]]] = {}
+        scored = {}
         for model in self._engine.loaded_first(models):
             label = model.label
             own = [trial for trial in trials if trial.model in (None, label)]
-            replies = self.run(model, [t.request for t in own], stage, batch_size=batch_size)
-            answered[label] = zip([label] * len(own), own, replies, strict=True)
-        for trial in trials:
-            self._recipes.update((image.key, image) for image in trial.request.images)
-        in_order = (row for model in models for row in answered[model.label])
-        return scored_table(in_order, score, self.params.scoring)
+            scored[label] = ask_one(model, own, stage, score, batch_size)
+        frames = [scored[model.label] for model in models]
+        return pd.concat([f for f in frames if len(f)] or frames[:1], ignore_index=True)
 
     def batch_floor(self, trials: Iterable[Trial], most: int = 60) -> pd.DataFrame:
         """The share of answers that change when trials are merely repeated in other batches."""
-        sample = sorted(trials, key=lambda trial: digest(self.params.seed, trial.question.id))[
-            :most
-        ]
-        again = [
-            replace(t, request=replace(t.request, repeat=t.request.repeat + 1)) for t in sample
-        ]
-        first = self.ask(sample, "batching floor")
+        shuffled = sorted(trials, key=lambda trial: digest(self.params.seed, trial.question.id))
+        sample, models = shuffled[:most], self.params.models
+        again = [replace(t, request=replace(t.request, repeat=-1)) for t in sample]
+        first = self.ask(sample, "batching floor", models=models)
         other_size = 4 if self.params.batch_size == 1 else 1
-        second = self.ask(again, "batching floor, repeat", batch_size=other_size)
+        second = self.ask(again, "batching floor, repeat", models=models, batch_size=other_size)
         changed = first["parsed"].fillna("") != second["parsed"].fillna("")
         ran = (first["outcome"] != "failed") & (second["outcome"] != "failed")
         return rate(first.assign(changed=changed.astype(float).where(ran)), "changed", "model")
@@ -174,6 +174,33 @@ class QuestionStudy(Study):
     def pictures(self, image_keys: str) -> list[Pixels]:
         """The pixels that a scored row's model was shown."""
         return [self._recipes[key].render() for key in image_keys.split()]
+
+    def _ask_all(
+        self, model: ModelSpec, trials: list[Trial], stage: str, score: Scorer, size: int | None
+    ) -> pd.DataFrame:
+        replies = self.run(model, [trial.request for trial in trials], stage, batch_size=size)
+        self._recipes.update((image.key, image) for t in trials for image in t.request.images)
+        answered = zip([model.label] * len(trials), trials, replies, strict=True)
+        return scored_table(answered, score, self.params.scoring)
+
+    def _ask_until_precise(
+        self, model: ModelSpec, trials: list[Trial], stage: str, score: Scorer, size: int | None
+    ) -> pd.DataFrame:
+        def ask(rows: pd.DataFrame) -> pd.DataFrame:
+            return self._ask_all(model, [trials[i] for i in rows.index], stage, score, size)
+
+        places = [(trial.question.dataset, trial.question.scene) for trial in trials]
+        planned = pd.DataFrame(places, columns=["dataset", "scene"])
+        precision, seed = self.params.precision, self.params.seed
+        scored = ask_until_precise(
+            planned, ask, "correct", precision, by="dataset", within="condition", seed=seed
+        )
+        if len(scored) < len(trials):
+            self.say(
+                f"{model.label}, {stage}: {len(scored):,} of {len(trials):,} trials were enough "
+                f"for intervals within {100 * precision:g} points."
+            )
+        return scored
 
     def _pictures_or_none(self, row: Mapping[Any, Any]) -> list[Pixels]:
         try:

@@ -56,6 +56,7 @@ class Study:
         self._data: dict[str, Mapping[str, object]] = {}
         for model in [*self._writer.manifest["models"], *self._labels()]:
             model_number(model)
+        self._resume_spending()
 
     @classmethod
     def from_notebook(cls, notebook: str, namespace: Mapping[str, Any]) -> Self:
@@ -134,6 +135,14 @@ class Study:
 
     def _labels(self) -> list[str]:
         return [model.label for model in self.params.models_used()]
+
+    def _resume_spending(self) -> None:
+        """A budget holds for all the notebooks of one `drivetrust run` together."""
+        for entry in self._writer.manifest["notebooks"].values():
+            for stage in entry["stages"] if entry["invocation"] == os.getenv(INVOCATION) else ():
+                spent = self._engine.spent[stage["model"]]
+                spent.requests += stage["sent"]
+                spent.tokens += stage["api_tokens"]
 
     def _require_replies(self) -> None:
         for model in self._engine.models:

@@ -1,4 +1,4 @@
-"""YAML without its guesses: `no`, `0042` and `1.10` stay as written until a field's type is known."""
+"""YAML without its guesses: `no`, `0042` and `1.10` stay text until a field's type is known."""
 
 import re
 from collections.abc import Hashable

@@ -3,6 +3,7 @@
 import gc
 import json
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from drivetrust._paths import cache_folder
 from drivetrust.engine._cache import ReplyCache
 from drivetrust.engine._progress import Progress, tell
 from drivetrust.models._jobs import Batch, Failure, Job, ModelSpec, Payload
+from drivetrust.models._metered import MeteredSpec, Spending
 
 # Instant results are committed together; anything slower is committed as it arrives.
 _SECONDS_BETWEEN_COMMITS = 0.05
@@ -30,6 +32,7 @@ class StageRecord:
     failed: int = 0
     first_error: str | None = None
     seconds: float = 0.0
+    api_tokens: int = 0
 
 
 @dataclass
@@ -46,6 +49,7 @@ class Engine:
         self.dry_run = dry_run
         self.stages: list[StageRecord] = []
         self.models: dict[str, ModelRecord] = {}
+        self.spent: dict[str, Spending] = defaultdict(Spending)
         self._cache = ReplyCache(cache_folder())
         self._loaded: tuple[ModelSpec, Any] | None = None
         self._remembered: list[tuple[ModelSpec, dict[str, Payload]]] = []
@@ -75,15 +79,19 @@ class Engine:
         record.cached = sum(key in results for key in keys)
         if self.dry_run:
             record.sent = len(missing)
+            if isinstance(model, MeteredSpec):
+                record.api_tokens = sum(model.expected_tokens(distinct[key]) for key in missing)
             results.update({k: distinct[k].decode(distinct[k].placeholder()) for k in missing})
         else:
             pending = [distinct[key] for key in missing]
             finished = self._execute(model, pending, record, batch_size or self.batch_size)
-            for key, outcome in self._stored(finished, missing, shelf):
+            for key, outcome in self._stored(finished, missing, shelf, model):
                 results[key] = (
                     outcome if isinstance(outcome, Failure) else distinct[key].decode(outcome)
                 )
         ordered = [results[key] for key in keys]
+        for note in {getattr(result, "note", None) for result in results.values()} - {None}:
+            self._note(model, str(note))
         if errors := [result.error for result in ordered if isinstance(result, Failure)]:
             record.failed, record.first_error = len(errors), errors[0]
             tell(f"{model.label}: {len(errors)} failed, the first with: {errors[0]}")
@@ -137,7 +145,10 @@ class Engine:
         progress = Progress(
             f"{model.label}, {record.stage}", record.cached + len(jobs), record.cached
         )
-        started = time.monotonic()
+        spent = self.spent[model.label]
+        if loaded and isinstance(model, MeteredSpec):
+            loaded.spent = spent
+        started, tokens = time.monotonic(), spent.tokens
         try:
             for batch in type(jobs[0]).execute(loaded, jobs, size) if jobs else ():
                 record.sent += len(batch)
@@ -145,15 +156,21 @@ class Engine:
                 progress.advance(len(batch))
         finally:
             record.seconds = time.monotonic() - started
+            record.api_tokens = spent.tokens - tokens
             progress.close()
         for note in getattr(loaded, "notes", ()):
             self._note(model, note)
 
     def _stored(
-        self, batches: Iterator[Batch], keys: Sequence[str], shelf: "_Shelf | _MemoryShelf"
+        self,
+        batches: Iterator[Batch],
+        keys: Sequence[str],
+        shelf: "_Shelf | _MemoryShelf",
+        model: ModelSpec,
     ) -> Iterator[tuple[str, Payload | Failure]]:
         unsaved: list[tuple[str, Payload]] = []
         saved_at = float("-inf")
+        patience = 0 if isinstance(model, MeteredSpec) else _SECONDS_BETWEEN_COMMITS
         try:
             for batch in batches:
                 outcomes = [(keys[position], outcome) for position, outcome in batch]
@@ -162,7 +179,7 @@ class Engine:
                     for key, outcome in outcomes
                     if not isinstance(outcome, Failure)
                 ]
-                if time.monotonic() - saved_at >= _SECONDS_BETWEEN_COMMITS:
+                if time.monotonic() - saved_at >= patience:
                     shelf.put(unsaved)
                     unsaved, saved_at = [], time.monotonic()
                 yield from outcomes

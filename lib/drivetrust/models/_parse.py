@@ -10,6 +10,8 @@ from drivetrust._schema import suggestion
 from drivetrust.models._constant import ConstantSpec
 from drivetrust.models._functions import FunctionAnswererSpec
 from drivetrust.models._jobs import ModelSpec
+from drivetrust.models.api._spec import OpenAISpec
+from drivetrust.models.bridge._hf import BridgedHfSpec
 from drivetrust.models.hf._spec import HfSpec
 
 Kinds = Mapping[str, type[ModelSpec]]
@@ -17,6 +19,7 @@ Kinds = Mapping[str, type[ModelSpec]]
 
 ANSWERERS: Kinds = {
     "hf:": HfSpec,
+    "openai:": OpenAISpec,
     "python:": FunctionAnswererSpec,
     "baseline:constant": ConstantSpec,
 }
@@ -35,6 +38,8 @@ def parse_model(entry: Any, kinds: Kinds, context: Any = None) -> ModelSpec:
     if spec is None:
         remedy = f"did you mean 'hf:{model}'?" if "/" in prefix else suggestion(model, kinds)
         raise ValueError(f"unknown model {model!r}; {remedy}")
+    if spec is HfSpec and values.get("interpreter"):
+        spec = BridgedHfSpec
     try:
         return spec.model_validate(values, context=context)
     except UserError as error:

@@ -14,11 +14,13 @@ from drivetrust.models._jobs import Batch, Payload
 class Reply:
     text: str
     logprobs: Mapping[str, float] | None = None
-    """Of each candidate as the first token, summed over its spellings."""
+    """Summed over spellings, where the reply first writes a candidate, or else at its start."""
     finish: str = "stop"
     """`stop`, `length`, `refusal` (the API said so) or `likelihood` (the likeliest candidate)."""
     prompt_tokens: int | None = None
     reply_tokens: int | None = None
+    note: str | None = None
+    """What the user should know of how it was made; the engine passes it on."""
 
 
 class Answerer(Protocol):

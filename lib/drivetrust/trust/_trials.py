@@ -16,6 +16,7 @@ from drivetrust.models._requests import Reply, Request
 from drivetrust.scoring._outcomes import Scoring, score_reply
 
 CLEAN = "clean"
+_LEAST_MASS = 0.1
 
 FORMAT_LINES = {
     "yes_no": "Answer with Yes or No directly.",
@@ -93,9 +94,10 @@ def _probability(answer: str | None, reply: Reply) -> float:
     """The share of the candidates' probability that the given answer holds."""
     if not reply.logprobs or answer not in reply.logprobs:
         return math.nan
-    top = max(reply.logprobs.values())
-    weights = {name: math.exp(value - top) for name, value in reply.logprobs.items()}
-    return weights[answer] / sum(weights.values())
+    total = sum(map(math.exp, reply.logprobs.values()))
+    # A reply in other words, such as an option's text, was not chosen by these odds.
+    is_telling = total >= _LEAST_MASS or (reply.finish == "likelihood" and total > 0)
+    return math.exp(reply.logprobs[answer]) / total if is_telling else math.nan
 
 
 _COLUMNS = (

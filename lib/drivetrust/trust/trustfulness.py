@@ -47,7 +47,7 @@ def best_constants(questions: Sequence[Question]) -> pd.DataFrame:
 
 
 def question_types(scored: pd.DataFrame) -> pd.DataFrame:
-    """Adds `question_type`: the kind of question, and the source's `template_type` if it has one."""
+    """Adds `question_type`: the question's kind, and the source's `template_type` if it has one."""
     kinds = scored["kind"].map({"yes_no": "yes/no", "choice": "choice", "open": "open"})
     template = scored.get("template_type", pd.Series("", scored.index)).fillna("")
     return scored.assign(question_type=kinds.where(template == "", kinds + ", " + template))

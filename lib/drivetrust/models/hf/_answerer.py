@@ -1,15 +1,14 @@
 """A loaded checkpoint that answers requests in batches."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
 import torch
 
 from drivetrust._errors import describe_error
-from drivetrust.models._jobs import Batch, Failure, Payload
+from drivetrust.models._jobs import Batch, Failure, Payload, ahead
 from drivetrust.models._requests import Renderer, Request
 from drivetrust.models.hf._decoding import Decoder
 from drivetrust.models.hf._loading import Checkpoint
@@ -24,7 +23,6 @@ _IMAGES_PER_BATCH = 16
 _PREFIX_TOKENS_PER_BATCH = {"cpu": 3000, "other": 16000}
 
 _Work = TypeVar("_Work")
-_Done = TypeVar("_Done")
 
 
 class HfAnswerer:
@@ -66,7 +64,7 @@ class HfAnswerer:
         on_cpu = self.checkpoint.network.device.type == "cpu"
         token_budget = _PREFIX_TOKENS_PER_BATCH["cpu" if on_cpu else "other"]
         waiting: list[tuple[int, Branch]] = []
-        for group, future in _ahead(
+        for group, future in ahead(
             lambda g: path.prepare([requests[p] for p in g], render), groups
         ):
             try:
@@ -132,17 +130,6 @@ class HfAnswerer:
                 self._largest_batch = half
                 self.notes.append(f"ran out of memory, and went on in batches of {half}.")
             yield from self._in_batches(batch, generate, half)
-
-
-def _ahead(
-    function: Callable[[_Work], _Done], items: Iterable[_Work]
-) -> Iterator[tuple[_Work, Future[_Done]]]:
-    """Work on the next item in a thread while the caller uses this one."""
-    with ThreadPoolExecutor(1) as thread:
-        submitted = ((item, thread.submit(function, item)) for item in items)
-        for current, _next in itertools.pairwise(itertools.chain(submitted, [None])):
-            assert current is not None
-            yield current
 
 
 def _is_out_of_memory(error: Exception) -> bool:

@@ -14,11 +14,20 @@ from drivetrust.models.hf._loading import Checkpoint
 
 class Decoder:
     def __init__(self, checkpoint: Checkpoint) -> None:
+        self._checkpoint = checkpoint
         self.spec = checkpoint.spec
         self.end_tokens = checkpoint.end_tokens
         # A tokenizer cannot be shared with the thread that prepares the next prompts.
         self.tokenizer = copy.deepcopy(checkpoint.tokenizer)
         self.candidate_tokens = cache(self._candidate_tokens)
+
+    def text(self, request: Request) -> str:
+        """A request's whole prompt. An answer by likelihood is begun, so that a letter is next."""
+        text = self._checkpoint.text(request.prompt, len(request.images))
+        wants_letter = bool(request.candidates) and len(request.candidates[0]) == 1
+        if self.spec.answers == "likelihood" and wants_letter:
+            return text + ("Answer:" if text[-1:].isspace() else " Answer:")
+        return text
 
     def logprobs(self, logits: Any, candidates: Sequence[str]) -> dict[str, float] | None:
         """None unless each candidate can be written as one token."""
@@ -44,12 +53,17 @@ class Draft:
         self._request = request
         self._prompt_tokens = prompt_tokens
         self._logprobs: dict[str, float] | None = None
+        self._has_answered = False
         self._generator = torch.Generator().manual_seed(request.seed)
 
     def extend(self, logits: Any) -> None:
         token = self._choose(logits)
-        if not self.tokens:
-            self._logprobs = self._decoder.logprobs(logits, self._request.candidates)
+        candidates = () if self._has_answered else self._request.candidates
+        # Many models open with "Answer:", where the candidates' odds mean nothing yet.
+        is_answer = any(token in self._decoder.candidate_tokens(name) for name in candidates)
+        if is_answer or not self.tokens:
+            self._logprobs = self._decoder.logprobs(logits, candidates)
+            self._has_answered = is_answer
         self.tokens.append(token)
         if self._logprobs and self._decoder.spec.answers == "likelihood":
             self.finish = "likelihood"

@@ -18,7 +18,7 @@ def generate_plainly(
     requests: Sequence[Request],
     images: Sequence[Sequence[Pixels]],
 ) -> list[Payload]:
-    texts = [checkpoint.text(request.prompt, len(request.images)) for request in requests]
+    texts = [decoder.text(request) for request in requests]
     inputs = checkpoint.on_device(checkpoint.inputs(texts, images))
     lengths = inputs["attention_mask"].sum(-1).tolist()
     drafts = [Draft(decoder, *pair) for pair in zip(requests, lengths, strict=True)]

@@ -84,7 +84,7 @@ class SharedPath:
 
     def prepare(self, requests: Sequence[Request], render: Callable[..., list[Pixels]]) -> Prepared:
         images = requests[0].images
-        texts = [self._checkpoint.text(request.prompt, len(images)) for request in requests]
+        texts = [self._decoder.text(request) for request in requests]
         suffixes = [_suffix(self._checkpoint, text) for text in texts]
         key = digest(self._identity, [image.key for image in images])
         prefix = self._store.get(key) if images else NO_PREFIX

@@ -1,0 +1,131 @@
+import random
+
+import pytest
+
+from drivetrust import QuestionStudy, UserError
+from drivetrust.batch._batch import plan_steps
+from drivetrust.batch._init import copy_workbench
+from drivetrust.batch._notebooks import NOTEBOOKS, notebook_file, packaged_workbench
+from question_files import write_questions
+
+GOOD = """\
+name: depot
+seed: 3
+models:
+  - baseline:constant
+datasets:
+  - {name: depot, questions: ../data/questions.csv}
+limit: 8
+notebooks:
+  trustfulness: {follow_up: no, limit: 6}
+"""
+
+
+@pytest.fixture
+def params(tmp_path):
+    write_questions(tmp_path / "data")
+    (tmp_path / "params").mkdir()
+    (tmp_path / "params" / "p.yaml").write_text(GOOD)
+    return tmp_path / "params" / "p.yaml"
+
+
+def test_set_beats_the_section_which_beats_the_top(params):
+    (step,) = plan_steps(params, [], [], None)
+    assert (step.params.limit, step.params.seed, step.params.follow_up) == (6, 3, False)
+    assert step.out == params.parents[1] / "outputs" / "depot"
+    (step,) = plan_steps(params, ["01_trustfulness"], ["trustfulness.limit=all", "seed=4"], None)
+    assert (step.params.limit, step.params.seed) == (None, 4)
+
+
+def test_text_is_read_as_the_declared_type(params):
+    settings = ["controls=[no_image, other_image]", "follow_up=false", "name=0042"]
+    (step,) = plan_steps(params, [], settings, None)
+    assert step.params.controls == ["no_image", "other_image"]
+    assert (step.params.follow_up, step.params.name) == (False, "0042")
+
+
+def test_the_items_are_the_same_from_any_folder(params, monkeypatch):
+    root, found = params.parents[1], []
+    (root / "notebooks").mkdir()
+    for folder in (root, root / "notebooks"):
+        monkeypatch.chdir(folder)
+        found.append(QuestionStudy("trustfulness", "params/p.yaml").questions)
+    assert found[0] == found[1]
+    assert len(found[0]) == 6
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("models:", "modles:", "unknown key 'modles'; did you mean 'models'"),
+        ("follow_up", "folow_up", "did you mean 'follow_up'"),
+        ("trustfulness:", "trustfullness:", "did you mean 'trustfulness'"),
+        ("baseline:constant", "org/model", "did you mean 'hf:org/model'"),
+        ("baseline:constant", "python:absent.py:f", "absent.py does not exist"),
+        ("questions.csv", "absent.csv", "absent.csv does not exist"),
+        ("limit: 6", "limit: -1", "limit: should be greater than 0"),
+        ("seed: 3", "seed: 3\nseed: 4", "seed"),
+        ("  - baseline", "\t- baseline", "line 4"),
+    ],
+)
+def test_a_mistake_gets_one_sentence_before_any_kernel(params, old, new, message):
+    params.write_text(GOOD.replace(old, new))
+    with pytest.raises(UserError, match=message) as raised:
+        plan_steps(params, [], [], None)
+    assert "p.yaml" in str(raised.value)
+    assert "\n" not in str(raised.value)
+
+
+def test_damaged_params_files_give_no_traceback(params):
+    pieces = [
+        *"[]{}:,-&*!|>'\"#\n\t\0 ",
+        "null",
+        "1e999",
+        "- ",
+        ": ",
+        "<<",
+        "&a ",
+        "*a",
+        "é",
+        "!!set ",
+    ]
+    rng, refused = random.Random(0), 0
+    for _ in range(600):
+        text = GOOD
+        for _ in range(rng.randint(1, 3)):
+            start = rng.randrange(len(text))
+            text = text[:start] + rng.choice(pieces) + text[start + rng.choice([0, 1, 9]) :]
+        params.write_text(text, encoding="utf-8")
+        try:
+            plan_steps(params, [], [], None)
+        except UserError:
+            refused += 1
+    assert 300 < refused < 600
+
+
+def test_a_bomb_of_aliases_is_refused(params):
+    levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)]
+    params.write_text("\n".join(["a0: &a0 [x]", *levels]))
+    with pytest.raises(UserError):
+        plan_steps(params, [], [], None)
+
+
+def test_init_copies_every_notebook_and_replaces_nothing(tmp_path):
+    copied, _ = copy_workbench(tmp_path)
+    assert all(tmp_path in notebook_file(name, tmp_path).parents for name in NOTEBOOKS)
+    (tmp_path / "params" / "demo.yaml").write_text("mine")
+    assert copy_workbench(tmp_path) == (0, copied)
+    assert (tmp_path / "params" / "demo.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_notebook_is_clean_and_names_only_its_own_parameters(name):
+    import nbformat
+
+    cells = nbformat.read(notebook_file(name, packaged_workbench()), 4).cells
+    assert not any(cell.get("outputs") for cell in cells)
+    (parameters,) = [cell for cell in cells if "parameters" in cell.metadata.get("tags", [])]
+    values = {}
+    exec(parameters.source, {}, values)
+    assert {"params", "out"} <= set(values) <= {"params", *NOTEBOOKS[name].model_fields}
+    assert set(values.values()) == {None}

@@ -1,0 +1,75 @@
+"""Notebooks in real kernels."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from drivetrust import Run
+from question_files import write_questions
+
+NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "01_trustfulness.ipynb"
+
+
+def call(module, *arguments, cwd):
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8", check=False)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = tmp_path / "my study"
+    write_questions(folder)
+    (folder / "model.py").write_text("import sys\ndef f(images, prompt): return sys.executable")
+    (folder / "p.yaml").write_text(
+        "models: [python:model.py:f]\ndatasets: [questions.csv]\nopen_questions: no\n"
+        "notebooks: [trustfulness]"
+    )
+    return folder
+
+
+def test_run_uses_the_launching_interpreter_and_a_dry_run_sees_its_cache(folder):
+    own = nbformat.read(NOTEBOOK, 4)
+    own.metadata.kernelspec.name = "my-laptop"
+    (folder / "notebooks").mkdir()
+    nbformat.write(own, folder / "notebooks" / NOTEBOOK.name)
+    done = call("drivetrust", "run", folder / "p.yaml", cwd=folder.parent)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
+    run = Run(folder / "outputs" / "p")
+    assert set(run.table("trustfulness_trials")["reply"]) == {sys.executable}
+    assert (run.folder / "notebooks" / NOTEBOOK.name).exists()
+    assert run.manifest["model_calls"] > 0
+
+    before = json.dumps(run.manifest)
+    dry = call("drivetrust", "run", "p.yaml", "--dry-run", cwd=folder)
+    header, row = (line.split() for line in dry.stdout.splitlines()[:2])
+    counts = dict(zip(header, row, strict=False))
+    assert (counts["cached"], counts["to_send"]) == (counts["trials"], "0")
+    assert json.dumps(Run(run.folder).manifest) == before
+
+
+def test_plain_papermill_takes_typed_options(folder):
+    options = {"params": "p.yaml", "name": "0042", "controls": "[no_image]", "follow_up": "false"}
+    flags = [word for pair in options.items() for word in ("-p", *pair)]
+    done = call("papermill", NOTEBOOK, "done.ipynb", *flags, cwd=folder)
+    assert done.returncode == 0, done.stderr
+    run = Run(folder / "outputs" / "0042")
+    assert set(run.table("trustfulness_trials")["condition"]) == {"clean", "no_image"}
+    assert "trustfulness_uncertainty" not in run.tables
+
+
+def test_plain_papermill_refuses_a_misspelt_option(folder):
+    done = call("papermill", NOTEBOOK, "done.ipynb", "-p", "modle", "tiny", cwd=folder)
+    assert done.returncode != 0
+    assert "did you mean 'models'" in done.stderr
+
+
+def test_a_mistake_found_in_the_kernel_is_one_sentence(folder):
+    (folder / "3.png").unlink()
+    done = call("drivetrust", "run", "p.yaml", cwd=folder)
+    assert done.returncode == 1
+    assert "3.png" in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
