@@ -24,7 +24,10 @@ class Gradients:
         self._checkpoint = checkpoint
         self._decoder = decoder
         # A CPU is as fast one at a time, in a fraction of the memory.
-        self.batch_size = 1 if checkpoint.network.device.type == "cpu" else _ACCELERATOR_BATCH
+        on_cpu = checkpoint.network.device.type == "cpu"
+        # BLIP counts positions from the left edge, so padding would change its reply.
+        pads_safely = checkpoint.network.config.model_type != "blip"
+        self.batch_size = _ACCELERATOR_BATCH if pads_safely and not on_cpu else 1
 
     @torch.enable_grad()
     def __call__(self, probes: Sequence[Probe]) -> list[Gradient]:
@@ -71,7 +74,8 @@ class Gradients:
             self._checkpoint.network.generate(
                 **inputs,
                 max_new_tokens=len(filler) + 1,
-                pad_token_id=tokenizer.pad_token_id,
+                do_sample=False,
+                num_beams=1,
                 logits_processor=[record_and_force],
             )
         return [steps[len(tokens)][row] for row, tokens in enumerate(forced)]
