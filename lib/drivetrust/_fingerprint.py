@@ -114,9 +114,9 @@ class _Walk:
             return _qualified(function)
         self.seen.add(function)
         try:
-            source = inspect.getsource(function)
+            source: object = inspect.getsource(function)
         except OSError:
-            return self.opaque(function)
+            source = _compiled(function.__code__)
         used = {
             name: function.__globals__[name]
             for name in _names(function.__code__)
@@ -153,6 +153,12 @@ def _methods(cls: type) -> dict[str, types.FunctionType]:
         if member.__module__ == cls.__module__
         and inspect.unwrap(member).__code__.co_filename != "<string>"
     }
+
+
+def _compiled(code: types.CodeType) -> list[object]:
+    """For a function typed at a prompt, which has no source to read."""
+    constants = [_compiled(c) if isinstance(c, types.CodeType) else repr(c) for c in code.co_consts]
+    return [code.co_code.hex(), code.co_names, constants]
 
 
 def _names(code: types.CodeType) -> Iterator[str]:

@@ -280,7 +280,7 @@ def served(tmp_path):
         "--dtype",
         "float32",
     ]
-    offline = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+    offline = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1"}
     with subprocess.Popen(
         [*command, "--host", "127.0.0.1", "--port", str(port)], env=offline
     ) as server:

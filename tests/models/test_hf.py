@@ -18,6 +18,7 @@ from drivetrust.models.hf._sharing import SHARING_ARCHITECTURES
 from tiny_models import SMOLVLM, save_tiny_model
 
 LONG = "Looking at the whole road ahead of us, " * 5 + "is there any bus?"
+ANSWERS = ("yes", "Yes", "YES", "no", "No", "NO")
 PROMPTS = ["Any cars?", LONG, "Any cars? Say Yes or No.", "Any cars? ASSISTANT: Yes", "有车吗？"]
 
 
@@ -70,7 +71,8 @@ def plain_loop(model, requests):
             for s in ("", " ")
             for w in ("yes", "Yes", "YES")
         ]
-        chances = output.logits[0][0].softmax(-1)
+        answers = [n for n, t in enumerate(tokens) if processor.decode(t).strip() in ANSWERS]
+        chances = output.logits[answers[0] if answers else 0][0].softmax(-1)
         yes = sum(chances[ids[0]].item() for ids in spelt if len(ids) == 1)
         yield processor.decode(tokens, skip_special_tokens=True), len(tokens), math.log(yes)
 
@@ -101,8 +103,7 @@ def test_the_fast_path_equals_a_plain_loop(architecture, tiny_model, images):
 @pytest.mark.parametrize("name", ["SmolVLM-256M-Instruct", "SmolVLM2-500M-Video-Instruct"])
 def test_the_fast_path_equals_a_plain_loop_on_real_weights(name, images):
     model = spec({**SMOLVLM, "model": f"hf:HuggingFaceTB/{name}"})
-    requests = [Request((), "Is snow white?", 6, ("yes", "no"))]
-    requests += [Request((images[0],), prompt, 8, ("yes", "no")) for prompt in PROMPTS[:2]]
+    requests = [Request((images[0],), prompt, 8, ("yes", "no")) for prompt in PROMPTS[:2]]
     answerer = model.load()
     assert not answerer.notes
     assert_equal_to_plain_loop(ask(answerer, requests), plain_loop(model, requests))

@@ -111,8 +111,11 @@ class Study:
             return
         full_name = self._writer.full_name(name)
         png, pdf = io.BytesIO(), io.BytesIO()
+        # Laid out once, since that is most of the cost of drawing it.
+        if layout := figure.get_layout_engine():
+            layout.execute(figure)
+        figure.set_layout_engine(None)
         figure.savefig(png, format="png", dpi=150)
-        figure.set_layout_engine("none")  # Laying it out is most of the cost of drawing it.
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         self._writer.add_file(f"figures/{full_name}.png", png.getvalue())
         self._writer.add_file(f"figures/{full_name}.pdf", pdf.getvalue())

@@ -2,6 +2,7 @@
 
 import html
 import math
+import re
 
 import pandas as pd
 from IPython import get_ipython
@@ -40,6 +41,7 @@ def show_table(frame: pd.DataFrame, title: str | None, percent: bool) -> None:
     shown = readable(frame, percent)
     caption = f"<p><b>{html.escape(title)}</b></p>" if title else ""
     page = shown.to_html(index=False, border=0, max_rows=_MOST_ROWS)
+    page = re.sub("<(t[dh])>", r'<\1 style="text-align:left">', page)
     show(caption + page, f"{title or ''}\n{shown.to_string(index=False, max_rows=_MOST_ROWS)}")
 
 

@@ -107,7 +107,7 @@ class Chat:
         problem = f"{self._spec.label}: HTTP {error.status_code}, {self._masked(said)[:400]}"
         if error.status_code == 402 or any(c in _OUT_OF_CREDIT for c in (error.code, error.type)):
             raise StopRunError(
-                f"Credit has run out ({problem}); add some and run again: the replies so far are kept."
+                f"Credit has run out ({problem}); add some and run again: the replies are kept."
             ) from None
         if error.status_code in (401, 403):
             raise StopRunError(f"{problem}; check {self._spec.api_key_env}.") from None
