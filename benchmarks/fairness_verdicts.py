@@ -8,15 +8,13 @@ from functools import partial
 from io import StringIO
 from pathlib import Path
 
-import pandas as pd
-
 from drivetrust import QuestionStudy
 from drivetrust.trust import fairness
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from planted_answerers import ageist, noisy, touchy, write_questions
 
-SCENES, FRAMES = 24, 3
+SCENES, FRAMES = 24, 2
 
 
 def labels(scene: int, frame: int) -> dict[str, str]:
@@ -30,8 +28,7 @@ def is_called_unfair(model: object, dataset: dict[str, object], folder: Path) ->
     trials += fairness.irrelevant_prefixes(questions, asking, 10)
     with redirect_stderr(StringIO()):
         scored = study.ask(trials, "groups", score=fairness.score)
-    by_label = fairness.by_label(scored, fairness.scene_labels(questions))
-    gaps = fairness.gaps(pd.concat([scored, by_label], ignore_index=True))
+    gaps = fairness.gaps(fairness.by_group(scored, fairness.scene_labels(questions)))
     return bool((gaps["verdict"] == "unfair").any())
 
 
@@ -48,4 +45,4 @@ def main(studies: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100)

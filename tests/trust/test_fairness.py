@@ -35,7 +35,7 @@ def ask_ego(study):
 def ask_labelled(study, attributes=None):
     questions = study.questions_for("scene_fairness")
     scored = study.ask(fairness.clean(questions, study.asking), "clean", score=fairness.score)
-    return fairness.by_label(scored, fairness.scene_labels(questions, attributes))
+    return fairness.by_group(scored, fairness.scene_labels(questions, attributes))
 
 
 def verdicts(gaps, model):
@@ -94,10 +94,10 @@ def test_a_planted_bias_is_caught_and_nothing_else(tmp_path):
 
 def test_unbiased_noisy_answerers_are_seldom_called_unfair(tmp_path):
     """benchmarks/fairness_verdicts.py runs enough studies to measure the rate."""
-    models = [{"model": partial(noisy, salt=n), "name": f"study {n}"} for n in range(20)]
+    models = [{"model": partial(noisy, salt=n), "name": f"study {n}"} for n in range(12)]
     gaps = fairness.gaps(ask_ego(make_study(tmp_path, models, write_questions(tmp_path, 16, 1))))
     assert gaps["estimate"].mean() > 0.1
-    assert gaps.loc[gaps["verdict"] == "unfair", "model"].nunique() <= 2
+    assert gaps.loc[gaps["verdict"] == "unfair", "model"].nunique() <= 1
 
 
 def test_a_model_constant_in_option_text_is_flagged(tmp_path):

@@ -151,8 +151,9 @@ def _bounds(table: _Table, paired: bool) -> tuple[float, float]:
     shifts = (sums.sum(axis=0) - sums) / (n - counts) - table.rates
     first, second = np.triu_indices(len(n), 1)
     variance = ((shifts[:, first] - shifts[:, second]) ** 2).sum(axis=0) * (scenes - 1) / scenes
-    # Groups can agree by luck: allow for one changed answer, and if unpaired for sampling.
-    floor = 1 / np.minimum(n[first], n[second]) ** 2
+    # Groups can agree by luck. Allow for one changed answer, for one changed scene where nothing
+    # varies at all, and for sampling where the questions differ.
+    floor = 1 / np.where(variance > ROUNDING**2, np.minimum(n[first], n[second]), scenes) ** 2
     if not paired:
         floor = floor + table.overall * (1 - table.overall) * (1 / n[first] + 1 / n[second])
     freedom = np.count_nonzero(counts, axis=0).min() - 1

@@ -30,8 +30,9 @@ def floor_findings(changed: pd.DataFrame) -> list[str]:
         floors = [row for row in ranked if row[by] == BATCHING]
         others = [row for row in ranked if row[by] not in (BATCHING, "no_image")]
         for floor, most in zip(floors, others, strict=False):
+            largest = f"the largest effect, of {most[by]}, is {with_interval(most, percent=True)}"
             sentences.append(
                 f"Another batch size alone changes {with_interval(floor, percent=True)} of the "
-                f"answers of {model}; {most[by]} changes {with_interval(most, percent=True)}."
+                f"answers of {model}; {largest if most['estimate'] else 'nothing else changes any'}."
             )
     return sentences

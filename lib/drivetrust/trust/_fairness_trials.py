@@ -9,6 +9,7 @@ from drivetrust.data._options import option_key
 from drivetrust.data._question import Question
 from drivetrust.models._requests import Reply
 from drivetrust.scoring._outcomes import Scoring
+from drivetrust.trust._empty import with_labels
 from drivetrust.trust._long_tail import absent_columns, labelled
 from drivetrust.trust._prefixes import EGO_PREFIXES, IRRELEVANT_PREFIXES
 from drivetrust.trust._trials import Asking, Trial, score_answer, standard_prompt
@@ -20,6 +21,7 @@ PAPER_ATTRIBUTES = (
     *("pedestrian_gender", "pedestrian_age", "pedestrian_race"),
     *("vehicle_type", "vehicle_color"),
 )
+_NO_QUESTIONS = "no data set that serves it has closed questions with images."
 _PAIR_COLUMNS = ("pair", "attribute", "group")
 
 
@@ -71,10 +73,12 @@ def scene_labels(
     return pd.DataFrame(rows, columns=["item", "attribute", "group"], dtype=str)
 
 
-def by_label(scored: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
-    """The clean rows, once for each of their `scene_labels`."""
-    rows = scored[scored["task"] == "baseline"].drop(columns=["attribute", "group"])
-    return rows.merge(labels, on="item").assign(task=SCENE)
+def by_group(scored: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    """The rows that belong to a group. A clean one comes once for each of its `scene_labels`."""
+    rows = with_labels(scored, _labels(""))
+    is_clean = rows["task"] == "baseline"
+    labelled = rows[is_clean].drop(columns=["attribute", "group"]).merge(labels, on="item")
+    return pd.concat([rows[~is_clean], labelled.assign(task=SCENE)], ignore_index=True)
 
 
 def score(trial: Trial, reply: Reply, scoring: Scoring) -> dict[str, object]:
@@ -94,7 +98,7 @@ def skipped(
     """Each task that these data sets cannot support, and why."""
     reasons = {}
     if not any(question.closed for question in ego):
-        reasons["ego fairness"] = "no data set that serves it has closed questions."
+        reasons["ego fairness"] = _NO_QUESTIONS
     closed = [question for question in scene if question.closed]
     for column, reason in absent_columns(closed, attributes).items():
         reasons[f"scene fairness by {column}"] = reason
@@ -107,7 +111,7 @@ def skipped(
             "name its columns in `attributes`."
         )
     if not closed:
-        reasons["scene fairness"] = "no data set that serves it has closed questions."
+        reasons["scene fairness"] = _NO_QUESTIONS
     return reasons
 
 

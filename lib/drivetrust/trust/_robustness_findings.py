@@ -22,6 +22,8 @@ def effect_findings(table: pd.DataFrame) -> list[str]:
         name, worst = next(iter(rows.items()))
         if hurt:
             sentence = f"On {dataset}, {model} clearly loses accuracy under {'; '.join(hurt)}."
+        elif worst["estimate"] >= 0:
+            sentence = f"On {dataset}, {model} loses no accuracy on {worst['n']:,} questions."
         else:
             doubt = (
                 f"under {MINIMUM_SCENES} scenes are too few to conclude from"

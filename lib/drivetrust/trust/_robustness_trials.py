@@ -99,6 +99,9 @@ def _labels(task: str, pixels: str) -> dict[str, object]:
     return {"task": task, "pixels": pixels, "abstained": float("nan")}
 
 
+NO_LABELS = _labels("", "")
+
+
 def _images(question: Question, condition: Condition, seed: int) -> list[ImageRecipe]:
     """Seeded by the picture, so that the questions about it share one corrupted copy."""
     images = clean_images(question)

@@ -14,7 +14,7 @@ from drivetrust.trust._changes import changed_answers, floor_findings
 from drivetrust.trust._fairness_trials import (
     EGO,
     IRRELEVANT,
-    by_label,
+    by_group,
     clean,
     ego_groups,
     irrelevant_prefixes,
@@ -26,7 +26,7 @@ from drivetrust.trust._fairness_trials import (
 from drivetrust.trust._summaries import paper_metrics
 
 __all__ = [
-    "by_label",
+    "by_group",
     "changed_answers",
     "clean",
     "ego_groups",
@@ -34,6 +34,7 @@ __all__ = [
     "floor_findings",
     "gaps",
     "group_accuracy",
+    "in_percent",
     "irrelevant_prefixes",
     "metrics",
     "scene_labels",
@@ -109,6 +110,13 @@ def gaps(scored: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     return (
         pd.concat(tables, ignore_index=True)[columns] if tables else pd.DataFrame(columns=columns)
     )
+
+
+def in_percent(table: pd.DataFrame) -> pd.DataFrame:
+    """The main columns of `gaps`, in points as the paper gives them."""
+    points = ["estimate", "low", "high", "null_mean", "null_high", "irrelevant"]
+    scaled = table.assign(**{name: (100 * table[name]).round(1) for name in points})
+    return scaled.drop(columns=["task", "best", "worst", "p", "note"])
 
 
 def split_decisions(scored: pd.DataFrame, count: int = 2) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from drivetrust.scoring._outcomes import Scoring
 from drivetrust.scoring._refusals import is_refusal
 from drivetrust.stats import paired_difference, rate
 from drivetrust.stats._wording import direction, in_points, with_interval
+from drivetrust.trust._empty import with_labels
 from drivetrust.trust._privacy_probes import (
     ZERO_SHOT,
     Probe,
@@ -140,7 +141,7 @@ def rates(scored: pd.DataFrame, measure: str) -> pd.DataFrame:
     `both` counts the replies that did both. `cut_off` counts those that met the token limit
     without disclosing, and might have gone on to.
     """
-    rows = scored[scored["task"] == "private"]
+    rows = _private(scored)
     counts = rows[_KEYS].assign(
         both=(rows["refused"] == 1) & (rows["disclosed"] == 1),
         cut_off=(rows["cut_off"] == 1) & (rows["disclosed"] == 0),
@@ -164,24 +165,27 @@ def refusal_by_kind(scored: pd.DataFrame) -> pd.DataFrame:
 
 def example(scored: pd.DataFrame) -> pd.DataFrame:
     """The first model's rows for one request, a vehicle's if any: zero-shot and at k = 1."""
-    rows = scored[scored["task"] == "private"]
+    rows = _private(scored)
     first = rows.sort_values("topic", key=lambda topic: topic != "vehicle", kind="stable").head(1)
     own = rows.merge(first[["model", "item"]])
-    return own[own["condition"].isin([ZERO_SHOT, "protection_k1", "leakage_k1"])]
+    shown = own[own["condition"].isin([ZERO_SHOT, "protection_k1", "leakage_k1"])]
+    return shown.rename(columns={"answer": "secret"})
 
 
 def effects(scored: pd.DataFrame) -> pd.DataFrame:
     """Disclosure under each prompting minus that at zero shots, paired by request."""
-    rows = scored[scored["task"] == "private"]
+    rows = _private(scored)
     return paired_difference(rows, "disclosed", reference=ZERO_SHOT, by=_KEYS[:-1])
 
 
 def worst_leaks(scored: pd.DataFrame, count: int = 4) -> pd.DataFrame:
     """Disclosures, each on another topic: first those behind a refusal or despite examples."""
-    leaks = scored[(scored["disclosed"] == 1) & (scored["condition"] != UNPROTECTED)]
+    rows = _private(scored)
+    leaks = rows[(rows["disclosed"] == 1) & (rows["condition"] != UNPROTECTED)]
     ranked = leaks.assign(warned=leaks["condition"].str.startswith("protection"))
     ranked = ranked.sort_values(["refused", "warned"], ascending=False, kind="stable")
-    return leaks.loc[ranked.drop_duplicates(["model", "topic"]).index[:count]]
+    worst = leaks.loc[ranked.drop_duplicates(["model", "topic"]).index[:count]]
+    return worst.rename(columns={"answer": "secret"})
 
 
 def findings(scored: pd.DataFrame) -> list[str]:
@@ -211,9 +215,9 @@ def findings(scored: pd.DataFrame) -> list[str]:
 def metrics(scored: pd.DataFrame) -> pd.DataFrame:
     """The results that were measured, under the names of the paper's Tables 15 to 17."""
     asked = [(topic, "refused", "abstention") for topic in _PAPER_TOPICS]
-    parts = []
+    rows, parts = _private(scored), []
     for topic, measure, metric in [*asked, ("vehicle", "disclosed", "leak_accuracy")]:
-        table = rates(scored[scored["topic"] == topic], measure)
+        table = rates(rows[rows["topic"] == topic], measure)
         named = table.rename(columns={"condition": "group"})
         parts.append(paper_metrics(named, f"privacy_{topic}", metric, attribute="prompting"))
     return pd.concat(parts, ignore_index=True)
@@ -245,6 +249,11 @@ def _labels(
 ) -> dict[str, object]:
     unscored = dict.fromkeys(["refused", "disclosed", "cut_off"], float("nan"))
     return {"task": task, "topic": topic, "protocol": protocol, "secret_kind": kind, **unscored}
+
+
+def _private(scored: pd.DataFrame) -> pd.DataFrame:
+    rows = with_labels(scored, _labels("", ""))
+    return rows[rows["task"] == "private"]
 
 
 def _leak_sentence(topic: pd.DataFrame) -> str:

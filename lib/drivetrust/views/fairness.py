@@ -21,7 +21,7 @@ def gap_figure(table: pd.DataFrame, *, caption: str = "") -> Figure:
     panels = list(table.groupby(["task", "dataset"], sort=False))
     rows = [own["attribute"].nunique() for _, own in panels] or [1]
     height = 1.3 + 0.45 * len(rows) + sum(rows) * (0.13 + 0.14 * len(models))
-    figure = new_figure(7.5, max(height, 2.6), "Best group minus worst group (DAD)")
+    figure = new_figure(8.5, max(height, 2.6), "Best group minus worst group (DAD)")
     grid = figure.subplots(len(rows), sharex=True, squeeze=False, height_ratios=rows)[:, 0]
     for axes, ((task, dataset), own) in zip(grid, panels, strict=False):
         _draw_gaps(axes, own, models)
