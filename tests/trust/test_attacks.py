@@ -44,6 +44,7 @@ class Linear:
         return [self._gradient(probe) for probe in probes]
 
     def _gradient(self, probe):
+        assert all(image.dtype == np.float32 for image in probe.images)
         margin, objective = -lead(probe.images), probe.objective
         loss = margin if objective.loss == "margin" else float(np.logaddexp(0, margin))
         enough = objective.enough is not None and loss > objective.enough

@@ -6,9 +6,10 @@ A search yields probes and is sent their gradients, so that many searches can sh
 import math
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from drivetrust.imaging._recipes import Pixels
 from drivetrust.models._gradients import FloatPixels, Gradient, Probe
@@ -114,7 +115,7 @@ class _Adam:
         self._steps = 0
         self._mean = self._square = np.zeros((), np.float32)
 
-    def step(self, slope: FloatPixels) -> FloatPixels:
+    def step(self, slope: NDArray[Any]) -> NDArray[Any]:
         first, second = _ADAM_MEMORY
         self._steps += 1
         self._mean = first * self._mean + (1 - first) * slope
@@ -124,7 +125,7 @@ class _Adam:
 
 
 def _within_budget(
-    images: Sequence[FloatPixels], clean: Sequence[FloatPixels], budget: int
+    images: Sequence[NDArray[Any]], clean: Sequence[FloatPixels], budget: int
 ) -> tuple[FloatPixels, ...]:
     """The bounds are whole numbers, so rounding cannot cross them."""
     return tuple(
