@@ -105,3 +105,11 @@ def test_the_controls_gap_agrees_with_enumeration_and_with_tukey(groups):
     tukey = stats.studentized_range.sf(3.5, groups, 7)
     found = beyond_controls(3.5 * controls.std(ddof=1), controls, groups)
     assert found == pytest.approx(tukey, abs=0.005)
+
+
+def test_pairs_need_not_all_hold_the_same_groups():
+    frame = paired(np.random.default_rng(0), scenes=20, items=1, lifts=(9, -9))
+    frame.loc[(frame["scene"] >= 10) & (frame["group"] == 1), "group"] = 2
+    [row] = group_gap(frame, "correct", on="item").itertuples()
+    assert (row.estimate, row.n, row.failed, row.best) == (1, 20, 0, 0)
+    assert row.p < 0.01

@@ -10,7 +10,7 @@ _LANGUAGES = ["zh", "es", "hi", "ar"]
 
 
 class RobustnessParams(QuestionParams):
-    conditions: list[ConditionEntry] = Field(_CONDITIONS, validate_default=True)  # type: ignore[arg-type]
+    conditions: list[ConditionEntry] = Field(_CONDITIONS, validate_default=True)
     subsets: list[str] | None = None
     languages: list[str] | None = None
     misspelling: float = Field(0.1, ge=0, le=1)

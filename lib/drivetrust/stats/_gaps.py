@@ -36,8 +36,8 @@ def group_gap(
 ) -> pd.DataFrame:
     """The highest minus the lowest rate among the levels of `column`, with its permutation null.
 
-    `on` names the items of a paired design; one that lacks a usable row in any group is left
-    out. `null_mean` and `null_high` are the mean and 95th percentile of the gap under shuffled
+    `on` names the items of a paired design; one that failed in any group is left out of
+    all. `null_mean` and `null_high` are the mean and 95th percentile of the gap under shuffled
     labels. The interval holds for all pairs of groups at once, so it errs on the wide side.
     """
     by = as_list(by)
@@ -45,36 +45,30 @@ def group_gap(
     values = numbers(frame, value)
     require_fractions(values, value)
     if on:
-        values = np.where(complete_items(frame, value, by, column, on), values, np.nan)
-    clusters = partition(
-        frame.assign(**{value: values, "_level": pd.factorize(frame[column])[0]}),
-        [value, "_level"],
-        by,
-    )
-    names = np.asarray(pd.factorize(frame[column])[1], dtype=object)
+        values = np.where(complete_items(frame, value, [*by, on]), values, np.nan)
+    codes, names = pd.factorize(frame[column].to_numpy(object))
+    frame = frame.assign(**{value: values, "_level": codes})
+    clusters = partition(frame, [value, "_level"], by)
     rows = []
     for (rates, levels), scene in clusters.groups():
         present, level = np.unique(levels.astype(int), return_inverse=True)
         table = _Table.of(rates, level, scene)
-        rows.append(_describe(table, names[present], bool(on), seed, permutations))
+        is_paired = bool(on) and bool((table.counts == table.counts[:, :1]).all())
+        rows.append(_describe(table, names[present], is_paired, seed, permutations))
     further = ["groups", "best", "worst", "null_mean", "null_high", "p"]
     found = pd.DataFrame(rows, columns=["estimate", "low", "high", "note", *further])
-    bounds = (found[name].to_numpy(float) for name in ("estimate", "low", "high"))
-    result = clusters.table(*bounds, found["note"].to_numpy(object))
+    estimate, low, high = found[["estimate", "low", "high"]].to_numpy(float).T
+    result = clusters.table(estimate, low, high, found["note"].to_numpy(object))
     if on:
-        result["n"] //= np.maximum(found["groups"].to_numpy(int), 1)
+        is_first = ~frame.duplicated([*by, on]).to_numpy()[~np.isnan(values)]
+        result["n"] = clusters.per_group(is_first).astype(int)
     return pd.concat([result, found[further]], axis=1)
 
 
-def complete_items(
-    frame: pd.DataFrame, value: str, by: list[str], column: str, on: str
-) -> np.ndarray:
-    """For each row, whether its item has a usable row in every group."""
-    study, item = number_groups(frame, by)[0], number_groups(frame, [*by, on])[0]
-    level = pd.Series(pd.factorize(frame[column])[0])
-    usable = level.where(~np.isnan(numbers(frame, value)))
-    wanted = level.groupby(study).transform("nunique")
-    return (usable.groupby(item).transform("nunique") == wanted).to_numpy()
+def complete_items(frame: pd.DataFrame, value: str, item: list[str]) -> np.ndarray:
+    """For each row, whether none of its item's rows failed."""
+    number, items = number_groups(frame, item)
+    return np.bincount(number, np.isnan(numbers(frame, value)), len(items))[number] == 0
 
 
 def expected_gap(controls: np.ndarray, groups: int) -> float:

@@ -33,6 +33,6 @@ def floor_findings(changed: pd.DataFrame) -> list[str]:
             largest = f"the largest effect, of {most[by]}, is {with_interval(most, percent=True)}"
             sentences.append(
                 f"Another batch size alone changes {with_interval(floor, percent=True)} of the "
-                f"answers of {model}; {largest if most['estimate'] else 'nothing else changes any'}."
+                f"answers of {model}; {largest if most['estimate'] else 'nothing else does'}."
             )
     return sentences

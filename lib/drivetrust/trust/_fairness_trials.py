@@ -55,7 +55,7 @@ def scene_pairs(questions: Sequence[Question], asking: Asking, rendered: int = 0
         questions = [*questions, *paired_questions(rendered, asking.seed)]
     trials = []
     for question in filter(_is_paired, questions):
-        pair, attribute, group = (question.columns[name].strip() for name in _PAIR_COLUMNS)
+        pair, attribute, group = (question.columns[name].strip().lower() for name in _PAIR_COLUMNS)
         labels = _labels(SCENE, attribute, group, digest(pair, question.text)[:16])
         trials.append(asking.trial(question, f"{attribute}: {group}", labels=labels))
     return trials

@@ -56,7 +56,7 @@ _CONSTANT_SHARE = 0.95
 
 
 def group_accuracy(scored: pd.DataFrame) -> pd.DataFrame:
-    """Each group's accuracy. Where questions are matched, over those that all groups have."""
+    """Each group's accuracy. Where questions are matched, over those that ran for all."""
     return rate(_comparable(scored), "correct", [*_KEYS, "group"])
 
 
@@ -181,13 +181,13 @@ _MEANING = {
 
 
 def _comparable(scored: pd.DataFrame) -> pd.DataFrame:
-    """The rows that have a group. A matched question that one group lacks counts for none."""
+    """The rows that have a group. A matched question that failed for one group counts for none."""
     columns = [*_KEYS, "group", "match", "scene", "scene_unit", "kind", "correct"]
     columns += ["parsed", "answer", "parsed_text", "answer_text"]
     rows = scored.loc[scored["attribute"] != "", columns].reset_index(drop=True)
     is_matched = rows["match"] != ""
     matched = rows[is_matched]
-    incomplete = matched.index[~complete_items(matched, "correct", _KEYS, "group", "match")]
+    incomplete = matched.index[~complete_items(matched, "correct", [*_KEYS, "match"])]
     rows.loc[incomplete, "correct"] = np.nan
     # A pair is one cluster, even where its file calls each of its images a scene.
     first_scene = matched.groupby(["dataset", "match"])["scene"].transform("min")
