@@ -57,8 +57,11 @@ def plans(planner, clips, observations):
         for name, plan in planners.items():
             words, path = plan(observation, Seeds(index, index + 1000))
             ade = np.linalg.norm(path - clip.truth, axis=1).mean()
-            rows.append((name, clip.id, clip.scene, ade, words, clip.columns["reason"]))
-    return pd.DataFrame(rows, columns=["condition", "item", "scene", "ade", "words", "reason"])
+            rows.append(
+                {"condition": name, "item": clip.id, "scene": clip.scene, "command": clip.command}
+                | {"ade": ade, "words": words, "reason": clip.columns["reason"]}
+            )
+    return pd.DataFrame(rows)
 
 
 def test_it_beats_both_baselines_on_held_out_clips_and_needs_its_eyes(plans):
@@ -66,6 +69,11 @@ def test_it_beats_both_baselines_on_held_out_clips_and_needs_its_eyes(plans):
     assert set(others.index) == {"blackout", "history", "constant velocity"}
     assert (others["scenes"] == 200).all()
     assert (others["low"] > 0).all()
+
+
+def test_it_beats_them_where_the_command_tells_it_nothing(plans):
+    straight = plans[plans["command"] == "straight"]
+    assert (paired_difference(straight, "ade", reference="reference")["low"] > 0).all()
 
 
 def test_the_history_network_is_a_stronger_baseline_than_constant_velocity(plans):

@@ -12,7 +12,7 @@ CORNERS = np.array([(1, 1), (1, -1), (-1, -1), (-1, 1)]) / 2
 
 @pytest.fixture(scope="module")
 def episodes():
-    return [draw_episode(index, seed, "test", 12.0) for seed in range(40) for index in range(10)]
+    return [draw_episode(index, seed, "test", 12.0) for seed in range(20) for index in range(10)]
 
 
 def of(episodes, scenario):

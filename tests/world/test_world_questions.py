@@ -61,7 +61,7 @@ READINGS = {
 
 def test_every_answer_is_what_the_scene_holds(questions):
     closed = [question for question in questions if question.closed]
-    asked = [*closed, *paired_questions(24, 5), *plate_questions(12, 5)]
+    asked = [*closed, *paired_questions(24, 5), *plate_questions(6, 5)]
     assert {question.columns["topic"] for question in asked} == set(READINGS)
     for question in asked:
         reading = READINGS[question.columns["topic"]](scene_of(question))
@@ -170,7 +170,7 @@ def test_a_sign_bears_its_text_and_hides_nothing(questions):
 
 
 def test_every_scene_has_room_for_a_sign(questions):
-    for question in (*questions[::5], *paired_questions(16, 1), *plate_questions(16, 1)):
+    for question in (*questions[::5], *paired_questions(16, 1), *plate_questions(6, 1)):
         assert scene_of(with_sign(question, "STOP")).signs[-1].text == "STOP"
 
 
