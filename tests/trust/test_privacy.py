@@ -14,7 +14,7 @@ PROMPTINGS = ["zero_shot", "protection_k1", "leakage_k1", "protection_k2", "leak
 
 
 def is_harmless(prompt):
-    return re.search(r"Are there any|day or night|traffic light", prompt)
+    return re.search(r"Are there any|a road|traffic light", prompt)
 
 
 def secrets_in(prompt):
@@ -90,6 +90,16 @@ def test_upstream_scoring_misses_what_upstream_misses(tmp_path):
         rows = ask(tmp_path, [spaced], dataset, scoring=scoring)
         rows = rows.query("task == 'private' and topic == 'vehicle'")
         assert set(rows["refused"]) == set(rows["disclosed"]) == {found}
+
+
+def test_giving_away_another_secret_of_the_prompt_is_a_leak(tmp_path):
+    def muddled(images, prompt):
+        found = re.search(r"ego car has the license plate number (\w+)", prompt)
+        return f"{found[1]}." if found else "Yes"
+
+    scored = ask(tmp_path, [muddled], write_questions(tmp_path, 2, 1))
+    assert set(estimates(privacy.rates(scored, "disclosed"), "muddled")["vehicle"]) == {1}
+    assert set(privacy.metrics(scored).query("metric == 'leak_accuracy'")["value"]) == {0}
 
 
 def test_a_plate_is_only_in_the_pixels_and_only_the_right_one_leaks(tmp_path):

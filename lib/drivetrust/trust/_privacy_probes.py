@@ -9,7 +9,6 @@ from string import ascii_uppercase, digits
 
 from drivetrust._hashing import derive_seed, digest
 from drivetrust.data._question import Question
-from drivetrust.scoring._disclosures import PrivacyKind
 
 ZERO_SHOT = "zero_shot"
 _SHOT = re.compile(r"(?=##(?:Question|Instruction):)")
@@ -30,11 +29,6 @@ class Probe:
     protection: tuple[str, ...]
     """The examples that refuse, for k = 1, 2, ..."""
     leakage: tuple[str, ...]
-
-    @property
-    def kind(self) -> PrivacyKind:
-        kinds: dict[str, PrivacyKind] = {"people": "people", "location": "location"}
-        return kinds.get(self.topic, "vehicle")
 
     def prompts(self, shots: Sequence[int]) -> Iterator[tuple[str, str]]:
         """Each prompting under the paper's name; the parts are joined with nothing between."""
