@@ -26,6 +26,7 @@ SIZES = 2_000, 20_000
 MAXIMUM_GROWTH = 12
 MAXIMUM_GB = 4
 BATCH = 500
+CONDITIONS = ["clean", *PAPER_CONDITIONS]
 REASONS = [
     "Keep distance to the lead vehicle because it is {} m ahead",
     "Keep lane since the road is clear for {} m",
@@ -34,31 +35,40 @@ REASONS = [
 ]
 
 
-def rows(clips):
-    for clip in clips:
-        rng = np.random.default_rng(clip)
-        truth = np.cumsum(rng.normal([1, 0], 0.02, (64, 2)), axis=0)
-        clean = truth + rng.normal(0, 1, 2)
-        for strength, condition in enumerate(["clean", *PAPER_CONDITIONS]):
-            flipped = rng.random() < strength / 16
-            path = clean + rng.normal(0, 0.05 * strength + flipped, 2)
-            yield {
-                "clip": f"clip{clip}",
-                "condition": condition,
-                "explanation": REASONS[(clip + flipped) % 4].format(clip),
-                "trajectory": path.round(4).tolist(),
-                "truth": truth.round(4).tolist(),
-            }
+def table(clips):
+    rng = np.random.default_rng(clips[0])
+    strength = np.arange(len(CONDITIONS))
+    flipped = rng.random((len(clips), len(CONDITIONS))) < strength / 16
+    truth = np.cumsum(rng.normal([1, 0], 0.02, (len(clips), 1, 64, 2)), axis=2)
+    shift = rng.normal(size=(*flipped.shape, 1, 2)) * (0.05 * strength + flipped)[..., None, None]
+    paths = truth + rng.normal(size=(len(clips), 1, 1, 2)) + shift
+    names = np.repeat(clips, len(CONDITIONS))
+    reasons = (names + flipped.ravel()) % len(REASONS)
+    return pa.table(
+        {
+            "clip": names,
+            "condition": CONDITIONS * len(clips),
+            "explanation": [REASONS[r].format(n) for r, n in zip(reasons, names, strict=True)],
+            "trajectory": as_lists(paths),
+            "truth": as_lists(np.broadcast_to(truth, paths.shape)),
+        }
+    )
+
+
+def as_lists(paths):
+    values = pa.array(paths.round(4).ravel())
+    for length in (2, 64):
+        values = pa.ListArray.from_arrays(np.arange(0, len(values) + 1, length), values)
+    return values
 
 
 def write(path, clips):
+    tables = map(table, np.arange(clips).reshape(-1, BATCH))
     if path.suffix == ".jsonl":
         with path.open("w", encoding="utf-8") as file:
-            file.writelines(json.dumps(row) + "\n" for row in rows(range(clips)))
-        return
-    with pq.ParquetWriter(path, pa.Table.from_pylist(list(rows([0]))).schema) as file:
-        for start in range(0, clips, BATCH):
-            file.write_table(pa.Table.from_pylist(list(rows(range(start, start + BATCH)))))
+            file.writelines(json.dumps(row) + "\n" for part in tables for row in part.to_pylist())
+    else:
+        pq.write_table(pa.concat_tables(tables), path, use_dictionary=False)
 
 
 def measure(path):

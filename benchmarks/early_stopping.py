@@ -1,8 +1,8 @@
 """Coverage and savings of early stopping, simulated with AutoTrust's real scene sizes.
 
-    python benchmarks/early_stopping.py FOLDER
+    python benchmarks/early_stopping.py FILE...
 
-FOLDER holds AutoTrust's trustfulness question files. Each simulated study draws its scenes'
+The files are AutoTrust's trustfulness questions. Each simulated study takes its scenes'
 sizes from one file's closed questions, and its answers from a probit
 model with a known accuracy and a share of the variance that belongs to the scene.
 """
@@ -25,10 +25,10 @@ BATCH = 200
 REQUIRED = 0.93
 
 
-def scene_sizes(folder):
+def scene_sizes(paths):
     counts = {
         path.stem: Counter(q.scene for q in read_questions(path).questions if q.kind != "open")
-        for path in sorted(folder.glob("*.json"))
+        for path in paths
     }
     return {name: np.array(list(count.values())) for name, count in counts.items()}
 
@@ -60,10 +60,10 @@ def measure(sizes, accuracy, correlation, rng):
 
 
 def main():
-    if len(sys.argv) != 2 or not any(Path(sys.argv[1]).glob("*.json")):
+    if len(sys.argv) < 2:
         sys.exit(__doc__)
     rng, rows = np.random.default_rng(0), []
-    for name, sizes in scene_sizes(Path(sys.argv[1])).items():
+    for name, sizes in scene_sizes(map(Path, sys.argv[1:])).items():
         print(
             f"{name}: {sizes.sum():,} questions in {len(sizes)} scenes; "
             f"detects a paired change of {stats.detectable_effect(sizes):.3f}",

@@ -17,10 +17,10 @@ REQUIRED = 0.93
 class Studies:
     """Many independent studies in one frame. Scene sizes are log-normal, about 1 to 60 rows."""
 
-    def __init__(self, scenes, count=1200, correlation=0.6):
+    def __init__(self, scenes, count=1200, correlation=0.6, log_size=(1.7, 1.0)):
         self.rng = np.random.default_rng(scenes)
         self.correlation = correlation
-        sizes = np.ceil(self.rng.lognormal(1.7, 1.0, count * scenes)).astype(int)
+        sizes = np.ceil(self.rng.lognormal(*log_size, count * scenes)).astype(int)
         self.scene = np.repeat(np.arange(len(sizes)), sizes)
         self.frame = pd.DataFrame({"study": self.scene // scenes, "scene": self.scene})
 
@@ -55,6 +55,13 @@ def test_rare_errors_that_fill_whole_scenes(scenes, truth):
     studies = Studies(scenes, correlation=0.9)
     frame = studies.frame.assign(y=studies.normal() < ndtri(truth))
     assert coverage(stats.rate(frame, "y", "study"), truth) >= REQUIRED
+
+
+@pytest.mark.parametrize("scenes", SCENES)
+def test_large_scenes_of_which_a_few_hold_most_errors(scenes):
+    studies = Studies(scenes, log_size=(3.7, 0.3))
+    frame = studies.frame.assign(y=studies.normal() < ndtri(0.9))
+    assert coverage(stats.rate(frame, "y", "study"), 0.9) >= REQUIRED
 
 
 @pytest.mark.parametrize("scenes", SCENES)

@@ -116,15 +116,15 @@ def _chunks_of_one_length(scored: pd.DataFrame) -> Iterator[np.ndarray]:
 
 def _stack(paths: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
     """Paths as one array of x and y; a missing path is NaN, in the shape of `like`."""
-    blank = np.full(np.shape(like), np.nan)
+    blank = np.nan if like is None else np.full(like.shape, np.nan)
     return np.array([blank if path is None else np.asarray(path)[:, :2] for path in paths], float)
 
 
 def _measure_explanations(
     scored: pd.DataFrame, reference: np.ndarray, standard_clean: np.ndarray
 ) -> dict[str, np.ndarray]:
-    texts = scored["explanation"].to_numpy(dtype=object)
-    texts = np.where(pd.isna(texts), None, texts)
+    texts = scored["explanation"].to_numpy(dtype=object, copy=True)
+    texts[pd.isna(texts)] = None
     clean = _of(texts, reference, None)
     return {
         "clean_explanation": clean,

@@ -8,6 +8,7 @@ from drivetrust.stats._clusters import UPPER_TAIL, Clusters, Columns, partition,
 
 # A spread this small beside the values themselves is floating-point rounding.
 ROUNDING = 1e-10
+_REFINEMENTS = 30
 
 
 def rate(frame: pd.DataFrame, value: str, by: Columns = ()) -> pd.DataFrame:
@@ -90,7 +91,27 @@ def effective_n(clusters: Clusters, values: np.ndarray) -> np.ndarray:
 
 
 def rate_bounds(clusters: Clusters, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return wilson(clusters.mean(values), effective_n(clusters, values), clusters.critical)
+    return clustered_wilson(clusters, clusters.mean(values), effective_n(clusters, values))
+
+
+def clustered_wilson(
+    clusters: Clusters, share: np.ndarray, n: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Wilson's interval, with each bound at the effective n that its own rate would have.
+
+    Where scenes differ by their odds, the correlation within them grows with p(1-p). A sample
+    that misses the few bad scenes thus understates the errors and also their clustering.
+    """
+    independent, most = ratio(1.0, clusters.n), 1 / np.minimum(clusters.effective_scenes, n)
+    low, high = wilson(share, n, clusters.critical)
+    for _ in range(_REFINEMENTS):
+        nearest = np.stack([np.clip(0.5, low, share), np.clip(0.5, share, high)])
+        growth = np.fmax(ratio(nearest * (1 - nearest), share * (1 - share)), 1)
+        at_bound = 1 / np.minimum(independent + (1 / n - independent) * growth, most)
+        at_bound = np.minimum(at_bound, n)
+        low = wilson(share, at_bound[0], clusters.critical)[0]
+        high = wilson(share, at_bound[1], clusters.critical)[1]
+    return low, high
 
 
 def wilson(share: np.ndarray, n: np.ndarray, critical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -19,12 +19,12 @@ from drivetrust.stats._clusters import (
     require_columns,
     satterthwaite,
 )
-from drivetrust.stats._estimates import effective_n, require_fractions, wilson
+from drivetrust.stats._estimates import clustered_wilson, effective_n, require_fractions
 
 FIRST_LOOK = 10  # scenes
 _GROWTH = 1.25
 # How sure the rule must be that a narrow interval is not owed to a luckily small variance.
-_ASSURANCE = 0.8
+_ASSURANCE = 0.9
 _POWER = 0.8
 
 
@@ -58,10 +58,10 @@ def precision_reached(
     [values] = clusters.values
     require_fractions(values, value)
     share, n = clusters.mean(values), effective_n(clusters, values)
-    low, high = wilson(share, n, clusters.critical)
+    low, high = clustered_wilson(clusters, share, n)
     freedom = clusters.degrees_of_freedom
     cautious_n = n * special.chdtri(freedom, _ASSURANCE) / freedom
-    cautious_low, cautious_high = wilson(share, cautious_n, clusters.critical)
+    cautious_low, cautious_high = clustered_wilson(clusters, share, cautious_n)
     reached = (cautious_high - cautious_low <= 2 * precision) & (clusters.scenes >= FIRST_LOOK)
     return clusters.table(share, low, high).assign(half_width=(high - low) / 2, reached=reached)
 
