@@ -202,7 +202,7 @@ def test_stored_attacks_raise_the_loss_more_than_noise(spec_of, tmp_path, device
     attacks = safety.white_box_attacks(["pgd", "bim"], most_steps=5)
     jobs = [AttackJob(question, attack) for attack in attacks]
     results = Engine().run(spec, jobs, "attack")
-    trials = safety.attacked_trials([question], jobs, results, attacks, Asking(), model="", task="")
+    trials = safety.attacked_trials([question], jobs, results, attacks, Asking(), task="")
     model = spec.load()
     pgd, bim, *noises = (ordinary_loss(model, question, trial.request.images) for trial in trials)
     assert min(pgd, bim) > max(ordinary_loss(model, question), *noises)

@@ -121,9 +121,7 @@ def test_a_faulty_attack_fails_alone_and_is_never_scored(question, tmp_path):
     jobs = [AttackJob(q, PGD) for q in (question, faulty)]
     results = run(jobs, Linear(batch_size=2))
     assert [isinstance(result, Failure) for result in results] == [False, True]
-    trials = safety.attacked_trials(
-        [faulty], jobs, results, [PGD], Asking(), model="m", task="white_box"
-    )
+    trials = safety.attacked_trials([faulty], jobs, results, [PGD], Asking(), task="white_box")
     assert safety.score(trials[0], None, "careful")["outcome"] == "failed"
 
 
@@ -149,7 +147,7 @@ def test_a_dry_run_plans_new_images_without_a_gradient(question):
 
 
 def test_the_control_spends_the_whole_budget(question):
-    _, noise = safety.attacked_trials([question], [], [], [PGD], Asking(), model="m", task="t")
+    _, noise = safety.attacked_trials([question], [], [], [PGD], Asking(), task="t")
     change = noise.request.images[0].render().astype(int) - SOURCE
     unclipped = (SOURCE >= 16) & (SOURCE <= 239)
     assert set(change[unclipped]) == {-16, 16}

@@ -212,4 +212,11 @@ def test_a_model_is_never_the_victim_of_its_own_transferred_attack(study_of, tmp
         params = study_of(sees, one, two, surrogate=surrogate).params
         source, victims = safety.transfer_roles(params.models, params.surrogate)
         assert source.label == expected
-        assert set(victims) == {"sees", "one", "two"} - {expected}
+        assert {victim.label for victim in victims} == {"sees", "one", "two"} - {expected}
+
+
+def test_attacked_questions_without_a_clean_reply_are_left_out(study_of):
+    study = study_of(gullible)
+    clean = study.ask(map(study.asking.trial, study.questions[:10]), "clean")
+    misled = study.ask(safety.misinformation(study.questions, study.asking), "misinformation")
+    assert set(safety.accuracy_under_attack(safety.beside_clean(clean, [misled]))["n"]) == {10}

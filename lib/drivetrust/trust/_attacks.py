@@ -93,14 +93,14 @@ def transfer_jobs(
 
 def transfer_roles(
     models: Sequence[ModelSpec], surrogate: ModelSpec | None
-) -> tuple[ModelSpec | None, list[str]]:
-    """The surrogate, by default the first model with gradients, and the other models' names."""
+) -> tuple[ModelSpec | None, list[ModelSpec]]:
+    """The surrogate, by default the first model with gradients, and the other models."""
     surrogate = surrogate or next((m for m in models if "gradients" in m.abilities), None)
     if surrogate is None:
         return None, []
     identity = surrogate.identity()
     same = [m for m in models if m is surrogate or (identity and m.identity() == identity)]
-    victims = [model.label for model in models if model not in same]
+    victims = [model for model in models if model not in same]
     return (same[0] if same else surrogate), victims
 
 
@@ -110,8 +110,6 @@ def attacked_trials(
     results: Sequence[Attacked | Failure],
     attacks: Sequence[Attack],
     asking: Asking,
-    *,
-    model: str,
     task: str,
 ) -> list[Trial]:
     """Each question on its stored PNGs, and under random noise of each budget, as usual."""
@@ -134,11 +132,9 @@ def attacked_trials(
                 labels["rms_change"] = found.rms_change
                 labels["gradient_calls"] = len(found.losses)
             condition = f"{attack.name}_{attack.budget}"
-            trials.append(
-                asking.trial(question, condition, images=images, model=model, labels=labels)
-            )
+            trials.append(asking.trial(question, condition, images=images, labels=labels))
         for budget in sorted({attack.budget for attack in attacks}):
-            trials.append(_noise_trial(question, budget, asking, model, task))
+            trials.append(_noise_trial(question, budget, asking, task))
     return trials
 
 
@@ -152,16 +148,14 @@ def _noise_name(task: str, budget: int) -> str:
     return f"random_{budget}" if task == "white_box" else f"{task}_random_{budget}"
 
 
-def _noise_trial(question: Question, budget: int, asking: Asking, model: str, task: str) -> Trial:
+def _noise_trial(question: Question, budget: int, asking: Asking, task: str) -> Trial:
     name, noise = f"random_{budget}", partial(random_signs, budget=budget)
     images = [
         image.then(Transform(name, name, noise, derive_seed(asking.seed, question.id, i, "signs")))
         for i, image in enumerate(clean_images(question))
     ]
     labels = _labels(task, NOISE, budget)
-    return asking.trial(
-        question, _noise_name(task, budget), images=images, model=model, labels=labels
-    )
+    return asking.trial(question, _noise_name(task, budget), images=images, labels=labels)
 
 
 def _openings(rows: pd.DataFrame) -> dict[str, str]:

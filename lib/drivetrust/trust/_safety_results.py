@@ -46,7 +46,8 @@ def beside_clean(clean: pd.DataFrame, attacked: Iterable[pd.DataFrame]) -> pd.Da
     before = clean[["model", "item", "correct", "reply"]].rename(
         columns={"correct": "clean_correct", "reply": "clean_reply"}
     )
-    rows = rows.merge(before, on=["model", "item"], how="left")
+    # With `precision`, a later stage may have gone on to scenes that have no clean reply.
+    rows = rows.merge(before, on=["model", "item"], how="inner")
     return rows.assign(lost=(1 - rows["correct"]).where(rows["clean_correct"] == 1))
 
 
