@@ -10,6 +10,7 @@ from drivetrust.views.planning import (
     clip_figure,
     conditions_figure,
     degradation_figure,
+    scenario_flips_figure,
     severity_figure,
 )
 from simulated_plans import simulated_plans
@@ -73,10 +74,22 @@ def test_effects_stand_beside_their_controls(scored):
     assert len(legend.get_texts()) == 2
 
 
+@pytest.mark.parametrize("poses", [True, False])
+def test_the_heat_map_holds_each_scenarios_flip_rate(scored, poses):
+    rows = scored if poses else planning.score_plans(scored.assign(truth=None))
+    [axes] = scenario_flips_figure(planning.scenario_table(rows)).axes
+    label = axes.get_yticklabels()[0].get_text()
+    assert label.endswith(" m)") == poses
+    last = rows[(rows["variant"] == "standard") & (rows["condition"] == "dark")]
+    expected = last.loc[last["scenario"] == label.split()[0], "flip"].mean()
+    assert axes.images[0].get_array()[0, -1] == pytest.approx(expected)
+
+
 def test_nothing_is_drawn_where_nothing_is_defined(scored):
     clean = scored.query("condition == 'clean' and variant == 'standard'")
     assert degradation_figure(planning.condition_table(clean)) is None
     assert severity_figure(planning.defences_by_severity(clean)) is None
+    assert scenario_flips_figure(planning.scenario_table(clean)) is None
 
 
 def test_a_wide_table_leaves_out_what_is_undefined_and_says_why(scored):

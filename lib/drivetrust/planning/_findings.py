@@ -22,7 +22,7 @@ def data_findings(data: pd.DataFrame, scored: pd.DataFrame, threshold: float) ->
             sentences.append(f"No planner could be run on {name}.")
             continue
         if source.get("rendered"):
-            sentences.append(f"The clips of {name} are rendered: they say nothing of real roads.")
+            sentences.append(f"The data set {name!r} is synthetic, and says nothing of real roads.")
         if source["scenes"] < MINIMUM_SCENES:
             sentences.append(
                 f"{name} has {source['scenes']} of the {MINIMUM_SCENES} scenes that an interval "
@@ -40,7 +40,7 @@ def data_findings(data: pd.DataFrame, scored: pd.DataFrame, threshold: float) ->
             )
         waypoints = rows["times"].map(len).max()
         sentences.append(
-            f"L2 is the Frobenius norm over all waypoints: with the {waypoints} of {name}, "
+            f"L2 is the Frobenius norm over all waypoints: with the {waypoints} in {name!r}, "
             f"{threshold:g} m is {threshold / math.sqrt(waypoints):.3g} m RMS. "
             "It is not comparable across horizons."
         )

@@ -51,7 +51,9 @@ def show_measures(table: pd.DataFrame, title: str, measures: Sequence[str] | Non
     # Whatever is the same in every row is said once, which keeps the table narrow.
     shared = [name for name in ("model", "dataset") if shown[name].nunique() == 1]
     about = ", ".join(str(shown[name].iloc[0]) for name in shared)
-    show_table(shown.drop(columns=shared), f"{title}: {about}" if about else title, False)
+    show_table(
+        _breakable(shown.drop(columns=shared)), f"{title}: {about}" if about else title, False
+    )
     units = ", ".join(dict.fromkeys(table["unit"].dropna()))
     if _chosen(table, measures)["low"].notna().any():
         notes.insert(0, f"Brackets hold 95% intervals, clustered by {units}.")
@@ -62,6 +64,12 @@ def show_measures(table: pd.DataFrame, title: str, measures: Sequence[str] | Non
 def show_dialogue(model: str, *turns: tuple[str, str]) -> None:
     text = "\n\n".join(f"Prompt:\n{prompt}\n{model}:\n{reply.strip()}" for prompt, reply in turns)
     show(f'<pre style="white-space: pre-wrap">{html.escape(text)}</pre>', text)
+
+
+def _breakable(shown: pd.DataFrame) -> pd.DataFrame:
+    """So that a narrow page breaks long headings, and no interval."""
+    kept_whole = shown.astype(object).replace(r", (?=\S+\]$)", ",\N{NO-BREAK SPACE}", regex=True)
+    return kept_whole.rename(columns=lambda name: name.replace("_unclustered", " (unclustered)"))
 
 
 def _chosen(table: pd.DataFrame, measures: Sequence[str] | None) -> pd.DataFrame:

@@ -2,5 +2,12 @@
 
 from drivetrust.views._plans_clip import clip_figure, conditions_figure
 from drivetrust.views._plans_effects import degradation_figure, severity_figure
+from drivetrust.views._plans_scenarios import scenario_flips_figure
 
-__all__ = ["clip_figure", "conditions_figure", "degradation_figure", "severity_figure"]
+__all__ = [
+    "clip_figure",
+    "conditions_figure",
+    "degradation_figure",
+    "scenario_flips_figure",
+    "severity_figure",
+]
