@@ -81,7 +81,7 @@ def question_about(pixels, folder, text="Clear?"):
 def ordinary_loss(model, question, images=None):
     request = replace(Asking().trial(question, images=images).request, max_tokens=1)
     [[(_, reply)]] = model.answer([request], None)
-    return logsumexp(list(reply["logprobs"].values())) - reply["logprobs"]["yes"]
+    return logsumexp(list(reply["logprobs"].values())) - reply["logprobs"][question.answer]
 
 
 def probe_of(pixels, question, objective=YES):
@@ -150,6 +150,16 @@ def test_the_loss_is_read_after_the_opening_of_the_reply(spec_of):
     logits = checkpoint.network(**inputs).logits[0, -1]
     a, b = checkpoint.tokenizer.convert_tokens_to_ids(["A", "B"])
     assert found.loss == pytest.approx(float(logits[b] - logits[a]), abs=1e-4)
+
+
+def test_a_letter_chosen_by_likelihood_is_attacked_where_it_is_read(spec_of, tmp_path):
+    model = spec_of("llava").model_copy(update={"answers": "likelihood"}).load()
+    options = {"A": "bus", "B": "car"}
+    choice = replace(
+        question_about(picture(0), tmp_path), kind="choice", options=options, answer="A"
+    )
+    [found] = model.gradients([probe_of(picture(0), choice, Objective(("A", "B"), "A"))])
+    assert found.loss == pytest.approx(ordinary_loss(model, choice), rel=1e-3, abs=1e-5)
 
 
 def test_only_wanted_slopes_are_computed_for_any_number_of_images(spec_of):

@@ -8,6 +8,7 @@ from torch.overrides import TorchFunctionMode
 
 from drivetrust._errors import UserError
 from drivetrust.models._gradients import Gradient, Objective, Probe
+from drivetrust.models._requests import Request
 from drivetrust.models.hf._decoding import Decoder
 from drivetrust.models.hf._loading import Checkpoint
 from drivetrust.models.hf._pixels import differentiable_inputs
@@ -32,7 +33,7 @@ class Gradients:
     @torch.enable_grad()
     def __call__(self, probes: Sequence[Probe]) -> list[Gradient]:
         images = [[torch.tensor(image, requires_grad=True) for image in p.images] for p in probes]
-        texts = [self._checkpoint.text(probe.prompt, len(probe.images)) for probe in probes]
+        texts = [self._text(probe) for probe in probes]
         inputs = self._checkpoint.on_device(differentiable_inputs(self._checkpoint, texts, images))
         objectives = [probe.objective for probe in probes]
         logits = self._answer_logits(inputs, [objective.opening for objective in objectives])
@@ -53,6 +54,11 @@ class Gradients:
             )
             for row, loss in enumerate(losses)
         ]
+
+    def _text(self, probe: Probe) -> str:
+        """The prompt as the ordinary path words it, which only counts the images."""
+        images: Any = probe.images
+        return self._decoder.text(Request(images, probe.prompt, 1, probe.objective.candidates))
 
     def _answer_logits(self, inputs: Any, openings: Sequence[str]) -> list[Any]:
         """For each row, the logits of the token that follows its opening."""
