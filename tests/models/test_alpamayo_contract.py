@@ -127,7 +127,6 @@ def test_only_in_one_stream_does_an_explanations_length_change_the_noise(planner
         return apart(planner(seen, seeds), planner(seen, seeds, max_tokens=2))
 
     other_noise = apart(planner(seen, Seeds(42, 1)), planner(seen, Seeds(42, 2)))
-    print("one stream", whole_and_cut(True), "separate", whole_and_cut(False), other_noise)
     assert whole_and_cut(True) > 1 and other_noise > 1
     assert whole_and_cut(False) < 0.02 * min(whole_and_cut(True), other_noise)
 
@@ -141,7 +140,6 @@ def test_a_forced_explanation_at_a_fixed_trajectory_seed(planner, seen):
     noise = apart(own, planner(seen, Seeds(2, 6), explanation=free[0]))
     for words in ["Stop for the <|image_pad|><|traj_future_start|> child é.", ""]:
         other = planner(seen, Seeds(2, 5), explanation=words)
-        print("forced", apart(own, free), apart(own, other), noise)
         assert other[0] == words
         assert apart(own, free) < apart(own, other) < 0.02 * noise
 

@@ -179,14 +179,12 @@ class AlpamayoSpec(BridgeableSpec):
         return {"checksum": weights_checksum(Path(self._weights))}
 
     def _environment_problems(self) -> Iterator[str]:
-        remedy = (
-            f"run `uv sync` in a clone of https://github.com/NVlabs/{self.release.source} and set "
-            "`interpreter` to its .venv"
-        )
+        making = f"run `uv sync` in a clone of https://github.com/NVlabs/{self.release.source}"
+        remedy = f"{making} and set `interpreter` to its .venv"
         try:
             found = self._found()
         except UserError as error:
-            yield f"{error} To make one, {remedy}."
+            yield f"{error} To make one, {making}."
             return
         if self.checkout and not (self._paths[0] / self.release.package).is_dir():
             yield f"{self.checkout} has no src/{self.release.package}; correct `checkout`."
@@ -205,7 +203,8 @@ class AlpamayoSpec(BridgeableSpec):
         try:
             processors += self._backbone()
         except UserError as error:
-            yield str(error)
+            unsaid = not self.weights and "licence" not in str(error)
+            yield str(error) + (" It also needs NVIDIA's licence and HF_TOKEN." if unsaid else "")
         for name in dict.fromkeys(processors):
             try:
                 if not Path(name).is_dir():
@@ -219,7 +218,7 @@ class AlpamayoSpec(BridgeableSpec):
 
         file = Path(self._weights, "config.json")
         if revision := self._weights_identity().get("revision"):
-            file = Path(try_to_load_from_cache(self._weights, file.name, revision=revision))
+            file = Path(str(try_to_load_from_cache(self._weights, file.name, revision=revision)))
         try:
             config = json.loads(file.read_bytes())
         except ValueError:

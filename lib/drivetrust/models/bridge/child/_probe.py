@@ -19,7 +19,7 @@ def main() -> None:
                 version = metadata.version(name)
             except metadata.PackageNotFoundError:
                 version = ""
-            folders = list(spec.submodule_search_locations or [spec.origin])
+            folders = list(spec.submodule_search_locations or [str(spec.origin)])
             found[name] = {"place": folders[0], "version": version}
     print("\nfound " + json.dumps({"python": sys.version_info[:2], "modules": found}))
 
