@@ -130,8 +130,8 @@ ConditionEntry = Annotated[
 
 
 class ClipParams(Params):
-    planners: list[PlannerEntry] = Field(["reference"], min_length=1, validate_default=True)  # type: ignore[list-item]
-    clips: list[ClipSource] = Field([{"rendered": 60}], min_length=1, validate_default=True)  # type: ignore[list-item]
+    planners: list[PlannerEntry] = Field(["reference"], min_length=1, validate_default=True)
+    clips: list[ClipSource] = Field([{"rendered": 60}], min_length=1, validate_default=True)
     limit: Limit = None
     subset: Limit = None
     """How many of the clips the costlier stages use."""

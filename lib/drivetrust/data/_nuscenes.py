@@ -112,7 +112,8 @@ def _calibration(sensor: Row) -> Calibration:
     camera_to_ego = np.eye(4)
     camera_to_ego[:3, :3] = Rotation.from_quat(sensor["rotation"], scalar_first=True).as_matrix()
     camera_to_ego[:3, 3] = sensor["translation"]
-    return Calibration(np.array(sensor["camera_intrinsic"], float), np.linalg.inv(camera_to_ego))
+    ego_to_camera = np.linalg.inv(camera_to_ego).astype(np.float64)
+    return Calibration(np.array(sensor["camera_intrinsic"], float), ego_to_camera)
 
 
 def _drives(folder: Path, cameras: tuple[str, ...], names: Sequence[str]) -> Iterator[_Drive]:

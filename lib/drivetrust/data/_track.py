@@ -16,17 +16,17 @@ LONGEST_GAP = 1.05
 class ClipShape(Schema):
     """How much past and future a clip has."""
 
-    frames_per_camera: int = Field(2, ge=1, le=64)
-    frame_step: float = Field(0.5, gt=0)
-    history: int = Field(16, ge=2, le=1000)
+    frames_per_camera: int = Field(default=2, ge=1, le=64)
+    frame_step: float = Field(default=0.5, gt=0)
+    history: int = Field(default=16, ge=2, le=1000)
     """Poses, the present among them."""
-    waypoints: int = Field(64, ge=1, le=1000)
-    rate: float = Field(10.0, gt=0)
+    waypoints: int = Field(default=64, ge=1, le=1000)
+    rate: float = Field(default=10.0, gt=0)
     """Poses and waypoints a second."""
 
     @property
     def frame_times(self) -> Floats:
-        return np.arange(1 - self.frames_per_camera, 1) * self.frame_step
+        return np.arange(1 - self.frames_per_camera, 1, dtype=np.float64) * self.frame_step
 
     @property
     def history_times(self) -> Floats:

@@ -114,12 +114,11 @@ def _draw_frame(axes: Axes, frame: Pixels, plan: Row, camera: int, colour: str) 
     projections = _array(plan, "projections")
     if projections is None:
         return
-    for column, style in [
-        ("trajectory", {"color": colour, "linewidth": 3.5}),
-        ("truth", {"color": _TRUTH_IN_FRAME, "linewidth": 1.5, "linestyle": "--"}),
-    ]:
+    looks = [("trajectory", colour, "-", 3.5), ("truth", _TRUTH_IN_FRAME, "--", 1.5)]
+    for column, ink, line, weight in looks:
         if (path := _array(plan, column)) is not None:
-            axes.plot(*in_frame(path, projections.reshape(-1, 3, 3)[camera]).T, **style)
+            x, y = in_frame(path, projections.reshape(-1, 3, 3)[camera]).T
+            axes.plot(x, y, line, color=ink, linewidth=weight)
 
 
 def _draw_from_above(axes: Axes, plans: list[Row]) -> None:
