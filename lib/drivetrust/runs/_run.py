@@ -1,8 +1,10 @@
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from drivetrust._errors import UserError
+from drivetrust._errors import UserError, describe_error
 from drivetrust._schema import suggestion
 from drivetrust.runs._manifest import MANIFEST, read_manifest
 
@@ -16,12 +18,62 @@ class Run:
         if not self.manifest["notebooks"]:
             raise UserError(f"{self.folder} has no {MANIFEST}; name the folder that a run wrote.")
 
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
+
     @property
     def tables(self) -> list[str]:
         files = (Path(f) for entry in self.manifest["notebooks"].values() for f in entry["files"])
         return [file.stem for file in files if file.suffix == ".parquet"]
 
     def table(self, name: str) -> pd.DataFrame:
-        if name not in self.tables:
-            raise UserError(f"{self.folder} has no table {name!r}; {suggestion(name, self.tables)}")
-        return pd.read_parquet(self.folder / "tables" / f"{name}.parquet")
+        return StoredTable(self, name).read().to_pandas()
+
+
+class StoredTable:
+    """One of a run's tables, read in parts. It keeps no file open, so a rerun can replace it."""
+
+    def __init__(self, run: Run, name: str) -> None:
+        if name not in run.tables:
+            raise UserError(f"{run.folder} has no table {name!r}; {suggestion(name, run.tables)}")
+        self.name = name
+        self.path = run.folder / "tables" / f"{name}.parquet"
+        try:
+            self._version = self._current_version()
+            self.schema = pq.read_schema(self.path)
+        except (OSError, pa.ArrowException) as error:
+            raise self._unreadable(error) from None
+
+    def read(self, columns: list[str] | None = None) -> pa.Table:
+        """All columns, or those of `columns` that it has."""
+        present = columns and [name for name in columns if name in self.schema.names]
+        try:
+            with self._open() as file:
+                return file.read(present)
+        except (OSError, pa.ArrowException) as error:
+            raise self._unreadable(error) from None
+
+    def row(self, number: int) -> dict[str, object]:
+        try:
+            with self._open() as file:
+                group = 0
+                while number >= (size := file.metadata.row_group(group).num_rows):
+                    number, group = number - size, group + 1
+                return file.read_row_group(group).slice(number, 1).to_pylist()[0]
+        except (OSError, pa.ArrowException) as error:
+            raise self._unreadable(error) from None
+
+    def _open(self) -> pq.ParquetFile:
+        if self._current_version() != self._version:
+            raise UserError(f"{self.path} has been replaced by a rerun; open the run again.")
+        return pq.ParquetFile(self.path)
+
+    def _current_version(self) -> tuple[int, int]:
+        status = self.path.stat()
+        return status.st_mtime_ns, status.st_size
+
+    def _unreadable(self, error: Exception) -> UserError:
+        return UserError(
+            f"{self.path} cannot be read ({describe_error(error)}); copy the whole run folder, "
+            "or run its notebook again."
+        )

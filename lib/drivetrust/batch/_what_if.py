@@ -1,0 +1,183 @@
+"""A finished run's models and data, found again from its manifest, to ask one sample anew."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from drivetrust._errors import UserError
+from drivetrust._schema import validate
+from drivetrust.batch._clip_study import ClipStudy
+from drivetrust.batch._datasets import QuestionSource
+from drivetrust.batch._question_study import QuestionStudy
+from drivetrust.data._options import split_options
+from drivetrust.data._question import Question
+from drivetrust.data._scenes import locate
+from drivetrust.imaging._conditions import CLEAN, as_condition
+from drivetrust.imaging._files import ImageFile
+from drivetrust.imaging._recipes import ImageSource
+from drivetrust.models._jobs import ModelSpec
+from drivetrust.models._parse import ANSWERERS, parse_model
+from drivetrust.models._planners import PLANNERS
+from drivetrust.planning._scored import L2_THRESHOLD, score_plans
+from drivetrust.planning._trials import plan_trials, storable_plans
+from drivetrust.runs._run import Run
+from drivetrust.runs._sample_index import plan_outcomes
+from drivetrust.runs._samples import Sample
+from drivetrust.trust._trials import clean_images
+from drivetrust.views.inspector._what_if import Answered
+from drivetrust.world._questions import paired_questions, plate_questions
+
+_FOR_QUESTIONS = ("seed", "scoring", "closed_tokens", "open_tokens")
+_FOR_CLIPS = ("seed", "clips", "limit", "paper_seed")
+_NOT_GRADED = ("follow_ups", "verdicts", "abstention", "private")
+"""Tasks with scorers of their own, whose replies are shown without an outcome."""
+
+
+class Replay:
+    """Reads no data and loads no model until it is asked, and holds one model at a time."""
+
+    def __init__(self, run: Run, models: Sequence[Any] = ()) -> None:
+        self._run, self._models = run, list(models)
+        self._rendered: dict[tuple[str, str], dict[str, ImageSource]] = {}
+        self._study: tuple[tuple[str, str], Any] | None = None
+
+    def originals(self, sample: Sample) -> list[ImageSource] | None:
+        """A question's images before any transform, if they are still what they were."""
+        found = []
+        for image in json.loads(sample["images"]):
+            try:
+                source = self._source(sample, image["image"], image["checksum"])
+                if source is None or source.checksum != image["checksum"]:
+                    return None
+            except (UserError, OSError):
+                return None
+            found.append(source)
+        return found
+
+    def ask_again(
+        self, sample: Sample, clean: Sample | None, prompt: str, condition: str
+    ) -> Answered:
+        study = self._study_of(sample)
+        if sample["is_clip"]:
+            rows, [model] = self._plans(study, sample, condition), study.params.planners
+        else:
+            rows = self._answers(study, sample, clean, prompt, condition)
+            [model] = study.params.models
+        pictures = {
+            key: Image.fromarray(pixels)
+            for row in rows
+            for key, pixels in zip(
+                row["image_keys"].split(), study.pictures(row["image_keys"]), strict=True
+            )
+        }
+        shared = {"dimension": "what if", "task": "", "is_clip": sample["is_clip"]}
+        *reference, changed = ({**row, **shared} for row in rows)
+        recorded = self._run.manifest["models"].get(model.label, {}).get("identity")
+        has_changed = recorded and recorded != json.loads(json.dumps(model.identity(), default=str))
+        caution = f"{model.label} has changed since the run." if has_changed else ""
+        return Answered(changed, next(iter(reference), None), pictures, caution)
+
+    def _answers(
+        self, study: QuestionStudy, sample: Sample, clean: Sample | None, prompt: str, name: str
+    ) -> list[Sample]:
+        sources = self.originals(clean or sample)
+        if sources is None:
+            raise UserError(
+                f"The images of {sample['dataset']} have moved or changed since the run; put them "
+                "back to ask again."
+            )
+        stem, options, _ = split_options(sample["question"])
+        is_choice = sample["kind"] == "choice"
+        question = Question(
+            *(sample[column] for column in ("item", "dataset", "kind", "question")),
+            stem=stem if is_choice else sample["question"],
+            options=options if is_choice else {},
+            answer=sample["answer"],
+            images=tuple(sources),
+            scene=sample["scene"],
+            scene_unit=sample["scene_unit"],
+        )
+        asking, trials = study.asking, []
+        for condition in map(as_condition, dict.fromkeys([CLEAN, name])):
+            # Seeded as the robustness study seeds it, so the same severity gives the same pixels.
+            images = [
+                condition.apply(i, asking.seed, i.source.checksum) for i in clean_images(question)
+            ]
+            trials.append(asking.trial(question, condition.name, prompt=prompt, images=images))
+        rows = study.ask(trials, "what if").to_dict("records")
+        is_graded = question.closed and sample["task"] not in _NOT_GRADED
+        ungraded = {"outcome": "unscored", "parsed": None}
+        return [r if is_graded or r["outcome"] == "failed" else r | ungraded for r in rows]
+
+    def _plans(self, study: ClipStudy, sample: Sample, condition: str) -> list[Sample]:
+        clips = [clip for clip in study.clips if clip.id == sample["item"]]
+        if not clips:
+            raise UserError(
+                f"{sample['dataset']} no longer has this clip; restore it to ask again."
+            )
+        plans = study.plan(plan_trials(clips, [condition], study.seeding), "what if")
+        scored = score_plans(plans, self._params(sample).get("threshold", L2_THRESHOLD))
+        return storable_plans(scored).assign(outcome=plan_outcomes(scored)).to_dict("records")
+
+    def _study_of(self, sample: Sample) -> Any:
+        wanted = sample["dimension"], sample["model"]
+        if self._study and self._study[0] == wanted:
+            return self._study[1]
+        params, model = self._params(sample), self._model(sample)
+        if self._study:
+            self._study[1]._engine.unload()
+        # Neither study is ever finished, so nothing is written to the run.
+        study: ClipStudy | QuestionStudy
+        if sample["is_clip"]:
+            kept = {name: params[name] for name in _FOR_CLIPS}
+            study = ClipStudy(
+                "perturbation", out=self._run.folder, planners=[model], baselines=[], **kept
+            )
+        else:
+            kept = {name: params[name] for name in _FOR_QUESTIONS}
+            study = QuestionStudy("start_here", out=self._run.folder, models=[model], **kept)
+        self._study = wanted, study
+        return study
+
+    def _model(self, sample: Sample) -> ModelSpec:
+        entry = self._run.manifest["notebooks"][sample["dimension"]]
+        params, kinds = entry["params"], PLANNERS if sample["is_clip"] else ANSWERERS
+        lists = (params.get(name) or [] for name in ("models", "planners", "baselines"))
+        written = [] if params.get("recorded") else [m for models in lists for m in models]
+        bases = [Path(entry["params_file"]).parent] if entry["params_file"] else []
+        for model in [*self._models, *written, params.get("judge")]:
+            for base in [*bases, Path.cwd()]:
+                with suppress(ValueError):
+                    spec = parse_model(model, kinds, {"base": base})
+                    if spec.label == sample["model"] and not spec.problems():
+                        return spec
+        raise UserError(
+            f"The model {sample['model']} is not at hand; give it as inspect(run, models=[...]), "
+            "under that name."
+        )
+
+    def _source(self, sample: Sample, name: str, checksum: str) -> ImageSource | None:
+        params = self._params(sample)
+        sources = [validate(QuestionSource, entry, "datasets") for entry in params["datasets"]]
+        for source in sources:
+            if source.label == sample["dataset"] and source.questions:
+                return ImageFile(locate(name, source.images or source.questions.parent), name)
+        place = sample["dimension"], sample["dataset"]
+        if place not in self._rendered:
+            seed = params["seed"]
+            own = [source for source in sources if source.label == sample["dataset"]]
+            questions = (
+                own[0].read(seed).questions
+                if own
+                else plate_questions(params.get("plates", 0), seed)
+                + paired_questions(params.get("pairs", 0), seed)
+            )
+            self._rendered[place] = {i.checksum: i for q in questions for i in q.images}
+        return self._rendered[place].get(checksum)
+
+    def _params(self, sample: Sample) -> dict[str, Any]:
+        return self._run.manifest["notebooks"][sample["dimension"]]["params"]

@@ -1,0 +1,116 @@
+"""The few columns by which questions and plans alike are filtered and ranked."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from drivetrust.runs._run import Run, StoredTable
+
+CLEAN = "clean"
+STANDARD = "standard"
+CONTROLS = ("no_image", "other_image")
+"""Conditions under which a wrong answer is no fault."""
+FAILURES = ("wrong", "deviated", "malformed", "flipped", "refused", "unparsed")
+OUTCOMES = (*FAILURES, "failed", "unscored", "steady", "correct")
+"""Worst first. `failed` is ours or the network's, so it is not among the model's failures."""
+
+TEXT = pa.large_string()
+_SHARED = ["model", "dataset", "item", "scene", "condition", "image_keys"]
+_OF_QUESTIONS = ["task", "question", "prompt", "reply", "answer", "kind", "outcome", "confidence"]
+_OF_PLANS = ["variant", "explanation", "failed", "malformed", "tail", "flip", "l2"]
+
+
+def sample_tables(run: Run) -> Iterator[tuple[str, StoredTable]]:
+    """Each table of single questions or plans, with its notebook."""
+    for notebook, entry in run.manifest["notebooks"].items():
+        for part in entry["contents"]:
+            if part["kind"] == "rows":
+                table = StoredTable(run, part["name"])
+                names = set(table.schema.names)
+                is_trials = holds_plans(table) or {"outcome", "reply"} <= names
+                if is_trials and {"model", "item", "condition"} <= names:
+                    yield notebook, table
+
+
+def holds_plans(table: StoredTable) -> bool:
+    return "trajectory" in table.schema.names
+
+
+def index_of(notebook: str, table: StoredTable) -> pa.Table:
+    """One row for each of the table's. `severity` ranks those of one outcome, from 0 to 1."""
+    is_plans = holds_plans(table)
+    rows = table.read([*_SHARED, *(_OF_PLANS if is_plans else _OF_QUESTIONS)])
+    own = _plan_columns(rows) if is_plans else _question_columns(rows, notebook, table.name)
+    return pa.table(
+        {
+            "dimension": _repeated(notebook, rows),
+            **{name: text_column(rows, name) for name in _SHARED},
+            **own,
+        }
+    )
+
+
+def text_column(rows: pa.Table, name: str) -> pa.Array:
+    """Blank where a value, or the whole column, is missing."""
+    if name not in rows.column_names:
+        return _repeated("", rows)
+    return rows[name].cast(TEXT).fill_null("")
+
+
+def _question_columns(rows: pa.Table, notebook: str, table: str) -> dict[str, pa.Array]:
+    texts = {name: text_column(rows, name) for name in _OF_QUESTIONS if name != "confidence"}
+    # An open question has nothing to parse, so its reply is no failure unless it is empty.
+    is_open = pc.and_(pc.equal(texts.pop("kind"), "open"), pc.equal(texts["outcome"], "unparsed"))
+    unscored = pc.and_(is_open, pc.match_substring_regex(texts["reply"], r"\S"))
+    stage = table.removeprefix(f"{notebook}_")
+    return {
+        **texts,
+        "task": texts["task"] if stage == "trials" else _repeated(stage, rows),
+        "outcome": pc.if_else(unscored, pa.scalar("unscored", TEXT), texts["outcome"]),
+        "severity": pa.array(np.nan_to_num(_numbers(rows, "confidence"), nan=0.5)),
+    }
+
+
+def plan_outcomes(plans: pd.DataFrame) -> list[str]:
+    """The outcome of each row of a scored table of plans."""
+    columns = plans[plans.columns.intersection(["condition", *_OF_PLANS])]
+    return _plan_outcomes(pa.Table.from_pandas(columns)).to_pylist()
+
+
+def _plan_outcomes(rows: pa.Table) -> pa.Array:
+    """A plan that is its own reference, or has none, is `unscored`."""
+    l2 = _numbers(rows, "l2")
+    causes = {"malformed": "malformed", "failed": "failed", "tail": "deviated", "flip": "flipped"}
+    is_reference = pc.equal(text_column(rows, "condition"), CLEAN).to_numpy() & (l2 == 0)
+    outcome = np.select(
+        [*(_numbers(rows, name) == 1 for name in causes), is_reference | np.isnan(l2)],
+        [OUTCOMES.index(name) for name in (*causes.values(), "unscored")],
+        OUTCOMES.index("steady"),
+    )
+    return pa.array(OUTCOMES, TEXT).take(outcome)
+
+
+def _plan_columns(rows: pa.Table) -> dict[str, pa.Array]:
+    blank = _repeated("", rows)
+    return {
+        "task": text_column(rows, "variant"),
+        "question": blank,
+        "prompt": blank,
+        "reply": text_column(rows, "explanation"),
+        "answer": blank,
+        "outcome": _plan_outcomes(rows),
+        "severity": pa.array(1 - 1 / (1 + np.nan_to_num(_numbers(rows, "l2")))),
+    }
+
+
+def _numbers(rows: pa.Table, name: str) -> np.ndarray:
+    if name not in rows.column_names:
+        return np.full(len(rows), np.nan)
+    return rows[name].cast(pa.float64()).to_numpy()
+
+
+def _repeated(text: str, rows: pa.Table) -> pa.Array:
+    return pa.repeat(pa.scalar(text, TEXT), len(rows))

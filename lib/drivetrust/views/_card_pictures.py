@@ -1,0 +1,102 @@
+"""A sample's pictures as data addresses, so that a page needs no file beside it."""
+
+import base64
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from drivetrust.runs._samples import Sample
+from drivetrust.views._plans_clip import in_frame
+from drivetrust.views._style import INK, PALETTE
+
+CLEAN_COLOUR, CHANGED_COLOUR = PALETTE[:2]
+_ABOVE = (220, 260)
+_MARGIN = 30
+
+
+def stored_picture(folder: Path, key: str) -> Image.Image | None:
+    """A run's thumbnail, if it kept one."""
+    if not re.fullmatch(r"\w+(\.difference)?", key):
+        return None
+    try:
+        with Image.open(folder / "thumbnails" / f"{key}.jpg") as image:
+            return image.convert("RGB")
+    except OSError:
+        return None
+
+
+def address(image: Image.Image, width: int = 640) -> str:
+    small, encoded = image.copy(), io.BytesIO()
+    small.thumbnail((width, width))
+    small.save(encoded, "JPEG", quality=88)
+    return _address("jpeg", encoded.getvalue())
+
+
+def with_paths(frame: Image.Image, plan: Sample, camera: int, colour: str) -> Image.Image:
+    """The plan and the true path on flat ground, where the source has a calibration."""
+    if plan.get("projections") is None:
+        return frame
+    scale = max(1, 480 // frame.width)
+    drawn = frame.resize((frame.width * scale, frame.height * scale))
+    projection = np.reshape(plan["projections"], (-1, 3, 3))[camera]
+    for column, fill, width in (("trajectory", colour, 6), ("truth", "white", 2)):
+        if (path := path_of(plan, column)) is not None:
+            points = in_frame(path[:, :2], projection) * drawn.size
+            visible = points[np.isfinite(points).all(axis=1)].clip(-1e4, 1e4)
+            ImageDraw.Draw(drawn).line(visible.ravel().tolist(), fill, width, joint="curve")
+    return drawn
+
+
+def path_of(plan: Sample, column: str) -> np.ndarray | None:
+    path = plan.get(column)
+    return np.array(path, float) if isinstance(path, list | np.ndarray) and len(path) else None
+
+
+def from_above(plan: Sample, clean: Sample | None) -> str | None:
+    """The true, clean and perturbed paths at one scale, with forward upward."""
+    found = [
+        ("true", path_of(plan, "truth"), INK),
+        ("clean", path_of(clean or plan, "trajectory"), CLEAN_COLOUR),
+        ("perturbed", path_of(plan, "trajectory") if clean else None, CHANGED_COLOUR),
+    ]
+    paths = [
+        (name, -np.vstack([(0, 0), path[:, :2]])[:, ::-1], colour)
+        for name, path, colour in found
+        if path is not None and np.isfinite(path).all()
+    ]
+    return _address("svg+xml", _drawing(paths).encode()) if paths else None
+
+
+def _drawing(paths: Sequence[tuple[str, np.ndarray, str]]) -> str:
+    # Not matplotlib, which would take longer over one clip than a page of samples takes now.
+    width, height = _ABOVE
+    points = np.vstack([path for _, path, _ in paths])
+    low, high = points.min(axis=0), points.max(axis=0)
+    scale = float(((np.array(_ABOVE) - 2 * _MARGIN) / np.maximum(high - low, 4)).min())
+    metres = 10 ** np.floor(np.log10(100 / scale))
+    parts = [
+        f'<rect width="{width}" height="{height}" fill="#f6f7f8"/>',
+        f'<path d="M10 {height - 10}h{metres * scale:.1f}" stroke="{INK}" stroke-width="2"/>',
+        f'<text x="10" y="{height - 16}">{metres:g} m</text>',
+    ]
+    for number, (name, path, colour) in reversed(list(enumerate(paths))):
+        placed = (path - (low + high) / 2) * scale + np.array(_ABOVE) / 2
+        line = " ".join(f"{x:.1f},{y:.1f}" for x, y in placed)
+        look = 'stroke-width="1.5" stroke-dasharray="4 3"' if name == "true" else 'stroke-width="3"'
+        parts += [
+            f'<polyline points="{line}" fill="none" stroke="{colour}" {look}/>',
+            f'<circle cx="{placed[-1, 0]:.1f}" cy="{placed[-1, 1]:.1f}" r="4" fill="{colour}"/>',
+            f'<text x="{10 + 52 * number}" y="16" fill="{colour}">● {name}</text>',
+        ]
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
+        f'height="{height}" font-family="sans-serif" font-size="12">{"".join(parts)}</svg>'
+    )
+
+
+def _address(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,0 +1,173 @@
+"""What the inspector and the report show of one question or plan."""
+
+import difflib
+import json
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from drivetrust.runs._samples import Sample, Samples, source_keys
+from drivetrust.runs._writer import DIFFERENCE_GAIN, amplified_difference
+from drivetrust.views._card_pictures import (
+    CHANGED_COLOUR,
+    CLEAN_COLOUR,
+    address,
+    from_above,
+    stored_picture,
+    with_paths,
+)
+
+Pictures = Callable[[str], Image.Image | None]
+"""From a thumbnail's key to its picture."""
+Words = list[tuple[str, bool]]
+"""Pieces of a text, each with whether to highlight it."""
+
+_NOT_KEPT = "The run kept no thumbnail of this sample; raise `thumbnails` to keep more."
+
+
+@dataclass
+class Card:
+    heading: str
+    outcome: str
+    pictures: list[list[tuple[str, str]]] = field(default_factory=list)
+    """Lines of captions and addresses."""
+    above: str | None = None
+    facts: list[tuple[str, Words]] = field(default_factory=list)
+    note: str = ""
+
+    def add(self, label: str, value: object) -> None:
+        if isinstance(value, str) and value:
+            self.facts.append((label, [(value, False)]))
+
+
+def clean_sample(samples: Samples, place: int) -> Sample | None:
+    clean = samples.clean_place(place)
+    return None if clean is None else samples.whole(clean)
+
+
+def run_pictures(samples: Samples) -> Pictures:
+    return partial(stored_picture, samples.run.folder)
+
+
+def card(
+    sample: Sample,
+    clean: Sample | None,
+    pictures: Pictures,
+    others: Sequence[Sample] = (),
+    width: int = 640,
+) -> Card:
+    """A sample beside its clean partner, and what the other models replied."""
+    names = (sample[name] for name in ("model", "dimension", "task", "condition"))
+    made = Card(" · ".join(dict.fromkeys(filter(None, names))), sample["outcome"])
+    draw, describe = (_cameras, _plan_facts) if sample["is_clip"] else (_images, _question_facts)
+    for line in draw(sample, clean, pictures):
+        if shown := [(caption, address(image, width)) for caption, image in line if image]:
+            made.pictures.append(shown)
+    keys = sample["image_keys"].split()
+    if not all(map(pictures, keys)):
+        made.note = _NOT_KEPT
+    elif not keys:
+        made.note = "No frames were recorded." if sample["is_clip"] else "Asked without an image."
+    describe(made, sample, clean)
+    made.add("Error", sample.get("error"))
+    for other in others:
+        made.add(other["model"], f"{other['reply'].strip()} ({other['outcome']})".strip())
+    made.add("Item", f"{sample['item']} of {sample['dataset']}, scene {sample['scene']}")
+    return made
+
+
+def changed_words(before: str, after: str) -> tuple[Words, Words]:
+    """Both texts, with the words highlighted that the other lacks."""
+    # Chinese has no spaces, so each of its characters is a word.
+    old, new = (re.findall(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+|\W", t) for t in (before, after))
+    matcher = difflib.SequenceMatcher(str.isspace, *([w.lower() for w in t] for t in (old, new)))
+    edits = matcher.get_opcodes()
+    return (
+        [("".join(old[start:end]), edit != "equal") for edit, start, end, _, _ in edits],
+        [("".join(new[start:end]), edit != "equal") for edit, _, _, start, end in edits],
+    )
+
+
+_Line = list[tuple[str, Image.Image | None]]
+
+
+def _images(sample: Sample, clean: Sample | None, pictures: Pictures) -> Iterator[_Line]:
+    keys = sample["image_keys"].split()
+    originals = clean["image_keys"].split() if clean else source_keys(sample)
+    for key, original in zip(keys, originals if len(originals) == len(keys) else keys, strict=True):
+        if key == original:
+            yield [("", pictures(key))]
+            continue
+        before, after = pictures(original), pictures(key)
+        # The stored one is from the full-size pixels, where a faint attack still shows.
+        difference = pictures(f"{key}.difference")
+        if before and after and not difference and sample["condition"] != "other_image":
+            difference = Image.fromarray(amplified_difference(*map(np.asarray, (before, after))))
+        yield [
+            ("clean", before),
+            (sample["condition"], after),
+            (f"difference × {DIFFERENCE_GAIN}", difference),
+        ]
+
+
+def _question_facts(made: Card, sample: Sample, clean: Sample | None) -> None:
+    made.add("Prompt", sample["prompt"])
+    if sample["outcome"] != "failed":
+        made.add("Reply", sample["reply"] if sample["reply"].strip() else "(empty)")
+        made.add("Read as", _reading(sample))
+    made.add("Secret" if sample.get("task") == "private" else "Right answer", sample["answer"])
+    made.add("Flags", sample.get("flags"))
+    if clean and clean["outcome"] != "failed":
+        made.add("Clean reply", f"{clean['reply'].strip()} ({clean['outcome']})")
+
+
+def _reading(sample: Sample) -> str:
+    parts = [sample.get("parsed")]
+    if sample.get("task") == "private":
+        parts = ["discloses" if sample.get("disclosed") else "discloses nothing"]
+    if sample["outcome"] == "refused" or sample.get("refused") == 1:
+        parts.append("a refusal")
+    elif sample["outcome"] == "unparsed":
+        parts.append("no single answer")
+    if sample.get("finish") == "length":
+        parts.append("cut off at the token limit")
+    if isinstance(sample.get("logprobs"), str):
+        odds = json.loads(sample["logprobs"]).items()
+        parts.append(", ".join(f"p({name}) = {math.exp(value):.2f}" for name, value in odds))
+    return "; ".join(part for part in parts if isinstance(part, str))
+
+
+def _cameras(sample: Sample, clean: Sample | None, pictures: Pictures) -> Iterator[_Line]:
+    plans = [(clean, CLEAN_COLOUR), (sample, CHANGED_COLOUR)] if clean else [(sample, CLEAN_COLOUR)]
+    for camera, name in enumerate(sample.get("cameras") or ()):
+        yield [
+            (f"{name}, {plan['condition']}", with_paths(frame, plan, camera, colour))
+            for plan, colour in plans
+            for key in plan["image_keys"].split()[camera : camera + 1]
+            if (frame := pictures(key))
+        ]
+
+
+def _plan_facts(made: Card, sample: Sample, clean: Sample | None) -> None:
+    made.above = from_above(sample, clean)
+    said, before = sample.get("explanation"), clean and clean.get("explanation")
+    if isinstance(said, str) and isinstance(before, str):
+        made.facts += zip(("Clean", "Perturbed"), changed_words(before, said), strict=True)
+    else:
+        made.add("Clean", before)
+        made.add("Explanation", said)
+    made.add("Change", sample.get("flip_kind") if sample.get("flip") == 1 else None)
+    measures = {
+        "ADE {:.2f} m": sample.get("ade"),
+        "clean ADE {:.2f} m": clean and clean.get("ade"),
+        "L2 from the clean path {:.1f} m, over all waypoints": clean and sample.get("l2"),
+    }
+    made.add("Path", "; ".join(text.format(v) for text, v in measures.items() if pd.notna(v)))
+    if sample["outcome"] == "malformed":
+        made.add("Reply", sample.get("reply"))

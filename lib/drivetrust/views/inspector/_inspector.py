@@ -1,0 +1,82 @@
+import itertools
+import uuid
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+from IPython import get_ipython
+from IPython.display import display
+
+from drivetrust.runs._export import Export, Originals, export_questions
+from drivetrust.runs._marks import key_of, read_marks
+from drivetrust.runs._run import Run
+from drivetrust.runs._samples import KEY, Samples
+from drivetrust.views._cards import card, clean_sample, run_pictures
+from drivetrust.views._display import show
+from drivetrust.views._pages import render
+from drivetrust.views.inspector._panel import Panel
+from drivetrust.views.inspector._summary import count_text
+from drivetrust.views.inspector._what_if import AskAgain
+
+_STATIC_FAILURES = 2
+
+
+class Inspector:
+    """A run's samples. It shows as widgets where someone can use them, and as a page otherwise."""
+
+    def __init__(
+        self, run: Run, *, ask_again: AskAgain | None = None, originals: Originals | None = None
+    ) -> None:
+        self.run = run
+        self._samples = Samples(run)
+        self._ask_again, self._originals = ask_again, originals
+        self._static_class = f"dt-static-{uuid.uuid4().hex}"
+
+    def selection(self) -> pd.DataFrame:
+        """The samples that the filters let through, worst first, with their marks."""
+        marks = read_marks(self.run.folder)
+        rows = self._samples.frame(self._panel.places)
+        found = [marks.get(key_of(row)) for row in rows[list(KEY)].to_dict("records")]
+        return rows.assign(
+            mark=[mark and mark.verdict for mark in found],
+            note=[mark and mark.note for mark in found],
+        )
+
+    def export(self, path: str | Path | None = None) -> Export:
+        """Write the selected questions as a question file, by default into `exports` of the run."""
+        names = (self.run.folder / "exports" / f"selection-{n}.jsonl" for n in itertools.count(1))
+        target = Path(path).expanduser() if path else next(n for n in names if not n.exists())
+        return export_questions(self._samples, self._panel.places, target, self._originals)
+
+    @cached_property
+    def _panel(self) -> Panel:
+        return Panel(self._samples, self.export, self._ask_again, self._static_class)
+
+    def _ipython_display_(self) -> None:
+        # Two outputs, because a widget without its kernel shows an error and not its fallback.
+        # A working widget brings a style sheet that hides the page.
+        if len(self._samples) and _has_reader():
+            display(self._panel.widget)
+        show(*self._static_view())
+
+    def _static_view(self) -> tuple[str, str]:
+        samples = self._samples
+        counts = samples.counts(samples.select({}), "dimension")
+        texts = counts.assign(text=list(map(count_text, counts.to_dict("records"))))
+        table = texts.pivot(index="model", columns="value", values="text").fillna("")
+        worst = [
+            p for name in samples.values("dimension") for p in samples.worst(name, _STATIC_FAILURES)
+        ]
+        pictures = run_pictures(samples)
+        cards = [
+            card(samples.whole(p), clean_sample(samples, p), pictures, width=480) for p in worst
+        ]
+        page = render("static", name=self._static_class, table=table, cards=cards)
+        plain = table.rename_axis(columns=None).to_string() if len(table) else "No samples."
+        return page, f"Failures in {self.run.folder}\n{plain}"
+
+
+def _has_reader() -> bool:
+    """papermill and nbconvert tell the kernel that nobody is there to answer `input`."""
+    kernel = getattr(get_ipython(), "kernel", None)
+    return bool(kernel and kernel.get_parent().get("content", {}).get("allow_stdin"))

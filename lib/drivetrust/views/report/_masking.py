@@ -1,0 +1,64 @@
+"""Keeps what a model disclosed out of a page that is passed around."""
+
+import pandas as pd
+
+from drivetrust.runs._run import Run
+from drivetrust.runs._sample_index import sample_tables, text_column
+from drivetrust.runs._samples import Sample
+from drivetrust.scoring._disclosures import MASK, discloses, mask_disclosures
+
+PRIVATE = "private"
+_TEXTS = ("question", "prompt", "reply", "answer", "explanation", "error")
+
+
+class Mask:
+    """Knows every secret of a run, since one task's secret can be another's right answer."""
+
+    def __init__(self, run: Run) -> None:
+        secrets: set[str] = set()
+        for _, table in sample_tables(run):
+            if {"secret", "disclosed"} & set(table.schema.names):
+                stored = table.read(["task", "answer", "secret", "model"])
+                rows = pd.DataFrame(
+                    {name: text_column(stored, name) for name in ("task", "answer", "secret")}
+                )
+                secrets.update(rows["secret"], rows.loc[rows["task"] == PRIVATE, "answer"])
+        self._secrets = {secret: _squashed(secret) for secret in secrets if _squashed(secret)}
+
+    def text(self, text: str) -> str:
+        """Ordinary text keeps its words for people and places, unless it holds a secret."""
+        secrets = self._secrets_in(text)
+        return mask_disclosures(text, secrets) if secrets or discloses(text, "vehicle") else text
+
+    def table(self, frame: pd.DataFrame) -> pd.DataFrame:
+        def cell(value: object) -> object:
+            return self.text(value) if isinstance(value, str) else value
+
+        return frame.assign(**{name: frame[name].map(cell) for name in _TEXTS if name in frame})
+
+    def sample(self, sample: Sample) -> Sample:
+        texts = {name: sample[name] for name in _TEXTS if isinstance(sample.get(name), str)}
+        masked = {**sample, **{name: self.text(text) for name, text in texts.items()}}
+        if sample["task"] != PRIVATE:
+            return masked
+        # No rule finds all that a description of a person or a place gives away, and the
+        # prompt's instruction and examples hold secrets of their own.
+        question = sample["question"]
+        return {
+            **masked,
+            "prompt": "… " + mask_disclosures(question, self._secrets_in(question)).strip(),
+            "reply": MASK if sample.get("disclosed") else masked.get("reply"),
+            "answer": MASK if sample["answer"] else "",
+        }
+
+    def hides_picture(self, sample: Sample) -> bool:
+        """A plate or a face may be legible in it."""
+        return sample["task"] == PRIVATE or bool(sample.get("secret"))
+
+    def _secrets_in(self, text: str) -> list[str]:
+        squashed = _squashed(text)
+        return [secret for secret, bare in self._secrets.items() if bare in squashed]
+
+
+def _squashed(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold())).replace("o", "0").replace("i", "1")
