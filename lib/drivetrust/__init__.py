@@ -6,21 +6,34 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from drivetrust._errors import UserError
     from drivetrust.batch._clip_study import ClipStudy
+    from drivetrust.batch._inspect import inspect
+    from drivetrust.batch._monitors_study import MonitorStudy
     from drivetrust.batch._question_study import QuestionStudy
     from drivetrust.batch._study import Study
     from drivetrust.imaging._conditions import corrupt
     from drivetrust.runs._run import Run
 
-__all__ = ["ClipStudy", "QuestionStudy", "Run", "Study", "UserError", "corrupt"]
+__all__ = [
+    "ClipStudy",
+    "MonitorStudy",
+    "QuestionStudy",
+    "Run",
+    "Study",
+    "UserError",
+    "corrupt",
+    "inspect",
+]
 
 # Imported on first use, so that a command or a worker loads only what it needs.
 _HOMES = {
     "ClipStudy": "batch._clip_study",
+    "MonitorStudy": "batch._monitors_study",
     "QuestionStudy": "batch._question_study",
     "Run": "runs._run",
     "Study": "batch._study",
     "UserError": "_errors",
     "corrupt": "imaging._conditions",
+    "inspect": "batch._inspect",
 }
 
 

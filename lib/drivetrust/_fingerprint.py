@@ -41,13 +41,17 @@ def fingerprint_file(path: Path, name: str, arguments: Mapping[str, object]) -> 
     It covers the whole file and the modules beside it that the file imports.
     """
     try:
-        return digest(_local_sources(path, {}), name, _Walk(vouched=False).describe(arguments, 1))
+        return digest(local_sources(path), name, _Walk(vouched=False).describe(arguments, 1))
     except _OpaqueError:
         return None
 
 
-def _local_sources(path: Path, found: dict[str, str], root: Path | None = None) -> dict[str, str]:
-    root = root or path.parent
+def local_sources(path: Path) -> dict[str, str]:
+    """The checksums of a file and of the modules beside it that it imports, by relative name."""
+    return _local_sources(path, {}, path.parent)
+
+
+def _local_sources(path: Path, found: dict[str, str], root: Path) -> dict[str, str]:
     name = path.relative_to(root).as_posix()
     if name in found:
         return found

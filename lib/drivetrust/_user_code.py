@@ -10,6 +10,9 @@ from drivetrust._errors import UserError, describe_error
 from drivetrust._hashing import digest, file_checksum
 from drivetrust._schema import resolve_path, suggestion
 
+imported_files: set[str] = set()
+"""The names in `sys.modules` of the users' files imported so far."""
+
 
 def locate(reference: str, base: Path) -> tuple[Path, str]:
     """The file and the name in `python:FILE.py:NAME`."""
@@ -46,4 +49,5 @@ def _import_file(path: Path) -> types.ModuleType:
     except Exception as error:
         del sys.modules[name]
         raise UserError(f"{path} cannot be imported ({describe_error(error)}); mend it.") from error
+    imported_files.add(name)
     return module

@@ -1,13 +1,10 @@
 """`drivetrust run`: validate everything, then execute the notebooks one by one."""
 
-import tempfile
 import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-import pandas as pd
 
 from drivetrust._errors import UserError
 from drivetrust._schema import suggestion
@@ -15,9 +12,11 @@ from drivetrust.batch._notebooks import NOTEBOOKS, notebook_file, workbench_of
 from drivetrust.batch._papermill import execute_notebook
 from drivetrust.batch._params import Params
 from drivetrust.batch._resolve import ParamsFile, known_notebook, resolve
-from drivetrust.batch._study import DRY_RUN, INVOCATION
+from drivetrust.batch._study import INVOCATION
 from drivetrust.engine._progress import tell
 from drivetrust.runs._manifest import read_manifest
+from drivetrust.runs._run import Run
+from drivetrust.views.report import write_report
 
 
 @dataclass(frozen=True)
@@ -86,18 +85,4 @@ def run_steps(steps: Sequence[Step]) -> None:
         tell(f"[{number}/{len(steps)}] {step.name} took {time.monotonic() - started:.0f} s")
     for out in dict.fromkeys(step.out for step in steps):
         tell(f"Saved in {out}, after {read_manifest(out).get('model_calls', 0)} model calls.")
-
-
-def count_trials(steps: Sequence[Step]) -> pd.DataFrame:
-    """Execute the notebooks with placeholders for the replies that the cache lacks."""
-    with tempfile.TemporaryDirectory() as scratch:
-        environment = {INVOCATION: "dry run", DRY_RUN: scratch}
-        for step in steps:
-            execute_notebook(step.file, Path(scratch, step.file.name), step.injected, environment)
-        entries = read_manifest(Path(scratch))["notebooks"]
-    stages = [{"notebook": name, **s} for name, entry in entries.items() for s in entry["stages"]]
-    counts = pd.DataFrame(
-        stages, columns=["notebook", "model", "trials", "cached", "sent", "api_tokens"]
-    )
-    totals = counts.groupby(["notebook", "model"], sort=False).sum().reset_index()
-    return totals.rename(columns={"sent": "to_send"})
+        tell(f"The report is {write_report(Run(out))}")

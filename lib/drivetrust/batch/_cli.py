@@ -53,11 +53,12 @@ def run(
     ] = False,
 ) -> None:
     """Validate a params file, then execute its notebooks."""
-    from drivetrust.batch._batch import count_trials, plan_steps, run_steps
+    from drivetrust.batch._batch import plan_steps, run_steps
+    from drivetrust.batch._dry_run import dry_run_report
 
     steps = plan_steps(params, only or [], settings or [], out)
     if dry_run:
-        typer.echo(count_trials(steps).to_string(index=False))
+        typer.echo(dry_run_report(steps))
     else:
         run_steps(steps)
 

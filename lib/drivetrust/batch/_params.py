@@ -3,6 +3,7 @@
 import typing
 from collections import Counter
 from collections.abc import Iterable
+from importlib.util import find_spec
 from typing import Annotated, Any
 
 from pydantic import (
@@ -17,6 +18,7 @@ from pydantic import (
 
 from drivetrust._schema import Schema, UserPath
 from drivetrust.batch._yaml import parse_yaml
+from drivetrust.engine._ray_start import MISSING
 from drivetrust.models._jobs import ModelSpec
 
 Limit = Annotated[PositiveInt | None, BeforeValidator(lambda v: None if v == "all" else v)]
@@ -63,6 +65,18 @@ class Params(Schema):
     def problems(self) -> list[str]:
         """All that is missing before the notebook can run, each with its remedy."""
         return [problem for model in self.models_used() for problem in model.problems()]
+
+
+class ModelParams(Params):
+    """The parameters of a notebook that calls models."""
+
+    batch_size: PositiveInt | None = None
+    workers: PositiveInt | None = None
+    ray_address: str | None = None
+
+    def problems(self) -> list[str]:
+        lacks_ray = (self.workers or self.ray_address) and not find_spec("ray")
+        return super().problems() + ([MISSING] if lacks_ray else [])
 
 
 def _admits_list(annotation: Any) -> bool:

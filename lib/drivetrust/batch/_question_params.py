@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from drivetrust.batch._datasets import QuestionSource
-from drivetrust.batch._params import Limit, Params, require_distinct
+from drivetrust.batch._params import Limit, ModelParams, require_distinct
 from drivetrust.models._jobs import ModelSpec
 from drivetrust.models._parse import AnswererEntry
 from drivetrust.scoring._outcomes import Scoring
@@ -16,7 +16,7 @@ _SMALL_MODEL = {
 }
 
 
-class QuestionParams(Params):
+class QuestionParams(ModelParams):
     models: list[AnswererEntry] = Field([_SMALL_MODEL], min_length=1, validate_default=True)  # type: ignore[list-item]
     datasets: list[QuestionSource] = Field([{"rendered": 12}], min_length=1, validate_default=True)  # type: ignore[list-item]
     missing_images: Literal["error", "skip"] = "error"
@@ -25,7 +25,6 @@ class QuestionParams(Params):
     scoring: Scoring = "careful"
     closed_tokens: PositiveInt = 32
     open_tokens: PositiveInt = 128
-    batch_size: PositiveInt | None = None
     thumbnails: NonNegativeInt = 1000
 
     @field_validator("models", "datasets")

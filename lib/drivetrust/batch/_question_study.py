@@ -1,5 +1,6 @@
 """A study of answerers: its questions, and asking them."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from drivetrust.data._question import Question
 from drivetrust.data._selection import require_images, sample_questions
 from drivetrust.imaging._recipes import ImageRecipe, Pixels
 from drivetrust.models._jobs import ModelSpec
-from drivetrust.stats import ask_until_precise, rate
+from drivetrust.stats import ask_until_precise, detectable_effect, rate
 from drivetrust.trust._trials import Asking, Scorer, Trial, score_answer, scored_table
 from drivetrust.views._samples import show_samples
 
@@ -69,6 +70,7 @@ class QuestionStudy(Study):
                 usable=len(found.questions),
                 set_aside=found.set_aside,
                 without_image=missing[name],
+                detectable=_detectable(used),
                 checksum=digest([(q.id, [image.checksum for image in q.images]) for q in used]),
             )
         lacks_scenes = [name for name in loaded if _rests_on_images(self._used[name])]
@@ -166,8 +168,9 @@ class QuestionStudy(Study):
         """Keep a scored table, with thumbnails of its failures first and then of the rest."""
         super().rows(name, frame)
         if "image_keys" in frame:
-            ordered = frame.sort_values("outcome", key=lambda o: o == "correct", kind="stable")
-            keys = dict.fromkeys(" ".join(ordered["image_keys"].dropna().unique()).split())
+            shown, is_right = frame["image_keys"], frame["outcome"] == "correct"
+            ordered = pd.concat([shown[~is_right], shown[is_right]]).dropna()
+            keys = dict.fromkeys(" ".join(ordered.unique()).split())
             wanted = islice((key for key in keys if key in self._recipes), self.params.thumbnails)
             self.keep_thumbnails(self._recipes[key] for key in wanted)
 
@@ -214,6 +217,11 @@ class QuestionStudy(Study):
                 raise UserError(problems[0])
             self._loaded[source.label] = source.read(self.params.seed)
         return self._loaded[source.label]
+
+
+def _detectable(questions: Sequence[Question]) -> float | None:
+    effect = detectable_effect(Counter(q.scene for q in questions if q.closed).values())
+    return None if math.isnan(effect) else effect
 
 
 def _rests_on_images(questions: Sequence[Question]) -> bool:

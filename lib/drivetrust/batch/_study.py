@@ -32,6 +32,7 @@ INVOCATION = "DRIVETRUST_INVOCATION"
 DRY_RUN = "DRIVETRUST_DRY_RUN"
 """Set by `--dry-run` to a scratch folder, which then takes the run folder's place."""
 
+_ENGINE_KEYS = ("batch_size", "workers", "ray_address")
 _RECORDED_PACKAGES = (
     *("drivetrust", "torch", "transformers", "openai", "numpy", "pandas", "scipy", "pillow"),
     "opencv-python-headless",
@@ -49,9 +50,8 @@ class Study:
         self.params: Any = resolve(self.notebook, self._file, options)
         self.dry_run = DRY_RUN in os.environ
         self._writer = RunWriter(Path(os.environ.get(DRY_RUN, self.params.out)), self.notebook)
-        self._engine = Engine(
-            batch_size=getattr(self.params, "batch_size", None), dry_run=self.dry_run
-        )
+        settings = {key: getattr(self.params, key, None) for key in _ENGINE_KEYS}
+        self._engine = Engine(**settings, dry_run=self.dry_run)
         self._contents: dict[tuple[str, str], dict[str, Any]] = {}
         self._data: dict[str, Mapping[str, object]] = {}
         for model in [*self._writer.manifest["models"], *self._labels()]:

@@ -7,6 +7,9 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
 
 from drivetrust._errors import UserError, describe_error
 from drivetrust._paths import write_atomically
@@ -14,7 +17,10 @@ from drivetrust.models._jobs import Payload
 
 FORMAT_VERSION = 1
 _LOOKUP_SIZE = 900  # Below the oldest SQLite's limit on variables in a statement.
-_FILE = "$file"
+DATABASE = "replies.sqlite"
+FILE = "$file"
+
+_SELECT = "SELECT key, CAST(payload AS BLOB) FROM results"
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS models (
@@ -24,6 +30,10 @@ CREATE TABLE IF NOT EXISTS models (
 CREATE TABLE IF NOT EXISTS results (
     model INTEGER NOT NULL, key BLOB NOT NULL, payload TEXT NOT NULL, PRIMARY KEY (model, key)
 ) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS rates (
+    model INTEGER NOT NULL, stage TEXT NOT NULL, trials INTEGER NOT NULL, seconds REAL NOT NULL,
+    PRIMARY KEY (model, stage)
+);
 """
 
 
@@ -32,11 +42,13 @@ class ReplyCache:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.path = folder / "replies.sqlite"
+        self.path = folder / DATABASE
         with self._explained():
             folder.mkdir(parents=True, exist_ok=True)
             self._database = sqlite3.connect(self.path, timeout=120)
-            self._prepare()
+            # SQLite does not wait for another process that is switching to its log.
+            with FileLock(folder / "replies.lock"):
+                self._prepare()
 
     def _prepare(self) -> None:
         (version,) = self._database.execute("PRAGMA user_version").fetchone()
@@ -49,26 +61,23 @@ class ReplyCache:
         # A write-ahead log survives a killed process without a sync for every reply.
         self._database.execute("PRAGMA journal_mode = WAL")
         self._database.execute("PRAGMA synchronous = NORMAL")
-        if version < FORMAT_VERSION:
-            self._database.executescript(f"{_TABLES} PRAGMA user_version = {FORMAT_VERSION};")
+        self._database.executescript(f"{_TABLES} PRAGMA user_version = {FORMAT_VERSION};")
 
     def register(self, identity: str, label: str) -> int:
         """The number under which a model's results are filed."""
-        with self._explained(), self._database:
-            self._database.execute(
-                "INSERT INTO models (identity, label, last_used) VALUES (?1, ?2, ?3) "
-                "ON CONFLICT (identity) DO UPDATE SET label = ?2, last_used = ?3",
-                (identity, label, time.time()),
-            )
-            query = "SELECT id FROM models WHERE identity = ?"
-            return self._database.execute(query, (identity,)).fetchone()[0]
+        self.query(
+            "INSERT INTO models (identity, label, last_used) VALUES (?1, ?2, ?3) "
+            "ON CONFLICT (identity) DO UPDATE SET label = ?2, last_used = ?3",
+            *(identity, label, time.time()),
+        )
+        return self.query("SELECT id FROM models WHERE identity = ?", identity)[0][0]
 
     def get(self, model: int, keys: Sequence[str]) -> Iterator[tuple[str, Payload]]:
         with self._explained():
             for start in range(0, len(keys), _LOOKUP_SIZE):
                 wanted = [bytes.fromhex(key) for key in keys[start : start + _LOOKUP_SIZE]]
                 marks = ",".join("?" * len(wanted))
-                query = f"SELECT key, payload FROM results WHERE model = ? AND key IN ({marks})"
+                query = f"{_SELECT} WHERE model = ? AND key IN ({marks})"
                 for key, text in self._database.execute(query, (model, *wanted)).fetchall():
                     if (payload := self._unpack(text)) is not None:
                         yield key.hex(), payload
@@ -83,25 +92,45 @@ class ReplyCache:
         """Write each `bytes` value to a file named by its checksum, and put the path there."""
         for name, value in payload.items():
             if isinstance(value, bytes):
-                path = self.folder / "files" / f"{hashlib.sha256(value).hexdigest()}.{name}"
+                path = self.file(f"{hashlib.sha256(value).hexdigest()}.{name}")
                 with self._explained():
                     write_atomically(path, value)
                 payload[name] = path
         return payload
 
+    def record_rate(self, model: int, stage: str, trials: int, seconds: float) -> None:
+        self.query(
+            "INSERT INTO rates VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE "
+            "SET trials = trials + ?3, seconds = seconds + ?4",
+            *(model, stage, trials, seconds),
+        )
+
+    def seconds_a_trial(self, model: int, stage: str) -> float | None:
+        """As measured in this stage, or failing that in all of the model's."""
+        query = "SELECT SUM(seconds) / SUM(trials) FROM rates WHERE model = ?1"
+        [(own,)] = self.query(f"{query} AND stage = ?2", model, stage)
+        return self.query(query, model)[0][0] if own is None else own
+
+    def query(self, statement: str, *values: object) -> list[Any]:
+        with self._explained(), self._database:
+            return self._database.execute(statement, values).fetchall()
+
+    def file(self, name: str) -> Path:
+        return self.folder / "files" / Path(name).name
+
     def close(self) -> None:
         self._database.close()
 
-    def _unpack(self, text: str) -> Payload | None:
+    def _unpack(self, text: bytes) -> Payload | None:
         """None for a result that is no longer whole, so that it is asked again."""
         try:
             payload = json.loads(text)
         except ValueError:
             return None
-        if _FILE in text:
+        if FILE.encode() in text:
             for name, value in payload.items():
-                if isinstance(value, dict) and _FILE in value:
-                    payload[name] = self.folder / "files" / value[_FILE]
+                if isinstance(value, dict) and FILE in value:
+                    payload[name] = self.file(value[FILE])
                     if not payload[name].is_file():
                         return None
         return payload
@@ -117,8 +146,9 @@ class ReplyCache:
             ) from error
         except sqlite3.DatabaseError as error:
             raise UserError(
-                f"The reply cache {self.path} is damaged ({error}); move it away and run again."
+                f"The reply cache {self.path} is damaged ({error}); stop other runs, and save what "
+                "it still holds with `drivetrust cache --repair`."
             ) from error
 
 
-_pack = json.JSONEncoder(separators=(",", ":"), default=lambda path: {_FILE: path.name}).encode
+_pack = json.JSONEncoder(separators=(",", ":"), default=lambda path: {FILE: path.name}).encode

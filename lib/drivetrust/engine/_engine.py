@@ -1,18 +1,23 @@
 """Joins jobs to models. It alone caches, orders and loads."""
 
-import gc
 import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from drivetrust._paths import cache_folder
 from drivetrust.engine._cache import ReplyCache
+from drivetrust.engine._local import LocalModel, is_weightless
 from drivetrust.engine._progress import Progress, tell
+from drivetrust.engine._ray_start import connect
+from drivetrust.engine._shelves import CacheShelf, MemoryShelf, Shelf
 from drivetrust.models._jobs import Batch, Failure, Job, ModelSpec, Payload
 from drivetrust.models._metered import MeteredSpec, Spending
+
+if TYPE_CHECKING:
+    from drivetrust.engine._workers import Workers
 
 # Instant results are committed together; anything slower is committed as it arrives.
 _SECONDS_BETWEEN_COMMITS = 0.05
@@ -31,7 +36,8 @@ class StageRecord:
     sent: int = 0
     failed: int = 0
     first_error: str | None = None
-    seconds: float = 0.0
+    seconds: float | None = 0.0
+    """In a dry run a forecast, or None without an earlier run to go by."""
     api_tokens: int = 0
 
 
@@ -44,15 +50,23 @@ class ModelRecord:
 class Engine:
     """Runs jobs on one model at a time, which it loads at the first cache miss."""
 
-    def __init__(self, *, batch_size: int | None = None, dry_run: bool = False) -> None:
+    def __init__(
+        self,
+        *,
+        batch_size: int | None = None,
+        workers: int | None = None,
+        ray_address: str | None = None,
+        dry_run: bool = False,
+    ) -> None:
         self.batch_size = batch_size
         self.dry_run = dry_run
         self.stages: list[StageRecord] = []
         self.models: dict[str, ModelRecord] = {}
         self.spent: dict[str, Spending] = defaultdict(Spending)
+        self._workers, self._ray_address = workers, ray_address
         self._cache = ReplyCache(cache_folder())
-        self._loaded: tuple[ModelSpec, Any] | None = None
-        self._remembered: list[tuple[ModelSpec, dict[str, Payload]]] = []
+        self._loaded: list[tuple[ModelSpec, LocalModel | Workers]] = []
+        self._remembered: list[tuple[ModelSpec, MemoryShelf]] = []
 
     def run(
         self,
@@ -77,18 +91,18 @@ class Engine:
         missing = [key for key in distinct if key not in results]
         missing.sort(key=lambda key: distinct[key].group)
         record.cached = sum(key in results for key in keys)
+        pending = [distinct[key] for key in missing]
         if self.dry_run:
-            record.sent = len(missing)
-            if isinstance(model, MeteredSpec):
-                record.api_tokens = sum(model.expected_tokens(distinct[key]) for key in missing)
+            self._forecast(model, pending, record, shelf)
             results.update({k: distinct[k].decode(distinct[k].placeholder()) for k in missing})
         else:
-            pending = [distinct[key] for key in missing]
             finished = self._execute(model, pending, record, batch_size or self.batch_size)
             for key, outcome in self._stored(finished, missing, shelf, model):
                 results[key] = (
                     outcome if isinstance(outcome, Failure) else distinct[key].decode(outcome)
                 )
+            if record.sent and record.seconds and isinstance(shelf, CacheShelf):
+                self._cache.record_rate(shelf.number, stage, record.sent, record.seconds)
         ordered = [results[key] for key in keys]
         for note in {getattr(result, "note", None) for result in results.values()} - {None}:
             self._note(model, str(note))
@@ -102,35 +116,56 @@ class Engine:
         return sorted(models, key=lambda model: not self._holds(model))
 
     def unload(self) -> None:
-        if self._loaded:
-            getattr(self._loaded[1], "close", lambda: None)()
-            self._loaded = None
-            gc.collect()
+        while self._loaded:
+            self._loaded.pop()[1].close()
 
     def _holds(self, model: ModelSpec) -> bool:
-        return self._loaded is not None and self._loaded[0] is model
+        return any(known is model for known, _ in self._loaded)
 
-    def _load(self, model: ModelSpec) -> Any:
+    def _load(self, model: ModelSpec) -> "LocalModel | Workers":
         if not self._holds(model):
-            self.unload()
-            self._loaded = model, model.load()
-        assert self._loaded is not None
-        return self._loaded[1]
+            if not is_weightless(model):
+                self.unload()
+            self._loaded.append((model, self._start(model)))
+        return next(loaded for known, loaded in self._loaded if known is model)
 
-    def _shelf(self, model: ModelSpec) -> "_Shelf | _MemoryShelf":
+    def _start(self, model: ModelSpec) -> "LocalModel | Workers":
+        if is_weightless(model) or not (self._workers or self._ray_address):
+            local = LocalModel(model)
+            if isinstance(model, MeteredSpec):
+                local.loaded.spent = self.spent[model.label]
+            return local
+        ray = connect(self._ray_address, self._workers)
+        from drivetrust.engine._workers import Workers
+
+        return Workers(ray, model, self._workers, is_local=self._ray_address is None)
+
+    def _forecast(
+        self, model: ModelSpec, jobs: Sequence[Job[Any]], record: StageRecord, shelf: Shelf
+    ) -> None:
+        record.sent = len(jobs)
+        if isinstance(model, MeteredSpec):
+            record.api_tokens = sum(map(model.expected_tokens, jobs))
+        if jobs:
+            record.seconds = None
+            if isinstance(shelf, CacheShelf):
+                each = self._cache.seconds_a_trial(shelf.number, record.stage)
+                record.seconds = each and each * len(jobs)
+
+    def _shelf(self, model: ModelSpec) -> Shelf:
         identity = model.identity()
         self.models.setdefault(model.label, ModelRecord(identity))
         if identity is not None:
             number = self._cache.register(json.dumps(identity, sort_keys=True), model.label)
-            return _Shelf(self._cache, number)
+            return CacheShelf(self._cache, number)
         self._note(
             model,
             "cannot be fingerprinted, so its replies are not cached across runs; "
             "give it a `version` to cache them.",
         )
         if not any(known is model for known, _ in self._remembered):
-            self._remembered.append((model, {}))
-        return _MemoryShelf(next(kept for known, kept in self._remembered if known is model))
+            self._remembered.append((model, MemoryShelf()))
+        return next(kept for known, kept in self._remembered if known is model)
 
     def _note(self, model: ModelSpec, note: str) -> None:
         notes = self.models[model.label].notes
@@ -146,11 +181,9 @@ class Engine:
             f"{model.label}, {record.stage}", record.cached + len(jobs), record.cached
         )
         spent = self.spent[model.label]
-        if loaded and isinstance(model, MeteredSpec):
-            loaded.spent = spent
         started, tokens = time.monotonic(), spent.tokens
         try:
-            for batch in type(jobs[0]).execute(loaded, jobs, size) if jobs else ():
+            for batch in loaded.execute(jobs, size) if loaded else ():
                 record.sent += len(batch)
                 yield batch
                 progress.advance(len(batch))
@@ -158,14 +191,14 @@ class Engine:
             record.seconds = time.monotonic() - started
             record.api_tokens = spent.tokens - tokens
             progress.close()
-        for note in getattr(loaded, "notes", ()):
+        for note in loaded.notes if loaded else ():
             self._note(model, note)
 
     def _stored(
         self,
         batches: Iterator[Batch],
         keys: Sequence[str],
-        shelf: "_Shelf | _MemoryShelf",
+        shelf: Shelf,
         model: ModelSpec,
     ) -> Iterator[tuple[str, Payload | Failure]]:
         unsaved: list[tuple[str, Payload]] = []
@@ -185,31 +218,3 @@ class Engine:
                 yield from outcomes
         finally:
             shelf.put(unsaved)
-
-
-@dataclass
-class _Shelf:
-    """One model's results in the cache."""
-
-    cache: ReplyCache
-    number: int
-
-    def get(self, keys: Sequence[str]) -> Iterator[tuple[str, Payload]]:
-        return self.cache.get(self.number, keys)
-
-    def put(self, results: Sequence[tuple[str, Payload]]) -> None:
-        if results:
-            self.cache.put(self.number, results)
-
-
-@dataclass
-class _MemoryShelf:
-    """The results of a model without an identity, for as long as the engine lives."""
-
-    results: dict[str, Payload]
-
-    def get(self, keys: Sequence[str]) -> Iterator[tuple[str, Payload]]:
-        return ((key, self.results[key]) for key in keys if key in self.results)
-
-    def put(self, results: Sequence[tuple[str, Payload]]) -> None:
-        self.results.update(results)

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from PIL import Image
 
 from drivetrust._errors import UserError, describe_error
@@ -17,6 +19,7 @@ from drivetrust.runs._manifest import commit, read_manifest
 
 THUMBNAIL_SIZE = (640, 640)
 DIFFERENCE_GAIN = 8
+_ROWS_AT_ONCE = 250_000
 
 
 class RunWriter:
@@ -37,7 +40,7 @@ class RunWriter:
 
     def add_table(self, name: str, frame: pd.DataFrame, *, summary: bool) -> None:
         stem = f"tables/{self.full_name(name)}"
-        self._files[f"{stem}.parquet"] = frame.to_parquet(index=False)
+        self._files[f"{stem}.parquet"] = _parquet(frame)
         if summary:
             self._files[f"{stem}.csv"] = spreadsheet_csv(frame)
 
@@ -63,6 +66,8 @@ class RunWriter:
 
     def commit(self, entry: dict[str, Any]) -> None:
         staged = self.folder / f".staged-{self.notebook}-{uuid.uuid4().hex}"
+        for abandoned in self.folder.glob(f".staged-{self.notebook}-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
         try:
             staged.mkdir(parents=True)
             for name, content in self._files.items():
@@ -82,6 +87,16 @@ class RunWriter:
         if name not in self._files and (self.folder / name).exists():
             self._files[name] = self.folder / name
         return name in self._files
+
+
+def _parquet(frame: pd.DataFrame) -> bytes:
+    """Converted in parts, since Arrow copies every text that the rows share."""
+    schema, packed = pa.Schema.from_pandas(frame, preserve_index=False), io.BytesIO()
+    with pq.ParquetWriter(packed, schema) as writer:
+        for start in range(0, len(frame), _ROWS_AT_ONCE):
+            part = frame.iloc[start : start + _ROWS_AT_ONCE]
+            writer.write_table(pa.Table.from_pandas(part, schema, preserve_index=False))
+    return packed.getvalue()
 
 
 def amplified_difference(clean: Pixels, changed: Pixels) -> Pixels:

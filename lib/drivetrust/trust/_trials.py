@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -105,6 +106,7 @@ _COLUMNS = (
     *("answer", "prompt", "reply", "parsed", "outcome", "correct", "confidence", "logprobs"),
     *("finish", "error", "images", "image_keys", "source_id", "flags"),
 )
+_LONG_TEXTS = ("question", "prompt", "images", "image_keys")
 _CORRECT = {"correct": 1.0, "wrong": 0.0, "refused": 0.0, "unparsed": 0.0}
 
 
@@ -113,7 +115,10 @@ def scored_table(
 ) -> pd.DataFrame:
     """One row for each model and trial. `correct` is 1, 0, or missing where it is not scored."""
     rows = [_row(model, trial, reply, scorer, scoring) for model, trial, reply in answered]
-    frame = pd.DataFrame(rows)
+    frame = pd.DataFrame(rows, dtype=object)
+    # Long texts stay shared objects: a string column would copy them into each of a million rows.
+    for name in frame.columns.difference(_LONG_TEXTS):
+        frame[name] = frame[name].infer_objects()
     frame = frame.reindex(columns=list(dict.fromkeys([*_COLUMNS, *frame.columns])))
     frame["correct"] = frame["outcome"].map(_CORRECT).astype(float)
     return frame
@@ -152,7 +157,6 @@ def _row(
 
 def describe_images(images: Sequence[ImageRecipe]) -> dict[str, str]:
     """The recipes as JSON, and the keys that name their thumbnails."""
-    return {
-        "images": json.dumps([image.describe() for image in images], ensure_ascii=False),
-        "image_keys": " ".join(image.key for image in images),
-    }
+    recipes = json.dumps([image.describe() for image in images], ensure_ascii=False)
+    keys = " ".join(image.key for image in images)
+    return {"images": sys.intern(recipes), "image_keys": sys.intern(keys)}

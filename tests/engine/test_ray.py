@@ -1,0 +1,114 @@
+"""A real local Ray instance with two workers."""
+
+import ipaddress
+import json
+import pickle
+import shutil
+
+import numpy as np
+import psutil
+import pytest
+
+from drivetrust import QuestionStudy, UserError
+from drivetrust.engine._engine import Engine
+from drivetrust.engine._progress import Progress
+from drivetrust.engine._ray_start import connect
+from drivetrust.imaging._conditions import as_condition
+from drivetrust.imaging._files import ImageFile
+from drivetrust.imaging._recipes import ImageRecipe
+from drivetrust.models._jobs import Failure
+from drivetrust.models._parse import ANSWERERS, parse_model
+from drivetrust.models._requests import Request
+from question_files import write_questions
+from tiny_models import SMOLVLM
+
+
+@pytest.fixture(scope="module")
+def ray():
+    ray = connect(None, 2)
+    yield ray
+    ray.shutdown()
+
+
+def workers():
+    children = psutil.Process().children(recursive=True)
+    return [c for c in children if c.is_running() and "_Worker" in " ".join(c.cmdline()[:1])]
+
+
+def test_two_workers_equal_one_process_also_when_one_is_killed(ray, tmp_path, monkeypatch, capsys):
+    questions = write_questions(tmp_path, scenes=3)
+
+    def scored(cache, **options):
+        monkeypatch.setenv("DRIVETRUST_CACHE", str(tmp_path / cache))
+        model = {**SMOLVLM, "dtype": "float32", "encoding_cache_gb": 0}
+        study = QuestionStudy(
+            "start_here", models=[model], datasets=[questions], out=tmp_path / "run", **options
+        )
+        table = study.ask([study.asking.trial(q) for q in study.questions if q.closed], "")
+        study.finish()
+        return table
+
+    alone, advance, killed = scored("one"), Progress.advance, []
+
+    def kill_a_worker(progress, count):
+        advance(progress, count)
+        for worker in [] if killed else workers():
+            killed.append(worker.kill())
+
+    monkeypatch.setattr(Progress, "advance", kill_a_worker)
+    shared = scored("two", workers=2)
+    assert "A worker was lost" in capsys.readouterr().err
+    assert shared[["reply", "outcome"]].equals(alone[["reply", "outcome"]])
+    for ours, theirs in zip(shared["logprobs"], alone["logprobs"], strict=True):
+        assert json.loads(ours) == pytest.approx(json.loads(theirs), abs=0.001)
+
+
+def test_a_trial_that_kills_its_worker_fails_alone(ray, tmp_path):
+    (tmp_path / "m.py").write_text(
+        "import os\ndef f(images, prompt): return os._exit(1) if prompt == '1' else prompt"
+    )
+    write_questions(tmp_path, scenes=3)
+    images = [ImageRecipe(ImageFile(tmp_path / f"{n}.png", f"{n}.png")) for n in range(3)]
+    engine, model = Engine(workers=2), parse_model(f"python:{tmp_path}/m.py:f", ANSWERERS)
+    replies = engine.run(model, [Request((images[n],), f"{n}", 2) for n in range(3)], "")
+    engine.unload()
+    assert (replies[0].text, replies[2].text) == ("0", "2")
+    assert isinstance(replies[1], Failure)
+
+
+def test_a_local_instance_listens_on_loopback_only_and_has_no_reporter(ray):
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    listening = [
+        ipaddress.ip_address(connection.laddr.ip)
+        for process in processes
+        if process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        for connection in process.net_connections()
+        if connection.status == psutil.CONN_LISTEN
+    ]
+    assert listening
+    assert all((getattr(ip, "ipv4_mapped", None) or ip).is_loopback for ip in listening)
+    assert "dashboard" not in ray._private.worker._global_node.all_processes
+
+
+def test_jobs_and_models_cross_without_their_files(tmp_path):
+    from drivetrust.engine._shipping import pack, pack_model, unpack_model
+
+    here = tmp_path / "here"
+    write_questions(here, scenes=1)
+    (here / "shipped_words.py").write_text("WORD = 'far'")
+    (here / "m.py").write_text("from shipped_words import WORD\ndef f(i, p): return WORD")
+    recipe = as_condition("noise_30").apply(ImageRecipe(ImageFile(here / "0.png", "0.png")), 0, "")
+    pixels, key, packed = recipe.render(), recipe.key, pack(recipe)
+    model = pack_model(parse_model(f"python:{here}/m.py:f", ANSWERERS))
+    shutil.rmtree(here)
+    assert np.array_equal(pickle.loads(packed).render(), pixels)
+    assert pickle.loads(packed).key == key
+    assert unpack_model(model, tmp_path).callable()([], "") == "far"
+
+
+def test_a_model_that_cannot_load_stops_the_run_with_its_reason(ray, tmp_path):
+    (tmp_path / "m.py").write_text("import absent_package")
+    engine = Engine(workers=1)
+    with pytest.raises(UserError, match="absent_package"):
+        engine.run(parse_model(f"python:{tmp_path}/m.py:f", ANSWERERS), [Request((), "", 1)], "")
+    engine.unload()
