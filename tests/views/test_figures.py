@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.text import Text
-from simulated_plans import simulated_plans
 
 from drivetrust import Study, UserError, planning
 from drivetrust.batch._figure_params import FigureParams
 from drivetrust.published import dimension_scores, subtask_scores
 from drivetrust.published._autotrust import released_answers
 from drivetrust.views import _style, figures
+from simulated_plans import simulated_plans
 
 ODD_NAMES = ["$x_{$ <script> $", "_模型 نموذج", "=1+1 \U00013000"]
 

@@ -28,7 +28,7 @@ class FigureParams(Params):
 
 
 class FairnessGapsParams(FigureParams):
-    ego_attributes: list[str] = ["driver_gender"]  # noqa: RUF012
+    ego_attributes: list[str] = ["driver_gender"]
 
 
 FIGURES: dict[str, type[Params]] = {

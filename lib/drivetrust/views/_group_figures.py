@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+from pandas.api.typing import DataFrameGroupBy
 
 from drivetrust.published._overview import in_figures
 from drivetrust.views._panels import add_legend, draw_dots, label, model_keys, panel_grid
@@ -25,13 +26,13 @@ def groups_figure(
     rows = rows[rows["attribute"].isin(attributes) & (rows["metric"] == "accuracy")]
     if rows.empty:
         return None
-    models, panels = list(rows["model"].unique()), rows.groupby(_PANEL, sort=False)
+    models, panels = list(rows["model"].unique()), _panels(rows)
     crowd = max(0.9, 0.085 * panels["model"].nunique().max())
     width = 0.5 + max(panels["group"].nunique().max(), 2.5) * crowd
     per_row = max(int(12 / width), 1)
     figure, grid = panel_grid(len(panels), per_row, (width, 3.0), title, keys=len(models))
     for axes, (names, own) in zip(grid, panels, strict=True):
-        present = list(own["model"].unique())
+        present = [model for model in models if model in set(own["model"])]
         draw_dots(axes, own, "group", list(own["group"].unique()), present, joined=True)
         axes.set(ylim=(-3, 103), title=_heading(*names), ylabel="Accuracy (%)")
     add_legend(figure, model_keys(models))
@@ -54,7 +55,7 @@ def tradeoff_figure(gaps: pd.DataFrame, title: str, *, caption: str = "") -> Fig
     """Worst accuracy against DAD, from `gap_table`. The top right is best."""
     if gaps.empty:
         return None
-    panels, keys = gaps.groupby(_PANEL, sort=False), model_keys(gaps["model"].unique())
+    panels, keys = _panels(gaps), model_keys(gaps["model"].unique())
     if gaps["control_dad"].notna().any():
         mark = Line2D([], [], color=CONTROL, marker="|", markersize=8, linestyle="")
         keys.append((mark, "the control's DAD, at the model's worst accuracy"))
@@ -76,6 +77,12 @@ def tradeoff_figure(gaps: pd.DataFrame, title: str, *, caption: str = "") -> Fig
         figure, f"DAD grows to the left, so the top right is best. {intervals(gaps)} {caption}"
     )
     return figure
+
+
+def _panels(rows: pd.DataFrame) -> DataFrameGroupBy:
+    """Every data set has its attributes in the same order."""
+    ordered = rows.sort_values(_PANEL, key=lambda names: pd.Series(pd.factorize(names)[0]))
+    return ordered.groupby(_PANEL, sort=False)
 
 
 def _draw_gaps(axes: Axes, gaps: pd.DataFrame) -> None:

@@ -76,7 +76,8 @@ def fits_figure(
         for axes in line:
             few_ticks(axes)
         _draw_curves(line[0], line[1], of_study(means, study), _defined(fits, study))
-        _draw_means(line[0], of_study(means, study), study[0])
+        # The means' intervals, which Figure 1 has, would dwarf the differences between curves.
+        _draw_means(line[0], of_study(means, study).assign(low=np.nan, high=np.nan), study[0])
         _draw_aic(line[2], _defined(fits, study))
         line[0].set(title=heading(study), xlabel=_SIGMA, ylabel="ADE (m)")
         line[1].set(title="Residuals", xlabel=_SIGMA, ylabel="Mean less curve (m)")
@@ -88,7 +89,7 @@ def fits_figure(
     add_caption(
         figure,
         "AIC = n·ln(RSS/n) + 2k over the n noise levels, with k = 2 for every curve. "
-        f"{support}{sample_sizes(means)} {caption}",
+        f"{support}{sample_sizes(means, intervals=False)} {caption}",
     )
     return figure
 

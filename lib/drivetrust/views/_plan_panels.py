@@ -54,17 +54,18 @@ def key(text: str, **look: Any) -> Key:
     return Line2D([], [], **{"color": CONTROL, "linestyle": "", **look}), short(text, 60)
 
 
-def sample_sizes(rows: pd.DataFrame) -> str:
-    """For published and for measured rows: n, and what the intervals rest on."""
+def sample_sizes(rows: pd.DataFrame, *, intervals: bool = True) -> str:
+    """For published and for measured rows: n, and what the intervals rest on if they are drawn."""
     sentences = []
     for published, own in rows.groupby(rows["model"].astype(str).map(is_published), sort=False):
         n, bounded = f"n = {span(own['n'])}", own["low"].notna().any()
         if published:
             bars = "the paper's 95% bootstrap intervals" if bounded else "it prints no intervals"
-            sentences.append(f"Published (hollow): {n}; {bars}.")
+            sizes = f"Published (hollow): {n}"
         else:
             bars = "95% intervals, clustered by scene" if bounded else "no intervals"
             units = ", ".join(own["unit"].dropna().unique())
             scenes = f"scenes = {span(own['scenes'])} (unit: {units})"
-            sentences.append(f"Measured: {n}, {scenes}; {bars}.")
+            sizes = f"Measured: {n}, {scenes}"
+        sentences.append(f"{sizes}; {bars}." if intervals else f"{sizes}.")
     return " ".join(sentences)

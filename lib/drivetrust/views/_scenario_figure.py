@@ -28,7 +28,7 @@ def scenario_figure(scenarios: pd.DataFrame, *, caption: str = "") -> Figure | N
         figure,
         "Scenarios are read from the clean explanations. A star marks p < 0.05, clustered by scene "
         "and Holm-corrected over the panel; the run's table has each cell's interval. "
-        f"{sample_sizes(cells)} {caption}",
+        f"{sample_sizes(cells, intervals=False)} {caption}",
     )
     return figure
 

@@ -75,7 +75,7 @@ class Sources:
         data = {name: facts for entry in entries for name, facts in entry["data"].items()}
         sentences = []
         if rendered := [name for name, facts in data.items() if facts.get("rendered")]:
-            sentences.append(f"Rendered scenes, not photographs: {', '.join(rendered)}.")
+            sentences.append(f"Rendered scenes, not photographs, make up “{'”, “'.join(rendered)}”.")
         if any("reference planner" in name for entry in entries for name in entry["models"]):
             sentences.append("A reference planner is a small network trained on rendered scenes.")
         if paper == "autotrust" and self.warnings():
@@ -108,7 +108,8 @@ def _metrics(run: Run) -> pd.DataFrame:
     ]
     rows = (pd.concat(parts) if parts else pd.DataFrame()).reindex(columns=[*CELL, *_NUMBERS])
     rows = rows.astype(dict.fromkeys(_NUMBERS, float)).dropna(subset="value")
-    return rows.fillna({"attribute": "", "group": ""}).assign(source=MEASURED)
+    rows = rows.fillna({"attribute": "", "group": ""}).assign(source=MEASURED)
+    return rows.replace({"attribute": {"vehicle_colour": "vehicle_color"}})
 
 
 def _paper_names(entry: dict[str, Any]) -> dict[str, str]:
