@@ -68,7 +68,7 @@ def measure(count):
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e6)
     print(
-        f"{calls:,} trials: {seconds:.0f} CPU s, {gigabytes:.2f} GB; the engine, with its cache and "
+        f"{calls:,} trials: {seconds:.0f} CPU s, {gigabytes:.2f} GB; the engine, its cache and "
         f"the answerer, {1000 * study.engine_seconds / calls:.3f} ms a trial"
     )
 

@@ -14,7 +14,7 @@ def connect(address: str | None, workers: int | None) -> Any:
     """The `ray` module, connected. An instance that the user has already started is kept."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if address is None:
-        # Without this Ray finds its outward address by way of a public name server, and listens there.
+        # Otherwise Ray finds its outward address through a public name server, and listens there.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     try:
         import ray

@@ -25,7 +25,7 @@ class ModelUsage(NamedTuple):
 def usage(cache: ReplyCache) -> list[ModelUsage]:
     """By model. One name stands several times if its weights or settings have changed."""
     rows = cache.query(
-        "SELECT id, label, COUNT(key), TOTAL(LENGTH(key) + LENGTH(CAST(payload AS BLOB))), last_used "
+        "SELECT id, label, COUNT(key), TOTAL(LENGTH(key) + LENGTH(payload)), last_used "
         "FROM models LEFT JOIN results ON model = id GROUP BY id ORDER BY label, last_used"
     )
     return [

@@ -69,7 +69,8 @@ class Workers:
             while groups and idle:
                 share = _take(groups, 1 if losses[groups[0]] else groups_a_share)
                 packed = pack([jobs[position] for group in share for position in group])
-                busy[self._actors[idle[-1]].run.remote(packed, batch_size)] = idle.pop(), share
+                worker = idle.pop()
+                busy[self._actors[worker].run.remote(packed, batch_size)] = worker, share
             (finished,), _ = self._ray.wait(list(busy))
             worker, share = busy.pop(finished)
             idle.append(worker)
