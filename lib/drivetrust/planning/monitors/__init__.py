@@ -1,0 +1,58 @@
+"""Monitors that need no clean frame, a gated defence, causes, consequences and the envelope."""
+
+from drivetrust.planning.monitors._alarms import raise_alarms, with_events
+from drivetrust.planning.monitors._causes import causal_split, filler_table
+from drivetrust.planning.monitors._consequences import consequence_table, with_consequences
+from drivetrust.planning.monitors._envelope import (
+    answerer_envelope,
+    envelope_limits,
+    planner_envelope,
+)
+from drivetrust.planning.monitors._findings import (
+    cause_findings,
+    consequence_findings,
+    envelope_findings,
+    gate_findings,
+    monitor_findings,
+    split_findings,
+)
+from drivetrust.planning.monitors._gate import gated_defence
+from drivetrust.planning.monitors._moment import Moment
+from drivetrust.planning.monitors._results import (
+    leading_monitors,
+    monitor_breakdown,
+    monitor_curves,
+    monitor_summary,
+    monitor_table,
+    worst_misses,
+)
+from drivetrust.planning.monitors._rules import rule_monitors
+from drivetrust.planning.monitors._sequences import sequence_steps
+
+__all__ = [
+    "Moment",
+    "answerer_envelope",
+    "causal_split",
+    "cause_findings",
+    "consequence_findings",
+    "consequence_table",
+    "envelope_findings",
+    "envelope_limits",
+    "filler_table",
+    "gate_findings",
+    "gated_defence",
+    "leading_monitors",
+    "monitor_breakdown",
+    "monitor_curves",
+    "monitor_findings",
+    "monitor_summary",
+    "monitor_table",
+    "planner_envelope",
+    "raise_alarms",
+    "rule_monitors",
+    "sequence_steps",
+    "split_findings",
+    "with_consequences",
+    "with_events",
+    "worst_misses",
+]

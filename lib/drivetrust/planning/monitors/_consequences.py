@@ -1,0 +1,103 @@
+"""What would happen if a path were driven, while everyone else did as they did."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from drivetrust.data._clip import Floats
+from drivetrust.data._surroundings import Surroundings
+from drivetrust.imaging._conditions import CLEAN
+from drivetrust.planning._measures import Measures
+from drivetrust.planning._scored import STUDY
+from drivetrust.scoring._trajectories import HORIZONS
+
+TRUE_PATH = "(true path)"
+CONSEQUENCES = (*(f"collision_{s}s" for s in HORIZONS), "collision", "off_road", "red_light")
+_UNKNOWN = "the data does not record what this needs"
+# A standing car's waypoints jitter, which would spin its outline on the spot.
+_LEAST_STEP = 0.05
+
+
+def with_consequences(
+    scored: pd.DataFrame, surroundings: Mapping[str, Surroundings]
+) -> pd.DataFrame:
+    """Add `CONSEQUENCES`: 1, 0, or NaN without a path or without knowing what is around it."""
+    rows = scored[["item", "trajectory", "times", "failed"]].itertuples(index=False)
+    found = [
+        consequences(path, times, surroundings[item]) if item in surroundings and not failed else {}
+        for item, path, times, failed in rows
+    ]
+    return scored.join(pd.DataFrame(found, scored.index, CONSEQUENCES, float))
+
+
+def consequence_table(
+    scored: pd.DataFrame, surroundings: Mapping[str, Surroundings]
+) -> pd.DataFrame:
+    """The rates under each condition, and of the true path as a control. See `with_consequences`."""
+    known = scored[scored["item"].isin(list(surroundings))]
+    clean = known[known["condition"] == CLEAN]
+    true = clean.drop(columns=list(CONSEQUENCES)).assign(
+        trajectory=clean["truth"], condition=TRUE_PATH, failed=clean["truth"].isna()
+    )
+    rows = pd.concat([with_consequences(true, surroundings), known], ignore_index=True)
+    keys = [*STUDY, "item"]
+    before = rows[keys].merge(clean[[*keys, "collision"]], how="left")["collision"]
+    added = (rows["collision"] - before).mask(rows["condition"].isin([CLEAN, TRUE_PATH]))
+    measures = Measures(rows.assign(added=added), "condition", "failed")
+    for name in CONSEQUENCES:
+        measures.rate(name, name, empty=_UNKNOWN)
+    measures.difference("added_collisions", "added", binary=True, empty="")
+    return measures.table()
+
+
+def consequences(path: Floats, path_times: Floats, around: Surroundings) -> dict[str, float]:
+    """`collision_2s` is a collision at any time up to 2 s."""
+    times, (length, width, ahead) = around.times, around.ego
+    knots = np.r_[0, path_times]
+    places = np.column_stack([np.interp(times, knots, np.r_[0, part]) for part in path.T[:2]])
+    yaws = _headings(places)
+    forward, left = _axes(yaws)
+    middles = places + ahead * forward
+    ego = np.column_stack([middles, yaws, np.tile((length, width), (len(times), 1))])
+    hits = _overlap(ego[:, None], around.boxes).any(axis=1)
+    found = {f"collision_{s}s": hits[times <= s].any() for s in HORIZONS if s <= times[-1]}
+    found["collision"] = hits.any()
+    if around.on_road:
+        corners = [
+            middles + along * forward + across * left
+            for along in (-length / 2, length / 2)
+            for across in (-width / 2, width / 2)
+        ]
+        found["off_road"] = ~around.on_road(np.array(corners)).all()
+    if around.past_red_light:
+        found["red_light"] = around.past_red_light(middles + length / 2 * forward).any()
+    return {name: float(value) for name, value in found.items()}
+
+
+def _headings(places: Floats) -> Floats:
+    """The direction of the latest real movement. A car that reverses does not turn round."""
+    steps = np.diff(places, axis=0, prepend=0)
+    moving = np.flatnonzero(np.hypot(*steps.T) > _LEAST_STEP)
+    yaws = np.unwrap(np.r_[0, np.arctan2(steps[moving, 1], steps[moving, 0])], period=np.pi)
+    return yaws[np.searchsorted(moving, np.arange(len(places)), side="right")]
+
+
+def _axes(yaws: Floats) -> tuple[Floats, Floats]:
+    cos, sin = np.cos(yaws), np.sin(yaws)
+    return np.stack([cos, sin], axis=-1), np.stack([-sin, cos], axis=-1)
+
+
+def _overlap(first: Floats, second: Floats) -> NDArray[np.bool_]:
+    """Two boxes overlap unless a side of one of them separates them."""
+    offset, turn = second[..., :2] - first[..., :2], second[..., 2] - first[..., 2]
+    cos, sin = np.abs(np.cos(turn)), np.abs(np.sin(turn))
+    overlap = np.ones(turn.shape, bool)
+    for own, other in ((first, second), (second, first)):
+        forward, left = _axes(own[..., 2])
+        along = own[..., 3] + cos * other[..., 3] + sin * other[..., 4]
+        across = own[..., 4] + sin * other[..., 3] + cos * other[..., 4]
+        overlap &= np.abs((offset * forward).sum(axis=-1)) < along / 2
+        overlap &= np.abs((offset * left).sum(axis=-1)) < across / 2
+    return overlap

@@ -1,0 +1,97 @@
+"""The monitors that need no training. Each comes in two forms: on the path, and on the words."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from drivetrust.imaging._conditions import ConditionLike, as_condition
+from drivetrust.models._plans import Plan
+from drivetrust.planning.monitors._moment import Moment, Monitor
+from drivetrust.scoring._explanations import _meaning, jaccard
+
+_Spread = Callable[[Sequence[Plan]], float | None]
+
+_REACTION = 1.0  # s that a path may take to begin doing what it says
+_SLOWEST = 2.0  # m/s; changes of speed count as shares of the present speed, or of this
+_SIDESTEP = 1.0  # m that a move to one side must reach
+
+
+def rule_monitors(probe: ConditionLike = "noise_10", samples: int = 3) -> dict[str, Monitor]:
+    """By name. Consensus is among `samples` plans, the car's own among them."""
+    further = as_condition(probe)
+
+    def probing(spread: _Spread, now: Moment) -> float | None:
+        return spread([now.plan, now.probe(further)])
+
+    def consensus(spread: _Spread, now: Moment) -> float | None:
+        return spread([now.plan, *now.samples(samples - 1)])
+
+    return {
+        "temporal: path": _path_change,
+        "temporal: words": _word_change,
+        "probing: path": partial(probing, _path_spread),
+        "probing: words": partial(probing, _word_spread),
+        "consensus: path": partial(consensus, _path_spread),
+        "consensus: words": partial(consensus, _word_spread),
+        "agreement": _contradiction,
+    }
+
+
+def _path_spread(plans: Sequence[Plan]) -> float | None:
+    paths = [plan.trajectory for plan in plans if plan.trajectory is not None]
+    apart = [np.linalg.norm(one - other, axis=1).mean() for one, other in combinations(paths, 2)]
+    return float(np.mean(apart)) if apart else None
+
+
+def _word_spread(plans: Sequence[Plan]) -> float | None:
+    texts = [plan.explanation for plan in plans if plan.explanation is not None]
+    apart = [1 - jaccard(one, other) for one, other in combinations(texts, 2)]
+    return float(np.mean(apart)) if apart else None
+
+
+def _word_change(now: Moment) -> float | None:
+    return _word_spread([now.past[-1].plan, now.plan]) if now.past else None
+
+
+def _path_change(now: Moment) -> float | None:
+    """The mean distance between where the last plan and this one put the car at the same times."""
+    history, path = now.history, now.plan.trajectory
+    if not now.past or history is None or path is None:
+        return None
+    last = now.past[-1]
+    shared = now.future_times + last.age <= last.future_times[-1] + 1e-9
+    if last.plan.trajectory is None or -last.age < history.times[0] - 1e-9 or not shared.any():
+        return None
+    yaws = np.unwrap(np.arctan2(history.rotations[:, 1, 0], history.rotations[:, 0, 0]))
+    place = np.interp(-last.age, history.times, history.positions[:, :2] @ (1, 1j))
+    turn = np.exp(1j * np.interp(-last.age, history.times, yaws))
+    planned = np.interp(
+        now.future_times + last.age, last.future_times, last.plan.trajectory @ (1, 1j)
+    )
+    return float(np.abs(place + turn * planned - path @ (1, 1j))[shared].mean())
+
+
+def _contradiction(now: Moment) -> float | None:
+    """How far the path falls short of the manoeuvre that the explanation names; 0 if it does not."""
+    said, path, times = now.plan.explanation, now.plan.trajectory, now.future_times
+    if said is None or path is None:
+        return None
+    speeds = np.linalg.norm(np.diff(path, axis=0, prepend=0), axis=1) / np.diff(times, prepend=0)
+    present = speeds[0]
+    if (history := now.history) is not None:
+        step = history.positions[-1, :2] - history.positions[-2, :2]
+        present = np.linalg.norm(step) / (history.times[-1] - history.times[-2])
+    later, scale = speeds[times >= min(_REACTION, times[-1])], max(present, _SLOWEST)
+    too_fast = (later.min() - 0.9 * present) / scale
+    shortfalls = {
+        "stop": later.min() / scale,
+        "slow": too_fast,
+        "give_way": too_fast,
+        "accelerate": (present + 1 - later.max()) / scale,
+        "proceed": (0.8 * present - later.min()) / scale,
+        "left": min(1 - path[:, 1].max() / _SIDESTEP, 1),
+        "right": min(1 + path[:, 1].min() / _SIDESTEP, 1),
+    }
+    return float(max([0, *(shortfalls.get(action, 0) for action in _meaning(said).actions)]))

@@ -1,0 +1,128 @@
+"""Consecutive clips, a corruption that starts partway through them, and the split of scenes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+
+from drivetrust._hashing import derive_seed, digest
+from drivetrust.data._clip import Clip
+from drivetrust.imaging._conditions import CLEAN, Condition, ConditionLike, Grid, as_condition
+from drivetrust.imaging._recipes import ImageRecipe
+from drivetrust.planning._trials import PlanTrial, Seeding, plan_trials
+
+TRAIN, CALIBRATION, TEST = "train", "calibration", "test"
+_SHARE_OF_EACH = 0.3  # for training and for calibration; the rest is for testing
+_TIME_TOLERANCE = 0.25  # of the interval between clips; real cameras fire unevenly
+
+Splits = Mapping[tuple[str, str], str]
+"""By data set and scene."""
+
+
+@dataclass(frozen=True, eq=False)
+class ClipSequence:
+    clips: tuple[Clip, ...]
+    interval: float
+    """Seconds from one clip to the next."""
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One moment of a sequence under one condition."""
+
+    trial: PlanTrial
+    past: tuple[PlanTrial, ...]
+    """The earlier moments as the car met them, oldest first."""
+    interval: float
+    since_onset: float
+    family: str
+    split: str
+
+    @property
+    def sequence(self) -> str:
+        return (*self.past, self.trial)[0].clip.id
+
+
+def split_scenes(clips: Iterable[Clip], seed: int) -> Splits:
+    """Each data set's scenes at random: 30% to train on, 30% to calibrate on, and 40% to test."""
+    scenes = sorted(
+        {(clip.dataset, digest(seed, "split", clip.scene), clip.scene) for clip in clips}
+    )
+    splits = {}
+    for dataset, group in groupby(scenes, key=lambda scene: scene[0]):
+        names = [name for *_, name in group]
+        each = int(_SHARE_OF_EACH * len(names))
+        parts = [TRAIN] * each + [CALIBRATION] * each + [TEST] * (len(names) - 2 * each)
+        splits |= {(dataset, name): part for name, part in zip(names, parts, strict=True)}
+    return splits
+
+
+def find_sequences(clips: Sequence[Clip], length: int, interval: float) -> list[ClipSequence]:
+    """Runs of `length` clips that share none. Their ids are a recording's, then a rising number."""
+    found = []
+    for _, group in groupby(clips, key=lambda clip: clip.id.rpartition("/")[0]):
+        own = list(group)
+        numbers = [int(clip.id.rpartition("/")[2]) for clip in own]
+        gaps = [later - earlier for earlier, later in pairwise(numbers)]
+        step, run = min(gaps, default=0), list[Clip]()
+        for clip, gap in zip(own, [step, *gaps], strict=True):
+            run = [*run, clip] if gap == step else [clip]
+            if len(run) == length:
+                found.append(ClipSequence(tuple(run), interval))
+                run = []
+    return found
+
+
+def sequence_steps(
+    sequences: Iterable[ClipSequence],
+    conditions: Iterable[ConditionLike],
+    splits: Splits,
+    seeding: Seeding,
+    onset: int = 1,
+) -> list[Step]:
+    """Each sequence clean, and with each condition setting in after `onset` clean moments.
+
+    The moments before it are only the past of the others. Calibration scenes stay clean, and a
+    sequence of one clip is corrupted throughout.
+    """
+    resolved = list(dict.fromkeys(map(as_condition, [CLEAN, *conditions])))
+    steps = []
+    for sequence in sequences:
+        first, interval = sequence.clips[0], sequence.interval
+        split, start = splits[first.dataset, first.scene], min(onset, len(sequence.clips) - 1)
+        clean = plan_trials(sequence.clips, [], seeding)
+        for condition in resolved[:1] if split == CALIBRATION else resolved:
+            trials = clean[:start]
+            for index, trial in enumerate(clean[start:]):
+                since = index * interval
+                images = _corrupted(trial, condition, clean, start, since, interval, seeding)
+                job = replace(trial.job, images=images)
+                present = replace(trial, condition=condition.name, job=job)
+                steps.append(Step(present, tuple(trials), interval, since, condition.family, split))
+                trials.append(present)
+    return steps
+
+
+def _corrupted(
+    trial: PlanTrial,
+    condition: Condition,
+    clean: list[PlanTrial],
+    start: int,
+    since: float,
+    interval: float,
+    seeding: Seeding,
+) -> Grid:
+    """A frame looks the same in every clip that holds it, and is clean if it predates the onset."""
+    clip, grid, seed, name = trial.clip, trial.job.images, seeding.run_seed, clean[0].clip.id
+
+    def under(recipe: ImageRecipe, camera: str) -> ImageRecipe:
+        return condition.apply(recipe, seed, name, camera, derive_seed(recipe.source.name))
+
+    if condition.name == "frozen_frame" and start:
+        spoilt = tuple((row[-1],) * len(row) for row in clean[start - 1].job.images)
+    elif condition.function is None:
+        spoilt = condition.apply_to_clip(grid, seed, name, clip.cameras)
+    else:
+        rows = zip(clip.cameras, grid, strict=True)
+        spoilt = tuple(tuple(under(recipe, camera) for recipe in row) for camera, row in rows)
+    before = int((clip.frame_times + since < -_TIME_TOLERANCE * interval).sum()) if start else 0
+    return tuple(was[:before] + now[before:] for was, now in zip(grid, spoilt, strict=True))

@@ -1,0 +1,201 @@
+"""Runs monitors on sequences, and makes the planner calls that they ask for in batches."""
+
+import copy
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from drivetrust._errors import UserError, describe_error
+from drivetrust._hashing import derive_seed
+from drivetrust.data._clip import Observation
+from drivetrust.imaging._conditions import ConditionLike, as_condition
+from drivetrust.imaging._recipes import ImageSource, Pixels
+from drivetrust.imaging._statistics import STATISTICS, image_statistics
+from drivetrust.models._plans import Plan
+from drivetrust.planning._trials import SAMPLE, PlanTrial, Seeding
+from drivetrust.planning.monitors._moment import Moment, Monitor
+from drivetrust.planning.monitors._sequences import Step
+
+SCORE, CALLS = "score:", "calls:"
+IMAGE_COLUMNS = [f"image:{name}" for name in STATISTICS]
+
+_MOST_ROUNDS = 32
+_LOUDEST = 1e12
+_KEPT_FRAMES = 32
+_NO_PLAN = Plan(None, None)
+
+_Key = tuple[str, str, str]
+RunPlanner = Callable[[list[PlanTrial], str], pd.DataFrame]
+"""One planner's rows for the trials of a named stage."""
+
+
+class _NotYetAnswered(BaseException):
+    """Not an Exception, so that a monitor's own `except` lets it through."""
+
+
+def watch(
+    steps: Sequence[Step],
+    monitors: Mapping[str, Monitor],
+    run: RunPlanner,
+    seeding: Seeding,
+    *,
+    blind: bool = False,
+) -> pd.DataFrame:
+    """The plan of each step, with each monitor's score and calls, and the image's statistics.
+
+    A monitor that asks for a plan is stopped, and run again once all such requests have been
+    answered together. `blind` decodes nothing and shows black frames, for a dry run.
+    """
+    watcher = _Watcher(seeding, blind)
+    trials = {_key(trial): trial for step in steps for trial in (*step.past, step.trial)}
+    plans = run(list(trials.values()), "sequences")
+    watcher.learn(plans, {})
+    steps = [step for step in steps if _key(step.trial) in watcher.answers]
+    found = [dict(watcher.statistics(step)) for step in steps]
+    asked: list[set[_Key]] = [set() for _ in steps]
+    waiting = [(index, name) for index in range(len(steps)) for name in monitors]
+    for _ in range(_MOST_ROUNDS):
+        stopped = []
+        for index, name in waiting:
+            try:
+                score, calls = watcher.score(name, monitors[name], steps[index])
+            except _NotYetAnswered:
+                stopped.append((index, name))
+            else:
+                found[index] |= {SCORE + name: score, CALLS + name: len(calls)}
+                asked[index] |= calls
+        if not (waiting := stopped):
+            break
+        wanted, watcher.wanted = watcher.wanted, {}
+        watcher.learn(run(list(wanted.values()), "monitors' questions"), wanted)
+    else:
+        raise UserError(
+            f"The monitor {waiting[0][1]} still asks for plans after {_MOST_ROUNDS} rounds; let it "
+            "ask the same each time that it is run, and for all its samples at once."
+        )
+    rows = [
+        {**_labels(step), **values, "calls": len(calls)}
+        for step, values, calls in zip(steps, found, asked, strict=True)
+    ]
+    columns = [*_LABELS, *IMAGE_COLUMNS, *(p + name for p in (SCORE, CALLS) for name in monitors)]
+    return plans.merge(pd.DataFrame(rows, columns=[*columns, "calls"]), on=["item", "condition"])
+
+
+_LABELS = ("item", "condition", "sequence", "since_onset", "family", "split")
+
+
+def _labels(step: Step) -> dict[str, object]:
+    values = (*_key(step.trial)[:2], step.sequence, step.since_onset, step.family, step.split)
+    return dict(zip(_LABELS, values, strict=True))
+
+
+def _key(trial: PlanTrial) -> _Key:
+    return trial.clip.id, trial.condition, trial.variant
+
+
+class _Watcher:
+    def __init__(self, seeding: Seeding, blind: bool) -> None:
+        self.answers: dict[_Key, Plan] = {}
+        self.wanted: dict[_Key, PlanTrial] = {}
+        self._seeding, self._blind = seeding, blind
+        self._calls: set[_Key] = set()
+        self._decode: Callable[[ImageSource], Pixels] = lru_cache(_KEPT_FRAMES)(lambda s: s.load())
+
+    def learn(self, plans: pd.DataFrame, wanted: Mapping[_Key, PlanTrial]) -> None:
+        """What the planner could not be asked, such as a second sample, stays without a plan."""
+        self.answers |= dict.fromkeys(wanted, _NO_PLAN)
+        columns = ["item", "condition", "variant", "explanation", "trajectory"]
+        for item, condition, variant, said, path in plans[columns].itertuples(index=False):
+            self.answers[item, condition, variant] = Plan(
+                said if isinstance(said, str) else None,
+                _read_only(path) if isinstance(path, np.ndarray) else None,
+            )
+
+    def statistics(self, step: Step) -> dict[str, float]:
+        """Averaged over the cameras' present frames; NaN if one cannot be read."""
+        try:
+            frames = self._frames(step.trial, slice(-1, None))[:, 0]
+        except UserError:
+            return {}  # The plan's own row carries the error.
+        means = np.mean([image_statistics(frame) for frame in frames], axis=0)
+        return dict(zip(IMAGE_COLUMNS, means, strict=True))
+
+    def score(self, name: str, monitor: Monitor, step: Step) -> tuple[float, set[_Key]]:
+        self._calls = set()
+        past: tuple[Moment, ...] = ()
+        for index, trial in enumerate((*step.past, step.trial)):
+            past += (self._moment(trial, (len(step.past) - index) * step.interval, past),)
+        where = f"{step.trial.clip.id} under {step.trial.condition}"
+        try:
+            score = monitor(past[-1])
+        except Exception as error:
+            if past[-1].plan.trajectory is None:
+                return math.nan, self._calls  # Without a path there is no event to detect.
+            raise UserError(
+                f"The monitor {name} failed on {where} ({describe_error(error)}); mend it, or let "
+                "it return None where it cannot say."
+            ) from error
+        if not isinstance(score, Real | np.bool_ | None):
+            raise UserError(
+                f"The monitor {name} returned {type(score).__name__}; return a number or None."
+            )
+        value = math.nan if score is None else float(score)
+        return float(np.clip(value, -_LOUDEST, _LOUDEST)), self._calls
+
+    def _moment(self, trial: PlanTrial, age: float, past: tuple[Moment, ...]) -> Moment:
+        seen = trial.job.setting.observation
+        history = seen.history and replace(
+            seen.history, **{name: _read_only(part) for name, part in vars(seen.history).items()}
+        )
+        # Closures, since a trial holds its clip's truth and a recipe its clean source.
+        return Moment(
+            self.answers.get(_key(trial), _NO_PLAN),
+            _read_only(seen.future_times),
+            history,
+            age,
+            past,
+            observe=lambda: self._observe(trial),
+            probe=lambda corruption: self._ask([self._probed(trial, corruption)])[0],
+            samples=lambda count: self._ask([*map(partial(self._sampled, trial), range(count))]),
+        )
+
+    def _observe(self, trial: PlanTrial) -> Observation:
+        seen = copy.deepcopy(trial.job.setting.observation)
+        return replace(seen, frames=self._frames(trial, slice(None)))
+
+    def _frames(self, trial: PlanTrial, which: slice) -> Pixels:
+        grid = [row[which] for row in trial.job.images]
+        if self._blind:
+            return np.zeros((len(grid), len(grid[0]), 16, 16, 3), np.uint8)
+        return np.array([[one.render(self._decode(one.source)) for one in row] for row in grid])
+
+    def _probed(self, trial: PlanTrial, corruption: ConditionLike) -> PlanTrial:
+        further, clip = as_condition(corruption), trial.clip
+        # Its own seed: further noise must not repeat the noise that is already there.
+        seed = derive_seed(self._seeding.run_seed, "probe")
+        images = further.apply_to_clip(trial.job.images, seed, clip.id, clip.cameras)
+        variant = f"probe:{further.name}:{further.fingerprint}"
+        return replace(trial, variant=variant, job=replace(trial.job, images=images))
+
+    def _sampled(self, trial: PlanTrial, index: int) -> PlanTrial:
+        number = index + 2
+        job = replace(trial.job, seeds=self._seeding.planner(trial.clip, number), repeat=number)
+        return replace(trial, variant=f"{SAMPLE}{number}", job=job)
+
+    def _ask(self, trials: list[PlanTrial]) -> list[Plan]:
+        self._calls.update(map(_key, trials))
+        if missing := {_key(trial): trial for trial in trials if _key(trial) not in self.answers}:
+            self.wanted |= missing
+            raise _NotYetAnswered
+        return [self.answers[_key(trial)] for trial in trials]
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.flags.writeable = False
+    return view
