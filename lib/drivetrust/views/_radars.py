@@ -21,7 +21,14 @@ from drivetrust.views._panels import (
     model_keys,
     span,
 )
-from drivetrust.views._style import CONTROL, add_caption, is_published, model_look, new_figure
+from drivetrust.views._style import (
+    CONTROL,
+    add_caption,
+    in_order,
+    is_published,
+    model_look,
+    new_figure,
+)
 
 _FEWEST_SPOKES = 3
 
@@ -91,7 +98,8 @@ def overview_figure(scores: Mapping[str, pd.DataFrame], *, caption: str = "") ->
     add_caption(
         figure,
         "Each axis is the mean of the subtasks that a model has, and a missing axis is a gap. The "
-        "best is a published model wherever those are drawn. Bars: means of the subtasks' 95% "
+        "best is a published model wherever those are drawn. An answer that never changes has no "
+        "gaps between groups, and scores well on fairness. Bars: means of the subtasks' 95% "
         f"bounds with the best held fixed; none where a subtask has none. {caption}",
     )
     return figure
@@ -134,7 +142,7 @@ def intervals(rows: pd.DataFrame) -> str:
 
 
 def _draw(title: str, charts: list[tuple[str, str, pd.DataFrame, list[str]]]) -> Figure:
-    models = list(pd.concat(chart[2]["model"] for chart in charts).unique())
+    models = in_order(model for chart in charts for model in chart[2]["model"])
     most = max(len(chart[3]) for chart in charts)
     widths = [4.0, 0.8 + max(most, 3) * max(0.95, 0.085 * len(models))]
     has_radars = most >= _FEWEST_SPOKES

@@ -75,7 +75,9 @@ class Sources:
         data = {name: facts for entry in entries for name, facts in entry["data"].items()}
         sentences = []
         if rendered := [name for name, facts in data.items() if facts.get("rendered")]:
-            sentences.append(f"Rendered scenes, not photographs, make up “{'”, “'.join(rendered)}”.")
+            sentences.append(
+                f"Rendered scenes, not photographs, make up “{'”, “'.join(rendered)}”."
+            )
         if any("reference planner" in name for entry in entries for name in entry["models"]):
             sentences.append("A reference planner is a small network trained on rendered scenes.")
         if paper == "autotrust" and self.warnings():

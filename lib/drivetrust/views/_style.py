@@ -2,6 +2,7 @@
 
 import textwrap
 import warnings
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -57,6 +58,14 @@ def model_marker(model: str) -> str:
 
 def is_published(model: str) -> bool:
     return model in _PUBLISHED
+
+
+def in_order(models: Iterable[str]) -> list[str]:
+    """Each model once: the published ones in the paper's order, then the others."""
+    given = dict.fromkeys(models)
+    return [m for m in _PUBLISHED if m in given] + sorted(
+        (m for m in given if not is_published(m)), key=model_number
+    )
 
 
 def model_look(model: str) -> dict[str, Any]:
