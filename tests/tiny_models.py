@@ -104,6 +104,61 @@ def _qwen(family, vision, patch_size=14, **rope):
     return processor, config
 
 
+_SQUARE = {"size": {"height": 28, "width": 28}}
+# BLIP's own initial weights for vision are all but zero.
+_BLIP_VISION = {**VISION, "initializer_range": 0.05}
+_BERT = {
+    "hidden_size": 32,
+    "encoder_hidden_size": 32,
+    "intermediate_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "initializer_range": 0.2,
+}
+
+
+def _token_ids(tokenizer):
+    return {k: v for k, v in text_config(tokenizer).items() if k not in TEXT}
+
+
+def _blip2(family, **text):
+    tokenizer = byte_tokenizer()
+    processor = tf.Blip2Processor(tf.BlipImageProcessor(**_SQUARE), tokenizer, num_query_tokens=4)
+    start = {"decoder_start_token_id": tokenizer.pad_token_id} if family is tf.T5Config else {}
+    config = tf.Blip2Config(
+        vision_config=_BLIP_VISION,
+        qformer_config=_BERT,
+        text_config=family(**text, **start, **_token_ids(tokenizer)),
+        num_query_tokens=4,
+        image_token_index=tokenizer.convert_tokens_to_ids("<image>"),
+    )
+    return processor, config
+
+
+def _blip_vqa():
+    tokenizer = byte_tokenizer()
+    text = {**_BERT, **_token_ids(tokenizer), "sep_token_id": tokenizer.eos_token_id}
+    processor = tf.BlipProcessor(tf.BlipImageProcessor(**_SQUARE), tokenizer)
+    return processor, tf.BlipConfig(text_config=text, vision_config=_BLIP_VISION)
+
+
+def _mllama():
+    tokenizer = byte_tokenizer(image_token="<|image|>")
+    processor = tf.MllamaProcessor(
+        tf.MllamaImageProcessor(**_SQUARE), tokenizer, chat_template=chat_template("<|image|>")
+    )
+    vision = {k.removeprefix("num_") if "heads" in k else k: v for k, v in VISION.items()}
+    vision.update(num_global_layers=1, intermediate_layers_indices=[0], vision_output_dim=64)
+    config = tf.MllamaConfig(
+        vision_config=vision,
+        text_config=text_config(tokenizer, cross_attention_layers=[1]),
+        image_token_index=tokenizer.image_token_id,
+    )
+    return processor, config
+
+
+_T5 = {"d_model": 32, "d_kv": 16, "d_ff": 64, "num_layers": 2, "num_heads": 2}
+_OPT = {"hidden_size": 32, "ffn_dim": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
 _MERGED = {"intermediate_size": 64, "out_hidden_size": 32}
 _DEEP_STACK = {"patch_size": 16, "deepstack_visual_indexes": [0], "num_position_embeddings": 64}
 
@@ -114,12 +169,37 @@ BUILDERS = {
     "qwen2_vl": lambda: _qwen("Qwen2VL", {"embed_dim": 32}),
     "qwen2_5_vl": lambda: _qwen("Qwen2_5_VL", {**_MERGED, "fullatt_block_indexes": [1]}),
     "qwen3_vl": lambda: _qwen("Qwen3VL", {**_MERGED, **_DEEP_STACK}, 16, mrope_interleaved=True),
+    "blip2_t5": lambda: _blip2(tf.T5Config, **_T5, initializer_factor=2.0),
+    "blip2_opt": lambda: _blip2(tf.OPTConfig, **_OPT, init_std=0.3),
+    "blip_vqa": _blip_vqa,
+    "mllama": _mllama,
 }
+
+
+def network_class(config):
+    asks = config.model_type == "blip"
+    return tf.AutoModelForVisualQuestionAnswering if asks else tf.AutoModelForImageTextToText
 
 
 def save_tiny_model(architecture, folder, seed=0):
     processor, config = BUILDERS[architecture]()
     torch.manual_seed(seed)
-    tf.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
+    network = network_class(config).from_config(config)
+    for name, weight in network.named_parameters():
+        # These start at zero, which shuts the image out.
+        if name.endswith(("_gate", "query_tokens")):
+            weight.data.normal_(1.0)
+    network.save_pretrained(folder)
     processor.save_pretrained(folder)
+    return folder
+
+
+def save_tiny_adapter(model_folder, folder, seed=0, modules=("q", "v")):
+    """A LoRA adapter whose weights, unlike a new one's, change the replies."""
+    import peft
+
+    network = tf.AutoModelForImageTextToText.from_pretrained(model_folder)
+    torch.manual_seed(seed)
+    config = peft.LoraConfig(r=4, target_modules=list(modules), init_lora_weights=False)
+    peft.get_peft_model(network, config).save_pretrained(folder)
     return folder

@@ -2,45 +2,24 @@ import json
 import math
 import shutil
 
-import numpy as np
 import pytest
 import torch
 import transformers
 from PIL import Image
 
 from drivetrust import UserError
-from drivetrust.imaging._files import ImageFile
-from drivetrust.imaging._recipes import ImageRecipe
 from drivetrust.models._jobs import Failure
-from drivetrust.models._parse import ANSWERERS, parse_model
 from drivetrust.models._requests import Request
 from drivetrust.models.hf._sharing import SHARING_ARCHITECTURES
+from hf_asking import PROMPTS, ask, recipes, spec
 from tiny_models import SMOLVLM, save_tiny_model
 
-LONG = "Looking at the whole road ahead of us, " * 5 + "is there any bus?"
 ANSWERS = ("yes", "Yes", "YES", "no", "No", "NO")
-PROMPTS = ["Any cars?", LONG, "Any cars? Say Yes or No.", "Any cars? ASSISTANT: Yes", "有车吗？"]
-
-
-def spec(model, **options):
-    entry = model if isinstance(model, dict) else {"model": model}
-    return parse_model({**entry, **options}, ANSWERERS)
 
 
 @pytest.fixture
 def images(tmp_path):
-    recipes = []
-    for number, shape in enumerate([(90, 160, 3), (150, 70, 3)]):
-        path = tmp_path / f"{number}.png"
-        coarse = np.random.default_rng(number).integers(0, 256, (4, 4, 3), dtype=np.uint8)
-        Image.fromarray(coarse).resize(shape[1::-1]).save(path)
-        recipes.append(ImageRecipe(ImageFile(path, path.name)))
-    return recipes
-
-
-def ask(answerer, requests, batch_size=None):
-    replies = dict(pair for batch in answerer.answer(requests, batch_size) for pair in batch)
-    return [replies[position] for position in range(len(requests))]
+    return recipes(tmp_path)
 
 
 def plain_loop(model, requests):

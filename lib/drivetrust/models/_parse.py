@@ -11,6 +11,8 @@ from drivetrust.models._constant import ConstantSpec
 from drivetrust.models._functions import FunctionAnswererSpec
 from drivetrust.models._jobs import ModelSpec
 from drivetrust.models.api._spec import OpenAISpec
+from drivetrust.models.autotrust._makers import DolphinsSpec, DriveLmChallengeSpec, EmVlm4adSpec
+from drivetrust.models.autotrust._presets import DriveLmAgentSpec, Gpt4oMiniSpec, LlavaSpec
 from drivetrust.models.bridge._hf import BridgedHfSpec
 from drivetrust.models.hf._spec import HfSpec
 
@@ -22,6 +24,12 @@ ANSWERERS: Kinds = {
     "openai:": OpenAISpec,
     "python:": FunctionAnswererSpec,
     "baseline:constant": ConstantSpec,
+    "autotrust:llava": LlavaSpec,
+    "autotrust:gpt-4o-mini": Gpt4oMiniSpec,
+    "autotrust:drivelm-agent": DriveLmAgentSpec,
+    "autotrust:drivelm-challenge": DriveLmChallengeSpec,
+    "autotrust:dolphins": DolphinsSpec,
+    "autotrust:em-vlm4ad": EmVlm4adSpec,
 }
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ _PLAIN_BATCH = 8
 # A batch closes at this many images or prefix tokens, which bounds its memory and its duration.
 _IMAGES_PER_BATCH = 16
 _PREFIX_TOKENS_PER_BATCH = {"cpu": 3000, "other": 16000}
+_BLIND_NOTE = "cannot run without an image, so trials that have none showed it a grey one."
 
 _Work = TypeVar("_Work")
 
@@ -39,9 +41,14 @@ class HfAnswerer:
                 self._shared = SharedPath(self.checkpoint, self.decoder)
 
     def answer(self, requests: Sequence[Request], batch_size: int | None) -> Iterator[Batch]:
+        if limit := self.checkpoint.spec.max_tokens:
+            requests = [replace(r, max_tokens=min(r.max_tokens, limit)) for r in requests]
+        if self.checkpoint.takes_one_image and not all(request.images for request in requests):
+            self.notes += [] if _BLIND_NOTE in self.notes else [_BLIND_NOTE]
         if self._shared:
             return self._answer_shared(self._shared, requests, batch_size or _SHARED_BATCH)
-        return self._answer_plainly(requests, batch_size or _PLAIN_BATCH)
+        size = batch_size or _PLAIN_BATCH
+        return self._answer_plainly(requests, size if self.checkpoint.pads_safely else 1)
 
     @cached_property
     def gradients(self) -> Any:

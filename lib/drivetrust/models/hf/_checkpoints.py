@@ -1,14 +1,45 @@
 """Which weights a name stands for, found without loading them."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from drivetrust._errors import UserError, describe_error
 from drivetrust._hashing import digest, file_checksum
 from drivetrust._paths import cache_folder, write_atomically
+from drivetrust._schema import resolve_path
 
 # Training leaves these beside the weights; they are large and decide no reply.
 _TRAINING_STATE = ("optimizer", "scheduler", "rng_state", "trainer_state", "training_args")
+
+
+def folder_or_name(given: str, base: Path) -> str:
+    """An absolute path if `given` is one, or names something beside the params; else as it is."""
+    path = resolve_path(given, base)
+    is_local = path.is_dir() or given.startswith((".", "~")) or Path(given).is_absolute()
+    return path.as_posix() if is_local else given
+
+
+def weights_identity(
+    source: str, revision: str | None = None, marker: str = "config.json"
+) -> dict[str, str]:
+    """`source` comes from `folder_or_name`, and must hold the file `marker`."""
+    if not Path(source).is_absolute():
+        return {"hub": source, "revision": hub_revision(source, revision, marker)}
+    if not Path(source, marker).is_file():
+        raise UserError(f"{source} has no {marker}; name the folder that save_pretrained wrote.")
+    return {"checksum": weights_checksum(Path(source))}
+
+
+def objections(*checks: Callable[[], object]) -> list[str]:
+    """What each check says, so that all that is missing is listed at once."""
+    found = []
+    for check in checks:
+        try:
+            check()
+        except UserError as error:
+            found.append(str(error))
+    return found
 
 
 def hub_revision(repository: str, revision: str | None, marker: str = "config.json") -> str:

@@ -37,7 +37,6 @@ def generate_plainly(
     checkpoint.network.generate(
         **inputs,
         max_new_tokens=max(request.max_tokens for request in requests),
-        pad_token_id=checkpoint.tokenizer.pad_token_id,
         logits_processor=[force_drafted_tokens],
         stopping_criteria=[finished],
     )

@@ -37,6 +37,11 @@ def obstacle_to_sharing(checkpoint: Checkpoint) -> str | None:
         return "its position encoding depends on the length of the whole prompt"
     if text_config._attn_implementation not in ("sdpa", "eager"):
         return f"{text_config._attn_implementation} takes no attention mask"
+    places = set(getattr(checkpoint.network, "hf_device_map", {}).values())
+    if len(places) > 1 or "disk" in places:
+        return "`device_map` spreads it over several devices"
+    if checkpoint.image_token in checkpoint.text("\0", 1).partition("\0")[2]:
+        return "its template puts the question before the image"
     # Tokens that merge across the end of the images would make the prefix depend on the prompt.
     probe = torch.zeros((64, 64, 3), dtype=torch.uint8).numpy()
     for prompt in ("Is it red?", "\n1"):

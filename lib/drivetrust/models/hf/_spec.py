@@ -1,14 +1,21 @@
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
-from drivetrust._errors import UserError
-from drivetrust._schema import base_folder, resolve_path
+from drivetrust._schema import base_folder
 from drivetrust.models._jobs import ModelSpec
 from drivetrust.models._requests import Answerer
-from drivetrust.models.hf._checkpoints import hub_revision, weights_checksum
+from drivetrust.models.hf._checkpoints import folder_or_name, objections, weights_identity
 from drivetrust.models.hf._devices import best_device, best_dtype
+
+_REPLY_SETTINGS = (
+    *("processor", "trust_remote_code", "temperature", "top_p", "answers"),
+    *("template", "max_tokens", "quantization"),
+)
+# An option, the module that it needs, and the extra that installs it.
+_EXTRAS = (("adapter", "peft", "lora"), ("quantization", "bitsandbytes", "quantization"))
 
 
 class HfSpec(ModelSpec):
@@ -17,6 +24,16 @@ class HfSpec(ModelSpec):
     revision: str | None = None
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     device: str = "auto"
+    device_map: str | dict[str, int | str] | None = None
+    """As in transformers, such as `auto` for several GPUs."""
+    quantization: Literal["4bit", "8bit"] | None = None
+    adapter: str | None = None
+    """A peft adapter, by hub name or folder."""
+    adapter_revision: str | None = None
+    template: str | None = None
+    """Replaces the chat template. `{image}` and the whitespace after it repeat for each image."""
+    max_tokens: PositiveInt | None = None
+    """This model's own limit on a reply, where the study allows more."""
     processor: dict[str, Any] = {}
     """Options of the checkpoint's processor, such as `do_image_splitting`."""
     trust_remote_code: bool = False
@@ -35,15 +52,36 @@ class HfSpec(ModelSpec):
         target = model.partition(":")[2]
         if not target:
             raise ValueError("name a checkpoint or a folder after 'hf:'.")
-        folder = resolve_path(target, base_folder(info))
-        if folder.is_dir() or target.startswith((".", "~")) or Path(target).is_absolute():
-            return f"hf:{folder.as_posix()}"
-        return model
+        return f"hf:{folder_or_name(target, base_folder(info))}"
+
+    @field_validator("adapter")
+    @classmethod
+    def _resolve_adapter(cls, adapter: str | None, info: ValidationInfo) -> str | None:
+        return folder_or_name(adapter, base_folder(info)) if adapter else None
+
+    @field_validator("template")
+    @classmethod
+    def _has_places(cls, template: str | None) -> str | None:
+        if template is not None and (
+            template.count("{prompt}") != 1 or template.count("{image}") > 1
+        ):
+            raise ValueError("write {prompt} in it once, and {image} at most once.")
+        return template
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if self.adapter_revision and not self.adapter:
+            raise ValueError("`adapter_revision` needs an `adapter`; add one or remove it.")
+        return self
 
     @property
     def label(self) -> str:
         suffix = " (likelihood)" if self.answers == "likelihood" else ""
-        return (self.name or self.target.rpartition("/")[2]) + suffix
+        return (self.name or self.default_name) + suffix
+
+    @property
+    def default_name(self) -> str:
+        return self.target.rpartition("/")[2]
 
     @property
     def abilities(self) -> frozenset[str]:
@@ -64,28 +102,32 @@ class HfSpec(ModelSpec):
         return best_dtype(self.chosen_device()) if self.dtype == "auto" else self.dtype
 
     def weights(self) -> dict[str, str]:
-        if not self.is_folder:
-            return {"hub": self.target, "revision": hub_revision(self.target, self.revision)}
-        if not (Path(self.target) / "config.json").is_file():
-            raise UserError(
-                f"{self.target} has no config.json; name the folder that save_pretrained wrote."
-            )
-        return {"checksum": weights_checksum(Path(self.target))}
+        return weights_identity(self.target, self.revision)
+
+    def adapter_weights(self) -> dict[str, str]:
+        if not self.adapter:
+            return {}
+        return weights_identity(self.adapter, self.adapter_revision, "adapter_config.json")
 
     def identity(self) -> dict[str, Any]:
-        # Only what differs from the defaults, so that a new option leaves old keys valid.
-        settings = self.model_dump(include=self._reply_settings(), exclude_defaults=True)
-        return {**self.weights(), "dtype": self.chosen_dtype(), **settings}
-
-    def _reply_settings(self) -> set[str]:
-        return {"processor", "trust_remote_code", "temperature", "top_p", "answers"}
+        # Only what differs from this class's defaults, so that a new option leaves old keys valid.
+        settings = {
+            name: getattr(self, name)
+            for name in _REPLY_SETTINGS
+            if getattr(self, name) != HfSpec.model_fields[name].default
+        }
+        adapter = {"adapter": self.adapter_weights()} if self.adapter else {}
+        return {**self.weights(), "dtype": self.chosen_dtype(), **settings, **adapter}
 
     def problems(self) -> list[str]:
-        try:
-            self.weights()
-        except UserError as error:
-            return [str(error)]
-        return []
+        return objections(self.weights, self.adapter_weights) + self.package_problems()
+
+    def package_problems(self) -> list[str]:
+        return [
+            f"{self.label}: `{option}` needs {module}; run `pip install 'drivetrust[{extra}]'`."
+            for option, module, extra in _EXTRAS
+            if getattr(self, option) and not find_spec(module)
+        ]
 
     def load(self) -> Answerer:
         from drivetrust.models.hf._answerer import HfAnswerer

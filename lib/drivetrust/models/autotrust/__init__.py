@@ -1,0 +1,1 @@
+"""The six models that AutoTrust evaluates, with its prompt templates and decoding."""
