@@ -17,7 +17,7 @@ from pydantic import (
 from drivetrust._errors import UserError
 from drivetrust._schema import UserPath, base_folder
 from drivetrust._user_code import import_function, locate
-from drivetrust.batch._params import Limit, Params, require_distinct
+from drivetrust.batch._params import Limit, ModelParams, require_distinct
 from drivetrust.data._clip import Clip
 from drivetrust.data._footage import find_frames, find_videos, footage_clips
 from drivetrust.data._nuscenes import read_nuscenes
@@ -129,14 +129,13 @@ ConditionEntry = Annotated[
 ]
 
 
-class ClipParams(Params):
+class ClipParams(ModelParams):
     planners: list[PlannerEntry] = Field(["reference"], min_length=1, validate_default=True)
     clips: list[ClipSource] = Field([{"rendered": 60}], min_length=1, validate_default=True)
     limit: Limit = None
     subset: Limit = None
     """How many of the clips the costlier stages use."""
     paper_seed: NonNegativeInt | None = None
-    batch_size: PositiveInt | None = None
     thumbnails: NonNegativeInt = 300
 
     @field_validator("planners", "clips")
