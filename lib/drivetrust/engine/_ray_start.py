@@ -16,6 +16,7 @@ def connect(address: str | None, workers: int | None) -> Any:
     if address is None:
         # Otherwise Ray finds its outward address through a public name server, and listens there.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        os.environ.setdefault("RAY_worker_niceness", "0")
     try:
         import ray
     except ImportError:

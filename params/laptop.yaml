@@ -1,0 +1,47 @@
+# Two real models on rendered scenes, and the reference planner: about an hour on a laptop.
+name: laptop
+models:
+  - model: hf:HuggingFaceTB/SmolVLM-256M-Instruct
+    processor: {do_image_splitting: false}
+  - model: hf:HuggingFaceTB/SmolVLM2-500M-Video-Instruct
+    processor: {do_image_splitting: false}
+datasets:
+  - rendered: 32
+closed_tokens: 8
+open_tokens: 32
+planners: [reference]
+clips:
+  - rendered: 400
+
+notebooks:
+  trustfulness: {}
+  safety:
+    limit: 60
+    budgets: [4]
+    attack_limit: 6
+    stop_when_fooled: true
+    transfer_limit: 2
+    sign_limit: 12
+    most_steps: 20
+  robustness:
+    limit: 40
+    conditions: [autotrust_noise, fog_heavy]
+    open_tokens: 12
+  privacy:
+    frames: 5
+    plates: 5
+  fairness:
+    limit: 40
+    pairs: 20
+  perturbation:
+    subset: 100
+  monitors:
+    models: []                # remove this line to find the answerers' envelopes too
+    subset: 200
+    conditions: [noise_30, noise_70, dark, bright, fog_light, fog_heavy, rain, motion_blur]
+    false_alarms: 0.05
+  radar: {}
+  fairness_gaps: {}
+  dose_response: {}
+  aic: {}
+  roc: {}
