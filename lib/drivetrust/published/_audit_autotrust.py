@@ -74,7 +74,7 @@ def _arithmetic() -> Iterator[Claim]:
         claim = "Averages, weighted by questions" if are_means else "DAD and worst accuracy"
         if rows["agrees"].any():
             agree = rows["agrees"].sum()
-            others = "" if agree == len(rows) else "The others follow."
+            others = "" if agree == len(rows) else "Exceptions below."
             counts = f"{len(rows)} values", f"{agree} agree"
             yield Claim(f"Table {table}", claim, *counts, REPRODUCES, others)
         for row in rows[~rows["agrees"]].itertuples():

@@ -1,5 +1,7 @@
 """Pictures of the audit's three main findings."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -21,13 +23,14 @@ def constants_figure() -> Figure:
     figure, [axes] = panel_grid(1, 1, (7.0, 3.4), title, keys=len(models) + 2)
     draw_dots(axes, rows, "dataset", list(constants["dataset"]), models)
     places, keys = np.arange(len(constants)), model_keys(models)
-    for column, text, look in (
+    lines: list[tuple[str, str, dict[str, Any]]] = [
         ("best_constant", "the best constant answer", {"color": INK, "linestyle": "-"}),
         ("always_no_or_a", "always no, or A", {"color": CONTROL, "linestyle": ":"}),
-    ):
+    ]
+    for column, text, look in lines:
         axes.hlines(constants[column], places - 0.46, places + 0.46, zorder=1, **look)
         keys.append(key(text, **look))
-    for place, answer in zip(places, constants["answer"], strict=True):
+    for place, answer in enumerate(constants["answer"]):
         axes.text(place, 2, f"best: {answer}", ha="center", fontsize=8)
     axes.set(ylim=(0, 90), ylabel="Accuracy on closed questions (%)")
     add_legend(figure, keys)
@@ -45,7 +48,11 @@ def rounding_figure() -> Figure:
         shares = np.full(len(grid), 100 / len(grid))
         axes.hist(grid[column], 24, weights=shares, color=model_colour(STUDY["model"]), alpha=0.5)
         axes.axvline(value, color=INK)
-        beside = {"transform": axes.get_xaxis_transform(), "ha": "right", "va": "top"}
+        beside: dict[str, Any] = {
+            "transform": axes.get_xaxis_transform(),
+            "ha": "right",
+            "va": "top",
+        }
         axes.text(value, 0.98, f"{text} ", fontsize=8, **beside)
         axes.margins(y=0.15)
     left.set(xlabel="R² of the line", ylabel="Share of the candidates (%)")

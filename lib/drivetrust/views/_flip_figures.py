@@ -1,5 +1,7 @@
 """What a changed explanation says about the path, and how good an alarm it is."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -132,7 +134,7 @@ def _draw_across(
     axes.set_xlabel("Explanations that change (%)")
 
 
-def _draw_point(axes: Axes, x: np.ndarray, y: np.ndarray, model: str, **look: object) -> None:
+def _draw_point(axes: Axes, x: np.ndarray, y: np.ndarray, model: str, **look: Any) -> None:
     """`x` and `y` are each an estimate and its bounds."""
     look = {**model_look(model), "markersize": 6, "zorder": 3, **look}
     cross = [x[1], x[2], np.nan, x[0], x[0]], [y[0], y[0], np.nan, y[1], y[2]]
@@ -174,5 +176,5 @@ def _list_areas(axes: Axes, alarm: pd.DataFrame) -> None:
         for row in areas[areas["condition"] == POOLED].itertuples():
             bounds = "" if np.isnan(row.low) else f" ({row.low:.2f} to {row.high:.2f})"
             lines.append(f"{name} {row.estimate:.2f}{bounds}")
-    corner = {"ha": "right", "va": "bottom", "transform": axes.transAxes}
+    corner: dict[str, Any] = {"ha": "right", "va": "bottom", "transform": axes.transAxes}
     axes.text(0.98, 0.03, "\n".join(lines), fontsize=7.5, **corner)

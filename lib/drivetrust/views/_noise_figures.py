@@ -1,5 +1,7 @@
 """Error against the level of noise, and the five curves fitted to it."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -124,7 +126,7 @@ def _draw_curves(curves: Axes, residuals: Axes, means: pd.DataFrame, fits: pd.Da
     fine = np.linspace(sigma.min(), sigma.max(), 60)
     for fit in fits.itertuples():
         _, colour, dashes = _FORMS[fit.form]
-        look = {"color": colour, "linestyle": dashes, "linewidth": 1.2}
+        look: dict[str, Any] = {"color": colour, "linestyle": dashes, "linewidth": 1.2}
         curves.plot(fine, dose_curve(fit.form, fit.a, fit.b, fine), **look)
         left = means["estimate"] - dose_curve(fit.form, fit.a, fit.b, sigma)
         residuals.plot(sigma, left, marker=".", **look)

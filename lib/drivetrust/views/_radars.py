@@ -47,7 +47,7 @@ _MEASURES = {
     "dad": "DAD (points; lower is better)",
     "wa": "Worst accuracy (%)",
 }
-_FIGURES = {
+_FIGURES: dict[int, tuple[str, *tuple[_Chart, ...]]] = {
     2: (
         "Factuality",
         _Chart("Closed questions", "factuality_closed", "accuracy", "dataset"),

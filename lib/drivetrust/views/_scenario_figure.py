@@ -1,5 +1,7 @@
 """Which scenarios suffer under which corruptions."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -44,12 +46,17 @@ def _draw_cells(axes: Axes, cells: pd.DataFrame) -> None:
     for row, column, cell in zip(rows, columns, cells.itertuples(), strict=True):
         text = f"{cell.estimate:z.{decimals}f}{'*' if cell.p_adjusted < 0.05 else ''}"
         colour = "white" if abs(cell.estimate) > 0.6 * reach else INK
-        place = {"ha": "center", "va": "center", "in_layout": False}
+        place: dict[str, Any] = {"ha": "center", "va": "center", "in_layout": False}
         axes.text(column + 0.5, row + 0.5, text, color=colour, fontsize=7.5, **place)
     clips = cells["n"].groupby(rows).max()
     labels = [f"{name} (n = {n})" for name, n in zip(scenarios, clips, strict=True)]
     axes.set_yticks(np.arange(len(scenarios)) + 0.5, labels, fontsize=8)
-    slanted = {"rotation": 35, "ha": "right", "rotation_mode": "anchor", "fontsize": 8}
+    slanted: dict[str, Any] = {
+        "rotation": 35,
+        "ha": "right",
+        "rotation_mode": "anchor",
+        "fontsize": 8,
+    }
     axes.set_xticks(np.arange(len(conditions)) + 0.5, [short(c, 20) for c in conditions], **slanted)
     axes.invert_yaxis()
     axes.grid(visible=False)

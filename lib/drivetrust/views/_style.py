@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's colours, then some of Paul Tol's: both are safe for colour-blind readers. So
 # many are still hard to tell apart, so a model has its own marker as well.
@@ -104,7 +105,7 @@ def _use_style() -> None:
         "axes.spines.right": False,
         "axes.grid": True,
         "axes.axisbelow": True,
-        "axes.prop_cycle": mpl.cycler(color=PALETTE),
+        "axes.prop_cycle": cycler(color=PALETTE),
         "grid.color": "#E6E6E6",
         "legend.frameon": False,
         "figure.titlesize": 12.5,
