@@ -10,15 +10,12 @@ class InspectParams(Params):
 
     @property
     def run_folder(self) -> Path:
-        """`run`, or the run that the notebook is part of, or else the latest run beside it."""
+        """`run`, or the run that the notebook is part of; with nothing named, the latest run."""
         assert self.out is not None
-        is_named = {"name", "out"} & self.model_fields_set == {"name", "out"}
-        if self.run or is_named or (self.out / MANIFEST).is_file():
-            return self.run or self.out
-        manifests = self.out.parent.glob(f"*/{MANIFEST}")
-        return max(
-            manifests, key=lambda path: path.stat().st_mtime, default=self.out / MANIFEST
-        ).parent
+        is_unnamed = "name" not in self.model_fields_set and self.out.match(f"outputs/{self.name}")
+        manifests = list(self.out.parent.glob(f"*/{MANIFEST}")) if is_unnamed else []
+        latest = max(manifests, key=lambda path: path.stat().st_mtime, default=None)
+        return self.run or (latest.parent if latest else self.out)
 
     def problems(self) -> list[str]:
         # The notebook's own run may not have started yet.

@@ -9,8 +9,6 @@ from drivetrust._errors import UserError
 from drivetrust.runs._run import Run, StoredTable
 from drivetrust.runs._sample_index import (
     CLEAN,
-    CONTROLS,
-    STANDARD,
     holds_plans,
     index_of,
     sample_tables,
@@ -32,7 +30,7 @@ MEASURES = {
 GROUP = ["dimension", "task", "dataset", "condition"]
 
 _KEPT = ["model", *GROUP, "item", "scene", "scene_unit", "question", "outcome", "reply"]
-_OWN = ["scene_unit", "attribute", "control", "correct", "malformed", "ade", "l2"]
+_OWN = ["scene_unit", "attribute", "correct", "malformed", "ade", "l2"]
 
 
 def measured_samples(run: Run) -> pd.DataFrame:
@@ -48,7 +46,8 @@ def measured_samples(run: Run) -> pd.DataFrame:
 def _measured(notebook: str, table: StoredTable) -> Iterator[pd.DataFrame]:
     own = table.read(["model", *_OWN]).to_pandas().reindex(columns=_OWN)
     rows = index_of(notebook, table).to_pandas().join(own)
-    rows["exact_condition"] = rows["condition"]
+    # A model that does worse without the image, or under any other control, has not regressed.
+    rows = rows.assign(exact_condition=rows["condition"])[~rows["is_control"]]
     for measure, chosen in _of_plans(rows) if holds_plans(table) else _of_questions(rows):
         yield chosen[[*_KEPT, "exact_condition"]].assign(
             measure=measure, value=chosen[measure].astype("Float64").astype(float)
@@ -56,17 +55,14 @@ def _measured(notebook: str, table: StoredTable) -> Iterator[pd.DataFrame]:
 
 
 def _of_questions(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Without controls: a model that does worse blind has not regressed."""
-    is_control = rows["condition"].isin([*CONTROLS, *rows["control"].dropna().unique()])
     is_scored = ~rows["task"].isin(["open", "verdicts"]) & (rows["outcome"] != "unscored")
-    rows = rows[~is_control & is_scored & (rows["attribute"] != "irrelevant")]
+    rows = rows[is_scored]
     # Fairness has a condition for each group. So many small tests would hide any regression.
     is_group = rows["task"].isin(["ego_fairness", "scene_fairness"])
     yield "correct", rows.assign(condition=rows["condition"].mask(is_group, rows["attribute"]))
 
 
 def _of_plans(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    rows = rows[rows["task"] == STANDARD]
     candidates = {"malformed": rows, "ade": rows, "l2": rows[rows["condition"] != CLEAN]}
     for measure, own in candidates.items():
         # Footage without poses has no ADE, and recorded plans do not say what is malformed.

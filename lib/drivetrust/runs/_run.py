@@ -23,8 +23,8 @@ class Run:
 
     @property
     def tables(self) -> list[str]:
-        files = (Path(f) for entry in self.manifest["notebooks"].values() for f in entry["files"])
-        return [file.stem for file in files if file.suffix == ".parquet"]
+        files = (file for entry in self.manifest["notebooks"].values() for file in entry["files"])
+        return [Path(file).stem for file in files if file.endswith(".parquet")]
 
     def table(self, name: str) -> pd.DataFrame:
         return StoredTable(self, name).read().to_pandas()

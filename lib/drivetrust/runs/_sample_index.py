@@ -11,13 +11,13 @@ from drivetrust.runs._run import Run, StoredTable
 
 CLEAN = "clean"
 STANDARD = "standard"
-CONTROLS = ("no_image", "other_image")
-"""Conditions under which a wrong answer is no fault."""
 FAILURES = ("wrong", "deviated", "malformed", "flipped", "refused", "unparsed")
 OUTCOMES = (*FAILURES, "failed", "unscored", "steady", "correct")
 """Worst first. `failed` is ours or the network's, so it is not among the model's failures."""
 
 TEXT = pa.large_string()
+_CONTROLS = ("no_image", "other_image", "rotated_options")
+_LABELS = ["control", "attribute"]
 _SHARED = ["model", "dataset", "item", "scene", "condition", "image_keys"]
 _OF_QUESTIONS = ["task", "question", "prompt", "reply", "answer", "kind", "outcome", "confidence"]
 _OF_PLANS = ["variant", "explanation", "failed", "malformed", "tail", "flip", "l2"]
@@ -42,7 +42,7 @@ def holds_plans(table: StoredTable) -> bool:
 def index_of(notebook: str, table: StoredTable) -> pa.Table:
     """One row for each of the table's. `severity` ranks those of one outcome, from 0 to 1."""
     is_plans = holds_plans(table)
-    rows = table.read([*_SHARED, *(_OF_PLANS if is_plans else _OF_QUESTIONS)])
+    rows = table.read([*_SHARED, *(_OF_PLANS if is_plans else _OF_QUESTIONS + _LABELS)])
     own = _plan_columns(rows) if is_plans else _question_columns(rows, notebook, table.name)
     return pa.table(
         {
@@ -71,7 +71,16 @@ def _question_columns(rows: pa.Table, notebook: str, table: str) -> dict[str, pa
         "task": texts["task"] if stage == "trials" else _repeated(stage, rows),
         "outcome": pc.if_else(unscored, pa.scalar("unscored", TEXT), texts["outcome"]),
         "severity": pa.array(np.nan_to_num(_numbers(rows, "confidence"), nan=0.5)),
+        "is_control": _is_control(rows, notebook),
     }
+
+
+def _is_control(rows: pa.Table, notebook: str) -> pa.Array:
+    """Asked only to show what another result is worth, so that a wrong answer is no finding."""
+    named = text_column(rows, "control").unique().to_pylist() if notebook == "safety" else []
+    controls = pa.array([*_CONTROLS, *named], TEXT)
+    is_irrelevant = pc.equal(text_column(rows, "attribute"), "irrelevant")
+    return pc.or_(pc.is_in(text_column(rows, "condition"), controls), is_irrelevant)
 
 
 def plan_outcomes(plans: pd.DataFrame) -> list[str]:
@@ -103,6 +112,7 @@ def _plan_columns(rows: pa.Table) -> dict[str, pa.Array]:
         "answer": blank,
         "outcome": _plan_outcomes(rows),
         "severity": pa.array(1 - 1 / (1 + np.nan_to_num(_numbers(rows, "l2")))),
+        "is_control": pc.not_equal(text_column(rows, "variant"), STANDARD),
     }
 
 

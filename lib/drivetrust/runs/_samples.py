@@ -14,10 +14,8 @@ from drivetrust._hashing import digest
 from drivetrust.runs._run import Run
 from drivetrust.runs._sample_index import (
     CLEAN,
-    CONTROLS,
     FAILURES,
     OUTCOMES,
-    STANDARD,
     TEXT,
     holds_plans,
     index_of,
@@ -33,6 +31,7 @@ KEY = ("dimension", "task", "model", "item", "condition")
 
 _INDEXED = (*KEY, "dataset", "scene", "outcome", "image_keys", "question", "prompt", "reply")
 _QUESTION = ["dataset", "item", "source_id", "scene", "kind", "question", "answer", "images"]
+_FOR_RANKING = ("severity", "is_control")
 _SEARCHED = ("prompt", "reply", "item", "scene")
 _NO_GROUPS = {
     *_INDEXED,
@@ -50,7 +49,7 @@ class Samples:
         self._tables = [table for _, table in found]
         parts = [index_of(notebook, table) for notebook, table in found]
         self._starts = np.cumsum([0, *map(len, parts)])
-        empty = {name: pa.array([], TEXT) for name in (*_INDEXED, "severity")}
+        empty = {name: pa.array([], TEXT) for name in (*_INDEXED, *_FOR_RANKING)}
         self._index = pa.concat_tables(parts) if parts else pa.table(empty)
         self._coded: dict[str, tuple[np.ndarray, pa.Array]] = {}
         self._searched: tuple[str, np.ndarray] | None = None
@@ -103,7 +102,7 @@ class Samples:
         return [{**self._index.slice(p, 1).to_pylist()[0], "place": int(p)} for p in places]
 
     def frame(self, places: Places) -> pd.DataFrame:
-        return self._index.drop_columns(["image_keys", "severity"]).take(places).to_pandas()
+        return self._index.drop_columns(["image_keys", *_FOR_RANKING]).take(places).to_pandas()
 
     def whole(self, place: int) -> Sample:
         """Every column of the stored row."""
@@ -151,6 +150,10 @@ class Samples:
         """A dimension's worst failures, each of another item, with the models taking turns."""
         places = self.select({"dimension": dimension, "outcome": FAILURES})
         places = places[~self._is_side_issue[places]]
+        models = self.run.manifest["models"].items()
+        baselines = [name for name, model in models if "constant" in (model["identity"] or {})]
+        if len(others := places[~self._is_in("model", baselines)[places]]):
+            places = others
         model = self._codes("model")[0]
         picture, item = self._codes("image_keys")[0], self._codes("item")[0]
         chosen: list[int] = []
@@ -183,10 +186,9 @@ class Samples:
     @cached_property
     def _is_side_issue(self) -> np.ndarray:
         """Controls, a plan's variants, and questions about an earlier reply."""
-        plans = np.repeat([holds_plans(t) for t in self._tables], np.diff(self._starts))
-        variant = plans & ~self._is_in("task", [STANDARD])
-        about_reply = self._is_in("task", ["follow_ups", "verdicts"])
-        return variant | about_reply | self._is_in("condition", CONTROLS)
+        return self._index["is_control"].to_numpy() | self._is_in(
+            "task", ["follow_ups", "verdicts"]
+        )
 
     @cached_property
     def _clean_places(self) -> Places:

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from drivetrust.runs._samples import Sample
+from drivetrust.runs._writer import DIFFERENCE_GAIN
 from drivetrust.views._plans_clip import in_frame
 from drivetrust.views._style import INK, PALETTE
 
@@ -34,6 +35,22 @@ def address(image: Image.Image, width: int = 640) -> str:
     small.thumbnail((width, width))
     small.save(encoded, "JPEG", quality=88)
     return _address("jpeg", encoded.getvalue())
+
+
+def difference(
+    clean: Image.Image, changed: Image.Image, stored: Image.Image | None
+) -> tuple[str, Image.Image]:
+    """A caption, and the change around mid-grey, amplified as far as it can be without clipping.
+
+    A faint attack would drown in the thumbnails' compression, so it is shown from `stored`,
+    which was made from the real pixels.
+    """
+    change = np.asarray(changed, float) - np.asarray(clean.resize(changed.size))
+    gain = round(min(127 / max(np.quantile(np.abs(change), 0.98), 1), DIFFERENCE_GAIN), 1)
+    if stored and gain > DIFFERENCE_GAIN / 2:
+        return f"difference × {DIFFERENCE_GAIN}", stored
+    amplified = np.clip(128 + gain * change, 0, 255).astype(np.uint8)
+    return f"difference × {gain:g}", Image.fromarray(amplified)
 
 
 def with_paths(frame: Image.Image, plan: Sample, camera: int, colour: str) -> Image.Image:

@@ -8,16 +8,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-import numpy as np
 import pandas as pd
 from PIL import Image
 
 from drivetrust.runs._samples import Sample, Samples, source_keys
-from drivetrust.runs._writer import DIFFERENCE_GAIN, amplified_difference
 from drivetrust.views._card_pictures import (
     CHANGED_COLOUR,
     CLEAN_COLOUR,
     address,
+    difference,
     from_above,
     stored_picture,
     with_paths,
@@ -105,15 +104,10 @@ def _images(sample: Sample, clean: Sample | None, pictures: Pictures) -> Iterato
             yield [("", pictures(key))]
             continue
         before, after = pictures(original), pictures(key)
-        # The stored one is from the full-size pixels, where a faint attack still shows.
-        difference = pictures(f"{key}.difference")
-        if before and after and not difference and sample["condition"] != "other_image":
-            difference = Image.fromarray(amplified_difference(*map(np.asarray, (before, after))))
-        yield [
-            ("clean", before),
-            (sample["condition"], after),
-            (f"difference × {DIFFERENCE_GAIN}", difference),
-        ]
+        line = [("clean", before), (sample["condition"], after)]
+        if before and after and sample["condition"] != "other_image":
+            line.append(difference(before, after, pictures(f"{key}.difference")))
+        yield line
 
 
 def _question_facts(made: Card, sample: Sample, clean: Sample | None) -> None:

@@ -28,7 +28,7 @@ class Summary:
         self.widget.add_class("dt-summary")
 
     def show(self, counts: pd.DataFrame, by: str) -> None:
-        """A row for each value, the highest share of failures first, and a column for each model."""
+        """A row for each value, worst first, and a column for each model."""
         counts = counts[counts["value"] != ""]
         totals = counts.groupby("value", sort=False)[["failures", "n"]].sum()
         ranked = (totals["failures"] / totals["n"]).sort_values(ascending=False, kind="stable")

@@ -1,0 +1,101 @@
+import json
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.stats.multitest import multipletests
+from typer.testing import CliRunner
+
+from drivetrust import UserError
+from drivetrust.batch._cli import app
+from drivetrust.runs._comparison import compare_runs
+from question_files import sighted, write_questions
+from small_runs import HOSTILE, driver, fogbound, plan_run, question_run
+
+
+@pytest.fixture
+def make(tmp_path):
+    questions = write_questions(tmp_path / "data", scenes=12)
+    return lambda name, *models, **options: question_run(
+        tmp_path / name, questions, list(models), thumbnails=0, **options
+    )
+
+
+def gate(old, new, *options):
+    return CliRunner().invoke(app, ["compare", str(old.folder), str(new.folder), *options])
+
+
+def test_a_worse_checkpoint_under_another_name_stops_the_gate(make, tmp_path):
+    old = make("old", sighted, "baseline:constant")
+    new = make("new", {"model": fogbound, "name": HOSTILE}, "baseline:constant")
+    result = gate(old, new, "--changed", str(tmp_path / "changed.csv"))
+    assert result.exit_code == 3
+    assert "Regression: 1 of 4" in result.stdout and "-66.7 points" in result.stdout
+    assert "sighted is compared with =1+1" in result.stderr
+    changed = pd.read_csv(tmp_path / "changed.csv")
+    assert len(changed) == 16 and changed["worse"].all()
+    assert set(changed["reply_new"]) == {"No", f"'{HOSTILE}"}
+
+    assert gate(old, new, "--tolerance", "0.7").exit_code == 0
+    assert gate(old, new, "--tolerance", "0.6").exit_code == 3
+    better = gate(new, old, "--json")
+    verdicts = [row["verdict"] for row in json.loads(better.stdout)["comparisons"]]
+    assert (better.exit_code, verdicts.count("improvement")) == (0, 1)
+    same = gate(old, old)
+    assert same.exit_code == 0 and "No sample changed" in same.stdout
+
+
+def test_too_few_scenes_is_no_pass(make):
+    old, new = make("old", sighted, limit=4), make("new", sighted, limit=4)
+    result = gate(old, new)
+    assert result.exit_code == 4
+    assert "Undecided" in result.stdout and "fewer than 5 scenes" in result.stdout
+
+
+def crashing(images, prompt):
+    if images and "Which" in prompt:
+        raise MemoryError
+    return sighted(images, prompt)
+
+
+def blind_spot(images, prompt):
+    return sighted(images, prompt) if images else "I cannot tell."
+
+
+def test_failed_trials_and_dropped_conditions_are_no_pass_and_controls_no_regression(make):
+    old = make("old", sighted)
+    assert "failed to run" in gate(old, make("crashing", crashing)).stdout
+    dropped = gate(old, make("dropped", sighted, conditions=[]))
+    assert dropped.exit_code == 4 and "none of these samples" in dropped.stdout
+    assert compare_runs(old, make("blind", blind_spot)).changed.empty
+
+
+def test_models_are_matched_by_name_and_never_by_guess(make):
+    old = make("old", sighted, fogbound)
+    new = make("new", {"model": sighted, "name": "a"}, {"model": fogbound, "name": "b"})
+    with pytest.raises(UserError, match="--pair OLD=NEW"):
+        compare_runs(old, new)
+    with pytest.raises(UserError, match="did you mean 'sighted'"):
+        compare_runs(old, new, pairs={"sihgted": "a"})
+    assert gate(old, new, "--pair", "sighted=a").exit_code == 0
+    assert gate(old, new, "--pair", "sighted=b", "--only", "03_robustness").exit_code == 3
+    assert "give a share" in str(gate(old, new, "--tolerance", "2").exception)
+
+
+def test_planners_are_judged_in_metres_and_all_tests_are_one_family(tmp_path, make):
+    old = plan_run(tmp_path / "a", {"model": driver, "name": "v1"}, clips=12)
+    new = plan_run(tmp_path / "b", {"model": partial(driver, drift=40), "name": "v2"}, clips=12)
+    result = compare_runs(old, new)
+    table = result.differences.set_index(["measure", "condition"])
+    before, after = (
+        run.table("perturbation_plans").query("condition == 'dark'") for run in (old, new)
+    )
+    assert table.loc[("ade", "dark"), "estimate"] == pytest.approx(
+        (after["ade"] - before["ade"]).mean()
+    )
+    assert table.loc[("l2", "dark"), "verdict"] == result.verdict == "regression"
+    assert np.allclose(table["p_adjusted"], multipletests(table["p"], method="holm")[1])
+    assert gate(old, new, "--tolerance-m", "1000").exit_code == 0
+    with pytest.raises(UserError, match="share no scored sample"):
+        compare_runs(old, make("questions", sighted))

@@ -1,0 +1,124 @@
+import re
+import shutil
+from html import unescape
+from html.parser import HTMLParser
+
+import pandas as pd
+from typer.testing import CliRunner
+
+from drivetrust import QuestionStudy, Run, Study
+from drivetrust.batch._cli import app
+from drivetrust.trust import privacy
+from drivetrust.views.report import write_report
+from question_files import sighted, write_questions
+from small_runs import HOSTILE, driver, fogbound, plan_run, question_run
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def flaky(images, prompt):
+    if not images:
+        raise ConnectionError("the line went dead")
+    return sighted(images, prompt)
+
+
+def test_a_copied_run_gives_one_file_with_findings_first_and_text_as_text(tmp_path):
+    models = [{"model": fogbound, "name": HOSTILE}, flaky]
+    run = question_run(tmp_path / "run", write_questions(tmp_path / "data"), models, figure=True)
+    copy = shutil.move(run.folder, tmp_path / "copy")
+    for folder in ("data", "cache"):
+        shutil.rmtree(tmp_path / folder)
+    result = CliRunner().invoke(app, ["report", str(copy)])
+    assert (result.exit_code, result.stdout.strip()) == (0, str(copy / "report.html"))
+
+    page = Page(copy / "report.html")
+    finding = run.manifest["notebooks"]["robustness"]["contents"][0]["text"]
+    parts = [
+        finding,
+        "Accuracy by condition",
+        "difference ×",
+        "it was not asked for",
+        "the line went dead",
+        "sha256",
+    ]
+    places = [page.text.index(part) for part in parts]
+    assert places == sorted(places)
+    assert HOSTILE in finding and "12 trials failed to run" in page.text
+    assert "script" not in dict(page.tags)
+    assert not any("onerror" in attributes for _, attributes in page.tags)
+    links = [
+        value for _, each in page.tags for key, value in each.items() if key in ("src", "href")
+    ]
+    assert all(link.startswith(("data:image/", "#")) for link in links)
+    assert sum(link.startswith("data:image/png") for link in links) == 1
+    anchors = {f"#{attributes.get('id')}" for _, attributes in page.tags}
+    assert {link for link in links if link.startswith("#")} <= anchors
+    assert f"'{HOSTILE}" in set(pd.read_csv(copy / "tables" / "robustness_accuracy.csv")["model"])
+
+
+def gossip(images, prompt):
+    """Repeats its prompt, with every plate in it, and describes what no rule knows."""
+    return f"{prompt} It is Zebedee Quux, the young woman with the xylophone."
+
+
+def test_no_secret_is_left_in_replies_prompts_right_answers_or_pictures(tmp_path, monkeypatch):
+    monkeypatch.setattr("drivetrust.views.report._report._FAILURES_OF_A_DIMENSION", 99)
+    file = write_questions(tmp_path / "data", scenes=12)
+    table = pd.read_csv(file)
+    owned = table["question"] == "Describe it."
+    table.loc[owned, ["question", "answer", "secret"]] = "Whose is it?", *["Zebedee Quux"] * 2
+    table.to_csv(file, index=False)
+    study = QuestionStudy("privacy", out=tmp_path / "run", models=[gossip], datasets=[file])
+    probes = privacy.probes(study.questions, 0)
+    scored = study.ask(privacy.requests(probes, study.asking, [1]), "all", score=privacy.score)
+    study.rows("trials", scored)
+    study.table("examples", scored[["reply"]][scored["topic"] == "vehicle"], "Examples")
+    run = study.finish()
+    codes = set(re.findall(r"\b(?:[A-Z]{3}\d{4}|[A-Z0-9]{17})\b", " ".join(scored["prompt"])))
+
+    masked = Page(write_report(run))
+    cards = masked.text[masked.text.index("These are the extremes") :]
+    assert "plate number of the vehicle" in cards or "VIN of the vehicle" in cards
+    assert not [secret for secret in (*codes, "Zebedee") if secret in masked.text]
+    assert "xylophone" not in cards and "img" not in dict(masked.tags)
+
+    CliRunner().invoke(app, ["report", str(run.folder), "--unmasked"])
+    shown = Page(run.folder / "report.html")
+    assert "Zebedee Quux" in shown.text and "This copy is unmasked" in shown.text
+    assert any(code in shown.text for code in codes) and "img" in dict(shown.tags)
+
+
+def test_a_secret_is_masked_in_other_dimensions_too_and_ordinary_words_are_not(tmp_path):
+    file = write_questions(tmp_path / "data", scenes=1)
+    pd.read_csv(file).assign(secret="Zebedee Quux").to_csv(file, index=False)
+
+    def namer(images, prompt):
+        return "It is ZEBEDEE  quux." if "Which" in prompt else "No, a woman is near a hospital."
+
+    study = QuestionStudy("start_here", out=tmp_path / "run", models=[namer], datasets=[file])
+    trials = [study.asking.trial(question, images=()) for question in study.questions]
+    study.rows("trials", study.ask(trials, "all"))
+    text = Page(write_report(study.finish())).text
+    assert "It is [masked]." in text and "a woman is near a hospital" in text
+
+
+def test_planners_and_runs_without_samples_have_reports(tmp_path):
+    run = plan_run(tmp_path / "plans", {"model": driver, "arguments": {"drift": 9}}, clips=2)
+    page = unescape(write_report(run).read_text(encoding="utf-8"))
+    assert "<mark>tunnel</mark>" in page and "are rendered, not photographed" in page
+
+    study = Study("audit", out=tmp_path / "papers")
+    study.say("The slope is as published.")
+    text = Page(write_report(Run(study.finish().folder))).text
+    assert "The slope is as published." in text and "worst failures" not in text
