@@ -186,9 +186,9 @@ def test_what_if_moves_the_severity_edits_the_prompt_and_leaves_the_run_alone(ru
     assert outcome() == "wrong"
     what_if.severity.value = 0.1
     assert outcome() == "correct"
-    what_if.prompt.value = "Describe it."
+    what_if.prompt.value = "Which colour? A. red"
     assert outcome() == "unparsed"
-    assert "It is red." in text(what_if.widget)
+    assert ">A</div>" in text(what_if.widget)
     assert (run.folder / "manifest.json").read_bytes() == before
 
 
@@ -227,7 +227,7 @@ def test_changed_words_keep_the_whole_text_in_any_script():
 def test_without_a_reader_it_is_a_table_and_the_worst_failures(run, capsys):
     inspector = drivetrust.inspect(run)
     inspector._ipython_display_()
-    assert re.search(r"fogbound +14 of 36", capsys.readouterr().out)
+    assert re.search(r"fogbound +16 of 36", capsys.readouterr().out)
     assert inspector._static_view()[0].count('class="dt-card"') == 2
 
 

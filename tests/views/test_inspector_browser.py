@@ -40,6 +40,9 @@ def test_filter_open_mark_and_export_in_jupyterlab(lab, tmp_path):  # noqa: F811
     expect(card.locator("img")).to_have_count(3)
     assert card.locator("img").evaluate_all("all => all.every(image => image.naturalWidth == 32)")
 
+    inspector.get_by_text("What if").click()
+    expect(inspector.locator(".widget-readout")).to_have_text("0.70")
+
     inspector.get_by_label("Verdict").select_option(index=3)
     inspector.get_by_label("Note").fill(HOSTILE)
     inspector.get_by_role("button", name="Save mark").click()

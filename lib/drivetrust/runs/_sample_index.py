@@ -11,12 +11,13 @@ from drivetrust.runs._run import Run, StoredTable
 
 CLEAN = "clean"
 STANDARD = "standard"
+TRIALS = "trials"
 FAILURES = ("wrong", "deviated", "malformed", "flipped", "refused", "unparsed")
 OUTCOMES = (*FAILURES, "failed", "unscored", "steady", "correct")
 """Worst first. `failed` is ours or the network's, so it is not among the model's failures."""
 
 TEXT = pa.large_string()
-_CONTROLS = ("no_image", "other_image", "rotated_options")
+_CONTROLS = ("no_image", "other_image", "rotated_options", "no_instruction")
 _LABELS = ["control", "attribute"]
 _SHARED = ["model", "dataset", "item", "scene", "condition", "image_keys"]
 _OF_QUESTIONS = ["task", "question", "prompt", "reply", "answer", "kind", "outcome", "confidence"]
@@ -66,9 +67,10 @@ def _question_columns(rows: pa.Table, notebook: str, table: str) -> dict[str, pa
     is_open = pc.and_(pc.equal(texts.pop("kind"), "open"), pc.equal(texts["outcome"], "unparsed"))
     unscored = pc.and_(is_open, pc.match_substring_regex(texts["reply"], r"\S"))
     stage = table.removeprefix(f"{notebook}_")
+    has_task = pc.and_(pc.not_equal(texts["task"], ""), stage == TRIALS)
     return {
         **texts,
-        "task": texts["task"] if stage == "trials" else _repeated(stage, rows),
+        "task": pc.if_else(has_task, texts["task"], pa.scalar(stage, TEXT)),
         "outcome": pc.if_else(unscored, pa.scalar("unscored", TEXT), texts["outcome"]),
         "severity": pa.array(np.nan_to_num(_numbers(rows, "confidence"), nan=0.5)),
         "is_control": _is_control(rows, notebook),

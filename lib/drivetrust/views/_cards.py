@@ -11,6 +11,7 @@ from functools import partial
 import pandas as pd
 from PIL import Image
 
+from drivetrust.runs._sample_index import STANDARD, TRIALS
 from drivetrust.runs._samples import Sample, Samples, source_keys
 from drivetrust.views._card_pictures import (
     CHANGED_COLOUR,
@@ -63,7 +64,8 @@ def card(
 ) -> Card:
     """A sample beside its clean partner, and what the other models replied."""
     names = (sample[name] for name in ("model", "dimension", "task", "condition"))
-    made = Card(" · ".join(dict.fromkeys(filter(None, names))), sample["outcome"])
+    telling = dict.fromkeys(name for name in names if name not in ("", TRIALS, STANDARD))
+    made = Card(" · ".join(telling), sample["outcome"])
     draw, describe = (_cameras, _plan_facts) if sample["is_clip"] else (_images, _question_facts)
     for line in draw(sample, clean, pictures):
         if shown := [(caption, address(image, width)) for caption, image in line if image]:

@@ -10,7 +10,7 @@ from drivetrust.runs._measures import MEASURES
 from drivetrust.stats._wording import in_points, with_interval
 
 _MOST_SAMPLES = 10
-_MOST_QUIET_ROWS = 15
+_MOST_OF_A_VERDICT = 12
 _ORDER = ["regression", "undecided", "within tolerance", "improvement", "no clear change"]
 _LABELS = ["model", "dimension", "task", "dataset", "condition", "measure"]
 
@@ -18,11 +18,11 @@ _LABELS = ["model", "dimension", "task", "dataset", "condition", "measure"]
 def comparison_text(comparison: Comparison) -> str:
     """It names samples and their outcomes but quotes no reply, since CI logs are widely read."""
     table = comparison.differences.sort_values(["verdict", "p"], key=_ranks, kind="stable")
-    is_quiet = table["verdict"] == _ORDER[-1]
-    shown = table[~is_quiet | (is_quiet.cumsum() <= _MOST_QUIET_ROWS)]
+    is_among_first = table.groupby("verdict").cumcount() < _MOST_OF_A_VERDICT
+    shown = table[is_among_first | (table["verdict"] == "regression")]
     parts = [pd.DataFrame(map(_difference, shown.to_dict("records"))).to_string(index=False)]
     if hidden := len(table) - len(shown):
-        parts[0] += f"\nAnd {hidden} more without a clear change; --json lists all."
+        parts[0] += f"\nAnd {hidden} more, none of them a regression; --json lists all."
     changed = comparison.changed
     if len(changed):
         worse = int(changed["worse"].sum())

@@ -66,8 +66,15 @@ class Panel:
 
     def _summarised_by(self) -> str:
         """One level below what is chosen."""
-        is_in_dimension = self.filters["dimension"] or len(self._samples.values("dimension")) < 2
-        return self.filters["group"] or ("condition" if is_in_dimension else "dimension")
+        filters, samples = self.filters, self._samples
+        if filters["group"]:
+            return filters["group"]
+        if not filters["dimension"] and len(samples.values("dimension")) > 1:
+            return "dimension"
+        has_tasks = len(filters.controls["task"].options) > 2  # beside "all"
+        return (
+            "task" if has_tasks and not (filters["task"] or filters["condition"]) else "condition"
+        )
 
     def _go_to(self, value: str, model: str) -> None:
         control = "value" if self.filters["group"] else self._summarised_by()

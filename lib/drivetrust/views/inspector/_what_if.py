@@ -47,12 +47,13 @@ class WhatIf:
         self._status, self._result = Status(), w.HTML()
         self.prompt = labelled(w.Textarea, "Prompt", "98%", rows=4)
         self.family = labelled(w.Dropdown, "Pixels", options=list(_SLIDERS))
-        self.severity = labelled(w.FloatSlider, "Severity", "360px", disabled=True)
-        self.family.observe(lambda _: self._fit_slider(), "value")
+        self._slider_place = w.Box()
+        self._new_slider()
+        self.family.observe(lambda _: self._new_slider(), "value")
         ask = button("Ask again", self._status.guarded(self._ask))
         parts = [
             self.prompt,
-            row(self.family, self.severity, ask),
+            row(self.family, self._slider_place, ask),
             self._status.widget,
             self._result,
         ]
@@ -67,15 +68,17 @@ class WhatIf:
             condition = as_condition(sample.get("pixels") or sample["condition"])
             if condition.family in _SLIDERS and condition.severity is not None:
                 self.family.value = condition.family
-                self.severity.max = max(self.severity.max, condition.severity)
-                self.severity.value = condition.severity
+                self._new_slider(condition.severity)
         self._status.say("This starts from the clean picture, and changes nothing in the run.")
 
-    def _fit_slider(self) -> None:
-        slider = self.severity
-        with slider.hold_trait_notifications():
-            slider.min, slider.max, slider.step, slider.value = _SLIDERS[self.family.value]
-        slider.disabled = self.family.value == CLEAN
+    def _new_slider(self, severity: float | None = None) -> None:
+        # When a slider's range changes, the browser sends back its value rounded to the old steps.
+        least, most, step, first = _SLIDERS[self.family.value]
+        value = first if severity is None else severity
+        limits = {"min": least, "max": max(most, value), "step": step}
+        self.severity = labelled(w.FloatSlider, "Severity", "360px", value=value, **limits)
+        self.severity.disabled = self.family.value == CLEAN
+        self._slider_place.children = [self.severity]
 
     def _ask(self) -> None:
         family = self.family.value
