@@ -52,7 +52,7 @@ class MonitorStudy(ClipStudy, QuestionStudy):
 
     @cached_property
     def sequences(self) -> list[ClipSequence]:
-        """Runs of `moments` clips, sampled down like `subset`; single clips where there are none."""
+        """Runs of `moments` clips, sampled like `subset`; single clips where there are none."""
         params = self.params
         found = [sequence for source in params.clips for sequence in self._sequences(source)]
         count = min(filter(None, [params.subset, params.limit]), default=None)
@@ -61,7 +61,7 @@ class MonitorStudy(ClipStudy, QuestionStudy):
 
     @cached_property
     def splits(self) -> Splits:
-        """Whether each scene of `subset` and `sequences` is for training, calibration or testing."""
+        """Whether each scene of `subset` and `sequences` is to train, calibrate or test on."""
         starts = [sequence.clips[0] for sequence in self.sequences]
         return split_scenes([*self.subset, *starts], self.params.seed)
 

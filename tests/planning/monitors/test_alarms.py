@@ -64,7 +64,8 @@ def test_no_scene_crosses_the_splits(tmp_path):
     )
     assert len(study.sequences) == 24
     assert (met.groupby("scene")["split"].nunique() == 1).all()
-    assert met.groupby("split")["scene"].nunique().to_dict() == dict(calibration=3, test=6, train=3)
+    sizes = met.groupby("split")["scene"].nunique()
+    assert sizes.to_dict() == {"train": 3, "calibration": 3, "test": 6}
     assert set(met.loc[met["split"] == "calibration", "condition"]) == {"clean"}
     assert {clip.scene for clip in study.subset_of("test")} == set(met.scene[met.split == "test"])
 

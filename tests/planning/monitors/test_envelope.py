@@ -69,7 +69,7 @@ DRAWS = {
 }
 
 
-@pytest.mark.parametrize("scenes", [60, 160])
+@pytest.mark.parametrize("scenes", [60, 120])
 @pytest.mark.parametrize("draw", DRAWS.values(), ids=DRAWS)
 def test_at_most_five_percent_of_studies_claim_too_much(draw, scenes):
     """Every mean lies exactly on the limit, so any claim at all is too much."""

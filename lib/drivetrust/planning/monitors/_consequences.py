@@ -35,7 +35,7 @@ def with_consequences(
 def consequence_table(
     scored: pd.DataFrame, surroundings: Mapping[str, Surroundings]
 ) -> pd.DataFrame:
-    """The rates under each condition, and of the true path as a control. See `with_consequences`."""
+    """From `with_consequences`: the rates under each condition, and of the true path."""
     known = scored[scored["item"].isin(list(surroundings))]
     clean = known[known["condition"] == CLEAN]
     true = clean.drop(columns=list(CONSEQUENCES)).assign(

@@ -26,6 +26,7 @@ _DISTANCES = ("delta_ade", "ade", "fde", "l2")
 _RATES = ("tail", "flip", *CONSEQUENCES)
 ACCURACY_DROP = "accuracy_drop"
 _LIMITS_IN_A_CEILING = 10
+_NEAR = 2  # times the limit
 _COLUMNS = [
     *(*STUDY, "requirement", "corruption", "scenario", "condition", "level", "mean"),
     *("n", "scenes", "unit", "failed", "p", "p_alone"),
@@ -76,8 +77,8 @@ def planner_envelope(
 ) -> pd.DataFrame:
     """A verdict for each corruption, scenario and level.
 
-    For a distance, any scene is taken to be possibly as bad as the worst seen at that level, or
-    as `ceiling` metres, by default ten times the limit.
+    For a distance, any scene is taken to be possibly as bad as the worst seen at that level or
+    under any mild corruption, or as `ceiling` metres, by default ten times the limit.
     """
     if isinstance(requirement, str):
         requirement = Requirement.parse(requirement)
@@ -107,7 +108,7 @@ def envelope(
     A claim thus covers every milder level too, whether or not damage rises with severity, and
     the first false claim of a ladder is the only one to pay for. The 5% risk is shared: half
     among the corruptions, and half among their scenarios. `holds alone` would hold at 95% if
-    its ladder were the only one and other scenarios unknown. A level with a failed trial is never claimed.
+    its ladder were all the data. A level with a failed trial is never claimed.
     """
     cells = pd.DataFrame(_cells(rows, _ladders(levels), requirement), columns=_COLUMNS)
     pooled = cells["scenario"] == ALL_SCENARIOS
@@ -152,7 +153,7 @@ def _cells(
         mean=(measure, "mean"), n=(measure, "count"), failed=("failed", "sum")
     )
     values, places = scenes.to_numpy(float), scenes.groupby(keys, sort=False).indices
-    worst = scenes["mean"].groupby([*STUDY, "condition"]).max().to_dict()
+    worst = _worst_to_expect(scenes["mean"], requirement.limit)
     scenarios = rows.dropna(subset="scenario").groupby(STUDY)["scenario"].unique().to_dict()
     for study, unit in units.items():
         named = sorted(scenarios[study], key=lambda name: (name != ALL_SCENARIOS, name))
@@ -168,6 +169,16 @@ def _cells(
                     means.mean() if len(means) else np.nan,
                     *(int(counts.sum()), len(means), unit, int(failures.sum()), *p),
                 )
+
+
+def _worst_to_expect(scene_means: pd.Series, limit: float) -> dict[tuple[str, ...], float]:
+    """By study and condition: its own worst scene, or that of any condition near the limit.
+
+    A small sample often misses a rare failure that another mild corruption happens to show.
+    """
+    levels = scene_means.groupby([*STUDY, "condition"]).agg(["mean", "max"])
+    mild = levels["max"].where(levels["mean"] < _NEAR * limit)
+    return np.fmax(levels["max"], mild.groupby(STUDY).transform("max")).to_dict()
 
 
 def _ladders(levels: Iterable[ConditionLike]) -> dict[str, list[str]]:

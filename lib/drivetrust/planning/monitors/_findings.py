@@ -121,7 +121,7 @@ def consequence_findings(table: pd.DataFrame) -> list[str]:
             worst = rates.loc[rates["estimate"].idxmax()]
             sentences.append(
                 f"{who}: {with_interval(clean, True)} of clean plans would hit another road user, "
-                f"and {with_interval(worst, True)} under the worst condition, {worst['condition']}. "
+                f"and {with_interval(worst, True)} under the worst, {worst['condition']}. "
                 f"Of the true paths, {with_interval(true, True)} do."
             )
     return sentences

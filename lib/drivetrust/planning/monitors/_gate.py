@@ -68,7 +68,7 @@ def gated_defence(
 def _tested(
     rows: pd.DataFrame, splits: Splits, pictures: Callable[[str], list[Pixels]], seed: int
 ) -> pd.DataFrame:
-    """A row for each test plan and policy. A plan counts only if it has a path under all filters."""
+    """A row for each test plan and policy. A plan needs a path under all filters."""
     from sklearn.ensemble import RandomForestClassifier
 
     rows = rows.assign(filter=rows["variant"].replace({STANDARD: _NO_FILTER}))

@@ -38,7 +38,7 @@ def monitor_table(alarms: pd.DataFrame) -> pd.DataFrame:
 
 
 def monitor_breakdown(alarms: pd.DataFrame, column: str) -> pd.DataFrame:
-    """AUROC and recall by `family`, `condition` or `scenario`; with families held out if any are."""
+    """AUROC and recall by `family`, `condition` or `scenario`; families held out if any are."""
     rows = _marked(hardest(alarms[alarms["condition"] != CLEAN])).dropna(subset=column)
     return _detection(rows, [*_ARM[:2], column, "monitor"]).table()
 

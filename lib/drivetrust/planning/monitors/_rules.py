@@ -74,7 +74,7 @@ def _path_change(now: Moment) -> float | None:
 
 
 def _contradiction(now: Moment) -> float | None:
-    """How far the path falls short of the manoeuvre that the explanation names; 0 if it does not."""
+    """How far the path falls short of the manoeuvre that the explanation names."""
     said, path, times = now.plan.explanation, now.plan.trajectory, now.future_times
     if said is None or path is None:
         return None
