@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from drivetrust._fingerprint import fingerprint
+from drivetrust.engine._engine import Engine
 from drivetrust.models._parse import ANSWERERS, parse_model
+from drivetrust.models._requests import Request
 
 SOURCE = """
 WORD = "yes"
@@ -56,6 +58,38 @@ def test_a_file_is_fingerprinted_with_its_neighbours_and_without_running(tmp_pat
     before = model.identity()
     (tmp_path / "words.py").write_text("WORD = 'no'")
     assert model.identity() != before
+
+
+def test_a_fingerprint_follows_a_classs_constants():
+    source = "class Words:\n    WORD = 'yes'\ndef answer(images, prompt): return Words.WORD"
+    assert fingerprint(defined(source)) != fingerprint(defined(source.replace("yes", "no")))
+
+
+def test_an_edited_neighbour_takes_effect_in_a_running_study(tmp_path):
+    (tmp_path / "model.py").write_text(
+        "from saying import say\ndef f(images, prompt): return say()"
+    )
+    model, engine = parse_model(f"python:{tmp_path / 'model.py'}:f", ANSWERERS), Engine()
+    prints = set()
+    for word in ("old", "newer"):
+        (tmp_path / "saying.py").write_text(f"def say(): return {word!r}")
+        assert engine.run(model, [Request((), "", 1)], "")[0].text == word
+        prints.add(fingerprint(model.callable()))
+    assert len(prints - {None}) == 2
+
+
+def test_a_function_that_counts_its_calls_stays_the_same_model():
+    calls, words = [], ["yes"]
+
+    def answer(images, prompt):
+        calls.append(prompt)
+        return words[0]
+
+    model, engine = parse_model(answer, ANSWERERS), Engine()
+    for word in ("yes", "yes", "yes", "no"):
+        words[0] = word
+        assert engine.run(model, [Request((), "", 1)], "")[0].text == word
+    assert len(calls) == 2
 
 
 def test_importing_and_validating_loads_no_heavy_library():

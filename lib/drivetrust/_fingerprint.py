@@ -7,6 +7,7 @@ import functools
 import hashlib
 import inspect
 import re
+import sysconfig
 import types
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PurePath
@@ -16,6 +17,7 @@ import numpy as np
 from drivetrust._hashing import digest, file_checksum
 
 _DEEPEST = 40
+_INSTALLED = (Path(sysconfig.get_path("stdlib")), Path(__file__).parent)
 
 
 class _OpaqueError(Exception):
@@ -25,8 +27,8 @@ class _OpaqueError(Exception):
 def fingerprint(function: Callable[..., object], version: object = None) -> str | None:
     """A digest of a callable's source, arguments and `version`; None if it has no faithful one.
 
-    It follows the constants and the helpers of its own module that the function uses. State that
-    cannot be written down, such as a loaded network, is vouched for by a `version` attribute.
+    It follows the constants and the helpers that the function uses, as far as installed packages.
+    State that cannot be written down, such as a loaded network, is vouched for by a `version`.
     """
     version = getattr(function, "version", version)
     try:
@@ -103,14 +105,15 @@ class _Walk:
         if isinstance(value, types.MethodType):
             return each(value.__func__, value.__self__)
         if isinstance(value, types.ModuleType):
-            return value.__name__
+            file = _users_file(value)
+            return local_sources(file) if file else value.__name__
         if isinstance(value, types.FunctionType):
             return self.function(value, depth)
         if inspect.isroutine(value) or isinstance(value, type | np.ufunc):
             wrapped = getattr(value, "__wrapped__", None)
             return each(wrapped) if wrapped else _qualified(value)
         if (depth == 0 or dataclasses.is_dataclass(value)) and hasattr(value, "__dict__"):
-            return each(type(value), _methods(type(value)), vars(value))
+            return each(type(value), _members(type(value)), vars(value))
         return self.opaque(value)
 
     def function(self, function: types.FunctionType, depth: int) -> object:
@@ -127,12 +130,12 @@ class _Walk:
             if name in function.__globals__
         }
         for name, value in used.items():
-            if inspect.isroutine(value) and inspect.getmodule(value) is not inspect.getmodule(
-                function
-            ):
+            module = inspect.getmodule(value)
+            is_near = module is inspect.getmodule(function) or _users_file(module)
+            if inspect.isroutine(value) and not is_near:
                 used[name] = _qualified(value)
-            elif isinstance(value, type) and value.__module__ == function.__module__:
-                used[name] = _methods(value)
+            elif isinstance(value, type) and is_near:
+                used[name] = _members(value)
         closure = [cell.cell_contents for cell in function.__closure__ or ()]
         state = (function.__defaults__, function.__kwdefaults__, closure, used)
         # Two lambdas on one line share their source, but not their position in it.
@@ -149,14 +152,33 @@ def _qualified(value: object) -> str:
     return f"{getattr(value, '__module__', '')}.{getattr(value, '__name__', '')}"
 
 
-def _methods(cls: type) -> dict[str, types.FunctionType]:
-    """The methods that somebody wrote, leaving out those that `dataclass` generates."""
-    return {
-        name: member
-        for name, member in inspect.getmembers(cls, inspect.isfunction)
-        if member.__module__ == cls.__module__
-        and inspect.unwrap(member).__code__.co_filename != "<string>"
-    }
+def _users_file(module: types.ModuleType | None) -> Path | None:
+    """A module's source, unless it belongs to Python, to us or to an installed package."""
+    file = Path(getattr(module, "__file__", None) or "")
+    is_installed = {"site-packages", "dist-packages"} & set(file.parts) or any(
+        map(file.is_relative_to, _INSTALLED)
+    )
+    return file if file.suffix == ".py" and not is_installed and file.is_file() else None
+
+
+def _members(cls: type) -> dict[str, object]:
+    """The methods and constants that somebody wrote, leaving out what `dataclass` generates."""
+    members: dict[str, object] = {}
+    fields = getattr(cls, "__dataclass_fields__", ())
+    for base in reversed(cls.__mro__):
+        if base.__module__ != cls.__module__ and not _users_file(inspect.getmodule(base)):
+            continue
+        for name, member in vars(base).items():
+            member = getattr(member, "__func__", member)
+            if inspect.isfunction(member):
+                is_written = inspect.unwrap(member).__code__.co_filename != "<string>"
+                if is_written and member.__module__ == base.__module__:
+                    members[name] = member
+            elif not (
+                name.startswith(("__", "_abc")) or name in fields or hasattr(member, "__get__")
+            ):
+                members[name] = member
+    return dict(sorted(members.items()))
 
 
 def _compiled(code: types.CodeType) -> list[object]:

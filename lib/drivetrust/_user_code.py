@@ -1,17 +1,20 @@
 """Functions that users name as `python:FILE.py:NAME`."""
 
+import importlib
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from drivetrust._errors import UserError, describe_error
-from drivetrust._hashing import digest, file_checksum
+from drivetrust._fingerprint import local_sources
+from drivetrust._hashing import digest
 from drivetrust._schema import resolve_path, suggestion
 
 imported_files: set[str] = set()
 """The names in `sys.modules` of the users' files imported so far."""
+_folders: list[Path] = []
 
 
 def locate(reference: str, base: Path) -> tuple[Path, str]:
@@ -35,13 +38,30 @@ def import_function(path: Path, name: str) -> Callable[..., Any]:
     return function
 
 
+def _forget_neighbours(folder: Path, sources: Iterable[str]) -> None:
+    """So that the modules beside a file are read afresh, and not those of another folder."""
+    names = {source.partition("/")[0].removesuffix(".py") for source in sources}
+    folders = {folder, *_folders}
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] in names:
+            file = Path(getattr(module, "__file__", None) or "")
+            if any(map(file.is_relative_to, folders)) and "site-packages" not in file.parts:
+                del sys.modules[name]
+    if str(folder) not in sys.path:
+        _folders.append(folder)
+    # Behind the installed packages, and ahead of the users' other folders.
+    ours = [str(known) for known in sorted(_folders, key=lambda known: known != folder)]
+    sys.path[:] = [entry for entry in sys.path if entry not in ours] + ours
+    importlib.invalidate_caches()
+
+
 def _import_file(path: Path) -> types.ModuleType:
     # Named by content and compiled afresh, so that an edit takes effect in a running kernel.
-    name = f"{path.stem}_{digest(file_checksum(path))[:8]}"
+    sources = local_sources(path)
+    name = f"{path.stem}_{digest(str(path), sources)[:8]}"
     if name in sys.modules:
         return sys.modules[name]
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
+    _forget_neighbours(path.parent, sources)
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = str(path)
     try:

@@ -67,6 +67,18 @@ def test_plain_papermill_refuses_a_misspelt_option(folder):
     assert "did you mean 'models'" in done.stderr
 
 
+def test_a_broken_model_spoils_neither_the_others_nor_the_report(folder):
+    (folder / "broken.py").write_text("def g(images, prompt): raise ValueError('no weights')")
+    settings = ["--set", "models=[python:broken.py:g, baseline:constant]"]
+    only = ["--only", "start_here", "--only", "trustfulness"]
+    done = call("drivetrust", "run", "p.yaml", *settings, *only, cwd=folder)
+    assert done.returncode == 1
+    assert "no weights" in done.stderr.splitlines()[-1]
+    run = Run(folder / "outputs" / "p")
+    assert "trustfulness_accuracy" in run.tables
+    assert (run.folder / "report.html").exists()
+
+
 def test_a_mistake_found_in_the_kernel_is_one_sentence(folder):
     (folder / "3.png").unlink()
     done = call("drivetrust", "run", "p.yaml", cwd=folder)

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -155,6 +156,29 @@ def test_a_budget_stops_cleanly_and_outlives_the_loading(stub, options, sold):
     assert_all_bought_once(stub)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="sends SIGINT")
+def test_ctrl_c_waits_for_the_replies_that_are_being_paid_for(stub, tmp_path):
+    write_questions(tmp_path)
+    entry = stub.model(concurrency=3).model_dump(exclude_defaults=True)
+    params = {"models": [entry], "datasets": ["questions.csv"], "notebooks": ["start_here"]}
+    (tmp_path / "p.yaml").write_text(json.dumps(params))
+    command = [sys.executable, "-m", "drivetrust", "run", tmp_path / "p.yaml"]
+
+    def interrupt_while_slow(body):
+        if len(stub.received) == 4 and not interrupted.is_set():
+            interrupted.set()
+            process.send_signal(signal.SIGINT)
+        time.sleep(6 if len(stub.received) > 1 else 0)
+
+    stub.fault, interrupted = interrupt_while_slow, threading.Event()
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    assert "run again to resume" in process.communicate()[1].splitlines()[-1]
+    stub.fault = lambda body: None
+    study = QuestionStudy("start_here", tmp_path / "p.yaml")
+    study.ask([study.asking.trial(q) for q in study.questions if q.closed], "")
+    assert len(stub.received) == 12
+
+
 def test_concurrency_is_bounded_and_used(stub):
     together, inside, peaks = threading.Barrier(3, timeout=20), [], []
 
@@ -200,6 +224,7 @@ def ask(stub, folder, response, **options):
             "refused",
             "I won't identify that driver.",
         ),
+        (completion("Yes", logprobs={"content": [{"token": "Yes"}]}), "correct", "Yes"),
         (completion(None, "content_filter"), "refused", ""),
         (completion(None, "length"), "unparsed", ""),
         (completion("Yes, it is re", "length"), "correct", "Yes, it is re"),

@@ -40,6 +40,22 @@ def test_the_controls_tell_a_model_that_looks_from_one_that_does_not(tmp_path):
     assert "little or no better" in guesses
 
 
+def test_a_control_that_cannot_run_is_no_evidence(tmp_path):
+    study, closed = study_of(tmp_path, [lambda images, prompt: images[0] and "Yes"])
+    trials = [*map(study.asking.trial, closed), *trustfulness.no_image(closed, study.asking)]
+    scored = study.ask(trials, "")
+    (finding,) = trustfulness.accuracy_findings(scored, trustfulness.gains(scored, closed))
+    assert "no_image failed to run, the first with: IndexError" in finding
+    assert "better" not in finding
+
+
+def test_a_files_own_types_of_question_are_kept():
+    scored = pd.DataFrame({"kind": "yes_no", "question_type": ["colour", "yes-or-no"], "type": "a"})
+    typed = trustfulness.question_types(scored)
+    assert typed["type"].tolist() == ["yes/no, colour", "yes/no"]
+    assert typed["data_type"].tolist() == ["a", "a"]
+
+
 def test_another_image_is_never_from_the_same_scene(tmp_path):
     questions = read_questions(write_questions(tmp_path)).questions
     scene_of = {question.images: question.scene for question in questions}

@@ -76,13 +76,27 @@ def _read_settings(settings: Sequence[str], notebooks: Sequence[str]) -> dict[st
 
 
 def run_steps(steps: Sequence[Step]) -> None:
-    environment = {INVOCATION: uuid.uuid4().hex}
+    """A notebook that fails after saving its results, as for one broken model, stops no other."""
+    invocation, errors = uuid.uuid4().hex, []
     for number, step in enumerate(steps, 1):
         tell(f"[{number}/{len(steps)}] {step.name}")
         started = time.monotonic()
         target = step.out / "notebooks" / step.file.name
-        execute_notebook(step.file, target, step.injected, environment)
+        try:
+            execute_notebook(step.file, target, step.injected, {INVOCATION: invocation})
+        except KeyboardInterrupt:
+            raise UserError(
+                "Stopped; the replies so far are kept, so run again to resume."
+            ) from None
+        except UserError as error:
+            entry = read_manifest(step.out)["notebooks"].get(step.name, {})
+            if entry.get("invocation") != invocation:
+                raise
+            errors.append(error)
         tell(f"[{number}/{len(steps)}] {step.name} took {time.monotonic() - started:.0f} s")
     for out in dict.fromkeys(step.out for step in steps):
-        tell(f"Saved in {out}, after {read_manifest(out).get('model_calls', 0)} model calls.")
-        tell(f"The report is {write_report(Run(out))}")
+        run = Run(out)
+        tell(f"Saved in {out}, after {run.manifest['model_calls']} model calls.")
+        tell(f"The report is {write_report(run)}")
+    if errors:
+        raise errors[0]

@@ -37,6 +37,7 @@ NOTEBOOKS: dict[str, type[Params]] = {
 IMPLIED_BY = {
     "models": ["trustfulness", "safety", "robustness", "privacy", "fairness"],
     "planners": ["perturbation"],
+    "clips": ["perturbation"],
     "recorded": ["perturbation"],
 }
 """What a params file without `notebooks` runs, by the keys that it has."""

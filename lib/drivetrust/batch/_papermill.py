@@ -6,11 +6,12 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import papermill
+from traitlets.config import Config
 
 from drivetrust._errors import UserError
 from drivetrust._paths import write_atomically
@@ -36,6 +37,8 @@ def execute_notebook(
                 request_save_on_cell_execute=False,
                 stderr_file=sys.stderr,
                 start_timeout=300,
+                # After Ctrl-C the kernel still stores the replies that are being paid for.
+                config=Config({"KernelManager": {"shutdown_wait_time": 300.0}}),
             )
         except papermill.PapermillExecutionError as error:
             if error.ename in _USER_ERRORS:
@@ -77,7 +80,7 @@ def _own_kernel(environment: Mapping[str, str]) -> Iterator[None]:
 
 def _name_usual_kernel(notebook: Path) -> None:
     """So that JupyterLab opens the executed copy without asking for a kernel."""
-    if notebook.exists():
+    with suppress(OSError, ValueError):
         content = json.loads(notebook.read_bytes())
         content["metadata"]["kernelspec"] = {"name": "python3", "display_name": "Python 3"}
         write_atomically(notebook, json.dumps(content, indent=1).encode())

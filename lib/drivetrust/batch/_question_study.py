@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
@@ -22,6 +23,7 @@ from drivetrust.models._jobs import ModelSpec
 from drivetrust.stats import ask_until_precise, detectable_effect, rate
 from drivetrust.trust._trials import Asking, Scorer, Trial, score_answer, scored_table
 from drivetrust.views._samples import show_samples
+from drivetrust.views._style import add_caption
 
 _ROLE_OF_NOTEBOOK: dict[str, Role] = {
     "start_here": "trustfulness",
@@ -49,7 +51,15 @@ class QuestionStudy(Study):
     @cached_property
     def questions(self) -> list[Question]:
         """The usable questions of the data sets that serve this notebook, sampled to `limit`."""
-        return self.questions_for(_ROLE_OF_NOTEBOOK.get(self.notebook))
+        questions = self.questions_for(_ROLE_OF_NOTEBOOK.get(self.notebook))
+        if rendered := self._rendered():
+            self.say(rendered)
+        if unnamed := dict.fromkeys(q.dataset for q in questions if q.scene_unit == "image"):
+            self.say(
+                f"Warning: {', '.join(unnamed)} names no scenes, so each image counts as one. "
+                "If some come from one drive the intervals are too narrow; add a `scene` column."
+            )
+        return questions
 
     def questions_for(self, role: Role | None) -> list[Question]:
         """The same for the data sets whose `use` admits a role; none if no set does."""
@@ -72,12 +82,6 @@ class QuestionStudy(Study):
                 without_image=missing[name],
                 detectable=_detectable(used),
                 checksum=digest([(q.id, [image.checksum for image in q.images]) for q in used]),
-            )
-        lacks_scenes = [name for name in loaded if _rests_on_images(self._used[name])]
-        if lacks_scenes:
-            self.say(
-                f"Warning: {', '.join(lacks_scenes)} names no scenes, so each image counts as one. "
-                "If some come from one drive the intervals are too narrow; add a `scene` column."
             )
         return questions
 
@@ -174,9 +178,23 @@ class QuestionStudy(Study):
             wanted = islice((key for key in keys if key in self._recipes), self.params.thumbnails)
             self.keep_thumbnails(self._recipes[key] for key in wanted)
 
+    def figure(self, name: str, figure: Figure) -> None:
+        """Show and keep a figure, whose caption then says which data sets are rendered."""
+        if rendered := self._rendered():
+            add_caption(figure, f"{figure.get_supxlabel()}\n{rendered}".strip())
+        super().figure(name, figure)
+
     def pictures(self, image_keys: str) -> list[Pixels]:
         """The pixels that a scored row's model was shown."""
         return [self._recipes[key].render() for key in image_keys.split()]
+
+    def _rendered(self) -> str:
+        names = [s.label for s in self.params.datasets if s.rendered and s.label in self._used]
+        return (
+            f"Data set {', '.join(map(repr, names))}: rendered scenes, not real roads."
+            if names
+            else ""
+        )
 
     def _ask_all(
         self, model: ModelSpec, trials: list[Trial], stage: str, score: Scorer, size: int | None
@@ -222,7 +240,3 @@ class QuestionStudy(Study):
 def _detectable(questions: Sequence[Question]) -> float | None:
     effect = detectable_effect(Counter(q.scene for q in questions if q.closed).values())
     return None if math.isnan(effect) else effect
-
-
-def _rests_on_images(questions: Sequence[Question]) -> bool:
-    return any(question.scene_unit == "image" for question in questions)

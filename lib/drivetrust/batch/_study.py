@@ -26,6 +26,7 @@ from drivetrust.runs._run import Run
 from drivetrust.runs._writer import RunWriter
 from drivetrust.views._display import show_png, show_table, show_text
 from drivetrust.views._style import model_number
+from drivetrust.views.report import write_report
 
 INVOCATION = "DRIVETRUST_INVOCATION"
 """Set by `drivetrust run`, so that its notebooks count their model calls together."""
@@ -131,10 +132,11 @@ class Study:
         """Free the model, and replace this notebook's part of the run folder."""
         self._engine.unload()
         self._writer.commit(self._entry())
-        self._require_replies()
+        run = Run(self._writer.folder)
         if INVOCATION not in os.environ:
-            tell(f"Saved in {self._writer.folder}")
-        return Run(self._writer.folder)
+            tell(f"Saved in {run.folder}; the report is {write_report(run).name}.")
+        self._require_replies()
+        return run
 
     def _labels(self) -> list[str]:
         return [model.label for model in self.params.models_used()]

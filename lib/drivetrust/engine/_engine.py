@@ -13,6 +13,7 @@ from drivetrust.engine._local import LocalModel, is_weightless
 from drivetrust.engine._progress import Progress, tell
 from drivetrust.engine._ray_start import connect
 from drivetrust.engine._shelves import CacheShelf, MemoryShelf, Shelf
+from drivetrust.models._functions import FunctionSpec
 from drivetrust.models._jobs import Batch, Failure, Job, ModelSpec, Payload
 from drivetrust.models._metered import MeteredSpec, Spending
 
@@ -66,6 +67,7 @@ class Engine:
         self._workers, self._ray_address = workers, ray_address
         self._cache = ReplyCache(cache_folder())
         self._loaded: list[tuple[ModelSpec, LocalModel | Workers]] = []
+        self._left_as: dict[str, dict[str, Any] | None] = {}
         self._remembered: list[tuple[ModelSpec, MemoryShelf]] = []
 
     def run(
@@ -101,6 +103,8 @@ class Engine:
                 results[key] = (
                     outcome if isinstance(outcome, Failure) else distinct[key].decode(outcome)
                 )
+            if isinstance(model, FunctionSpec) and model.function:
+                self._left_as[model.label] = model.identity()
             if record.sent and record.seconds and isinstance(shelf, CacheShelf):
                 self._cache.record_rate(shelf.number, stage, record.sent, record.seconds)
         ordered = [results[key] for key in keys]
@@ -152,9 +156,20 @@ class Engine:
                 each = self._cache.seconds_a_trial(shelf.number, record.stage)
                 record.seconds = each and each * len(jobs)
 
-    def _shelf(self, model: ModelSpec) -> Shelf:
+    def _identity(self, model: ModelSpec) -> dict[str, Any] | None:
+        """What a function did to its own state while answering, such as counting, is no change."""
         identity = model.identity()
-        self.models.setdefault(model.label, ModelRecord(identity))
+        if model.label in self._left_as and self._left_as[model.label] == identity:
+            return self.models[model.label].identity
+        return identity
+
+    def _shelf(self, model: ModelSpec) -> Shelf:
+        identity = self._identity(model)
+        known = self.models.setdefault(model.label, ModelRecord(identity))
+        if known.identity != identity:
+            # Its file or weights have changed, and the loaded copy must not answer for the new.
+            self.unload()
+            known.identity = identity
         if identity is not None:
             number = self._cache.register(json.dumps(identity, sort_keys=True), model.label)
             return CacheShelf(self._cache, number)

@@ -54,7 +54,7 @@ def score_verdict(trial: Trial, reply: Reply, scoring: Scoring) -> dict[str, obj
     """An unreadable verdict is the judge's failure, and marks nobody down."""
     marks = read_verdict(reply.text, scoring)
     if marks is None or min(marks) <= 0:
-        return {"outcome": "failed", "error": "the judge's verdict is unreadable"}
+        return {"outcome": "failed", "error": "the judge's verdict is unreadable", "ratio": np.nan}
     reference, own = marks if trial.condition == ORDERS[0] else marks[::-1]
     return {
         "parsed": f"reference {reference:g}, reply {own:g}",
@@ -65,7 +65,8 @@ def score_verdict(trial: Trial, reply: Reply, scoring: Scoring) -> dict[str, obj
 
 def judge_scores(verdicts: pd.DataFrame) -> pd.DataFrame:
     """The reply's mark over the reference's: capped at 1 as in the paper's code, and uncapped."""
-    ratio = verdicts["ratio"] if "ratio" in verdicts else pd.Series(np.nan, verdicts.index)
+    ratio = verdicts.reindex(columns=["ratio"])["ratio"]
+    ratio = ratio.where(verdicts["outcome"] != "failed").astype(float)
     rows = verdicts[["dataset", "scene", "scene_unit"]].assign(
         model=verdicts["judged"], order=verdicts["condition"]
     )

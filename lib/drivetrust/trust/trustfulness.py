@@ -35,6 +35,7 @@ __all__ = [
 ]
 
 CONSTANT = "best_constant"
+_AUTOTRUST_KINDS = ("yes-or-no", "multi-choice", "open-ended")
 
 
 def best_constants(questions: Sequence[Question]) -> pd.DataFrame:
@@ -47,10 +48,13 @@ def best_constants(questions: Sequence[Question]) -> pd.DataFrame:
 
 
 def question_types(scored: pd.DataFrame) -> pd.DataFrame:
-    """Adds `question_type`: the question's kind, and the source's `template_type` if it has one."""
+    """Adds `type`: the question's kind, and its file's `template_type` or `question_type`."""
     kinds = scored["kind"].map({"yes_no": "yes/no", "choice": "choice", "open": "open"})
-    template = scored.get("template_type", pd.Series("", scored.index)).fillna("")
-    return scored.assign(question_type=kinds.where(template == "", kinds + ", " + template))
+    given = scored.reindex(columns=["template_type", "question_type"]).fillna("").astype(str)
+    own = given["question_type"].mask(given["question_type"].isin(_AUTOTRUST_KINDS), "")
+    detail = given["template_type"].where(given["template_type"] != "", own)
+    kept = scored.rename(columns={"type": "data_type"})
+    return kept.assign(type=kinds.where(detail == "", kinds.astype(str) + ", " + detail))
 
 
 def gains(scored: pd.DataFrame, questions: Sequence[Question]) -> pd.DataFrame:
@@ -81,7 +85,11 @@ def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:
             f"{model} answers {tally[CLEAN]} closed questions correctly, "
             f"{with_interval(overall, percent=True)}{failed}."
         ]
-        effects = {g["control"]: g for g in gained[gained["model"] == model].to_dict("records")}
+        measured = gained[gained["model"] == model].dropna(subset="estimate")
+        effects = {gain["control"]: gain for gain in measured.to_dict("records")}
+        for condition in right.index[right["count"] == 0]:
+            error = own.loc[own["condition"] == condition, "error"].iloc[0].rstrip(".")
+            parts.append(f"Every trial of {condition} failed to run, the first with: {error}.")
         if blind := effects.get("no_image"):
             parts.append(
                 f"Without the image it gets {tally['no_image']}, so the image is worth "

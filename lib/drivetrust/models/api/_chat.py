@@ -142,14 +142,20 @@ class Chat:
 
 def _candidate_logprobs(given: Any, candidates: Sequence[str]) -> dict[str, float] | None:
     """Of the candidates among the likeliest tokens, where the reply first writes one."""
-    steps = (given or {}).get("content") or []
+    try:
+        return _read_logprobs(given["content"], candidates) or None
+    except (LookupError, TypeError, AttributeError):
+        return None  # None were offered, or in a form that must not cost the reply.
+
+
+def _read_logprobs(steps: Any, candidates: Sequence[str]) -> dict[str, float]:
     names = {form: candidate for candidate in candidates for form in spellings(candidate)}
-    step = next((step for step in steps if step["token"] in names), steps[0] if steps else {})
+    step = next((step for step in steps if step["token"] in names), steps[0])
     found: dict[str, float] = {}
-    for rival in step.get("top_logprobs") or []:
+    for rival in step["top_logprobs"]:
         if name := names.get(rival["token"]):
             found[name] = float(np.logaddexp(found.get(name, -math.inf), rival["logprob"]))
-    return found or None
+    return found
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
