@@ -144,9 +144,9 @@ def test_a_template_gives_qwen_its_marks(tiny_model, images):
 
 
 def test_a_template_must_have_its_places(tiny_model):
-    with pytest.raises(ValueError, match="write {prompt}"):
+    with pytest.raises(ValueError, match="in it once"):
         spec(tiny_model("llava"), template="{image} {question}")
-    with pytest.raises(UserError, match="add {image}"):
+    with pytest.raises(UserError, match="place for images"):
         spec(tiny_model("llava"), template="{prompt}").load()
 
 

@@ -4,8 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from drivetrust._errors import UserError, describe_error
-from drivetrust.models.hf._checkpoints import hub_revision, weights_checksum, weights_identity
+from drivetrust._errors import UserError
+from drivetrust.models.hf._checkpoints import (
+    describe_hub_error,
+    hub_revision,
+    weights_checksum,
+    weights_identity,
+)
 
 
 class Part(Protocol):
@@ -96,6 +101,6 @@ def _download(repository: str, revision: str, patterns: tuple[str, ...]) -> Path
         return Path(snapshot_download(repository, revision=revision, allow_patterns=list(patterns)))
     except Exception as error:
         raise UserError(
-            f"{repository} cannot be downloaded ({describe_error(error)[:160]}); check the network "
+            f"{repository} cannot be downloaded ({describe_hub_error(error)}); check the network "
             "and the disk, or name a local copy."
         ) from None

@@ -43,8 +43,9 @@ class HfAnswerer:
     def answer(self, requests: Sequence[Request], batch_size: int | None) -> Iterator[Batch]:
         if limit := self.checkpoint.spec.max_tokens:
             requests = [replace(r, max_tokens=min(r.max_tokens, limit)) for r in requests]
-        if self.checkpoint.takes_one_image and not all(request.images for request in requests):
-            self.notes += [] if _BLIND_NOTE in self.notes else [_BLIND_NOTE]
+        is_blind = not all(request.images for request in requests)
+        if is_blind and self.checkpoint.takes_one_image and _BLIND_NOTE not in self.notes:
+            self.notes.append(_BLIND_NOTE)
         if self._shared:
             return self._answer_shared(self._shared, requests, batch_size or _SHARED_BATCH)
         size = batch_size or _PLAIN_BATCH

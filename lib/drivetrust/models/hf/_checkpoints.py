@@ -61,12 +61,18 @@ def hub_revision(repository: str, revision: str | None, marker: str = "config.js
             "HF_TOKEN if it is private."
         ) from None
     except Exception as error:
-        cause = describe_error(error.__cause__ or error)[:160]
+        cause = describe_hub_error(error)
         raise UserError(
             f"{repository} is not in the hub cache and cannot be fetched ({cause}); check the "
             "name, the revision and the network, or name a local folder."
         ) from None
     return Path(path).parent.name
+
+
+def describe_hub_error(error: Exception) -> str:
+    cause = error.__cause__ or error
+    status = getattr(getattr(cause, "response", None), "status_code", None)
+    return f"HTTP {status}" if status else describe_error(cause)[:160]
 
 
 def weights_checksum(path: Path) -> str:
