@@ -47,7 +47,9 @@ class QuestionSource(Schema):
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if (self.questions is None) == (self.rendered is None):
-            raise ValueError("give either `questions: FILE` or `rendered: SCENES`.")
+            raise ValueError(
+                "give one of `questions: FILE`, `rendered: SCENES` or `autotrust: FOLDER`."
+            )
         return self
 
     @property

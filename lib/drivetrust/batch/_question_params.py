@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
+from drivetrust.batch._autotrust_source import Datasets
 from drivetrust.batch._datasets import QuestionSource
 from drivetrust.batch._params import Limit, ModelParams, require_distinct
 from drivetrust.models._jobs import ModelSpec
@@ -18,8 +19,8 @@ _SMALL_MODEL = {
 
 class QuestionParams(ModelParams):
     models: list[AnswererEntry] = Field([_SMALL_MODEL], min_length=1, validate_default=True)  # type: ignore[list-item]
-    datasets: list[QuestionSource] = Field([{"rendered": 12}], min_length=1, validate_default=True)  # type: ignore[list-item]
     missing_images: Literal["error", "skip"] = "error"
+    datasets: Datasets = Field([{"rendered": 12}], min_length=1, validate_default=True)  # type: ignore[list-item]
     limit: Limit = None
     precision: float | None = Field(None, gt=0, lt=0.5)
     scoring: Scoring = "careful"

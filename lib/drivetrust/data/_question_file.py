@@ -1,4 +1,4 @@
-"""A file of questions: the user's own, or one of AutoTrust's as released."""
+"""A file of questions: the user's own, or AutoTrust's, DriveLM's or DriveBench's as released."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -10,6 +10,12 @@ from typing import NamedTuple
 
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
+from drivetrust.data._drivelm import (
+    drivelm_rows,
+    is_drivelm,
+    with_found_cameras,
+    with_listed_cameras,
+)
 from drivetrust.data._question import Question
 from drivetrust.data._question_row import QuestionRow, read_row
 from drivetrust.data._scenes import portable_name
@@ -80,13 +86,15 @@ def read_questions(
         )
     name = name or path.stem
     folder = (path.parent if images is None else Path(images).expanduser()).absolute()
-    rows = [
-        read_row(row, name, folder)
-        for row in read_rows(path, ("image", "question", "answer"), _ALIASES)
-    ]
+    written = (
+        drivelm_rows(path)
+        if is_drivelm(path)
+        else read_rows(path, ("image", "question", "answer"), _ALIASES)
+    )
+    rows = [read_row(with_listed_cameras(row), name, folder) for row in written]
     rows = [
         row if row.reason or row.draft.images else replace(row, reason="the image is blank")
-        for row in rows
+        for row in with_found_cameras(rows, folder)
     ]
     found = QuestionSet(name, path, list(_identified(rows, folder)))
     if not found.questions:

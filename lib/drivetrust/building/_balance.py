@@ -1,0 +1,127 @@
+"""Samples in which no answer can be guessed from the sort of question."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from itertools import zip_longest
+from typing import Literal, TypeVar
+
+import pandas as pd
+
+from drivetrust._hashing import digest
+from drivetrust.building._drafts import answer_text, template_type
+from drivetrust.data._constants import best_constant
+from drivetrust.data._options import option_key
+from drivetrust.data._question import Question, with_options
+
+_T = TypeVar("_T")
+
+
+def balanced(
+    questions: Sequence[Question],
+    limit: int | None = None,
+    seed: int = 0,
+    *,
+    within: Literal["wording", "type", "kind"] = "type",
+) -> list[Question]:
+    """A sample spread evenly over data sets, types, scenes and option letters.
+
+    Within each wording, type or kind, yes is as common as no, and no option's text is right more
+    than half the time. So closed questions that always have one answer are left out.
+    """
+    mixed = sorted(questions, key=lambda question: digest(seed, question.id))
+    strata = [
+        _in_turn(map(_rounds, _grouped(own, lambda q: q.stem if within == "wording" else "")))
+        for own in _grouped(mixed, lambda q: q.kind if within == "kind" else _stratum(q))
+    ]
+    drawn: list[Question] = []
+    for one_round in _in_turn(strata):
+        room = len(one_round) if limit is None else limit - len(drawn)
+        if room >= min(len(one_round), 2):
+            drawn += one_round[:room]
+    # Letters go round within each answer, so that a letter says nothing of it.
+    by_answer = [q for own in _grouped(drawn, lambda q: (q.kind, _answer(q))) for q in own]
+    turns: Counter[int] = Counter()
+    lettered = {}
+    for question in by_answer:
+        size = len(question.options)
+        lettered[question.id] = _right_at(question, turns[size] % size) if size else question
+        turns[size] += 1
+    return [lettered.pop(question.id) for question in questions if question.id in lettered]
+
+
+def shortlist(questions: Sequence[Question], most: int | None, seed: int = 0) -> list[Question]:
+    """A sample spread evenly over data sets, types and scenes, whatever its answers."""
+    mixed = sorted(questions, key=lambda question: digest(seed, question.id))
+    drawn = {q.id for q in _in_turn(map(_across_scenes, _grouped(mixed, _stratum)))[:most]}
+    return [question for question in questions if question.id in drawn]
+
+
+def composition(questions: Sequence[Question]) -> pd.DataFrame:
+    """For each generator, type and kind: its size, and how far a constant answer would get."""
+    rows = []
+    for own in _grouped(questions, lambda q: (_generator(q), template_type(q), q.kind)):
+        constants, first = best_constant(own), own[0]
+        best = max(constants.by_letter.accuracy, constants.by_text.accuracy)
+        rows.append(
+            {
+                "generator": _generator(first),
+                "type": template_type(first),
+                "kind": first.kind,
+                "questions": len(own),
+                "images": len({image.name for question in own for image in question.images}),
+                "scenes": len({question.scene for question in own}),
+                "chance": f"{constants.chance:.0%}" if first.closed else "",
+                "best_constant": f"{best:.0%}" if first.closed else "",
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def _rounds(questions: list[Question]) -> list[list[Question]]:
+    """Each holds one question for each of at least two answers."""
+    if not questions[0].closed:
+        return [[question] for question in _across_scenes(questions)]
+    by_answer = map(_across_scenes, _grouped(questions, _answer))
+    rounds = [list(filter(None, row)) for row in zip_longest(*by_answer)]
+    return [one for one in rounds if len(one) > 1]
+
+
+def _across_scenes(questions: list[Question]) -> list[Question]:
+    return _in_turn(_grouped(questions, lambda question: question.scene))
+
+
+def _right_at(question: Question, place: int) -> Question:
+    letters, texts = list(question.options), list(question.options.values())
+    if any(option_key(text).endswith(" above") for text in texts):
+        return question
+    texts.insert(place, texts.pop(letters.index(question.answer)))
+    options = dict(zip(letters, texts, strict=True))
+    text = with_options(question.stem, options)
+    return replace(question, text=text, options=options, answer=letters[place])
+
+
+def _stratum(question: Question) -> tuple[str, str, str]:
+    return question.dataset, template_type(question), question.kind
+
+
+def _answer(question: Question) -> str:
+    return option_key(answer_text(question))
+
+
+def _generator(question: Question) -> str:
+    return question.columns.get("generator") or question.dataset
+
+
+def _grouped(
+    items: Iterable[Question], key: Callable[[Question], Hashable]
+) -> list[list[Question]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def _in_turn(queues: Iterable[list[_T]]) -> list[_T]:
+    ranked = [(rank, item) for queue in queues for rank, item in enumerate(queue)]
+    return [item for _, item in sorted(ranked, key=lambda pair: pair[0])]

@@ -1,0 +1,110 @@
+"""A question in the making, and the model that helps to make it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from string import ascii_uppercase
+
+from drivetrust._hashing import derive_seed, digest
+from drivetrust.data._question import Kind, Question, with_options
+from drivetrust.imaging._recipes import ImageRecipe, ImageSource
+from drivetrust.models._jobs import Failure
+from drivetrust.models._requests import Reply, Request
+
+FAILED = "the writer's call failed"
+
+
+@dataclass(frozen=True)
+class Draft:
+    question: Question
+    problem: str | None = None
+    """Why it is rejected."""
+    reply: str | None = None
+    """What the writer said, if it was asked."""
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Any answerer, through a study's cache."""
+
+    name: str
+    run: Callable[[Sequence[Request], str], Sequence[Reply | Failure]]
+    seed: int = 0
+    max_tokens: int = 256
+
+    def ask(
+        self,
+        stage: str,
+        prompts: Iterable[tuple[Sequence[ImageRecipe], str]],
+        candidates: tuple[str, ...] = (),
+    ) -> Sequence[Reply | Failure]:
+        tokens = min(self.max_tokens, 16) if candidates else self.max_tokens
+        requests = [
+            Request(tuple(images), prompt, tokens, candidates, derive_seed(self.seed, prompt))
+            for images, prompt in prompts
+        ]
+        return self.run(requests, stage) if requests else []
+
+
+def read_draft(
+    question: Question, reply: Reply | Failure, read: Callable[[Question, str], Question | None]
+) -> Draft:
+    """What `read` makes of a reply; or else the question as it was, rejected."""
+    if isinstance(reply, Failure):
+        return Draft(question, FAILED, reply.error)
+    if reply.finish == "length":
+        return Draft(question, "the writer's reply was cut off; raise `writer_tokens`", reply.text)
+    made = read(question, reply.text)
+    problem = None if made else "the writer's reply is not in the form asked for"
+    return Draft(made or question, problem, reply.text)
+
+
+def blank(image: ImageSource, scene: str, generator: str, **columns: str) -> Question:
+    """A question about an image that has no words yet."""
+    columns = {"generator": generator, **columns}
+    return Question("", "built", "open", "", "", {}, "", (image,), scene, "scene", columns=columns)
+
+
+def worded(
+    question: Question, kind: Kind, stem: str, answer: str, wrong: Sequence[str] = ()
+) -> Question:
+    """In new words. For a choice, `answer` is the right option's text, and the order is mixed."""
+    texts = [answer, *wrong] if kind == "choice" else []
+    identity = digest([image.name for image in question.images], stem, answer)[:16]
+    Random(identity).shuffle(texts)
+    options = dict(zip(ascii_uppercase, texts, strict=False))
+    return replace(
+        question,
+        id=identity,
+        kind=kind,
+        stem=stem,
+        text=with_options(stem, options),
+        options=options,
+        answer=ascii_uppercase[texts.index(answer)] if texts else answer,
+        flags=(),
+    )
+
+
+def labelled(question: Question, **columns: str) -> Question:
+    return replace(question, columns={**question.columns, **columns})
+
+
+def credited(question: Question, step: str) -> Question:
+    """Adds a step to the column `generator`, which says all that shaped the row."""
+    earlier = question.columns.get("generator") or question.dataset
+    return labelled(question, generator=f"{earlier}; {step}")
+
+
+def answer_text(question: Question) -> str:
+    return question.options.get(question.answer, question.answer)
+
+
+def template_type(question: Question) -> str:
+    columns = question.columns
+    return columns.get("template_type") or columns.get("question_type") or question.kind
+
+
+def nearby_numbers(number: int, key: str) -> list[str]:
+    """Three wrong counts. The right one is as often the least of the four as the greatest."""
+    first = max(number - Random(key).randrange(4), 0)
+    return [str(other) for other in range(first, first + 4) if other != number]
