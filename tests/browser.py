@@ -44,7 +44,9 @@ class Lab:
     token: str
 
     def open(self, notebook):
-        self.page.goto(f"{self.url}lab/tree/{notebook}?token={self.token}")
+        # A new workspace, since an old one would bring its tabs back.
+        workspace = f"{self.url}lab/workspaces/{secrets.token_hex(4)}"
+        self.page.goto(f"{workspace}/tree/{notebook}?token={self.token}")
         self.page.wait_for_function(
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
             "?.status === 'idle'"

@@ -62,7 +62,6 @@ def test_filter_open_mark_and_export_in_jupyterlab(lab, tmp_path):  # noqa: F811
     saved = nbformat.read(lab.folder / NOTEBOOK.name, 4)
     saved.cells[0].source += " again"
     nbformat.write(saved, lab.folder / "reopened.ipynb")
-    lab.command("application:close-all")
     lab.open("reopened.ipynb")
     expect(static).to_be_visible()
     expect(static.locator("table")).to_contain_text(HOSTILE)

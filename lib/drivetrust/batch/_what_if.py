@@ -42,7 +42,7 @@ class Replay:
 
     def __init__(self, run: Run, models: Sequence[Any] = ()) -> None:
         self._run, self._models = run, list(models)
-        self._rendered: dict[tuple[str, str], dict[str, ImageSource]] = {}
+        self._places: dict[tuple[str, str], Path | dict[str, ImageSource]] = {}
         self._study: tuple[tuple[str, str], Any] | None = None
 
     def originals(self, sample: Sample) -> list[ImageSource] | None:
@@ -117,7 +117,7 @@ class Replay:
         clips = [clip for clip in study.clips if clip.id == sample["item"]]
         if not clips:
             raise UserError(
-                f"{sample['dataset']} no longer has this clip; restore it to ask again."
+                f"{sample['dataset']} does not give this clip now, so it cannot be asked again."
             )
         plans = study.plan(plan_trials(clips, [condition], study.seeding), "what if")
         scored = score_plans(plans, self._params(sample).get("threshold", L2_THRESHOLD))
@@ -161,23 +161,27 @@ class Replay:
         )
 
     def _source(self, sample: Sample, name: str, checksum: str) -> ImageSource | None:
-        params = self._params(sample)
-        sources = [validate(QuestionSource, entry, "datasets") for entry in params["datasets"]]
-        for source in sources:
-            if source.label == sample["dataset"] and source.questions:
-                return ImageFile(locate(name, source.images or source.questions.parent), name)
         place = sample["dimension"], sample["dataset"]
-        if place not in self._rendered:
-            seed = params["seed"]
-            own = [source for source in sources if source.label == sample["dataset"]]
-            questions = (
-                own[0].read(seed).questions
-                if own
-                else plate_questions(params.get("plates", 0), seed)
-                + paired_questions(params.get("pairs", 0), seed)
-            )
-            self._rendered[place] = {i.checksum: i for q in questions for i in q.images}
-        return self._rendered[place].get(checksum)
+        if place not in self._places:
+            self._places[place] = _where_images_are(self._params(sample), sample["dataset"])
+        found = self._places[place]
+        if isinstance(found, Path):
+            return ImageFile(locate(name, found), name)
+        return found.get(checksum)
 
     def _params(self, sample: Sample) -> dict[str, Any]:
         return self._run.manifest["notebooks"][sample["dimension"]]["params"]
+
+
+def _where_images_are(params: dict[str, Any], dataset: str) -> Path | dict[str, ImageSource]:
+    """A data set's folder, or its rendered scenes by checksum."""
+    sources = (validate(QuestionSource, entry, "datasets") for entry in params["datasets"])
+    source, seed = next((s for s in sources if s.label == dataset), None), params["seed"]
+    if source and source.questions:
+        return source.images or source.questions.parent
+    if source:
+        questions = source.read(seed).questions
+    else:  # Scenes that privacy and fairness render for themselves.
+        questions = plate_questions(params.get("plates", 0), seed)
+        questions += paired_questions(params.get("pairs", 0), seed)
+    return {image.checksum: image for question in questions for image in question.images}
