@@ -93,7 +93,10 @@ class Replay:
         stem, options, _ = split_options(sample["question"])
         is_choice = sample["kind"] == "choice"
         question = Question(
-            *(sample[column] for column in ("item", "dataset", "kind", "question")),
+            id=sample["item"],
+            dataset=sample["dataset"],
+            kind=sample["kind"],
+            text=sample["question"],
             stem=stem if is_choice else sample["question"],
             options=options if is_choice else {},
             answer=sample["answer"],

@@ -87,8 +87,8 @@ def changed_words(before: str, after: str) -> tuple[Words, Words]:
     """Both texts, with the words highlighted that the other lacks."""
     # Chinese has no spaces, so each of its characters is a word.
     old, new = (re.findall(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+|\W", t) for t in (before, after))
-    matcher = difflib.SequenceMatcher(str.isspace, *([w.lower() for w in t] for t in (old, new)))
-    edits = matcher.get_opcodes()
+    lowered = [[word.lower() for word in words] for words in (old, new)]
+    edits = difflib.SequenceMatcher(str.isspace, lowered[0], lowered[1]).get_opcodes()
     return (
         [("".join(old[start:end]), edit != "equal") for edit, start, end, _, _ in edits],
         [("".join(new[start:end]), edit != "equal") for edit, _, _, start, end in edits],
