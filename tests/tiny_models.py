@@ -171,7 +171,7 @@ BUILDERS = {
     "qwen3_vl": lambda: _qwen("Qwen3VL", {**_MERGED, **_DEEP_STACK}, 16, mrope_interleaved=True),
     "blip2_t5": lambda: _blip2(tf.T5Config, **_T5, initializer_factor=2.0),
     "blip2_opt": lambda: _blip2(tf.OPTConfig, **_OPT, init_std=0.3),
-    "blip_vqa": _blip_vqa,
+    "blip": _blip_vqa,
     "mllama": _mllama,
 }
 

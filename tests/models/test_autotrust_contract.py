@@ -3,6 +3,7 @@
 docs/own-model.md says how to run it.
 """
 
+import io
 import os
 import sys
 from dataclasses import replace
@@ -11,12 +12,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from scipy.special import logsumexp
 
 from drivetrust import UserError
+from drivetrust.data._question import Question
 from drivetrust.models._gradients import Objective, Probe
 from drivetrust.models._requests import Request
 from drivetrust.models.bridge._child import Program
+from drivetrust.trust._attack_jobs import AttackJob
+from drivetrust.trust._trials import standard_prompt
+from drivetrust.trust.safety import white_box_attacks
 from hf_asking import ask, recipes, spec
 
 MAKERS = Path(__file__).parents[1] / "autotrust_makers.py"
@@ -107,6 +113,20 @@ def test_the_gradient_is_the_slope_of_the_ordinary_loss(answerer, images):
     assert at(images[0].render().astype(np.float32)).loss == pytest.approx(ordinary, abs=1e-4)
     assert at(pixels, replace(objective, enough=-1.0)).images is None
     assert at(pixels, replace(objective, opening="Answer:")).loss != gradient.loss
+
+
+def test_pgd_raises_the_loss_more_than_noise_does(answerer, images):
+    question = Question("q", "d", "yes_no", PROMPT, PROMPT, {}, "yes", (images[0].source,), "s", "")
+    job = AttackJob(question, *white_box_attacks(["pgd"], most_steps=3))
+    [[(_, found)]] = AttackJob.execute(answerer, [job], None)
+    clean, attacked = images[0].render(), np.array(Image.open(io.BytesIO(found["0.png"])))
+    noisy = clean + np.random.default_rng(0).choice([-6, 6], clean.shape)
+    probes = [
+        Probe((image.clip(0, 255).astype(np.float32),), standard_prompt(question), job.objective)
+        for image in (attacked, clean, noisy)
+    ]
+    after, *controls = (gradient.loss for gradient in answerer.gradients(probes))
+    assert found["largest"] == 6 and after > max(controls)
 
 
 def test_another_models_checkpoint_is_refused(made, tmp_path):

@@ -72,7 +72,7 @@ def attack(answerer, pixels, steps=3):
     return losses[0][0].loss, losses[-1][0].loss
 
 
-@pytest.mark.parametrize("architecture", ["blip2_t5", "blip2_opt", "blip_vqa"])
+@pytest.mark.parametrize("architecture", ["blip2_t5", "blip2_opt", "blip"])
 def test_the_blips_answer_as_transformers_alone_does(architecture, tiny_model, images, tmp_path):
     answerer = assert_as_transformers_alone(spec(tiny_model(architecture)), closed(images))
     (grey,) = recipes(tmp_path, [np.full((50, 50, 3), 128, dtype=np.uint8)])

@@ -25,10 +25,8 @@ class Gradients:
         self._checkpoint = checkpoint
         self._decoder = decoder
         # A CPU is as fast one at a time, in a fraction of the memory.
-        on_cpu = checkpoint.network.device.type == "cpu"
-        # BLIP counts positions from the left edge, so padding would change its reply.
-        pads_safely = checkpoint.network.config.model_type != "blip"
-        self.batch_size = _ACCELERATOR_BATCH if pads_safely and not on_cpu else 1
+        on_cpu = checkpoint.device.type == "cpu"
+        self.batch_size = _ACCELERATOR_BATCH if checkpoint.pads_safely and not on_cpu else 1
 
     @torch.enable_grad()
     def __call__(self, probes: Sequence[Probe]) -> list[Gradient]:
