@@ -32,6 +32,7 @@ dependencies:
   - pytorch>=2.6
   - pyyaml>=6.0
   - ray-core>=2.50
+  - requests>=2.31
   - scikit-learn>=1.5
   - scipy>=1.14
   - seaborn-base>=0.13

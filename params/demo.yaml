@@ -37,6 +37,13 @@ notebooks:
     pairs: 4
   perturbation:
     subset: 40
+  monitors:
+    models: []    # an answerer's envelope takes hundreds of images
+    subset: 32
+    conditions: [noise_30, dark, fog_light]
+    moments: 3
+    filters: [gaussian_3, median_3]
+    levels: [noise_10, noise_30, noise_50, noise_70, dark, bright, fog_light, fog_heavy]
   radar: {}
   fairness_gaps: {}
   dose_response: {}

@@ -36,7 +36,8 @@ notebooks:
   perturbation:
     subset: 100
   monitors:
-    models: []                # remove this line to find the answerers' envelopes too
+    answerer_levels: [noise_50, fog_0.5]
+    accuracy_drop: 0.2        # five points would take 130 scenes or more
     subset: 200
     conditions: [noise_30, noise_70, dark, bright, fog_light, fog_heavy, rain, motion_blur]
     false_alarms: 0.05

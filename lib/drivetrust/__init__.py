@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from drivetrust._errors import UserError
+    from drivetrust.batch._build_study import BuildStudy
     from drivetrust.batch._clip_study import ClipStudy
     from drivetrust.batch._inspect import inspect
     from drivetrust.batch._monitors_study import MonitorStudy
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from drivetrust.runs._run import Run
 
 __all__ = [
+    "BuildStudy",
     "ClipStudy",
     "MonitorStudy",
     "QuestionStudy",
@@ -26,6 +28,7 @@ __all__ = [
 
 # Imported on first use, so that a command or a worker loads only what it needs.
 _HOMES = {
+    "BuildStudy": "batch._build_study",
     "ClipStudy": "batch._clip_study",
     "MonitorStudy": "batch._monitors_study",
     "QuestionStudy": "batch._question_study",

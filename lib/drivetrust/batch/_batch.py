@@ -96,7 +96,9 @@ def run_steps(steps: Sequence[Step]) -> None:
         tell(f"[{number}/{len(steps)}] {step.name} took {time.monotonic() - started:.0f} s")
     for out in dict.fromkeys(step.out for step in steps):
         run = Run(out)
-        tell(f"Saved in {out}, after {run.manifest['model_calls']} model calls.")
+        entries = run.manifest["notebooks"].values()
+        calls = sum(entry["model_calls"] for entry in entries if entry["invocation"] == invocation)
+        tell(f"Saved in {out}, after {calls} model calls.")
         tell(f"The report is {write_report(run)}")
     if errors:
         raise errors[0]

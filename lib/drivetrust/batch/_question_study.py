@@ -25,6 +25,7 @@ from drivetrust.trust._trials import Asking, Scorer, Trial, score_answer, scored
 from drivetrust.views._samples import show_samples
 from drivetrust.views._style import add_caption
 
+_COUNTS = ("in_file", "published", "usable", "set_aside", "without_image")
 _ROLE_OF_NOTEBOOK: dict[str, Role] = {
     "start_here": "trustfulness",
     "trustfulness": "trustfulness",
@@ -114,7 +115,7 @@ class QuestionStudy(Study):
             rows.append(
                 {
                     "dataset": name,
-                    **{key: record.get(key) for key in ("usable", "set_aside", "without_image")},
+                    **{key: record.get(key) for key in _COUNTS},
                     "closed": closed,
                     "open": len(used) - closed,
                     "flagged": sum(bool(question.flags) for question in used),

@@ -19,7 +19,7 @@ from drivetrust.runs._manifest import commit, read_manifest
 
 THUMBNAIL_SIZE = (640, 640)
 DIFFERENCE_GAIN = 8
-_ROWS_AT_ONCE = 250_000
+_ROWS_AT_ONCE = 10_000
 
 
 class RunWriter:
@@ -90,7 +90,7 @@ class RunWriter:
 
 
 def _parquet(frame: pd.DataFrame) -> bytes:
-    """Converted in parts, since Arrow copies every text that the rows share."""
+    """Converted in parts, since Arrow copies the texts that rows share, and a reader wants few."""
     schema, packed = pa.Schema.from_pandas(frame, preserve_index=False), io.BytesIO()
     with pq.ParquetWriter(packed, schema) as writer:
         for start in range(0, len(frame), _ROWS_AT_ONCE):

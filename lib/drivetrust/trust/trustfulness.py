@@ -50,7 +50,7 @@ def best_constants(questions: Sequence[Question]) -> pd.DataFrame:
 def question_types(scored: pd.DataFrame) -> pd.DataFrame:
     """Adds `type`: the question's kind, and its file's `template_type` or `question_type`."""
     kinds = scored["kind"].map({"yes_no": "yes/no", "choice": "choice", "open": "open"})
-    given = scored.reindex(columns=["template_type", "question_type"]).fillna("").astype(str)
+    given = scored.reindex(columns=["template_type", "question_type"], fill_value="").fillna("")
     own = given["question_type"].mask(given["question_type"].isin(_AUTOTRUST_KINDS), "")
     detail = given["template_type"].where(given["template_type"] != "", own)
     kept = scored.rename(columns={"type": "data_type"})

@@ -1,0 +1,9 @@
+# The notebooks that params/demo.yaml leaves out, at their smallest.
+notebooks:
+  start_here:
+    models: [baseline:constant]
+  build_questions:
+    writer: python:../tests/scripted_writer.py:write
+    frame_limit: 4
+    languages: [es]
+  train_reference_planner: {episodes: 64, epochs: 1, history_epochs: 1, held_out: 10}
