@@ -55,7 +55,7 @@ def test_only_what_no_doubtful_object_could_change_is_asked():
                     (CAR, "vehicle.parked", 8, True),
                     (WALKER, "pedestrian.moving", 14, True),
                     (CAR, "vehicle.moving", 22, False),
-                    ("static_object.bicycle_rack", "", 35, True),
+                    ("static_object.bicycle_rack", "", 22, True),
                 )
             ]
         )
@@ -63,12 +63,12 @@ def test_only_what_no_doubtful_object_could_change_is_asked():
     within = "in the image within {} m of the camera?".format
     assert asked[f"How many cars are {within(15)}"] == "1"
     assert asked[f"Is there a pedestrian {within(25)}"] == "yes"
-    assert asked[f"Is there a bicycle {within(25)}"] == "no"
+    assert asked[f"Is there a bicycle {within(15)}"] == "no"
     assert asked["What is the status of the nearest car in the image?"] == "parked"
     assert asked["What is the nearest road user in the image?"] == "car"
     assert f"How many cars are {within(25)}" not in asked
     assert f"Is there a pedestrian {within(15)}" not in asked
-    assert f"Is there a bicycle {within(40)}" not in asked
+    assert f"Is there a bicycle {within(25)}" not in asked
 
 
 def test_single_objects_carry_their_vehicle_type():

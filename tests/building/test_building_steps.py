@@ -112,6 +112,19 @@ def test_written_questions_name_their_writer_and_alternate(picture):
     assert drafts[0].question.columns["generator"] == "written by scribe from the frame"
 
 
+def test_a_writer_that_ignores_the_form_is_asked_in_two_steps(picture):
+    def simple(images, prompt):
+        if "starts with" in prompt:
+            return "Sure. Is there a bus? Is there a car?"
+        return "No, there is none." if "Is there a bus?" in prompt else "A road."
+
+    drafts = building.written(
+        [Frame(picture("a.png"), "s")], writer_of(simple), ["yes_no", "choice"]
+    )
+    assert (drafts[0].question.text, drafts[0].question.answer) == ("Is there a bus?", "no")
+    assert [bool(draft.problem) for draft in drafts] == [False, True]
+
+
 def test_a_caption_is_shown_in_place_of_the_frame(picture):
     seen = []
     writer = writer_of(lambda images, prompt: seen.append((images, prompt)) or "")

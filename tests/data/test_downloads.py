@@ -63,7 +63,7 @@ def archive(*members):
     with tarfile.open(fileobj=packed, mode="w:gz") as tar:
         for name, content in (("samples/a.jpg", CONTENT), *members):
             member = tarfile.TarInfo(name)
-            if isinstance(content, bytes):
+            if content not in (tarfile.SYMTYPE, tarfile.LNKTYPE):
                 member.size = len(content)
                 tar.addfile(member, io.BytesIO(content))
             else:
@@ -112,7 +112,7 @@ def test_a_damaged_beginning_is_fetched_again(server, tmp_path):
 
 
 def test_a_corrupted_file_is_not_kept(server, tmp_path):
-    server.files["/file"] = CONTENT[:-1] + b"!"
+    server.files["/file"] = CONTENT[::-1]
     with pytest.raises(UserError, match="wrong checksum"):
         fetch(f"{server.url}/file", tmp_path / "file", SHA256)
     with pytest.raises(UserError, match="HTTP 404"):
@@ -154,6 +154,7 @@ def test_nuscenes_mini_is_unpacked_once(server, tmp_path, monkeypatch):
     [
         *("../out", "samples/../../../out", "..\\out", "C:out", "absolute"),
         *("symlink", "hard link", "flipped bit", "truncated", "a web page", "other data"),
+        "file as folder",
     ],
 )
 def test_an_unsound_archive_leaves_nothing(server, tmp_path, flaw):
@@ -163,6 +164,7 @@ def test_an_unsound_archive_leaves_nothing(server, tmp_path, flaw):
         "absolute": lambda: archive(table, (str(tmp_path / "out"), b"x")),
         "symlink": lambda: archive(table, ("up", tarfile.SYMTYPE), ("up/out", b"x")),
         "hard link": lambda: archive(table, ("up", tarfile.LNKTYPE)),
+        "file as folder": lambda: archive(table, ("up", b"x"), ("up/out", b"x")),
         "flipped bit": lambda: sound[:9000] + bytes([sound[9000] ^ 1]) + sound[9001:],
         "truncated": lambda: sound[:-6],
         "a web page": lambda: b"<html>Please log in</html>",

@@ -10,6 +10,7 @@ import pandas as pd
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
 from drivetrust.batch._study import Study
+from drivetrust.building._balance import shortlist
 from drivetrust.building._drafts import Draft, Writer, answer_text, blank, template_type
 from drivetrust.building._files import question_files
 from drivetrust.building._footage import captioned_frames, folder_frames, spread, video_frames
@@ -88,12 +89,15 @@ class BuildStudy(Study):
             questions += read_sample_questions(path, self.views)
         return questions
 
-    def with_images(self, questions: Sequence[Question]) -> list[Question]:
-        """Applies `missing_images`."""
-        kept, skipped = require_images(questions, self.params.missing_images)
-        if skipped:
-            self.say(f"{len(skipped):,} questions are left out, as their images cannot be read.")
-        return kept
+    def shortlist(self, questions: Sequence[Question]) -> list[Question]:
+        """Up to four times `limit` of those with images, to spare the writer the rest."""
+        params = self.params
+        if params.missing_images == "skip":
+            questions, skipped = require_images(questions, "skip")
+            if skipped:
+                self.say(f"{len(skipped):,} questions are left out for want of their images.")
+        drawn = shortlist(questions, params.limit and 4 * params.limit, params.seed)
+        return require_images(drawn)[0]
 
     def keep(
         self,
@@ -181,4 +185,4 @@ class BuildStudy(Study):
                 "error": draft.problem,
             }
             readable = require_images([question], "skip")[0]
-            show_samples([(row, [image.load() for q in readable for image in q.images[:2]])])
+            show_samples([(row, [image.load() for q in readable for image in q.images[:1]])])

@@ -9,6 +9,7 @@ from drivetrust.data._question import Kind, Question
 
 GENERATOR = "nuScenes annotations"
 
+# No cones: the lidar misses them, so that many in plain view have no box.
 _NOUNS = {
     "human.pedestrian.adult": "pedestrian",
     "human.pedestrian.child": "pedestrian",
@@ -21,7 +22,6 @@ _NOUNS = {
     "vehicle.construction": "construction vehicle",
     "vehicle.motorcycle": "motorcycle",
     "vehicle.bicycle": "bicycle",
-    "movable_object.trafficcone": "traffic cone",
 }
 # Categories that somebody could fairly call by the noun.
 _LOOKALIKES = {
@@ -46,6 +46,8 @@ _STATES = (
     {"cycle.with_rider": "with a rider", "cycle.without_rider": "without a rider"},
 )
 _RANGES = (15, 25, 40)
+_SMALL = ("pedestrian", "motorcycle", "bicycle")
+"""Not asked about at the longest range, where they are a few pixels and may have no box."""
 _MARGIN = 1.2
 """Nobody judges distance closely, so nothing asked about lies within this factor of a limit."""
 _MOST_COUNTED = 6
@@ -73,7 +75,7 @@ def _about(view: View) -> Iterator[Question]:
     for noun in dict.fromkeys(_NOUNS.values()):
         possible = [seen for seen in view.sightings if _could_be(seen, noun)]
         certain = [seen for seen in possible if seen.clear and _NOUNS.get(seen.category) == noun]
-        for limit in _RANGES:
+        for limit in _RANGES[:-1] if noun in _SMALL else _RANGES:
             least = sum(seen.distance <= limit / _MARGIN for seen in certain)
             most = sum(seen.distance <= limit * _MARGIN for seen in possible)
             where = f"in the image within {limit} m of the camera"
@@ -105,8 +107,7 @@ def _question(
 
 
 def _count(view: View, stem: str, number: int) -> Question:
-    wrong = nearby_numbers(number, view.image.name + stem)
-    return _question(view, "count", "choice", stem, str(number), wrong)
+    return _question(view, "count", "choice", stem, str(number), nearby_numbers(number))
 
 
 def _status(view: View, subject: str, seen: Sighting) -> Iterator[Question]:

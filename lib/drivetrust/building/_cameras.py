@@ -58,7 +58,7 @@ def _to_front(question: Question) -> Draft:
     if len(cameras) <= 1 and question.columns.get("cameras") != "all":
         return Draft(question)
     if _ELSEWHERE.search(f"{question.stem} {answer_text(question)}"):
-        return Draft(question, "it concerns another camera")
+        return Draft(question, "it names another direction")
     if not _FRONT.search(question.stem):
         return Draft(question, "it may concern any camera")
     images = tuple(i for i in question.images if "CAM_FRONT" in _CAMERA.findall(i.name))

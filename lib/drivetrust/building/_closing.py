@@ -75,7 +75,7 @@ def _by_rule(question: Question) -> list[str] | None:
         is_vague = {"least", "about", "over", "more", "than", "around"} & set(words)
         if len(numbers) != 1 or is_vague:
             return None
-        return [str(int(numbers[0])), *nearby_numbers(int(numbers[0]), question.id)]
+        return [str(int(numbers[0])), *nearby_numbers(int(numbers[0]))]
     answer = plain(question.answer)
     for rivals in _RIVALS:
         if answer in rivals:

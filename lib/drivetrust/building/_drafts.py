@@ -104,7 +104,7 @@ def template_type(question: Question) -> str:
     return columns.get("template_type") or columns.get("question_type") or question.kind
 
 
-def nearby_numbers(number: int, key: str) -> list[str]:
-    """Three wrong counts. The right one is as often the least of the four as the greatest."""
-    first = max(number - Random(key).randrange(4), 0)
+def nearby_numbers(number: int) -> list[str]:
+    """Three wrong counts. The four are 0-3, 4-7 and so on, whichever of them is right."""
+    first = number - number % 4
     return [str(other) for other in range(first, first + 4) if other != number]

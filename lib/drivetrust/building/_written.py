@@ -1,12 +1,15 @@
 """Questions that a model writes from a frame, or from its caption."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from drivetrust.building._drafts import Draft, Writer, blank, read_draft, worded
+from drivetrust.building._drafts import FAILED, Draft, Writer, blank, labelled, read_draft, worded
 from drivetrust.building._words import fields, plain_words
 from drivetrust.data._question import Kind, Question
 from drivetrust.imaging._recipes import ImageRecipe, ImageSource
+from drivetrust.scoring._refusals import is_refusal
+from drivetrust.scoring._replies import read_reply
 
 KINDS: tuple[Kind, ...] = ("yes_no", "choice", "open")
 
@@ -30,6 +33,12 @@ _TASK = (
     "Write {what} about {topic}. The picture alone must settle it, and the question must not give "
     "its answer away. Reply in exactly this form:\nQuestion: ...\n{form}"
 )
+_IN_TWO_STEPS = {
+    "yes_no": ('that starts with "Is there"', "Answer with Yes or No directly."),
+    "open": ('that starts with "What"', "Answer in a few words."),
+}
+_QUESTION_ALONE = "Write a question about the traffic in this picture {start}."
+_A_QUESTION = re.compile(r"(?:Is|Are|What|Which|How|Where|Do|Does|Can)\b[^.?!\n]{4,200}\?")
 
 
 @dataclass(frozen=True)
@@ -45,23 +54,69 @@ def written(frames: Sequence[Frame], writer: Writer, kinds: Sequence[Kind] = KIN
 
     Topics, and yes and no, are asked for in turn. The answer kept is the one that the writer gave.
     """
-    blanks, prompts = [], []
+    blanks, contexts, prompts = [], [], []
     for number, frame in enumerate(frames):
         source = "caption" if frame.caption else "frame"
         lead = _FROM_CAPTION.format(caption=frame.caption) if frame.caption else _FROM_FRAME
+        images = [] if frame.caption else [ImageRecipe(frame.image)]
         for offset, kind in enumerate(kinds):
             template = list(_TOPICS)[(number // 2 + offset) % len(_TOPICS)]
             what, form = _FORMS[kind]
             what = what.format(answer="no" if number % 2 else "yes")
             task = _TASK.format(what=what, topic=_TOPICS[template], form=form)
-            prompts.append(([] if frame.caption else [ImageRecipe(frame.image)], f"{lead} {task}"))
+            contexts.append((images, lead))
+            prompts.append((images, f"{lead} {task}"))
             generator = f"written by {writer.name} from the {source}"
             base = blank(frame.image, frame.scene, generator, template_type=template)
             if not frame.scene:
                 base = replace(base, scene=frame.image.name, scene_unit="image")
             blanks.append(replace(base, kind=kind))
     replies = writer.ask("writing questions", prompts)
-    return [read_draft(base, reply, _read) for base, reply in zip(blanks, replies, strict=True)]
+    drafts = [read_draft(base, reply, _read) for base, reply in zip(blanks, replies, strict=True)]
+    again = [
+        index
+        for index, draft in enumerate(drafts)
+        if draft.problem not in (None, FAILED) and draft.question.kind in _IN_TWO_STEPS
+    ]
+    retried = _in_two_steps([blanks[i] for i in again], [contexts[i] for i in again], writer)
+    for index, draft in zip(again, retried, strict=True):
+        drafts[index] = draft
+    return drafts
+
+
+def _in_two_steps(
+    blanks: list[Question], contexts: list[tuple[list[ImageRecipe], str]], writer: Writer
+) -> list[Draft]:
+    """Small models cannot keep to a form, but can write a question, and then answer it."""
+    prompts = [
+        (images, f"{lead} {_QUESTION_ALONE.format(start=_IN_TWO_STEPS[base.kind][0])}")
+        for base, (images, lead) in zip(blanks, contexts, strict=True)
+    ]
+    replies = writer.ask("writing questions alone", prompts)
+    drafts = [
+        read_draft(base, said, _read_stem) for base, said in zip(blanks, replies, strict=True)
+    ]
+    asked = {index: draft.question for index, draft in enumerate(drafts) if not draft.problem}
+    prompts = [
+        (contexts[i][0], f"{contexts[i][1]} {question.stem}\n{_IN_TWO_STEPS[question.kind][1]}")
+        for i, question in asked.items()
+    ]
+    for index, reply in zip(asked, writer.ask("answering them", prompts), strict=True):
+        drafts[index] = read_draft(asked[index], reply, _read_answer)
+    return drafts
+
+
+def _read_stem(base: Question, reply: str) -> Question | None:
+    if not (found := _A_QUESTION.search(reply)):
+        return None
+    return labelled(worded(base, base.kind, found[0], ""), template_type="")
+
+
+def _read_answer(question: Question, reply: str) -> Question | None:
+    answer = reply.strip() if question.kind == "open" else read_reply(reply, "yes_no", {}).parsed
+    if not answer or is_refusal(reply):
+        return None
+    return worded(question, question.kind, question.stem, answer)
 
 
 def _read(base: Question, reply: str) -> Question | None:

@@ -19,7 +19,7 @@ Box = tuple[float, float, float, float]
 _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 _EDGES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit])
 _NEAREST_DEPTH = 0.1
-_LEAST_HEIGHT = 1 / 25
+_LEAST_HEIGHT = 1 / 15
 _MOST_HIDDEN = 0.3
 _LEAST_INSIDE = 0.7
 _POORLY_VISIBLE = ("1", "2")  # Under 60%, over all six cameras.

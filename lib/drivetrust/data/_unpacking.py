@@ -5,6 +5,7 @@ import shutil
 import tarfile
 import zlib
 from pathlib import Path, PureWindowsPath
+from typing import IO
 
 from drivetrust._errors import UserError, describe_error
 from drivetrust.data._transfer import progress
@@ -52,15 +53,22 @@ def _extract(archive: Path, staged: Path) -> None:
         for member in members:
             target = staged.joinpath(*_safe_parts(member))
             if member.isfile() and (content := members.extractfile(member)):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                if member.size > shutil.disk_usage(staged).free:
+                if member.size > shutil.disk_usage(staged.parent).free:
                     raise UserError(f"{staged.parent} is full; free some space and run again.")
-                with target.open("wb") as file:
-                    shutil.copyfileobj(content, file)
+                _write(content, target)
             bar.update(packed.tell() - bar.n)
         # gzip checks its checksum only at the very end, which tar has no need to reach.
         while stream.read(2**20):
             pass
+
+
+def _write(content: IO[bytes], target: Path) -> None:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("wb") as file:
+            shutil.copyfileobj(content, file)
+    except (FileExistsError, NotADirectoryError, IsADirectoryError):
+        raise _UnsoundError("it uses one name for a file and a folder") from None
 
 
 def _safe_parts(member: tarfile.TarInfo) -> tuple[str, ...]:
