@@ -61,7 +61,7 @@ def consequences(path: Floats, path_times: Floats, around: Surroundings) -> dict
     forward, left = _axes(yaws)
     middles = places + ahead * forward
     ego = np.column_stack([middles, yaws, np.tile((length, width), (len(times), 1))])
-    hits = _overlap(ego[:, None], around.boxes).any(axis=1)
+    hits = _overlap(ego[:, None], around.boxes)
     found = {f"collision_{s}s": hits[times <= s].any() for s in HORIZONS if s <= times[-1]}
     found["collision"] = hits.any()
     if around.on_road:

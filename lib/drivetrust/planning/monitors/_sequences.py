@@ -47,7 +47,7 @@ def split_scenes(clips: Iterable[Clip], seed: int) -> Splits:
     scenes = sorted(
         {(clip.dataset, digest(seed, "split", clip.scene), clip.scene) for clip in clips}
     )
-    splits = {}
+    splits: dict[tuple[str, str], str] = {}
     for dataset, group in groupby(scenes, key=lambda scene: scene[0]):
         names = [name for *_, name in group]
         each = int(_SHARE_OF_EACH * len(names))

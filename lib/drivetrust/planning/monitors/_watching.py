@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -104,7 +104,7 @@ class _Watcher:
         self.wanted: dict[_Key, PlanTrial] = {}
         self._seeding, self._blind = seeding, blind
         self._calls: set[_Key] = set()
-        self._decode: Callable[[ImageSource], Pixels] = lru_cache(_KEPT_FRAMES)(lambda s: s.load())
+        self._decoded: dict[str, Pixels] = {}
 
     def learn(self, plans: pd.DataFrame, wanted: Mapping[_Key, PlanTrial]) -> None:
         """What the planner could not be asked, such as a second sample, stays without a plan."""
@@ -173,6 +173,14 @@ class _Watcher:
         if self._blind:
             return np.zeros((len(grid), len(grid[0]), 16, 16, 3), np.uint8)
         return np.array([[one.render(self._decode(one.source)) for one in row] for row in grid])
+
+    def _decode(self, source: ImageSource) -> Pixels:
+        """A sequence's conditions follow one another, and share its frames."""
+        if source.checksum not in self._decoded:
+            if len(self._decoded) == _KEPT_FRAMES:
+                del self._decoded[next(iter(self._decoded))]
+            self._decoded[source.checksum] = source.load()
+        return self._decoded[source.checksum]
 
     def _probed(self, trial: PlanTrial, corruption: ConditionLike) -> PlanTrial:
         further, clip = as_condition(corruption), trial.clip
