@@ -18,9 +18,9 @@ _SMALL_MODEL = {
 
 
 class QuestionParams(ModelParams):
-    models: list[AnswererEntry] = Field([_SMALL_MODEL], min_length=1, validate_default=True)  # type: ignore[list-item]
+    models: list[AnswererEntry] = Field([_SMALL_MODEL], min_length=1, validate_default=True)
     missing_images: Literal["error", "skip"] = "error"
-    datasets: Datasets = Field([{"rendered": 12}], min_length=1, validate_default=True)  # type: ignore[list-item]
+    datasets: Datasets = Field([{"rendered": 12}], min_length=1, validate_default=True)
     limit: Limit = None
     precision: float | None = Field(None, gt=0, lt=0.5)
     scoring: Scoring = "careful"

@@ -95,13 +95,13 @@ def _records(scenes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     for scene_token, scene in scenes.items():
         for frame_token, frame in scene["key_frames"].items():
             objects = frame.get("key_object_infos") or {}
-            pairs = [(task, pair) for task, own in frame["QA"].items() for pair in own]
-            for number, (task, pair) in enumerate(pairs):
+            pairs = [(task, *each) for task, own in frame["QA"].items() for each in enumerate(own)]
+            for task, number, pair in pairs:
                 question, answer = as_text(pair["Q"]), as_text(pair.get("A"))
                 tags = [tag[0] for tag in OBJECT_TAG.finditer(f"{question} {answer}")]
                 named = {t: objects[t].get("Visual_description") for t in tags if t in objects}
                 yield {
-                    "id": f"{frame_token}_{number}",
+                    "id": f"{frame_token}_{task}_{number}",
                     "image": frame["image_paths"],
                     "question": question,
                     "answer": answer,

@@ -17,8 +17,10 @@ def sightings_figure(view: View) -> Figure:
     axes.set_axis_off()
     for seen in view.sightings:
         left, top, right, bottom = seen.box
-        style = {"color": _CLEAR, "lw": 1.2} if seen.clear else {"color": _DOUBTFUL, "lw": 0.5}
-        axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, **style))
+        color, line = (_CLEAR, 1.2) if seen.clear else (_DOUBTFUL, 0.5)
+        axes.add_patch(
+            Rectangle((left, top), right - left, bottom - top, fill=False, color=color, lw=line)
+        )
         if seen.clear:
             axes.text(
                 (left + right) / 2,
