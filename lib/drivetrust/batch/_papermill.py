@@ -61,7 +61,7 @@ def _own_kernel(environment: Mapping[str, str]) -> Iterator[None]:
     """A kernel named in a notebook, even `python3`, may belong to another environment."""
     launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     kernel = {
-        "argv": [*launch, "--IPKernelApp.log_level=ERROR", "--HistoryManager.enabled=False"],
+        "argv": [*launch, "--IPKernelApp.log_level=CRITICAL", "--HistoryManager.enabled=False"],
         "display_name": _KERNEL,
         "language": "python",
         "env": {**environment, "HF_HUB_DISABLE_PROGRESS_BARS": "1"},

@@ -62,7 +62,8 @@ class Workers:
 
     def execute(self, jobs: Sequence[Job[Any]], batch_size: int | None) -> Iterator[Batch]:
         groups = deque(_groups(jobs))
-        idle, busy = list(range(len(self._actors))), {}
+        idle = list(range(len(self._actors)))
+        busy: dict[Any, tuple[int, list[range]]] = {}
         losses: Counter[range] = Counter()
         groups_a_share = 1
         while groups or busy:

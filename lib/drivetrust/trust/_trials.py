@@ -93,7 +93,7 @@ def score_answer(trial: Trial, reply: Reply, scoring: Scoring) -> dict[str, obje
 
 def _probability(answer: str | None, reply: Reply) -> float:
     """The share of the candidates' probability that the given answer holds."""
-    if not reply.logprobs or answer not in reply.logprobs:
+    if answer is None or not reply.logprobs or answer not in reply.logprobs:
         return math.nan
     total = sum(map(math.exp, reply.logprobs.values()))
     # A reply in other words, such as an option's text, was not chosen by these odds.
