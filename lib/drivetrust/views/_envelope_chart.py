@@ -14,7 +14,7 @@ from drivetrust.views._style import INK, add_caption, new_figure, short
 _VERDICTS = {
     HOLDS: ("#0072B2", "holds, with 95%\nconfidence for the\nwhole chart"),
     HOLDS_ALONE: ("#A9D6F0", "would hold if only this\ncorruption and scenario\nwere asked about"),
-    UNPROVEN: ("#EEEEEE", "not shown"),
+    UNPROVEN: ("#EEEEEE", "unproven"),
     EXCEEDS: ("#F2B48A", "mean over the limit"),
 }
 _MOST_SCENARIOS = 30
