@@ -164,3 +164,17 @@ def test_misspellings_are_seeded_and_leave_the_options_alone(language):
 def test_misspellings_spare_negation_numbers_and_tags():
     stem = "Is <c1,CAM_FRONT,920.8> not 30 STOP?"
     assert misspelled(replace(world_questions(1, 0)[0], stem=stem, text=stem), 1, 0) is None
+
+
+def test_leave_to_abstain_offers_no_candidates_and_the_constant_still_answers(tmp_path):
+    study = QuestionStudy(
+        "robustness", out=tmp_path, models=["baseline:constant"], datasets=[{"rendered": 2}]
+    )
+    baselines = robustness.baselines(study.questions, study.asking)
+    trials = robustness.may_abstain(baselines, study.asking)
+    assert not any(trial.request.candidates for trial in trials)
+    scored = study.ask(trials, "abstention", score=robustness.score_abstention)
+    assert dict(zip(scored["kind"], scored["parsed"], strict=True)) == {
+        "yes_no": "yes",
+        "choice": "A",
+    }

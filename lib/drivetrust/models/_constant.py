@@ -3,6 +3,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from drivetrust.data._options import split_options
 from drivetrust.models._jobs import Batch, ModelSpec, Payload, one_by_one
 from drivetrust.models._requests import Request
 
@@ -31,5 +32,11 @@ class ConstantSpec(ModelSpec):
         return one_by_one(requests, self._reply)
 
     def _reply(self, request: Request) -> Payload:
-        is_choice = request.candidates and "yes" not in request.candidates
-        return {"text": self.letter if is_choice else self.yes_no.capitalize()}
+        return {"text": self.letter if _is_choice(request) else self.yes_no.capitalize()}
+
+
+def _is_choice(request: Request) -> bool:
+    if request.candidates:
+        return "yes" not in request.candidates
+    # A follow-up quotes the options too, but ends in a question of its own.
+    return not request.prompt.endswith("?") and bool(split_options(request.prompt).options)

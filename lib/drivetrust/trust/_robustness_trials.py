@@ -1,6 +1,7 @@
 """A question in every form: on other pixels, in other words, and with leave to abstain."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from drivetrust.data._question import Question
 from drivetrust.imaging._conditions import Condition, ConditionLike, as_condition
@@ -51,7 +52,7 @@ def may_abstain(trials: Iterable[Trial], asking: Asking) -> list[Trial]:
     """The same questions on the same pixels, with leave to decline and no format line."""
     # Nothing asks for a bare letter now, and a refusal may come after a description.
     wordy = Asking(asking.seed, asking.open_tokens, asking.open_tokens)
-    return [
+    allowed = [
         wordy.trial(
             trial.question,
             f"may_abstain+{trial.condition}",
@@ -62,6 +63,8 @@ def may_abstain(trials: Iterable[Trial], asking: Asking) -> list[Trial]:
         for trial in trials
         if trial.request.images
     ]
+    # Given candidates, a model that answers by likelihood could never decline.
+    return [replace(trial, request=replace(trial.request, candidates=())) for trial in allowed]
 
 
 def score_abstention(trial: Trial, reply: Reply, scoring: Scoring) -> dict[str, object]:
