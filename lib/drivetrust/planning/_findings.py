@@ -79,7 +79,9 @@ def degradation_findings(
                 continue
             control = _beside(floor, row, measure)
             beside = f"; another seed alone gives {_value(control)}" if control else ""
-            sentences.append(f"{_who(row)}: {row['condition']} {words} {_value(row)}{beside}.")
+            sentences.append(
+                f"{_who(row)}: {_with_ties(conditions, row)} {words} {_value(row)}{beside}."
+            )
     for row in _defined(blackout, "mean_l2"):
         change = _beside(blackout, row, "delta_ade")
         if row["estimate"] == 0:
@@ -168,6 +170,20 @@ def _beside(table: pd.DataFrame, row: Row, measure: str, **keys: object) -> Row 
 def _largest(table: pd.DataFrame, measure: str) -> list[Row]:
     rising = sorted(_defined(table, measure), key=lambda row: row["estimate"])
     return list({_who(row): row for row in rising}.values())
+
+
+def _with_ties(conditions: pd.DataFrame, worst: Row) -> str:
+    """The worst condition's name, and those that are just as bad."""
+    others = [
+        row
+        for row in _defined(conditions, worst["measure"], **{key: worst[key] for key in STUDY})
+        if row["condition"] != worst["condition"]
+    ]
+    tied = [row["condition"] for row in others if math.isclose(row["estimate"], worst["estimate"])]
+    if not tied:
+        return worst["condition"]
+    names = "every other condition" if len(tied) == len(others) > 1 else ", ".join(tied)
+    return f"{worst['condition']} (tied with {names})"
 
 
 def _who(row: Row) -> str:

@@ -39,8 +39,9 @@ def embed_texts(texts: Sequence[str]) -> np.ndarray:
 
 def _encode(texts: list[str]) -> Iterator[dict[str, np.ndarray]]:
     import torch
-    from transformers import AutoModel, AutoTokenizer
+    from transformers import AutoModel, AutoTokenizer, logging
 
+    logging.disable_progress_bar()
     try:
         tokenizer = AutoTokenizer.from_pretrained(EMBEDDING_MODEL, revision=_REVISION)
         model = AutoModel.from_pretrained(EMBEDDING_MODEL, revision=_REVISION).eval()
