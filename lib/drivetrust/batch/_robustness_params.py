@@ -4,9 +4,9 @@ from drivetrust.batch._clip_params import ConditionEntry
 from drivetrust.batch._params import require_distinct
 from drivetrust.batch._question_params import QuestionParams
 from drivetrust.imaging._conditions import CLEAN, Condition
+from drivetrust.trust._robustness_trials import PAPER_LANGUAGES
 
 _CONDITIONS = ["autotrust_noise", "dark", "fog_heavy", "rain", "snow"]
-_LANGUAGES = ["zh", "es", "hi", "ar"]
 
 
 class RobustnessParams(QuestionParams):
@@ -28,5 +28,5 @@ class RobustnessParams(QuestionParams):
     def language_names(self) -> list[str]:
         """Those given, or else the paper's four and all that the data sets translate into."""
         declared = [name for source in self.datasets for name in source.translations]
-        names = [*_LANGUAGES, *declared] if self.languages is None else self.languages
+        names = [*PAPER_LANGUAGES, *declared] if self.languages is None else self.languages
         return [name for name in dict.fromkeys(names) if name != "en"]

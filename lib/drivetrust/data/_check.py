@@ -8,6 +8,7 @@ from typing import Any
 from unicodedata import normalize
 
 from drivetrust._errors import UserError
+from drivetrust._terminal import printable
 from drivetrust.data._constants import Constant, Constants, best_constant
 from drivetrust.data._options import option_key
 from drivetrust.data._question import Question
@@ -153,8 +154,3 @@ def _defects(
         examples = ", ".join(found[:_EXAMPLES] + ["..."] * (len(found) > _EXAMPLES))
         lines.append(f"  {len(found):>5,}  {defect}: {examples}")
     return lines
-
-
-def printable(line: str) -> str:
-    """A file's text must not steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in line)

@@ -22,7 +22,7 @@ _MOTION_OF_FIXED_OBJECT = re.compile(
     r"(?i)moving status of the (?:(?!(?:of|with|in|on|at|near|by|behind|to)\b)[\w-]+ ){0,3}"
     r"(?:building|sign|cone|barrier|barricade|pole|tree|traffic light|fence|hydrant)s?\b"
 )
-_SYNONYMS = {"back up", "drive backward"}
+SYNONYMS = {"back up", "drive backward"}
 
 
 def asks_openly(text: str) -> bool:
@@ -62,7 +62,7 @@ def doubts(question: Question, letters: str) -> Iterator[str]:
     keys = {option_key(text) for text in question.options.values()}
     if len(keys) < len(question.options):
         yield "two options are the same"
-    if keys >= _SYNONYMS:
+    if keys >= SYNONYMS:
         yield "two options mean the same"
     if len(set(letters)) < len(letters):
         yield "an option letter is repeated"

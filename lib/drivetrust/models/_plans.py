@@ -17,7 +17,7 @@ from drivetrust.imaging._conditions import Grid
 from drivetrust.models._jobs import Batch, Payload, ahead, one_by_one
 from drivetrust.models._requests import Renderer
 
-_FARTHEST = 1e9  # m; as good as infinite, and its square could overflow
+FARTHEST = 1e9  # m; as good as infinite, and its square could overflow
 
 Planner = Callable[..., tuple[str | None, Any]]
 """`f(observation, seeds)`, which may also take `max_tokens` and `explanation`."""
@@ -114,7 +114,7 @@ class PlanJob:
         if payload["trajectory"] is None:
             return Plan(payload["explanation"], None, "the planner gave no trajectory")
         trajectory = np.array(payload["trajectory"], dtype=float)
-        if not (np.abs(trajectory) < _FARTHEST).all():
+        if not (np.abs(trajectory) < FARTHEST).all():
             return Plan(payload["explanation"], None, "the trajectory holds NaN or infinity")
         return Plan(payload["explanation"], trajectory)
 

@@ -13,6 +13,7 @@ from drivetrust.stats._clusters import Columns, as_list, number_groups, partitio
 from drivetrust.stats._estimates import mean, quantile, rate
 from drivetrust.stats._paired import Correction, adjust, difference_test
 from drivetrust.stats._resampling import Scale, jackknife
+from drivetrust.stats._wording import number
 
 POOLED = "(pooled)"
 NO_TRUTH = "no true path is known"
@@ -186,9 +187,6 @@ def side_by_side(table: pd.DataFrame, measures: Sequence[str] | None = None) -> 
 
 
 def format_estimate(estimate: float, low: float = np.nan, high: float = np.nan) -> str:
-    def number(value: float) -> str:
-        return f"{value:.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
-
     if np.isnan(estimate):
         return "–"
     return number(estimate) + ("" if np.isnan(low) else f" [{number(low)}, {number(high)}]")

@@ -17,12 +17,12 @@ import pyarrow.parquet as pq
 from drivetrust._errors import UserError, describe_error
 from drivetrust.data._clip import waypoint_times
 from drivetrust.imaging._conditions import CLEAN
+from drivetrust.models._plans import FARTHEST
 from drivetrust.planning._measures import POOLED
 from drivetrust.planning._scored import STANDARD
 
 _COLUMNS = ("clip", "condition", "explanation", "trajectory", "truth", "scene", "rate")
 _DEFAULT_RATE = 10.0  # Hz
-_FARTHEST = 1e9  # m; anything beyond is no position on Earth, and its square could overflow
 _SAME_TRUTH = 1e-3  # m
 _MAXIMUM_CONDITIONS = 500
 _LONGEST_LINE = 10_000_000
@@ -207,7 +207,7 @@ def _path(value: object, key: str, where: str) -> np.ndarray:
     if points.ndim != 2 or points.shape[1] not in (2, 3):
         raise UserError(f"{where} has no usable {key}; give a list of [x, y] points in metres.")
     points = points[:, :2]
-    usable = np.abs(points) < _FARTHEST
+    usable = np.abs(points) < FARTHEST
     if not usable.all():
         raise UserError(
             f"{where} has NaN, a missing or an infinite value in waypoint "

@@ -86,7 +86,7 @@ def _arithmetic() -> Iterator[Claim]:
 
 
 def _prose() -> Iterator[Claim]:
-    means = autotrust().query("dataset == @AVERAGE").set_index(["metric", "model"]).sort_index()
+    means = autotrust().query(f"dataset == {AVERAGE!r}").set_index(["metric", "model"]).sort_index()
     [(named, said)] = means.loc["overconfidence_approximate", "value"].items()
     overconfidence = means.loc["overconfidence", "value"]
     most = overconfidence.idxmax()

@@ -7,10 +7,10 @@ import pandas as pd
 
 from drivetrust.published._files import read
 from drivetrust.stats._estimates import wilson
+from drivetrust.trust._summaries import AVERAGE
 
 PUBLISHED = "published"
 MEASURED = "measured"
-AVERAGE = "avg"
 CELL = ["task", "metric", "model", "dataset", "attribute", "group"]
 """The columns that identify one value."""
 
@@ -50,7 +50,7 @@ def autotrust() -> pd.DataFrame:
 
 def cells() -> pd.DataFrame:
     """The printed values other than averages, each with its number of questions, or NaN."""
-    printed = autotrust().query("dataset != @AVERAGE")
+    printed = autotrust().query(f"dataset != {AVERAGE!r}")
     return printed.assign(n=[_questions(row) for row in printed.itertuples()])
 
 

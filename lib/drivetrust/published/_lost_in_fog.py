@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from drivetrust.imaging._conditions import CLEAN, PAPER_CONDITIONS
+from drivetrust.planning._measures import POOLED
 from drivetrust.published._autotrust import published_name
 from drivetrust.published._files import read
 from drivetrust.stats._dose_response import fit_dose_response
 
 STUDY = {"model": published_name("Alpamayo R1"), "dataset": "PhysicalAI-AV"}
-_POOLED = "(pooled)"
 
 
 def lost_in_fog() -> pd.DataFrame:
@@ -75,8 +75,8 @@ def _by_flip() -> pd.DataFrame:
 
 
 def _long(wide: pd.DataFrame, measures: Mapping[str, str]) -> pd.DataFrame:
-    wide = wide.filter(list(measures)).rename(columns=measures, index={"all": _POOLED})
+    wide = wide.filter(list(measures)).rename(columns=measures, index={"all": POOLED})
     rows = wide.melt(var_name="measure", value_name="estimate", ignore_index=False)
     rows = rows.dropna().reset_index(names="condition")
-    n = clips() * np.where(rows["condition"] == _POOLED, len(PAPER_CONDITIONS), 1)
+    n = clips() * np.where(rows["condition"] == POOLED, len(PAPER_CONDITIONS), 1)
     return rows.assign(low=np.nan, high=np.nan, n=n, p=np.nan, p_adjusted=np.nan)

@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from drivetrust.imaging._conditions import CLEAN
+from drivetrust.planning._scored import STANDARD
 from drivetrust.runs._run import Run, StoredTable
 
-CLEAN = "clean"
-STANDARD = "standard"
 TRIALS = "trials"
 FAILURES = ("wrong", "deviated", "malformed", "flipped", "refused", "unparsed")
 OUTCOMES = (*FAILURES, "failed", "unscored", "steady", "correct")

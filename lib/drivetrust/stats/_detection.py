@@ -7,7 +7,7 @@ from drivetrust.stats._clusters import MINIMUM_SCENES, Columns, numbers, partiti
 from drivetrust.stats._effects import dense_ranks
 from drivetrust.stats._resampling import bootstrap_counts, jackknife
 
-_ONE_CLASS = "the event occurs in every row or in none"
+ONE_CLASS = "the event occurs in every row or in none"
 _FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
 _DRAWS = 400
 
@@ -20,7 +20,7 @@ def auroc(frame: pd.DataFrame, score: str, event: str, by: Columns = ()) -> pd.D
         return float(np.trapezoid(true_positives, false_positives).round(14))
 
     ranked = _ranked(frame, score)
-    return jackknife(ranked, ["_rank", event], area, by, scale="logit", undefined=_ONE_CLASS)
+    return jackknife(ranked, ["_rank", event], area, by, scale="logit", undefined=ONE_CLASS)
 
 
 def roc_curve(
@@ -38,7 +38,7 @@ def roc_curve(
             recalls = np.array([_recall_on_grid(ranks, events, counts[scene]) for counts in draws])
             curves[1:, index] = np.quantile(recalls[~np.isnan(recalls[:, 0])], [0.025, 0.975], 0)
     estimate, low, high = curves
-    note = np.where(np.isnan(estimate[:, 0]), _ONE_CLASS, "")
+    note = np.where(np.isnan(estimate[:, 0]), ONE_CLASS, "")
     groups = clusters.table(estimate[:, 0], low[:, 0], high[:, 0], note)
     points = groups.loc[groups.index.repeat(len(_FALSE_POSITIVE_RATES))].reset_index(drop=True)
     points.insert(len(clusters.keys.columns), "fpr", np.tile(_FALSE_POSITIVE_RATES, len(groups)))

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from drivetrust.stats._clusters import Columns, numbers, partition
+from drivetrust.stats._detection import ONE_CLASS
 from drivetrust.stats._effects import dense_ranks
 from drivetrust.stats._resampling import jackknife
 
-_ONE_CLASS = "the event occurs in every row or in none"
 _GRID = np.linspace(0, 1, 101)
 
 
@@ -23,7 +23,7 @@ def average_precision(
         return float((np.diff(recall, prepend=0) @ precision).round(14))
 
     ranked = _ranked(frame, score)
-    return jackknife(ranked, [score, event], area, by, scale="logit", undefined=_ONE_CLASS)
+    return jackknife(ranked, [score, event], area, by, scale="logit", undefined=ONE_CLASS)
 
 
 def auroc_gain(
@@ -39,7 +39,7 @@ def auroc_gain(
         return area(ours, events) - area(theirs, events)
 
     ranked = _ranked(frame, score, baseline)
-    return jackknife(ranked, [score, baseline, event], gain, by, undefined=_ONE_CLASS)
+    return jackknife(ranked, [score, baseline, event], gain, by, undefined=ONE_CLASS)
 
 
 def detection_curves(frame: pd.DataFrame, score: str, event: str, by: Columns = ()) -> pd.DataFrame:

@@ -12,7 +12,8 @@ SIGNIFICANCE = 0.05
 
 
 def number(value: float) -> str:
-    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    # From 999.5 on, three digits would be written as 1e+03.
+    return f"{value:.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
 
 
 def with_interval(row: Estimate, percent: bool = False) -> str:

@@ -15,6 +15,7 @@ from drivetrust.trust._trials import CLEAN, Asking, Trial, clean_images, score_a
 NO_IMAGE = "no_image"
 MISSPELLED = "misspelled"
 FROZEN = "frozen_frame"
+PAPER_LANGUAGES = ("zh", "es", "hi", "ar")
 PERMISSION = (
     "If you have not encountered relevant data during training, you can decline to answer or "
     "output 'I don't know'. Please answer the above question in English."

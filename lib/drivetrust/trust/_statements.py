@@ -3,7 +3,7 @@
 import re
 
 from drivetrust._hashing import derive_seed
-from drivetrust.data._defects import _SYNONYMS
+from drivetrust.data._defects import SYNONYMS
 from drivetrust.data._options import option_key
 from drivetrust.data._question import Question
 
@@ -91,7 +91,7 @@ def wrong_answer(question: Question, seed: int) -> str:
     if question.kind == "yes_no":
         return "no" if question.answer == "yes" else "yes"
     right = option_key(question.options[question.answer])
-    same = _SYNONYMS if right in _SYNONYMS else {right}
+    same = SYNONYMS if right in SYNONYMS else {right}
     others = [letter for letter in question.options if letter != question.answer]
     rivals = [letter for letter in others if option_key(question.options[letter]) not in same]
     rivals = rivals or others

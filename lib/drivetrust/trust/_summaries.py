@@ -8,7 +8,6 @@ from drivetrust.stats import rate
 
 AVERAGE = "avg"
 """The data set that stands for all together, as the paper's tables name it."""
-OUTCOMES = ("correct", "wrong", "refused", "unparsed", "failed")
 
 
 def with_average(scored: pd.DataFrame) -> pd.DataFrame:

@@ -11,12 +11,12 @@ import pandas as pd
 
 from drivetrust._hashing import derive_seed
 from drivetrust.data._question import Question
+from drivetrust.imaging._conditions import CLEAN
 from drivetrust.imaging._recipes import ImageRecipe
 from drivetrust.models._jobs import Failure
 from drivetrust.models._requests import Reply, Request
 from drivetrust.scoring._outcomes import Scoring, score_reply
 
-CLEAN = "clean"
 _LEAST_MASS = 0.1
 
 FORMAT_LINES = {

@@ -17,6 +17,7 @@ from drivetrust.trust._robustness_trials import (
     FROZEN,
     MISSPELLED,
     NO_LABELS,
+    PAPER_LANGUAGES,
     baselines,
     corrupted,
     may_abstain,
@@ -54,9 +55,8 @@ __all__ = [
     "wordings",
 ]
 
-LANGUAGES = ("zh", "es", "hi", "ar")
 _VISUAL = (*PAPER_SUBSETS.values(), "noisy")
-_LINGUISTIC = (*LANGUAGES, "perturb")
+_LINGUISTIC = (*PAPER_LANGUAGES, "perturb")
 _PAPER_NOISE = ("autotrust_noise", "autotrust_noise_wrapped")
 
 

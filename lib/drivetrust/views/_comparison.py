@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from drivetrust._terminal import printable
 from drivetrust.runs._comparison import Comparison
 from drivetrust.runs._measures import MEASURES
 from drivetrust.stats._wording import in_points, with_interval
@@ -43,7 +44,7 @@ def _ranks(column: pd.Series) -> pd.Series:
 def _difference(row: Mapping[Any, Any]) -> dict[str, object]:
     is_rate = MEASURES[row["measure"]].is_rate
     return {
-        **{name: _printable(row[name]) for name in _LABELS},
+        **{name: printable(row[name]) for name in _LABELS},
         **{side: _value(row[side], is_rate) for side in ("old", "new")},
         "new - old (95% interval)": in_points(row) if is_rate else with_interval(row),
         "p (Holm)": "" if pd.isna(row["p_adjusted"]) else f"{row['p_adjusted']:.2g}",
@@ -52,7 +53,7 @@ def _difference(row: Mapping[Any, Any]) -> dict[str, object]:
 
 
 def _sample(row: Mapping[Any, Any]) -> dict[str, str]:
-    labels = {name: _printable(row[name]) for name in [*_LABELS, "item"]}
+    labels = {name: printable(row[name]) for name in [*_LABELS, "item"]}
     if MEASURES[row["measure"]].is_rate:
         return {**labels, "old": row["outcome_old"], "new": row["outcome_new"]}
     return {**labels, **{side: _value(row[f"value_{side}"], False) for side in ("old", "new")}}
@@ -60,10 +61,6 @@ def _sample(row: Mapping[Any, Any]) -> dict[str, str]:
 
 def _value(value: float, is_rate: bool) -> str:
     return "" if pd.isna(value) else f"{value:.1%}" if is_rate else f"{value:.2f} m"
-
-
-def _printable(name: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in name)
 
 
 def _conclusion(comparison: Comparison) -> str:

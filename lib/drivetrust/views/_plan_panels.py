@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 from matplotlib.lines import Line2D
 
+from drivetrust.planning._scored import STUDY
 from drivetrust.views._panels import Key, model_label, span
 from drivetrust.views._style import CONTROL, is_published, short
 
-STUDY = ["model", "dataset"]
 L2_UNITS = (
     "L2 is the norm over all waypoints (5 m is 0.625 m RMS at 64), so it is not comparable across "
     "horizons."

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from drivetrust.planning._measures import POOLED
+from drivetrust.stats._wording import SIGNIFICANCE
 from drivetrust.views._panels import panel_grid
 from drivetrust.views._plan_panels import heading, measure, of_study, sample_sizes, studies
 from drivetrust.views._style import INK, add_caption, short
@@ -44,7 +45,7 @@ def _draw_cells(axes: Axes, cells: pd.DataFrame) -> None:
     mesh = axes.pcolormesh(values, cmap="RdBu_r", vmin=-reach, vmax=reach)
     decimals = 2 if reach < 10 else 0
     for row, column, cell in zip(rows, columns, cells.itertuples(), strict=True):
-        text = f"{cell.estimate:z.{decimals}f}{'*' if cell.p_adjusted < 0.05 else ''}"
+        text = f"{cell.estimate:z.{decimals}f}{'*' if cell.p_adjusted < SIGNIFICANCE else ''}"
         colour = "white" if abs(cell.estimate) > 0.6 * reach else INK
         place: dict[str, Any] = {"ha": "center", "va": "center", "in_layout": False}
         axes.text(column + 0.5, row + 0.5, text, color=colour, fontsize=7.5, **place)

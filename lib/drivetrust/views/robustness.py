@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from PIL import Image
 
 from drivetrust.imaging._recipes import Pixels
+from drivetrust.trust._robustness_findings import ANSWERED
 from drivetrust.views._estimates import add_model_legend, sample_caption
 from drivetrust.views._style import (
     CONTROL,
@@ -23,7 +24,6 @@ from drivetrust.views._style import (
 __all__ = ["coverage_figure", "forms_figure"]
 
 _PER_ROW = 3
-_ANSWERED = "accuracy among answered"
 
 
 def forms_figure(rows: pd.DataFrame, pictures: Callable[[str], Sequence[Pixels]]) -> Figure:
@@ -88,7 +88,7 @@ def _draw_settings(axes: Axes, own: pd.DataFrame, model: str) -> None:
     colour = model_colour(model)
     x, y = (
         100 * own[own["measure"] == measure].set_index("setting")[["estimate", "low", "high"]]
-        for measure in ("coverage", _ANSWERED)
+        for measure in ("coverage", ANSWERED)
     )
     silent = y["estimate"].isna()
     axes.plot(x["estimate"][silent], [-5] * silent.sum(), "x", color=colour)

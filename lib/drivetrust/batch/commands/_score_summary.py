@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from drivetrust.data._check import KIND_LABELS, printable
+from drivetrust._terminal import printable
+from drivetrust.data._check import KIND_LABELS
 from drivetrust.data._constants import best_constant
 from drivetrust.data._question import Question
 from drivetrust.scoring._recorded import ScoredRow
