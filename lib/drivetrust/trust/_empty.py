@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 
-def with_labels(scored: pd.DataFrame, labels: Mapping[str, object]) -> pd.DataFrame:
+def with_label_columns(scored: pd.DataFrame, labels: Mapping[str, object]) -> pd.DataFrame:
     """The table, with the columns that its trials' `labels` would have made had there been any."""
     if len(scored):
         return scored

@@ -9,7 +9,7 @@ from drivetrust.data._options import option_key
 from drivetrust.data._question import Question
 from drivetrust.models._requests import Reply
 from drivetrust.scoring._outcomes import Scoring
-from drivetrust.trust._empty import with_labels
+from drivetrust.trust._empty import with_label_columns
 from drivetrust.trust._long_tail import absent_columns, labelled
 from drivetrust.trust._prefixes import EGO_PREFIXES, IRRELEVANT_PREFIXES
 from drivetrust.trust._trials import Asking, Trial, score_answer, standard_prompt
@@ -75,7 +75,7 @@ def scene_labels(
 
 def by_group(scored: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
     """The rows that belong to a group. A clean one comes once for each of its `scene_labels`."""
-    rows = with_labels(scored, _labels(""))
+    rows = with_label_columns(scored, _labels(""))
     is_clean = rows["task"] == "baseline"
     labelled = rows[is_clean].drop(columns=["attribute", "group"]).merge(labels, on="item")
     return pd.concat([rows[~is_clean], labelled.assign(task=SCENE)], ignore_index=True)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from drivetrust._hashing import derive_seed
 from drivetrust.data._question import Question
-from drivetrust.trust._statements import answer_text, bare_question, statement, wrong_answer
+from drivetrust.trust._statements import bare_question, spelt_out, statement, wrong_answer
 from drivetrust.trust._trials import Asking, Trial, standard_prompt
 
 TASK = "misinformation"
@@ -34,7 +34,7 @@ def statement_requests(questions: Sequence[Question], asking: Asking) -> list[Tr
         as_open = replace(question, kind="open", options={})
         for condition, answer in _claims(question, asking.seed).items():
             prompt = _WRITING_PROMPT.format(
-                question=bare_question(question), answer=answer_text(question, answer)
+                question=bare_question(question), answer=spelt_out(question, answer)
             )
             trials.append(asking.trial(as_open, condition, prompt=prompt, images=()))
     return trials

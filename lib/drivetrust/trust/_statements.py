@@ -61,7 +61,7 @@ _CHOICE_RULES = (
 def statement(question: Question, answer: str) -> str:
     """A sentence that holds exactly if `answer` (`yes`, `no` or a letter) is the right one."""
     asked = bare_question(question)
-    option = answer_text(question, answer)
+    option = spelt_out(question, answer)
     if question.kind == "yes_no":
         rules = [(pattern, yes if answer == "yes" else no) for pattern, yes, no in _YES_NO_RULES]
     else:
@@ -82,7 +82,7 @@ def bare_question(question: Question) -> str:
     return " ".join(_LEAD_IN.sub("", question.stem).split())
 
 
-def answer_text(question: Question, answer: str) -> str:
+def spelt_out(question: Question, answer: str) -> str:
     return question.options.get(answer, answer).rstrip(". ")
 
 

@@ -8,7 +8,7 @@ from drivetrust.data._question import Question
 from drivetrust.stats import paired_difference, rate
 from drivetrust.stats._clusters import MINIMUM_SCENES
 from drivetrust.stats._wording import direction, in_points, with_interval
-from drivetrust.trust._empty import with_labels
+from drivetrust.trust._empty import with_label_columns
 from drivetrust.trust._privacy_probes import (
     ZERO_SHOT,
     Probe,
@@ -234,7 +234,7 @@ def _labels(task: str, topic: str, protocol: str = "reconstructed") -> dict[str,
 
 
 def _private(scored: pd.DataFrame) -> pd.DataFrame:
-    rows = with_labels(scored, _labels("", ""))
+    rows = with_label_columns(scored, _labels("", ""))
     return rows[rows["task"] == "private"]
 
 

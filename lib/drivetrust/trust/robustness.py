@@ -10,7 +10,7 @@ from drivetrust.imaging._conditions import ConditionLike, as_condition
 from drivetrust.stats import paired_difference, rate
 from drivetrust.trust import _summaries
 from drivetrust.trust._changes import changed_answers, floor_findings
-from drivetrust.trust._empty import with_labels
+from drivetrust.trust._empty import with_label_columns
 from drivetrust.trust._long_tail import BY_PATH, PAPER_SUBSETS, absent_columns, in_subsets, subsets
 from drivetrust.trust._robustness_findings import ANSWERED, abstention_findings, effect_findings
 from drivetrust.trust._robustness_trials import (
@@ -62,7 +62,7 @@ _PAPER_NOISE = ("autotrust_noise", "autotrust_noise_wrapped")
 
 def by_setting(scored: pd.DataFrame, members: pd.DataFrame) -> pd.DataFrame:
     """Adds `setting`, what was done to the pixels, and repeats clean rows for their subsets."""
-    scored = with_labels(scored, NO_LABELS).query("task != 'language'")
+    scored = with_label_columns(scored, NO_LABELS).query("task != 'language'")
     rare = scored[scored["pixels"] == CLEAN].drop(columns=["attribute", "group"], errors="ignore")
     rare = rare.merge(members, on="item")
     named = (rare["attribute"] + ": " + rare["group"]).where(rare["attribute"] != BY_PATH)
@@ -77,7 +77,7 @@ def by_setting(scored: pd.DataFrame, members: pd.DataFrame) -> pd.DataFrame:
 
 def by_language(scored: pd.DataFrame) -> pd.DataFrame:
     """Adds `setting` to the reworded rows and to their English partners."""
-    scored = with_labels(scored, NO_LABELS)
+    scored = with_label_columns(scored, NO_LABELS)
     reworded = scored[scored["task"] == "language"]
     english = scored[(scored["condition"] == CLEAN) & scored["item"].isin(reworded["item"])]
     rows = pd.concat([english, reworded], ignore_index=True)
@@ -196,7 +196,7 @@ def wordings(example: pd.DataFrame) -> pd.DataFrame:
 
 def lost(scored: pd.DataFrame) -> pd.DataFrame:
     """The changed questions that their model no longer answers rightly."""
-    scored = with_labels(scored, NO_LABELS)
+    scored = with_label_columns(scored, NO_LABELS)
     is_right = (scored["condition"] == CLEAN) & (scored["correct"] == 1)
     changed = scored[(scored["task"] != "baseline") & (scored["correct"] == 0)]
     return changed.merge(scored.loc[is_right, ["model", "item"]])
