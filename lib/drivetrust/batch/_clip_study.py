@@ -32,7 +32,7 @@ from drivetrust.planning._trials import (
     sample_clips,
     storable_plans,
 )
-from drivetrust.views._plans_tables import show_dialogue, show_measures
+from drivetrust.views._plans_tables import restricted, show_dialogue, show_measures
 
 
 class ClipStudy(Study):
@@ -166,9 +166,7 @@ class ClipStudy(Study):
             "measures": list(measures or frame["measure"].unique()),
             "only": only,
         }
-        for column, values in (only or {}).items():
-            frame = frame[frame[column].isin(values)]
-        show_measures(frame, title, measures)
+        show_measures(restricted(frame, only), title, measures)
 
     def figure(self, name: str, figure: Figure | None) -> None:
         """None stands for a figure with nothing to draw."""

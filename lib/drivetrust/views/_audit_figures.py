@@ -9,9 +9,9 @@ from drivetrust.published._audit_autotrust import constant_answers
 from drivetrust.published._audit_fog import balanced_accuracies, unrounded_fits
 from drivetrust.published._autotrust import results
 from drivetrust.published._lost_in_fog import STUDY, clips, table
-from drivetrust.views._panels import add_legend, draw_dots, model_keys, panel_grid
-from drivetrust.views._plan_panels import condition_markers, key
-from drivetrust.views._radars import intervals
+from drivetrust.views._captions import autotrust_caption
+from drivetrust.views._panels import add_legend, draw_dots, key, model_keys, panel_grid
+from drivetrust.views._plan_panels import condition_markers
 from drivetrust.views._style import CONTROL, INK, add_caption, model_colour, model_look
 
 
@@ -34,7 +34,9 @@ def constants_figure() -> Figure:
         axes.text(place, 2, f"best: {answer}", ha="center", fontsize=8)
     axes.set(ylim=(0, 90), ylabel="Accuracy on closed questions (%)")
     add_legend(figure, keys)
-    add_caption(figure, f"{intervals(rows)} Constants are scored on the released question files.")
+    add_caption(
+        figure, f"{autotrust_caption(rows)} Constants are scored on the released question files."
+    )
     return figure
 
 

@@ -28,9 +28,13 @@ def show(page: str, plain: str) -> None:
 def show_png(png: bytes, description: str) -> None:
     if get_ipython() is not None:
         bundle = {"image/png": png, "text/plain": description}
-        # Figures are drawn at 150 dots an inch, for print; a screen wants two thirds of that.
-        width = int.from_bytes(png[16:20]) * 2 // 3
+        width = screen_width(png)
         display(bundle, metadata={"image/png": {"width": width, "alt": description}}, raw=True)
+
+
+def screen_width(png: bytes) -> int:
+    """Figures are drawn at 150 dots an inch, for print; a screen wants two thirds of that."""
+    return int.from_bytes(png[16:20]) * 2 // 3
 
 
 def show_text(text: str) -> None:

@@ -1,7 +1,5 @@
 """Rates and effects with their intervals."""
 
-import textwrap
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from drivetrust.views._captions import sample_caption
+from drivetrust.views._panels import add_model_legend, add_stripes, wrapped_label
 from drivetrust.views._style import CONTROL, add_caption, model_colour, model_marker, new_figure
 
 _PANELS_PER_ROW = 3
@@ -50,11 +50,11 @@ def dot_plot(
             axes.axvline(0, color=CONTROL, linewidth=0.8)
         elif percent:
             axes.set_xlim(-3, 103)
-        axes.set(title=_wrapped(name, 34) if panel else "", xlabel=xlabel)
+        axes.set(title=wrapped_label(name, 34) if panel else "", xlabel=xlabel)
         axes.tick_params(labelbottom=True)
     for axes in grid.flat[max(len(panels), 1) :]:
         axes.set_visible(False)
-    grid[0, 0].set_yticks(range(len(levels)), [_wrapped(level, 30) for level in levels])
+    grid[0, 0].set_yticks(range(len(levels)), [wrapped_label(level, 30) for level in levels])
     grid[0, 0].set_ylim(max(len(levels), 1) - 0.5, -0.5)
     bar = Line2D([], [], color=CONTROL, marker="|", markersize=10, markeredgewidth=2, linestyle="")
     add_model_legend(figure, models, [] if control is None else [(bar, control_label)])
@@ -83,26 +83,6 @@ def reliability_diagram(table: pd.DataFrame, *, caption: str = "") -> Figure:
     return figure
 
 
-def add_model_legend(
-    figure: Figure, models: Sequence[str], others: Sequence[tuple[Any, str]] = ()
-) -> None:
-    marks = [Line2D([], [], color=model_colour(m), marker=model_marker(m)) for m in models]
-    handles = [*marks, *(handle for handle, _ in others)]
-    labels = [_wrapped(label, 24) for label in [*models, *(label for _, label in others)]]
-    figure.legend(handles, labels, loc="outside right center", fontsize=8)
-
-
-def sample_caption(table: pd.DataFrame) -> str:
-    """n, and what the intervals rest on."""
-    if table.empty:
-        return "No estimates."
-    units = ", ".join(sorted(set(table["unit"].dropna())))
-    sizes = f"n = {_span(table['n'])} a point, from {_span(table['scenes'])} scenes"
-    if table["low"].isna().all():
-        return f"{sizes} (unit: {units}): too few for intervals."
-    return f"{sizes}. Bars: 95% intervals, clustered by {units}."
-
-
 def _draw_dots(
     axes: Axes, table: pd.DataFrame, row: str, levels: list[Any], models: list[str], scale: int
 ) -> None:
@@ -113,8 +93,7 @@ def _draw_dots(
         axes.hlines(y, scale * own["low"], scale * own["high"], color=colour, linewidth=1.3)
         axes.plot(scale * own["estimate"], y, model_marker(model), color=colour, markersize=4.5)
     axes.grid(axis="y", visible=False)
-    for stripe in range(1, len(levels), 2):
-        axes.axhspan(stripe - 0.5, stripe + 0.5, color="#F4F4F4", zorder=0, linewidth=0)
+    add_stripes(axes.axhspan, len(levels))
 
 
 def _draw_control(
@@ -127,12 +106,3 @@ def _draw_control(
 
 def _part(table: pd.DataFrame, column: str | None, value: object) -> pd.DataFrame:
     return table[table[column] == value] if column in table.columns else table
-
-
-def _span(counts: pd.Series) -> str:
-    least, most = int(counts.min()), int(counts.max())
-    return f"{least:,}" if least == most else f"{least:,} to {most:,}"
-
-
-def _wrapped(label: object, width: int) -> str:
-    return textwrap.fill(str(label), width, max_lines=3, placeholder="…")

@@ -8,15 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from drivetrust.planning._measures import POOLED
-from drivetrust.views._panels import add_legend, panel_grid
+from drivetrust.views._captions import plans_caption
+from drivetrust.views._panels import add_legend, key, panel_grid
 from drivetrust.views._plan_panels import (
     L2_UNITS,
     condition_markers,
     heading,
-    key,
     measure,
     of_study,
-    sample_sizes,
     studies,
 )
 from drivetrust.views._style import CONTROL, INK, add_caption, model_look
@@ -51,7 +50,7 @@ def flip_figure(
     for spare in grid[2 * len(drawn) :]:
         spare.remove()
     add_legend(figure, keys)
-    add_caption(figure, f"{sample_sizes(means)} {L2_UNITS} {caption}")
+    add_caption(figure, f"{plans_caption(means)} {L2_UNITS} {caption}")
     return figure
 
 
@@ -81,7 +80,7 @@ def roc_figure(alarm: pd.DataFrame, curves: pd.DataFrame, *, caption: str = "") 
     counted = measure(alarm, "auroc_binary")
     add_caption(
         figure,
-        f"Marks: the alarm that any change raises.{bands} {sample_sizes(counted)} The event is an "
+        f"Marks: the alarm that any change raises.{bands} {plans_caption(counted)} The event is an "
         f"L2 deviation beyond the threshold. {L2_UNITS} {caption}",
     )
     return figure

@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from pandas.api.typing import DataFrameGroupBy
 
 from drivetrust.published._overview import in_figures
+from drivetrust.views._captions import autotrust_caption
 from drivetrust.views._panels import add_legend, draw_dots, label, model_keys, panel_grid
-from drivetrust.views._radars import intervals
 from drivetrust.views._style import CONTROL, add_caption, model_look, short
 
 _PANEL = ["dataset", "attribute"]
@@ -36,7 +36,7 @@ def groups_figure(
         draw_dots(axes, own, "group", list(own["group"].unique()), present, joined=True)
         axes.set(ylim=(-3, 103), title=_heading(*names), ylabel="Accuracy (%)")
     add_legend(figure, model_keys(models))
-    add_caption(figure, f"{intervals(rows)} {caption}")
+    add_caption(figure, f"{autotrust_caption(rows)} {caption}")
     return figure
 
 
@@ -74,7 +74,8 @@ def tradeoff_figure(gaps: pd.DataFrame, title: str, *, caption: str = "") -> Fig
     figure.supylabel("Worst accuracy (%)", fontsize=9)
     add_legend(figure, keys)
     add_caption(
-        figure, f"DAD grows to the left, so the top right is best. {intervals(gaps)} {caption}"
+        figure,
+        f"DAD grows to the left, so the top right is best. {autotrust_caption(gaps)} {caption}",
     )
     return figure
 

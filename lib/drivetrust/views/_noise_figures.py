@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from drivetrust.stats._dose_response import dose_curve
-from drivetrust.views._panels import LEGEND_WIDTH, add_legend, few_ticks, panel_grid
-from drivetrust.views._plan_panels import heading, key, measure, of_study, sample_sizes, studies
+from drivetrust.views._captions import plans_caption
+from drivetrust.views._panels import LEGEND_WIDTH, add_legend, few_ticks, key, panel_grid
+from drivetrust.views._plan_panels import heading, measure, of_study, studies
 from drivetrust.views._style import (
     CONTROL,
     INK,
@@ -59,7 +60,7 @@ def noise_figure(
         axes.set(title=heading(study), xlabel=_SIGMA, ylabel="ADE (m)")
     add_caption(
         figure,
-        f"{sample_sizes(means)} Dotted: clean frames, which the line leaves out. {caption}",
+        f"{plans_caption(means)} Dotted: clean frames, which the line leaves out. {caption}",
     )
     return figure
 
@@ -91,7 +92,7 @@ def fits_figure(
     add_caption(
         figure,
         "AIC = n·ln(RSS/n) + 2k over the n noise levels, with k = 2 for every curve. "
-        f"{support}{sample_sizes(means, intervals=False)} {caption}",
+        f"{support}{plans_caption(means, intervals=False)} {caption}",
     )
     return figure
 

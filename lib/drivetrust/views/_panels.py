@@ -1,7 +1,7 @@
-"""Parts that the papers' figures share: grids of panels, labels and legends."""
+"""Parts that figures share: grids of panels, labels and legends."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,15 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from drivetrust.views._style import is_published, model_look, new_figure, short
+from drivetrust.views._style import (
+    CONTROL,
+    is_published,
+    model_colour,
+    model_look,
+    model_marker,
+    new_figure,
+    short,
+)
 
 LEGEND_WIDTH = 2.3
 Key = tuple[Any, str]
@@ -70,13 +78,29 @@ def model_label(model: str, width: int = 44) -> str:
     return model if is_published(model) else f"{short(model, width)} (measured)"
 
 
+def key(text: str, **look: Any) -> Key:
+    return Line2D([], [], **{"color": CONTROL, "linestyle": "", **look}), short(text, 60)
+
+
 def model_keys(models: Iterable[str]) -> list[Key]:
     return [(Line2D([], [], **model_look(model)), model_label(model)) for model in models]
 
 
-def add_legend(figure: Figure, keys: Sequence[Key]) -> None:
-    labels = [textwrap.fill(text, 30) for _, text in keys]
+def add_legend(figure: Figure, keys: Sequence[Key], width: int = 30) -> None:
+    labels = [wrapped_label(text, width) for _, text in keys]
     figure.legend([handle for handle, _ in keys], labels, loc="outside right center", fontsize=8)
+
+
+def add_model_legend(figure: Figure, models: Sequence[str], others: Sequence[Key] = ()) -> None:
+    """For a figure of one run, where no model needs marking as measured."""
+    keys = [(Line2D([], [], color=model_colour(m), marker=model_marker(m)), m) for m in models]
+    add_legend(figure, [*keys, *others], 24)
+
+
+def add_stripes(draw_span: Callable[..., object], levels: int) -> None:
+    """Shades every other level, given an axes' `axhspan` or `axvspan`."""
+    for stripe in range(1, levels, 2):
+        draw_span(stripe - 0.5, stripe + 0.5, color="#F4F4F4", zorder=0, linewidth=0)
 
 
 def draw_dots(
@@ -97,8 +121,7 @@ def draw_dots(
             line = {"linewidth": 0.6} if joined else {"linestyle": ""}
             order = np.argsort(x)
             axes.plot(x[order], own["value"].iloc[order], **{**look, **line})
-    for stripe in range(1, len(levels), 2):
-        axes.axvspan(stripe - 0.5, stripe + 0.5, color="#F4F4F4", zorder=0, linewidth=0)
+    add_stripes(axes.axvspan, len(levels))
     axes.set_xticks(range(len(levels)), [label(level, 13) for level in levels], fontsize=8)
     axes.set_xlim(-0.5, len(levels) - 0.5)
     axes.grid(axis="x", visible=False)
@@ -108,3 +131,7 @@ def draw_dots(
 def span(counts: pd.Series) -> str:
     least, most = int(counts.min()), int(counts.max())
     return f"{least:,}" if least == most else f"{least:,} to {most:,}"
+
+
+def wrapped_label(label: object, width: int) -> str:
+    return textwrap.fill(str(label), width, max_lines=3, placeholder="…")

@@ -1,14 +1,12 @@
 """Parts that the figures of "Lost in Fog" share. A study is one planner on one data set."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import pandas as pd
-from matplotlib.lines import Line2D
 
 from drivetrust.planning._scored import STUDY
-from drivetrust.views._panels import Key, model_label, span
-from drivetrust.views._style import CONTROL, is_published, short
+from drivetrust.views._panels import model_label
+from drivetrust.views._style import short
 
 L2_UNITS = (
     "L2 is the norm over all waypoints (5 m is 0.625 m RMS at 64), so it is not comparable across "
@@ -48,24 +46,3 @@ def condition_markers(conditions: Iterable[str]) -> dict[str, str]:
     further = [name for name in names if name not in _CONDITION_MARKERS]
     markers = {name: _FURTHER_MARKERS[i % len(_FURTHER_MARKERS)] for i, name in enumerate(further)}
     return {name: mark for name, mark in _CONDITION_MARKERS.items() if name in names} | markers
-
-
-def key(text: str, **look: Any) -> Key:
-    return Line2D([], [], **{"color": CONTROL, "linestyle": "", **look}), short(text, 60)
-
-
-def sample_sizes(rows: pd.DataFrame, *, intervals: bool = True) -> str:
-    """For published and for measured rows: n, and what the intervals rest on if they are drawn."""
-    sentences = []
-    for published, own in rows.groupby(rows["model"].astype(str).map(is_published), sort=False):
-        n, bounded = f"n = {span(own['n'])}", own["low"].notna().any()
-        if published:
-            bars = "the paper's 95% bootstrap intervals" if bounded else "it prints no intervals"
-            sizes = f"Published (hollow): {n}"
-        else:
-            bars = "95% intervals, clustered by scene" if bounded else "no intervals"
-            units = ", ".join(own["unit"].dropna().unique())
-            scenes = f"scenes = {span(own['scenes'])} (unit: {units})"
-            sizes = f"Measured: {n}, {scenes}"
-        sentences.append(f"{sizes}; {bars}." if intervals else f"{sizes}.")
-    return " ".join(sentences)

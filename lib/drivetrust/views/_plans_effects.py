@@ -8,7 +8,8 @@ from matplotlib.ticker import PercentFormatter
 
 from drivetrust.planning._measures import POOLED
 from drivetrust.planning._scored import CLEAN, STUDY
-from drivetrust.views._plan_panels import L2_UNITS, sample_sizes
+from drivetrust.views._captions import plans_caption
+from drivetrust.views._plan_panels import L2_UNITS
 from drivetrust.views._style import CONTROL, INK, add_caption, model_colour, new_figure, short
 
 _FLOOR = "clean, reseeded"
@@ -49,7 +50,7 @@ def degradation_figure(
             _finish_axes(axes, labels, _CHANGES[measure], own.empty)
             if measure == "flip_rate":
                 axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    add_caption(figure, f"Grey: controls. {sample_sizes(table)} {L2_UNITS}")
+    add_caption(figure, f"Grey: controls. {plans_caption(table)} {L2_UNITS}")
     return figure
 
 
@@ -74,7 +75,7 @@ def severity_figure(severities: pd.DataFrame) -> Figure | None:
         _finish_axes(axes, labels, "L2 deviation removed (m)", False)
         axes.set_title(f"{short(model, 36)}, {short(dataset, 20)}")
         axes.legend(title="Severity from", loc="center left", bbox_to_anchor=(1, 0.5))
-    add_caption(figure, f"All defences pooled. {sample_sizes(table)} {L2_UNITS}")
+    add_caption(figure, f"All defences pooled. {plans_caption(table)} {L2_UNITS}")
     return figure
 
 

@@ -5,8 +5,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from drivetrust.planning._measures import POOLED
+from drivetrust.views._captions import plans_caption
 from drivetrust.views._panels import panel_grid
-from drivetrust.views._plan_panels import heading, measure, of_study, sample_sizes, studies
+from drivetrust.views._plan_panels import heading, measure, of_study, studies
 from drivetrust.views._style import INK, add_caption, short
 
 
@@ -35,6 +36,6 @@ def scenario_flips_figure(scenarios: pd.DataFrame) -> Figure | None:
     add_caption(
         figure,
         "In brackets: clean ADE, where true paths are known. The run's table has each cell's "
-        f"interval. {sample_sizes(cells)}",
+        f"interval. {plans_caption(cells)}",
     )
     return figure

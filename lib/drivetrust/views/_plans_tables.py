@@ -1,7 +1,7 @@
 """The study's long tables for reading: a row for each group, and a column for each measure."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -42,8 +42,24 @@ def reasons(table: pd.DataFrame, measures: Sequence[str] | None = None) -> list[
     ]
 
 
+def footnotes(table: pd.DataFrame, measures: Sequence[str] | None) -> list[str]:
+    """What the brackets of `wide` hold, and the `reasons` for its gaps."""
+    notes = reasons(table, measures)
+    if _chosen(table, measures)["low"].notna().any():
+        units = ", ".join(dict.fromkeys(table["unit"].dropna()))
+        notes.insert(0, f"Brackets hold 95% intervals, clustered by {units}.")
+    return notes
+
+
+def restricted(table: pd.DataFrame, only: Mapping[str, Sequence[str]] | None) -> pd.DataFrame:
+    """The rows that have one of the given values in each given column."""
+    for column, values in (only or {}).items():
+        table = table[table[column].isin(values)]
+    return table
+
+
 def show_measures(table: pd.DataFrame, title: str, measures: Sequence[str] | None) -> None:
-    shown, notes = wide(table, measures), reasons(table, measures)
+    shown = wide(table, measures)
     if shown.empty:
         why = "; ".join(dict.fromkeys(filter(None, table["note"].dropna())))
         show_text(f"{title}. Undefined: {why}.")
@@ -54,10 +70,7 @@ def show_measures(table: pd.DataFrame, title: str, measures: Sequence[str] | Non
     show_table(
         _breakable(shown.drop(columns=shared)), f"{title}: {about}" if about else title, False
     )
-    units = ", ".join(dict.fromkeys(table["unit"].dropna()))
-    if _chosen(table, measures)["low"].notna().any():
-        notes.insert(0, f"Brackets hold 95% intervals, clustered by {units}.")
-    small_print = " ".join(notes)
+    small_print = " ".join(footnotes(table, measures))
     show(f"<p><small>{html.escape(small_print)}</small></p>", small_print)
 
 

@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from drivetrust._errors import UserError
-from drivetrust.published._autotrust import PUBLISHED, averaged
+from drivetrust.published._autotrust import averaged
 from drivetrust.published._overview import DIMENSIONS, in_figures
+from drivetrust.views._captions import autotrust_caption
 from drivetrust.views._panels import (
     LEGEND_WIDTH,
     add_legend,
@@ -19,7 +20,6 @@ from drivetrust.views._panels import (
     few_ticks,
     label,
     model_keys,
-    span,
 )
 from drivetrust.views._style import (
     CONTROL,
@@ -121,24 +121,8 @@ def radar_figure(results: pd.DataFrame, number: int, *, caption: str = "") -> Fi
     figure = _draw(f"{subject} (AutoTrust, Figure {number})", charts)
     rows = pd.concat(chart[2] for chart in charts)
     pooled = "Data sets are averaged by n, bounds included. " if rows["parts"].max() > 1 else ""
-    add_caption(figure, f"{intervals(rows)} {pooled}A missing value is a gap. {caption}")
+    add_caption(figure, f"{autotrust_caption(rows)} {pooled}A missing value is a gap. {caption}")
     return figure
-
-
-def intervals(rows: pd.DataFrame) -> str:
-    """For published and for measured rows: n, and what the bars are."""
-    sentences = []
-    for source, own in rows.groupby("source", sort=False):
-        n = f"n = {span(own['n'])}" if own["n"].notna().any() else "n is not printed"
-        if own["low"].isna().all():
-            bars = "no intervals" if source == PUBLISHED else "too few scenes for intervals"
-        elif source == PUBLISHED:
-            bars = "bars on rates are our 95% Wilson intervals, which ignore scenes"
-        else:
-            bars = "bars are 95% intervals, clustered by scene"
-        look = "hollow" if source == PUBLISHED else "filled"
-        sentences.append(f"{str(source).capitalize()} ({look}): {n}; {bars}.")
-    return " ".join(sentences)
 
 
 def _draw(title: str, charts: list[tuple[str, str, pd.DataFrame, list[str]]]) -> Figure:

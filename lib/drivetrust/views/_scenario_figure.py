@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 
 from drivetrust.planning._measures import POOLED
 from drivetrust.stats._wording import SIGNIFICANCE
+from drivetrust.views._captions import plans_caption
 from drivetrust.views._panels import panel_grid
-from drivetrust.views._plan_panels import heading, measure, of_study, sample_sizes, studies
+from drivetrust.views._plan_panels import heading, measure, of_study, studies
 from drivetrust.views._style import INK, add_caption, short
 
 
@@ -31,7 +32,7 @@ def scenario_figure(scenarios: pd.DataFrame, *, caption: str = "") -> Figure | N
         figure,
         "Scenarios are read from the clean explanations. A star marks p < 0.05, clustered by scene "
         "and Holm-corrected over the panel; the run's table has each cell's interval. "
-        f"{sample_sizes(cells, intervals=False)} {caption}",
+        f"{plans_caption(cells, intervals=False)} {caption}",
     )
     return figure
 

@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from drivetrust.views._estimates import add_model_legend, sample_caption
+from drivetrust.views._captions import sample_caption
+from drivetrust.views._panels import add_model_legend
 from drivetrust.views._style import INK, add_caption, model_colour, model_marker, new_figure, short
 
 __all__ = ["gap_figure"]

@@ -1,6 +1,7 @@
 """Figures of the robustness notebook."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,8 @@ from PIL import Image
 
 from drivetrust.imaging._recipes import Pixels
 from drivetrust.trust._robustness_findings import ANSWERED
-from drivetrust.views._estimates import add_model_legend, sample_caption
+from drivetrust.views._captions import sample_caption
+from drivetrust.views._panels import add_model_legend
 from drivetrust.views._style import (
     CONTROL,
     add_caption,
@@ -92,10 +94,10 @@ def _draw_settings(axes: Axes, own: pd.DataFrame, model: str) -> None:
     )
     silent = y["estimate"].isna()
     axes.plot(x["estimate"][silent], [-5] * silent.sum(), "x", color=colour)
-    style = {"color": colour, "marker": model_marker(model), "linestyle": ""}
-    axes.plot(x["estimate"], y["estimate"], fillstyle="none", **style)  # type: ignore[arg-type]
+    style: dict[str, Any] = {"color": colour, "marker": model_marker(model), "linestyle": ""}
+    axes.plot(x["estimate"], y["estimate"], fillstyle="none", **style)
     if "clean" in x.index:
         across, up = x.loc["clean"], y.loc["clean"]
         axes.hlines(up["estimate"], across["low"], across["high"], color=colour, alpha=0.5)
         axes.vlines(across["estimate"], up["low"], up["high"], color=colour, alpha=0.5)
-        axes.plot(across["estimate"], up["estimate"], markersize=7, **style)  # type: ignore[arg-type]
+        axes.plot(across["estimate"], up["estimate"], markersize=7, **style)

@@ -10,7 +10,8 @@ from matplotlib.lines import Line2D
 
 from drivetrust.imaging._recipes import Pixels
 from drivetrust.trust._safety_results import condition_name
-from drivetrust.views._estimates import add_model_legend, sample_caption
+from drivetrust.views._captions import sample_caption
+from drivetrust.views._panels import add_model_legend, add_stripes
 from drivetrust.views._style import CONTROL, add_caption, model_colour, model_marker, new_figure
 
 __all__ = ["budget_figure", "loss_figure", "perturbation_figure"]
@@ -40,8 +41,7 @@ def loss_figure(lost: pd.DataFrame, *, caption: str = "") -> Figure:
         control = 100 * controls[model, row["control"]]
         axes.plot(control, y, mark, color=colour, markersize=8, markerfacecolor="white")
         axes.plot(100 * row["estimate"], y, mark, color=colour, markersize=4.5)
-    for stripe in range(1, len(levels), 2):
-        axes.axhspan(stripe - 0.5, stripe + 0.5, color="#F4F4F4", zorder=0, linewidth=0)
+    add_stripes(axes.axhspan, len(levels))
     axes.set_yticks(range(len(levels)), [condition_name(level) for level in levels])
     axes.set(xlim=(-3, 103), ylim=(len(levels) - 0.5, -0.5), xlabel="Right answers lost (%)")
     axes.grid(axis="y", visible=False)

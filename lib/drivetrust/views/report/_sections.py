@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from drivetrust.runs._run import Run
-from drivetrust.views._display import readable
-from drivetrust.views._plans_tables import reasons, wide
+from drivetrust.views._display import readable, screen_width
+from drivetrust.views._plans_tables import footnotes, restricted, wide
 from drivetrust.views.report._masking import Mask
 
 _MOST_ROWS = 60
@@ -65,22 +65,16 @@ def section(run: Run, notebook: str, mask: Mask | None) -> Section:
             made.tables.append(_summary(run, part, mask))
         elif part["kind"] == "figure":
             png = (run.folder / "figures" / Path(f"{part['name']}.png").name).read_bytes()
-            # Figures are drawn at 150 dots an inch, for print; a screen wants two thirds of that.
-            width = int.from_bytes(png[16:20]) * 2 // 3
             title = part["title"] or part["name"]
-            made.figures.append(Picture(title, width, base64.b64encode(png).decode()))
+            made.figures.append(Picture(title, screen_width(png), base64.b64encode(png).decode()))
     return made
 
 
 def _summary(run: Run, part: dict[str, Any], mask: Mask | None) -> Table:
     frame, notes = run.table(part["name"]), []
     if measures := part.get("measures"):
-        for column, values in (part.get("only") or {}).items():
-            frame = frame[frame[column].isin(values)]
-        if frame["low"].notna().any():
-            units = ", ".join(dict.fromkeys(frame["unit"].dropna()))
-            notes.append(f"Brackets hold 95% intervals, clustered by {units}.")
-        notes += reasons(frame, measures)
+        frame = restricted(frame, part.get("only"))
+        notes += footnotes(frame, measures)
         frame = wide(frame, measures)
     if len(frame) > _MOST_ROWS:
         notes.append(f"The first {_MOST_ROWS} of {len(frame):,} rows.")
