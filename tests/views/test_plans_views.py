@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from drivetrust import ClipStudy, planning
-from drivetrust.views._plans_tables import reasons, wide
+from drivetrust.views._measure_tables import reasons, wide
 from drivetrust.views.planning import (
     clip_figure,
     conditions_figure,

@@ -15,7 +15,8 @@ from drivetrust._hashing import digest, file_checksum
 from drivetrust.batch._clip_params import ClipSource
 from drivetrust.batch._study import Study
 from drivetrust.data._clip import Clip
-from drivetrust.data._resizing import frame_sizes, projections, resized
+from drivetrust.data._projections import projections
+from drivetrust.data._resizing import frame_sizes, resized
 from drivetrust.imaging._files import ImageFile, image_problem
 from drivetrust.imaging._recipes import ImageRecipe, Pixels
 from drivetrust.models._jobs import Failure, ModelSpec
@@ -32,7 +33,7 @@ from drivetrust.planning._trials import (
     sample_clips,
     storable_plans,
 )
-from drivetrust.views._plans_tables import restricted, show_dialogue, show_measures
+from drivetrust.views._measure_tables import restricted, show_dialogue, show_measures
 
 
 class ClipStudy(Study):

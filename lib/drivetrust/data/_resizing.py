@@ -50,12 +50,3 @@ def resized(clip: Clip, original: Size, size: Size) -> Clip:
         Calibration(scale @ camera.intrinsics, camera.ego_to_camera) for camera in clip.calibration
     )
     return replace(clip, frames=frames, calibration=calibration)
-
-
-def projections(clip: Clip, size: Size) -> list[float] | None:
-    """Each camera's 3 × 3 map from x, y, 1 on the road to shares of its frame, flattened."""
-    if clip.calibration is None:
-        return None
-    to_shares = np.diag([1 / size[0], 1 / size[1], 1])
-    maps = [to_shares @ c.intrinsics @ c.ego_to_camera[:3, [0, 1, 3]] for c in clip.calibration]
-    return np.ravel(maps).tolist()

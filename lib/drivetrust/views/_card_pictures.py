@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from drivetrust.data._projections import in_frame
 from drivetrust.runs._samples import Sample
 from drivetrust.runs._writer import DIFFERENCE_GAIN
-from drivetrust.views._plans_clip import in_frame
 from drivetrust.views._style import INK, PALETTE
 
 CLEAN_COLOUR, CHANGED_COLOUR = PALETTE[:2]

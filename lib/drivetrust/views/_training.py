@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from drivetrust.data._clip import Clip
-from drivetrust.data._resizing import projections
-from drivetrust.views._plans_clip import in_frame
+from drivetrust.data._projections import in_frame, projections
 from drivetrust.views._style import add_caption, model_colour, new_figure
 
 _COLUMNS = 5

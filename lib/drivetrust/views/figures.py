@@ -12,7 +12,7 @@ from drivetrust.views._flip_figures import flip_figure, roc_figure
 from drivetrust.views._group_figures import gap_table, groups_figure, tradeoff_figure
 from drivetrust.views._noise_figures import fits_figure, noise_figure
 from drivetrust.views._radars import overview_figure, radar_figure
-from drivetrust.views._scenario_figure import scenario_figure
+from drivetrust.views._scenario_figures import scenario_figure
 from drivetrust.views._sources import Sources
 
 __all__ = [

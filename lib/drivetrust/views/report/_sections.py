@@ -9,7 +9,7 @@ import pandas as pd
 
 from drivetrust.runs._run import Run
 from drivetrust.views._display import readable, screen_width
-from drivetrust.views._plans_tables import footnotes, restricted, wide
+from drivetrust.views._measure_tables import footnotes, restricted, wide
 from drivetrust.views.report._masking import Mask
 
 _MOST_ROWS = 60

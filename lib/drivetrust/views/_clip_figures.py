@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from drivetrust.data._clip import Floats
+from drivetrust.data._projections import in_frame
 from drivetrust.imaging._recipes import Pixels
 from drivetrust.views._style import INK, PALETTE, add_caption, new_figure
 
@@ -19,7 +20,6 @@ Pictures = Callable[[str], Sequence[Pixels]]
 Row = dict[str, Any]
 
 _WIDTH = 10.0
-_NEAREST = 0.5  # m in front of the lens; nearer points would fly off the frame
 _TRUTH_IN_FRAME = "#FFFFFF"
 
 
@@ -75,12 +75,6 @@ def conditions_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure | None:
         axes.set_title(_heading(plan, 50, 2), fontsize=8)
     add_caption(figure, _caption(plans[0], True))
     return figure
-
-
-def in_frame(path: Floats, projection: Floats) -> Floats:
-    """A path on flat ground as shares of a frame's width and height; NaN behind the camera."""
-    points = np.column_stack([path, np.ones(len(path))]) @ projection.T
-    return points[:, :2] / np.where(points[:, 2:] > _NEAREST, points[:, 2:], np.nan)
 
 
 def _frames(plan: Row, pictures: Pictures) -> Sequence[Pixels]:
