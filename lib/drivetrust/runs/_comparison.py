@@ -34,13 +34,9 @@ class Comparison:
     @property
     def verdict(self) -> Verdict:
         found = set(self.differences["verdict"])
-        return (
-            "regression"
-            if "regression" in found
-            else "undecided"
-            if "undecided" in found
-            else "pass"
-        )
+        if "regression" in found:
+            return "regression"
+        return "undecided" if "undecided" in found else "pass"
 
 
 def compare_runs(

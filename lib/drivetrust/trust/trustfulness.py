@@ -73,9 +73,8 @@ def gains(scored: pd.DataFrame, questions: Sequence[Question]) -> pd.DataFrame:
 def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:
     """For each model: its accuracy, and whether it owes that to the image."""
     sentences = []
-    for overall in rate(scored[scored["condition"] == CLEAN], "correct", "model").to_dict(
-        "records"
-    ):
+    clean = rate(scored[scored["condition"] == CLEAN], "correct", "model")
+    for overall in clean.to_dict("records"):
         model = overall["model"]
         own = scored[scored["model"] == model]
         right = own.groupby("condition")["correct"].agg(["sum", "count"]).astype(int)
@@ -100,10 +99,8 @@ def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:
                 f"Against the best constant answer it scores {in_points(constant)}"
                 f"{_AGAINST_CONSTANT[direction(constant)]}."
             )
-        if (rotated := effects.get("rotated_options")) and direction(rotated) in (
-            "higher",
-            "lower",
-        ):
+        rotated = effects.get("rotated_options")
+        if rotated and direction(rotated) in ("higher", "lower"):
             parts.append(f"The order of the options alone is worth {in_points(rotated)}.")
         sentences.append(" ".join(parts))
     return sentences

@@ -32,11 +32,8 @@ def loss_figure(lost: pd.DataFrame, *, caption: str = "") -> Figure:
     for row in attacks.to_dict("records"):
         model = row["model"]
         offset = (models.index(model) - (len(models) - 1) / 2) * min(0.28, 0.8 / len(models))
-        y, colour, mark = (
-            levels.index(row["condition"]) + offset,
-            model_colour(model),
-            model_marker(model),
-        )
+        y = levels.index(row["condition"]) + offset
+        colour, mark = model_colour(model), model_marker(model)
         axes.hlines(y, 100 * row["low"], 100 * row["high"], color=colour, linewidth=1.3)
         control = 100 * controls[model, row["control"]]
         axes.plot(control, y, mark, color=colour, markersize=8, markerfacecolor="white")
@@ -90,16 +87,13 @@ def perturbation_figure(scored: pd.DataFrame, pictures: Callable[[str], list[Pix
     for panels, row, (before, after) in zip(grid, examples, pairs, strict=True):
         change = after[0].astype(np.int16) - before[0]
         gain = 127 // max(int(np.abs(change).max()), 1)
-        shown = {
-            f"Source; right answer {row['answer']}\n{_quoted(row['clean_reply'])}": before[0],
-            f"{condition_name(row['condition'])}: {row['outcome']}\n{_quoted(row['reply'])}": after[
-                0
-            ],
-            f"Difference × {gain}\nat most {row['largest_change']:.0f} of 255 levels": (
-                128 + gain * change
-            ).astype(np.uint8),
-        }
-        for axes, (title, pixels) in zip(panels, shown.items(), strict=True):
+        titles = (
+            f"Source; right answer {row['answer']}\n{_quoted(row['clean_reply'])}",
+            f"{condition_name(row['condition'])}: {row['outcome']}\n{_quoted(row['reply'])}",
+            f"Difference × {gain}\nat most {row['largest_change']:.0f} of 255 levels",
+        )
+        shown = before[0], after[0], (128 + gain * change).astype(np.uint8)
+        for axes, title, pixels in zip(panels, titles, shown, strict=True):
             # Every few pixels, because averaging them would blur the perturbation to grey.
             stride = max(pixels.shape[1] // 400, 1)
             axes.imshow(pixels[::stride, ::stride], interpolation="nearest")

@@ -10,7 +10,7 @@ from drivetrust.runs._samples import Samples
 from drivetrust.views._cards import Card, card, clean_sample, run_pictures
 from drivetrust.views._pages import render
 from drivetrust.views.report._masking import Mask
-from drivetrust.views.report._sections import Table, section, title_of
+from drivetrust.views.report._sections import Section, Table, section, title_of
 
 REPORT = "report.html"
 _FAILURES_OF_A_DIMENSION = 3
@@ -51,7 +51,7 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
     return run.folder / REPORT
 
 
-def _has_content(each: Any) -> bool:
+def _has_content(each: Section) -> bool:
     return bool(each.findings or each.figures or each.tables)
 
 
