@@ -12,14 +12,14 @@ from scipy import ndimage, stats
 
 from drivetrust import corrupt
 from drivetrust._errors import UserError
-from drivetrust.imaging import (
+from drivetrust.imaging import _conditions, _formulas
+from drivetrust.imaging._conditions import (
     DEFENCES,
     FURTHER_CONDITIONS,
     PAPER_CONDITIONS,
-    _conditions,
-    _formulas,
+    as_condition,
+    transform,
 )
-from drivetrust.imaging._conditions import as_condition, transform
 from drivetrust.imaging._files import ImageFile
 from drivetrust.imaging._recipes import ImageRecipe
 

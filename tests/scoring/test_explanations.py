@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from drivetrust.planning import with_embedding_similarity
+from drivetrust.planning._scored import with_embedding_similarity
 from drivetrust.scoring import _embeddings
 from drivetrust.scoring._explanations import flip_kind, hedges, is_flip, jaccard, scenario_of
 

@@ -1,1 +1,3 @@
 """Params, run folders, papermill and the command line."""
+
+__all__ = ()

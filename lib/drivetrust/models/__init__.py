@@ -1,1 +1,3 @@
 """Answerers and planners."""
+
+__all__ = ()

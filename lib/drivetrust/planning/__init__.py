@@ -39,7 +39,7 @@ from drivetrust.planning._measures import POOLED, side_by_side
 from drivetrust.planning._noise_response import dose_response, dose_response_fits
 from drivetrust.planning._outputs import output_table, sample_table, worst_clips
 from drivetrust.planning._recorded import read_plans
-from drivetrust.planning._scored import score_plans, with_embedding_similarity
+from drivetrust.planning._scored import score_plans
 from drivetrust.planning._trials import defence_trials, plan_trials, restored_plans, sample_trials
 
 __all__ = [
@@ -82,6 +82,5 @@ __all__ = [
     "seeding_table",
     "side_by_side",
     "similarity_correlations",
-    "with_embedding_similarity",
     "worst_clips",
 ]

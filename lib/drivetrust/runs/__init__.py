@@ -1,1 +1,3 @@
 """Run folders: writing them and reading them back."""
+
+__all__ = ()

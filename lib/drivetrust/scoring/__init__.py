@@ -1,1 +1,3 @@
 """From raw replies to outcomes."""
+
+__all__ = ()

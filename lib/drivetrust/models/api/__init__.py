@@ -1,1 +1,3 @@
 """Models behind an OpenAI-compatible API."""
+
+__all__ = ()

@@ -1,1 +1,3 @@
 """The six models that AutoTrust evaluates, with its prompt templates and decoding."""
+
+__all__ = ()

@@ -1,1 +1,3 @@
 """Models that run in another Python environment."""
+
+__all__ = ()

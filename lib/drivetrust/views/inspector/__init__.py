@@ -1,5 +1,5 @@
 """Widgets for going from a run's summaries to the samples behind them."""
 
-from drivetrust.views.inspector._inspector import Inspector
+from drivetrust.views.inspector._inspector import Inspector as Inspector
 
-__all__ = ["Inspector"]
+__all__ = ()

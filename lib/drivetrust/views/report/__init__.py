@@ -1,5 +1,5 @@
 """One self-contained page about a run, for someone who will not open Jupyter."""
 
-from drivetrust.views.report._report import write_report
+from drivetrust.views.report._report import write_report as write_report
 
-__all__ = ["write_report"]
+__all__ = ()
