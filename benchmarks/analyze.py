@@ -7,7 +7,6 @@ costlier case, and no two explanations are equal unless they belong to one clip.
 """
 
 import json
-import platform
 import subprocess
 import sys
 import tempfile
@@ -19,6 +18,7 @@ import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
+from machine import describe_machine
 
 from drivetrust.imaging._conditions import PAPER_CONDITIONS
 
@@ -86,7 +86,7 @@ def measure(path):
 
 
 def main():
-    print(f"{platform.platform()}, {psutil.cpu_count()} cores")
+    print(describe_machine())
     passed = True
     with tempfile.TemporaryDirectory() as folder:
         for suffix in sys.argv[1:] or ["jsonl", "parquet"]:

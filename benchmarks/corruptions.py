@@ -5,17 +5,14 @@
 Both sides get one thread, and each figure is the median CPU time of several calls.
 """
 
-import os
-import platform
-import re
 import sys
 import time
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pandas as pd
+from machine import describe_machine
 
 from drivetrust import corrupt
 from drivetrust.imaging._conditions import PAPER_CONDITIONS, as_condition
@@ -65,20 +62,12 @@ def measure(image, name):
     }
 
 
-def processor():
-    about = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", about.read_text()) if about.exists() else None
-    return named[1] if named else platform.processor() or platform.machine()
-
-
 def main():
     cv2.setNumThreads(1)
     image = np.random.default_rng(1).integers(0, 256, (1080, 1920, 3), np.uint8)
     table = pd.DataFrame({name: measure(image, name) for name in PAPER_CONDITIONS}).T
     speedup = table.float64_ms.sum() / table.drivetrust_ms.sum()
-    print(
-        f"{processor()}, {os.cpu_count()} cores; NumPy {np.__version__}, OpenCV {cv2.__version__}"
-    )
+    print(f"{describe_machine()}; NumPy {np.__version__}, OpenCV {cv2.__version__}")
     print(table.round(4).to_string())
     print(f"Together {speedup:.1f} times as fast; the target is {TARGET}.")
     return 0 if speedup >= TARGET and table.distance.max() < TOLERANCE else 1

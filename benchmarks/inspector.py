@@ -4,7 +4,6 @@ The times are the kernel's, and leave out importing the package and the browser'
 """
 
 import os
-import platform
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from machine import describe_machine
 
 import drivetrust
 from drivetrust.trust import robustness
@@ -56,7 +56,7 @@ def timed(label: str, action: Callable[[], object]) -> None:
 
 
 def main() -> None:
-    print(f"{platform.platform()}, {os.cpu_count()} cores; {ROWS:,} rows of {MODELS} models")
+    print(f"{describe_machine()}; {ROWS:,} rows of {MODELS} models")
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["DRIVETRUST_CACHE"] = str(Path(scratch, "cache"))
         run, inspect, opened = large_run(Path(scratch, "run")), drivetrust.inspect, []

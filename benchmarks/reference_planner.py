@@ -1,11 +1,11 @@
 """CPU time of rendering a clip, and of one call of each packaged planner, on one thread."""
 
-import platform
 import time
 
 import cv2
 import numpy as np
 import torch
+from machine import describe_machine
 
 from drivetrust.data._clip import Seeds
 from drivetrust.models.reference._planners import load_history_planner, load_reference_planner
@@ -21,7 +21,7 @@ def report(what: str, since: float) -> None:
 def main() -> None:
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
-    print(f"{platform.platform()}, {torch.backends.cpu.get_cpu_capability()}; {CLIPS} clips")
+    print(f"{describe_machine()}, {torch.backends.cpu.get_cpu_capability()}; {CLIPS} clips")
     start = time.process_time()
     observations = [
         clip.observe(np.array([[frame.load() for frame in clip.frames[0]]]))

@@ -5,12 +5,13 @@ Rows are laid out as in an AutoTrust answer file, and half of the replies are pr
 
 import json
 import os
-import platform
 import random
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from machine import describe_machine
 
 THINGS = ["car", "bus", "truck", "bicycle", "barrier", "trailer", "pedestrian", "traffic cone"]
 
@@ -57,7 +58,7 @@ def measure(rows: int, folder: Path) -> float:
 
 if __name__ == "__main__":
     largest = int(sys.argv[1]) if len(sys.argv) > 1 else 500_000
-    print(f"{platform.platform()}, {platform.processor()}, {os.cpu_count()} cores")
+    print(describe_machine())
     with tempfile.TemporaryDirectory() as scratch:
         small, large = (measure(rows, Path(scratch)) for rows in (largest // 10, largest))
     print(f"Ten times the rows take {large / small:.1f} times as long.")
