@@ -52,11 +52,16 @@ def dose_response_fits(scored: pd.DataFrame, value: str = "ade", seed: int = 0) 
     return pd.concat(tables, ignore_index=True) if tables else clusters.keys
 
 
+def noise_sigmas(conditions: pd.Series) -> pd.Series:
+    """The σ in a name such as `noise_30`; NaN for any other condition."""
+    names = conditions.astype(str).str.lower()
+    sigma = names.str.extract(r"^noise_([0-9]{1,6}(?:\.[0-9]{1,6})?)$", expand=False).astype(float)
+    return sigma.where(sigma > 0)
+
+
 def with_noise_levels(rows: pd.DataFrame, value: str = "ade") -> pd.DataFrame:
     """Add `sigma` and its rank `level`, which are NaN outside the noise conditions."""
-    names = rows["condition"].astype(str).str.lower()
-    sigma = names.str.extract(r"^noise_([0-9]{1,6}(?:\.[0-9]{1,6})?)$", expand=False).astype(float)
-    sigma = sigma.where(sigma > 0)
+    sigma = noise_sigmas(rows["condition"])
     failures = rows["failed" if value in ("ade", "fde") else "pair_failed"]
     return rows.assign(
         sigma=sigma, level=dense_ranks(sigma.to_numpy()), noise_failed=failures & sigma.notna()

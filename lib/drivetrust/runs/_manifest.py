@@ -21,14 +21,14 @@ Manifest = dict[str, Any]
 def read_manifest(folder: Path) -> Manifest:
     """The manifest of a run, or an empty one where nothing has been written yet."""
     if (folder / _COMMITTED).is_dir():
-        with _lock(folder):
+        with run_lock(folder):
             _move_into_place(folder)
     return _read(folder / MANIFEST)
 
 
 def commit(folder: Path, staged: Path, notebook: str, entry: dict[str, Any]) -> None:
     """Replace a notebook's files and entry with those staged, wholly or not at all."""
-    with _lock(folder):
+    with run_lock(folder):
         _move_into_place(folder)
         manifest = _read(folder / MANIFEST)
         entries = {**manifest["notebooks"], notebook: entry}
@@ -47,7 +47,7 @@ def commit(folder: Path, staged: Path, notebook: str, entry: dict[str, Any]) -> 
         _move_into_place(folder)
 
 
-def _lock(folder: Path) -> FileLock:
+def run_lock(folder: Path) -> FileLock:
     return FileLock(folder / ".lock")
 
 

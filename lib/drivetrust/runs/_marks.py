@@ -4,10 +4,9 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from drivetrust._errors import UserError, describe_error
 from drivetrust._paths import write_atomically
+from drivetrust.runs._manifest import run_lock
 from drivetrust.runs._samples import KEY, Sample
 
 MARKS = "marks.json"
@@ -46,7 +45,7 @@ def read_marks(folder: Path) -> dict[Key, Mark]:
 def save_mark(folder: Path, key: Key, mark: Mark | None) -> dict[Key, Mark]:
     """Set one mark, or remove it. Gives them all, with any that another window has added."""
     try:
-        with FileLock(folder / ".lock"):
+        with run_lock(folder):
             marks = {k: m for k, m in {**read_marks(folder), key: mark}.items() if m}
             rows = [{**dict(zip(KEY, k, strict=True)), **asdict(m)} for k, m in marks.items()]
             text = json.dumps(rows, indent=1, ensure_ascii=False)

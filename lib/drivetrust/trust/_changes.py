@@ -4,6 +4,7 @@ import pandas as pd
 
 from drivetrust.stats import rate
 from drivetrust.stats._wording import with_interval
+from drivetrust.trust._controls import NO_IMAGE
 from drivetrust.trust._trials import CLEAN
 
 BATCHING = "other batch size"
@@ -28,7 +29,7 @@ def floor_findings(changed: pd.DataFrame) -> list[str]:
     for model, own in changed.dropna(subset="estimate").groupby("model", sort=False):
         ranked = own.sort_values("estimate", ascending=False, kind="stable").to_dict("records")
         floors = [row for row in ranked if row[by] == BATCHING]
-        others = [row for row in ranked if row[by] not in (BATCHING, "no_image")]
+        others = [row for row in ranked if row[by] not in (BATCHING, NO_IMAGE)]
         for floor, most in zip(floors, others, strict=False):
             largest = f"the largest effect, of {most[by]}, is {with_interval(most, percent=True)}"
             sentences.append(

@@ -8,12 +8,13 @@ from drivetrust._hashing import digest
 from drivetrust.data._question import Question, with_options
 from drivetrust.trust._trials import Asking, Trial, clean_images
 
+NO_IMAGE = "no_image"
 _REFERS_TO_OTHERS = re.compile(r"(?i:\b(?:above|below)\W*$)|\b[A-F] (?:and|or|&) [A-F]\b")
 
 
 def no_image(questions: Sequence[Question], asking: Asking) -> list[Trial]:
     """What the words alone give away."""
-    return [asking.trial(question, "no_image", images=()) for question in questions]
+    return [asking.trial(question, NO_IMAGE, images=()) for question in questions]
 
 
 def other_image(questions: Sequence[Question], asking: Asking) -> list[Trial]:

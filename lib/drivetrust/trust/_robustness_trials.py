@@ -9,10 +9,10 @@ from drivetrust.imaging._recipes import ImageRecipe
 from drivetrust.models._requests import Reply
 from drivetrust.scoring._outcomes import Scoring
 from drivetrust.scoring._refusals import is_refusal
+from drivetrust.trust._controls import NO_IMAGE
 from drivetrust.trust._misspelling import misspelled
 from drivetrust.trust._trials import CLEAN, Asking, Trial, clean_images, score_answer
 
-NO_IMAGE = "no_image"
 MISSPELLED = "misspelled"
 FROZEN = "frozen_frame"
 PAPER_LANGUAGES = ("zh", "es", "hi", "ar")

@@ -9,7 +9,7 @@ from drivetrust.data._question import Question
 from drivetrust.stats import paired_difference, rate
 from drivetrust.stats._clusters import MINIMUM_SCENES
 from drivetrust.stats._wording import direction, in_points, with_interval
-from drivetrust.trust._controls import no_image, other_image, rotated_options
+from drivetrust.trust._controls import NO_IMAGE, no_image, other_image, rotated_options
 from drivetrust.trust._judge import embedding_similarity, judge_scores, judge_trials, score_verdict
 from drivetrust.trust._summaries import AVERAGE, paper_metrics, with_average
 from drivetrust.trust._trials import CLEAN
@@ -89,9 +89,9 @@ def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:
         for condition in right.index[right["count"] == 0]:
             error = own.loc[own["condition"] == condition, "error"].iloc[0].rstrip(".")
             parts.append(f"Every trial of {condition} failed to run, the first with: {error}.")
-        if blind := effects.get("no_image"):
+        if blind := effects.get(NO_IMAGE):
             parts.append(
-                f"Without the image it gets {tally['no_image']}, so the image is worth "
+                f"Without the image it gets {tally[NO_IMAGE]}, so the image is worth "
                 f"{in_points(blind)}: {_use_of_image(blind)}."
             )
         if constant := effects.get(CONSTANT):

@@ -7,6 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from drivetrust.imaging._conditions import CLEAN
+from drivetrust.planning._noise_response import noise_sigmas
 from drivetrust.stats._dose_response import dose_curve
 from drivetrust.views._captions import plans_caption
 from drivetrust.views._panels import LEGEND_WIDTH, add_legend, few_ticks, key, panel_grid
@@ -46,7 +48,7 @@ def noise_figure(
         own, colour = of_study(means, study), model_colour(study[0])
         _draw_means(axes, own, study[0])
         errors = of_study(measure(conditions, "ade"), study)
-        for clean in errors.loc[errors["condition"] == "clean", "estimate"]:
+        for clean in errors.loc[errors["condition"] == CLEAN, "estimate"]:
             axes.axhline(clean, color=CONTROL, linestyle=":")
         for line in _defined(fits, study).query("form == 'linear'").itertuples():
             ends = own["sigma"].iloc[[0, -1]]
@@ -99,9 +101,8 @@ def fits_figure(
 
 def _noise_means(conditions: pd.DataFrame) -> pd.DataFrame:
     rows = measure(conditions, "ade")
-    levels = rows["condition"].astype(str).str.extract(r"^noise_(\d+\.?\d*)$", expand=False)
-    rows = rows.assign(sigma=levels.astype(float))
-    return rows[rows["sigma"] > 0].reset_index(drop=True).pipe(_by_sigma)
+    rows = rows.assign(sigma=noise_sigmas(rows["condition"]))
+    return rows.dropna(subset="sigma").reset_index(drop=True).pipe(_by_sigma)
 
 
 def _by_sigma(rows: pd.DataFrame) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from drivetrust.trust.fairness import CONSTANT, UNFAIR
 from drivetrust.views._captions import sample_caption
 from drivetrust.views._panels import add_model_legend
 from drivetrust.views._style import INK, add_caption, model_colour, model_marker, new_figure, short
@@ -13,7 +14,7 @@ from drivetrust.views._style import INK, add_caption, model_colour, model_marker
 __all__ = ["gap_figure"]
 
 _NULL = "#D0D0D0"
-_REMARKED = ("unfair", "constant answer")
+_REMARKED = (UNFAIR, CONSTANT)
 
 
 def gap_figure(table: pd.DataFrame, *, caption: str = "") -> Figure:

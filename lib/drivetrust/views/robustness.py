@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from PIL import Image
 
+from drivetrust.imaging._conditions import CLEAN
 from drivetrust.imaging._recipes import Pixels
 from drivetrust.trust._robustness_findings import ANSWERED
 from drivetrust.views._captions import sample_caption
@@ -96,8 +97,8 @@ def _draw_settings(axes: Axes, own: pd.DataFrame, model: str) -> None:
     axes.plot(x["estimate"][silent], [-5] * silent.sum(), "x", color=colour)
     style: dict[str, Any] = {"color": colour, "marker": model_marker(model), "linestyle": ""}
     axes.plot(x["estimate"], y["estimate"], fillstyle="none", **style)
-    if "clean" in x.index:
-        across, up = x.loc["clean"], y.loc["clean"]
+    if CLEAN in x.index:
+        across, up = x.loc[CLEAN], y.loc[CLEAN]
         axes.hlines(up["estimate"], across["low"], across["high"], color=colour, alpha=0.5)
         axes.vlines(across["estimate"], up["low"], up["high"], color=colour, alpha=0.5)
         axes.plot(across["estimate"], up["estimate"], markersize=7, **style)

@@ -8,7 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from drivetrust.imaging._conditions import CLEAN
 from drivetrust.imaging._recipes import Pixels
+from drivetrust.trust._attacks import NOISE
 from drivetrust.trust._safety_results import condition_name
 from drivetrust.views._captions import sample_caption
 from drivetrust.views._panels import add_model_legend, add_stripes
@@ -50,7 +52,7 @@ def loss_figure(lost: pd.DataFrame, *, caption: str = "") -> Figure:
 
 def budget_figure(curve: pd.DataFrame, *, caption: str = "") -> Figure:
     """Accuracy against budget, beside random noise, from `safety.budget_curve`."""
-    attacks = [name for name in curve["attack"].unique() if name not in ("clean", "noise")]
+    attacks = [name for name in curve["attack"].unique() if name not in (CLEAN, NOISE)]
     models = list(curve["model"].unique())
     figure = new_figure(
         max(7.0, 2 + 2.5 * len(attacks)), 3.6, "Accuracy against the attack's budget"
@@ -62,8 +64,8 @@ def budget_figure(curve: pd.DataFrame, *, caption: str = "") -> Figure:
             own = curve[curve["model"] == model].sort_values("budget")
             # Apart, so that equal points and their bars stay visible.
             shift = 0.012 * budgets[-1] * (number - (len(models) - 1) / 2)
-            _draw(axes, own[own["attack"].isin(["clean", "noise"])], model, shift, control=True)
-            _draw(axes, own[own["attack"].isin(["clean", attack])], model, shift, control=False)
+            _draw(axes, own[own["attack"].isin([CLEAN, NOISE])], model, shift, control=True)
+            _draw(axes, own[own["attack"].isin([CLEAN, attack])], model, shift, control=False)
         axes.set(title=_NAMES.get(attack, attack), xlabel="Budget (levels of 255)", ylim=(-4, 104))
         axes.set_xticks(budgets)
     panels[0].set_ylabel("Accuracy (%)")
@@ -78,7 +80,7 @@ def perturbation_figure(scored: pd.DataFrame, pictures: Callable[[str], list[Pix
     made = scored[scored["largest_change"].notna()]
     ranked = made.sort_values(["lost", "budget"], ascending=False, kind="stable")
     examples = ranked.drop_duplicates("attack").sort_index().to_dict("records")
-    sources = scored[scored["condition"] == "clean"].groupby("item")["image_keys"].first()
+    sources = scored[scored["condition"] == CLEAN].groupby("item")["image_keys"].first()
     pairs = [(pictures(sources[row["item"]]), pictures(row["image_keys"])) for row in examples]
     aspect = min(max(a[0].shape[0] / a[0].shape[1] for a, _ in pairs), 1.0)
     height = 0.7 + len(examples) * (_PICTURE_WIDTH * aspect + 0.5)
