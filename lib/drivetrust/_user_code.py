@@ -38,6 +38,12 @@ def import_function(path: Path, name: str) -> Callable[..., Any]:
     return function
 
 
+def imported(entry: Any, base: Path) -> Any:
+    """The function, if `entry` names one as `python:FILE.py:NAME`; otherwise `entry` itself."""
+    is_named = isinstance(entry, str) and entry.startswith("python:")
+    return import_function(*locate(entry, base)) if is_named else entry
+
+
 def _forget_neighbours(folder: Path, sources: Iterable[str]) -> None:
     """So that the modules beside a file are read afresh, and not those of another folder."""
     names = {source.partition("/")[0].removesuffix(".py") for source in sources}

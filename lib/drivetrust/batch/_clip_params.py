@@ -5,25 +5,19 @@ from typing import Annotated, Any, Self
 from pydantic import (
     Field,
     NonNegativeInt,
-    PlainSerializer,
-    PlainValidator,
     PositiveFloat,
     PositiveInt,
-    ValidationInfo,
-    field_validator,
     model_validator,
 )
 
 from drivetrust._errors import UserError
-from drivetrust._schema import UserPath, base_folder
-from drivetrust._user_code import import_function, locate
-from drivetrust.batch._params import Limit, ModelParams, require_distinct
+from drivetrust._schema import UserPath
+from drivetrust.batch._params import Limit, ModelParams, as_if_given
 from drivetrust.data._clip import Clip
 from drivetrust.data._footage import find_frames, find_videos, footage_clips
 from drivetrust.data._nuscenes import read_nuscenes
 from drivetrust.data._physical_ai import PhysicalAi
 from drivetrust.data._track import ClipShape
-from drivetrust.imaging._conditions import Condition, as_condition
 from drivetrust.models._planners import PlannerEntry
 from drivetrust.world._clips import world_clips
 
@@ -115,34 +109,14 @@ class ClipSource(ClipShape):
         )
 
 
-def _condition(entry: Any, info: ValidationInfo) -> Condition:
-    try:
-        if isinstance(entry, str) and entry.startswith("python:"):
-            entry = import_function(*locate(entry, base_folder(info)))
-        return as_condition(entry)
-    except UserError as error:
-        raise ValueError(str(error)) from None
-
-
-ConditionEntry = Annotated[
-    Condition, PlainValidator(_condition), PlainSerializer(lambda condition: condition.name)
-]
-
-
 class ClipParams(ModelParams):
-    planners: list[PlannerEntry] = Field(["reference"], min_length=1, validate_default=True)
-    clips: list[ClipSource] = Field([{"rendered": 60}], min_length=1, validate_default=True)
+    planners: list[PlannerEntry] = as_if_given(["reference"], min_length=1)
+    clips: list[ClipSource] = as_if_given([{"rendered": 60}], min_length=1)
     limit: Limit = None
     subset: Limit = None
     """How many of the clips the costlier stages use."""
     paper_seed: NonNegativeInt | None = None
     thumbnails: NonNegativeInt = 300
-
-    @field_validator("planners", "clips")
-    @classmethod
-    def _distinct(cls, entries: list[Any]) -> list[Any]:
-        require_distinct(entry.label for entry in entries)
-        return entries
 
     def problems(self) -> list[str]:
         problems = super().problems() + [p for source in self.clips for p in source.problems()]

@@ -17,11 +17,13 @@ from pydantic import (
 
 from drivetrust._errors import UserError
 from drivetrust._schema import base_folder
-from drivetrust._user_code import import_function, locate
-from drivetrust.batch._clip_params import ClipParams, ConditionEntry
-from drivetrust.batch._params import require_distinct
+from drivetrust._user_code import imported
+from drivetrust.batch._clip_params import ClipParams, ClipSource
+from drivetrust.batch._condition_params import ConditionEntry, besides_clean
+from drivetrust.batch._datasets import QuestionSource
+from drivetrust.batch._params import as_if_given, require_distinct
 from drivetrust.batch._question_params import QuestionParams
-from drivetrust.imaging._conditions import CLEAN, PAPER_CONDITIONS, Condition
+from drivetrust.imaging._conditions import PAPER_CONDITIONS, Condition
 from drivetrust.models._jobs import ModelSpec
 from drivetrust.models._parse import AnswererEntry
 from drivetrust.planning.monitors._alarms import BASELINE, COMBINED, PAIRED, SURROGATE
@@ -45,8 +47,7 @@ def _name(function: Callable[..., object]) -> str:
 
 def _monitor(entry: Any, info: ValidationInfo) -> Monitor:
     try:
-        if isinstance(entry, str) and entry.startswith("python:"):
-            entry = import_function(*locate(entry, base_folder(info)))
+        entry = imported(entry, base_folder(info))
     except UserError as error:
         raise ValueError(str(error)) from None
     if not callable(entry):
@@ -65,47 +66,33 @@ MonitorEntry = Annotated[Monitor, PlainValidator(_monitor), PlainSerializer(_nam
 RequirementEntry = Annotated[Requirement, PlainValidator(_requirement), PlainSerializer(str)]
 
 
-def _parsed(default: object) -> Any:
-    return Field(default, validate_default=True)
-
-
 class MonitorsParams(ClipParams, QuestionParams):
     tasks: list[Task] = Field(list(get_args(Task)), min_length=1)
-    conditions: list[ConditionEntry] = _parsed(list(PAPER_CONDITIONS))
+    conditions: list[ConditionEntry] = as_if_given(list(PAPER_CONDITIONS))
     moments: int = Field(4, ge=1, le=64)
     onset: PositiveInt = 1
     monitors: list[MonitorEntry] = []
-    probe: ConditionEntry = _parsed("noise_10")
+    probe: ConditionEntry = as_if_given("noise_10")
     consensus: int = Field(3, ge=2)
     embeddings: bool = True
     threshold: PositiveFloat = 5.0
     harm: PositiveFloat = 2.0
     false_alarms: float = Field(0.1, gt=0, lt=1)
-    filters: list[ConditionEntry] = _parsed(["bilateral", "gaussian_3", "median_3"])
-    levels: list[ConditionEntry] = _parsed(list(_LEVELS))
-    requirement: RequirementEntry = _parsed("delta_ade < 0.2")
+    filters: list[ConditionEntry] = as_if_given(["bilateral", "gaussian_3", "median_3"])
+    levels: list[ConditionEntry] = as_if_given(list(_LEVELS))
+    requirement: RequirementEntry = as_if_given("delta_ade < 0.2")
     ceiling: PositiveFloat | None = None
     models: list[AnswererEntry] = []
     answerer_levels: list[ConditionEntry] | None = None
     accuracy_drop: float = Field(0.05, gt=0, lt=1)
     thumbnails: NonNegativeInt = 60
 
-    @field_validator("planners", "clips", "models", "datasets")
-    @classmethod
-    def _distinct(cls, entries: list[Any]) -> list[Any]:
-        require_distinct(entry.label for entry in entries)
-        return entries
-
     @field_validator("conditions", "filters", "levels", "answerer_levels")
     @classmethod
     def _besides_clean(cls, conditions: list[Condition] | None) -> list[Condition] | None:
-        if conditions is None:
-            return None
-        distinct = [one for one in dict.fromkeys(conditions) if one.name != CLEAN]
-        if not distinct:
+        distinct = besides_clean(conditions)
+        if distinct == []:
             raise ValueError("name at least one besides clean, or leave its task out of `tasks`.")
-        if len({one.name for one in distinct}) < len(distinct):
-            raise ValueError("two functions have the same name; give each its own.")
         return distinct
 
     @model_validator(mode="after")
@@ -136,6 +123,10 @@ class MonitorsParams(ClipParams, QuestionParams):
         return self.planners * self.uses_planners + self.models * self.uses_answerers
 
     def problems(self) -> list[str]:
-        sources = [*self.clips * self.uses_planners, *self.datasets * self.uses_answerers]
-        problems = [p for part in [*self.models_used(), *sources] for p in part.problems()]  # type: ignore[attr-defined]
+        parts: list[ModelSpec | ClipSource | QuestionSource] = [
+            *self.models_used(),
+            *self.clips * self.uses_planners,
+            *self.datasets * self.uses_answerers,
+        ]
+        problems = [problem for part in parts for problem in part.problems()]
         return problems + self.missing_poses() * self.uses_planners

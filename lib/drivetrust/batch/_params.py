@@ -25,6 +25,11 @@ Limit = Annotated[PositiveInt | None, BeforeValidator(lambda v: None if v == "al
 """A count, or `all`."""
 
 
+def as_if_given(default: object, **limits: Any) -> Any:
+    """A field whose default is written, and parsed, as a user's value would be."""
+    return Field(default, validate_default=True, **limits)
+
+
 class Params(Schema):
     name: str = Field("study", pattern=r"^[^/\\:*?\"<>|.][^/\\:*?\"<>|]*$")
     out: UserPath | None = None
@@ -73,6 +78,12 @@ class ModelParams(Params):
     batch_size: PositiveInt | None = None
     workers: PositiveInt | None = None
     ray_address: str | None = None
+
+    @field_validator("models", "datasets", "planners", "clips", check_fields=False)
+    @classmethod
+    def _have_distinct_labels(cls, entries: list[Any]) -> list[Any]:
+        require_distinct(entry.label for entry in entries)
+        return entries
 
     def problems(self) -> list[str]:
         lacks_ray = (self.workers or self.ray_address) and not find_spec("ray")

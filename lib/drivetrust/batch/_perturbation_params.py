@@ -1,13 +1,14 @@
 """The parameters of the perturbation study."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import PositiveFloat, PositiveInt, field_validator, model_validator
 
 from drivetrust._schema import UserPath
-from drivetrust.batch._clip_params import ClipParams, ConditionEntry
-from drivetrust.batch._params import require_distinct
-from drivetrust.imaging._conditions import CLEAN, DEFENCES, PAPER_CONDITIONS, Condition
+from drivetrust.batch._clip_params import ClipParams
+from drivetrust.batch._condition_params import ConditionEntry, besides_clean
+from drivetrust.batch._params import as_if_given, require_distinct
+from drivetrust.imaging._conditions import DEFENCES, PAPER_CONDITIONS, Condition
 from drivetrust.models._jobs import ModelSpec
 from drivetrust.models._planners import PlannerEntry
 
@@ -17,33 +18,20 @@ Ablation = Literal["one_token", "empty_explanation"]
 _TABLE_9 = ("noise_30", "noise_70", "dark", "fog_heavy")
 
 
-def _parsed(*defaults: str) -> Any:
-    return Field(list(defaults), validate_default=True)
-
-
 class PerturbationParams(ClipParams):
     recorded: UserPath | None = None
-    baselines: list[PlannerEntry] = _parsed("baseline:constant_velocity", "baseline:history")
-    conditions: list[ConditionEntry] = _parsed(*PAPER_CONDITIONS)
+    baselines: list[PlannerEntry] = as_if_given(["baseline:constant_velocity", "baseline:history"])
+    conditions: list[ConditionEntry] = as_if_given(list(PAPER_CONDITIONS))
     controls: list[Control] = ["reseeded", "single_stream", "blackout"]
     ablations: list[Ablation] = ["one_token", "empty_explanation"]
-    defences: list[ConditionEntry] = _parsed(*DEFENCES)
+    defences: list[ConditionEntry] = as_if_given(list(DEFENCES))
     defended: list[ConditionEntry] | None = None
     samples: PositiveInt = 1
     threshold: PositiveFloat = 5.0
     minimum_group: PositiveInt = 1
     embeddings: bool = True
 
-    @field_validator("conditions", "defences", "defended")
-    @classmethod
-    def _without_clean(cls, conditions: list[Condition] | None) -> list[Condition] | None:
-        """Clean is always run, and a condition named twice is run once."""
-        if conditions is None:
-            return None
-        distinct = [one for one in dict.fromkeys(conditions) if one.name != CLEAN]
-        if len({one.name for one in distinct}) < len(distinct):
-            raise ValueError("two corruptions have the same name; give each function its own.")
-        return distinct
+    _besides_clean = field_validator("conditions", "defences", "defended")(besides_clean)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
