@@ -98,7 +98,7 @@ _SCENARIOS = {
 SCENARIOS = (*_SCENARIOS, "Other")
 
 
-class _Meaning(NamedTuple):
+class Meaning(NamedTuple):
     actions: frozenset[str]
     objects: tuple[str, ...]  # in order of mention
     details: frozenset[str]
@@ -138,7 +138,7 @@ def flip_kind(clean: str, perturbed: str) -> str | None:
     """
     if not is_flip(clean, perturbed):
         return None
-    before, after = _meaning(clean), _meaning(perturbed)
+    before, after = meaning_of(clean), meaning_of(perturbed)
     if before.actions != after.actions:
         return "action"
     if set(before.objects) != set(after.objects):
@@ -154,7 +154,7 @@ def _words(text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _meaning(explanation: str) -> _Meaning:
+def meaning_of(explanation: str) -> Meaning:
     words = _words(explanation)
     # Verbs in a sentence's reason describe what others do: "stop because the car is turning".
     sentences = map(_words, re.split(r"[.;!?\n]", explanation))
@@ -167,7 +167,7 @@ def _meaning(explanation: str) -> _Meaning:
     present = (name for name in _concepts(_OBJECTS, words) if not name.startswith("not "))
     # The "slow" of "slow down" is the planner's own action, and describes no object.
     details = _concepts(_DETAILS, _ACTIONS.sub("", words, count=1))
-    return _Meaning(frozenset(actions), tuple(dict.fromkeys(present)), frozenset(details))
+    return Meaning(frozenset(actions), tuple(dict.fromkeys(present)), frozenset(details))
 
 
 def _concepts(lexicon: re.Pattern[str], words: str) -> list[str]:

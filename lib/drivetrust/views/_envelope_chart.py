@@ -1,5 +1,7 @@
 """The operating envelope as one chart: scenarios down, and each corruption's levels across."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -55,8 +57,8 @@ def _draw(axes: Axes, cells: pd.DataFrame) -> None:
         digits = 2 if abs(cell.mean) < 10 else 0
         text = "–" if np.isnan(cell.mean) else f"{round(cell.mean, digits) + 0.0:.{digits}f}"
         ink = "white" if cell.verdict == HOLDS else INK
-        look = {"ha": "center", "va": "center", "fontsize": 7, "in_layout": False}
-        axes.text(x, y, text + "*" * bool(cell.failed), color=ink, **look)  # type: ignore[arg-type]
+        look: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 7, "in_layout": False}
+        axes.text(x, y, text + "*" * bool(cell.failed), color=ink, **look)
     axes.imshow(colours, aspect="auto", interpolation="none")
     for start in np.flatnonzero(ladders["level"] == 1)[1:]:
         axes.axvline(start - 0.5, color="white", linewidth=5)

@@ -26,7 +26,7 @@ _LEAST_VARIANCE = 1e-3
 Embed = Callable[[Sequence[str]], np.ndarray | None]
 
 
-def with_scenarios(scored: pd.DataFrame) -> pd.DataFrame:
+def with_own_scenarios(scored: pd.DataFrame) -> pd.DataFrame:
     """The data's own `scenario` where it has one, and otherwise that of the clean explanation."""
     if "clip_scenario" not in scored:
         return scored
@@ -36,7 +36,7 @@ def with_scenarios(scored: pd.DataFrame) -> pd.DataFrame:
 def with_events(scored: pd.DataFrame, harm: float) -> pd.DataFrame:
     """Add `deviation`, the paper's event, and `harm`: an ADE of more than so many metres."""
     harmful = (scored["ade"] > harm).astype(float).mask(scored["ade"].isna())
-    return with_scenarios(scored).assign(**{DEVIATION: scored["tail"], HARM: harmful})
+    return with_own_scenarios(scored).assign(**{DEVIATION: scored["tail"], HARM: harmful})
 
 
 def raise_alarms(watched: pd.DataFrame, rate: float, embed: Embed | None = None) -> pd.DataFrame:

@@ -66,11 +66,11 @@ def causal_split(forced: pd.DataFrame) -> pd.DataFrame:
     """
     rows = []
     for labels, cells, clean in _cells(perturbed(forced), forced):
-        start = clean.get(_OWN_WORDS)
-        paths = [cells.get(name) for name in (_OWN_WORDS, _CLEAN_PIXELS, _CLEAN_WORDS)]
-        row = {**labels, "pair_failed": any(path is None for path in (start, *paths))}
-        if not row["pair_failed"]:
-            total, words, bypass = (np.ravel(path) - np.ravel(start) for path in paths)  # type: ignore[arg-type]
+        crossed = (_OWN_WORDS, _CLEAN_PIXELS, _CLEAN_WORDS)
+        is_whole = _OWN_WORDS in clean and all(name in cells for name in crossed)
+        row = {**labels, "pair_failed": not is_whole}
+        if is_whole:
+            total, words, bypass = (np.ravel(cells[name] - clean[_OWN_WORDS]) for name in crossed)
             row["total"] = length = np.linalg.norm(total)
             for name, part in zip(PARTS, (words, bypass, total - words - bypass), strict=True):
                 row[name] = np.linalg.norm(part)

@@ -12,7 +12,7 @@ from drivetrust._errors import UserError
 from drivetrust._schema import suggestion
 from drivetrust.imaging._conditions import CLEAN, Condition, ConditionLike, as_condition
 from drivetrust.planning._scored import STUDY
-from drivetrust.planning.monitors._alarms import with_scenarios
+from drivetrust.planning.monitors._alarms import with_own_scenarios
 from drivetrust.planning.monitors._consequences import CONSEQUENCES
 from drivetrust.stats._betting import p_mean_below
 from drivetrust.stats._clusters import MINIMUM_SCENES
@@ -82,7 +82,7 @@ def planner_envelope(
     """
     if isinstance(requirement, str):
         requirement = Requirement.parse(requirement)
-    rows = with_scenarios(scored)
+    rows = with_own_scenarios(scored)
     # Without a clean plan there is nothing that the corruption could have spoilt.
     spoilt = rows["failed"] & ~_of_clean(rows, "failed").astype(bool)
     return envelope(rows.assign(failed=spoilt), levels, replace(requirement, ceiling=ceiling))

@@ -9,7 +9,7 @@ import numpy as np
 from drivetrust.imaging._conditions import ConditionLike, as_condition
 from drivetrust.models._plans import Plan
 from drivetrust.planning.monitors._moment import Moment, Monitor
-from drivetrust.scoring._explanations import _meaning, jaccard
+from drivetrust.scoring._explanations import jaccard, meaning_of
 
 _Spread = Callable[[Sequence[Plan]], float | None]
 
@@ -94,4 +94,4 @@ def _contradiction(now: Moment) -> float | None:
         "left": min(1 - path[:, 1].max() / _SIDESTEP, 1),
         "right": min(1 + path[:, 1].min() / _SIDESTEP, 1),
     }
-    return float(max([0, *(shortfalls.get(action, 0) for action in _meaning(said).actions)]))
+    return float(max([0, *(shortfalls.get(action, 0) for action in meaning_of(said).actions)]))
