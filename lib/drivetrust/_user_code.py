@@ -17,7 +17,7 @@ imported_files: set[str] = set()
 _folders: list[Path] = []
 
 
-def locate(reference: str, base: Path) -> tuple[Path, str]:
+def locate_function(reference: str, base: Path) -> tuple[Path, str]:
     """The file and the name in `python:FILE.py:NAME`."""
     file, _, name = reference.removeprefix("python:").rpartition(":")
     if not file.endswith(".py") or not name.isidentifier():
@@ -41,7 +41,7 @@ def import_function(path: Path, name: str) -> Callable[..., Any]:
 def imported(entry: Any, base: Path) -> Any:
     """The function, if `entry` names one as `python:FILE.py:NAME`; otherwise `entry` itself."""
     is_named = isinstance(entry, str) and entry.startswith("python:")
-    return import_function(*locate(entry, base)) if is_named else entry
+    return import_function(*locate_function(entry, base)) if is_named else entry
 
 
 def _forget_neighbours(folder: Path, sources: Iterable[str]) -> None:

@@ -15,7 +15,7 @@ from drivetrust.batch._datasets import QuestionSource
 from drivetrust.batch._question_study import QuestionStudy
 from drivetrust.data._options import split_options
 from drivetrust.data._question import Question
-from drivetrust.data._scenes import locate
+from drivetrust.data._scenes import locate_image
 from drivetrust.imaging._conditions import CLEAN, as_condition
 from drivetrust.imaging._files import ImageFile
 from drivetrust.imaging._recipes import ImageSource
@@ -169,7 +169,7 @@ class Replay:
             self._places[place] = _where_images_are(self._params(sample), sample["dataset"])
         found = self._places[place]
         if isinstance(found, Path):
-            return ImageFile(locate(name, found), name)
+            return ImageFile(locate_image(name, found), name)
         return found.get(checksum)
 
     def _params(self, sample: Sample) -> dict[str, Any]:

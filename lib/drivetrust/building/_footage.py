@@ -8,7 +8,7 @@ from drivetrust._errors import UserError
 from drivetrust._hashing import digest
 from drivetrust.building._written import Frame
 from drivetrust.data._footage import find_frames, find_videos
-from drivetrust.data._scenes import locate, scene_of
+from drivetrust.data._scenes import locate_image, scene_of
 from drivetrust.data._tables import read_rows
 from drivetrust.imaging._files import ImageFile
 
@@ -43,7 +43,7 @@ def captioned_frames(path: Path, images: Path | None) -> list[Frame]:
         name = row.text("image").replace("\\", "/")
         if not (name and row.text("caption")):
             raise UserError(f"{path}, {row.place}: the image or caption is blank; fill it in.")
-        image = ImageFile(locate(name, images or path.parent), name)
+        image = ImageFile(locate_image(name, images or path.parent), name)
         frames.append(Frame(image, row.text("scene") or _scene(name), row.text("caption")))
     return frames
 

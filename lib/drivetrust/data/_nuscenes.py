@@ -1,22 +1,24 @@
 """Clips from nuScenes in its native layout: one at each key frame with enough past and future."""
 
-import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from drivetrust._errors import UserError, describe_error
-from drivetrust._schema import suggestion
+from drivetrust._errors import UserError
 from drivetrust.data._clip import Calibration, Clip
+from drivetrust.data._nuscenes_tables import (
+    Row,
+    fitting_together,
+    read_table,
+    require_known,
+    table_folder,
+)
 from drivetrust.data._track import ClipShape, Track
 from drivetrust.imaging._files import ImageFile
-
-Row = dict[str, Any]
 
 # Cameras fire at 12 Hz, unevenly, and a key frame may lie 0.1 s off the half second.
 _FRAME_TOLERANCE = 0.11
@@ -32,15 +34,10 @@ def read_nuscenes(
     shape: ClipShape | None = None,
 ) -> list[Clip]:
     """The present is the first camera's key frame. A scene, for intervals, is a drive log."""
-    folder, shape = _table_folder(root, version), shape or ClipShape()
-    try:
+    folder, shape = table_folder(root, version), shape or ClipShape()
+    with fitting_together("tables", folder):
         drives = _drives(folder, tuple(cameras), scenes)
         clips = [clip for drive in drives for clip in drive.clips(root, name, shape)]
-    except (KeyError, TypeError, ValueError) as error:
-        raise UserError(
-            f"The tables in {folder} do not fit together ({describe_error(error)}); "
-            "unpack the nuScenes metadata again."
-        ) from error
     if not clips:
         raise UserError(
             f"No key frame in {folder} has {shape.needs} and frames {shape.frame_step:g} s apart; "
@@ -117,23 +114,23 @@ def _calibration(sensor: Row) -> Calibration:
 
 
 def _drives(folder: Path, cameras: tuple[str, ...], names: Sequence[str]) -> Iterator[_Drive]:
-    scenes = _table(folder, "scene")
-    _require(names, {scene["name"] for scene in scenes.values()}, f"{folder} has no scene")
+    scenes = read_table(folder, "scene")
+    require_known(names, {scene["name"] for scene in scenes.values()}, f"{folder} has no scene")
     scenes = {token: row for token, row in scenes.items() if not names or row["name"] in names}
-    samples = _table(folder, "sample", lambda row: row["scene_token"] in scenes)
-    logs, kinds, sensors = (_table(folder, t) for t in ("log", "sensor", "calibrated_sensor"))
+    samples = read_table(folder, "sample", lambda row: row["scene_token"] in scenes)
+    logs, kinds, sensors = (read_table(folder, t) for t in ("log", "sensor", "calibrated_sensor"))
     channel = {token: kinds[row["sensor_token"]]["channel"] for token, row in sensors.items()}
     # The lidar's rows are kept for their poses, at 20 Hz; its files are never opened.
     used = {token for token in sensors if channel[token] in (*cameras, "LIDAR_TOP")}
-    records = _table(
+    records = read_table(
         folder,
         "sample_data",
         lambda row: row["calibrated_sensor_token"] in used and row["sample_token"] in samples,
     )
     needed = {row["ego_pose_token"] for row in records.values()}
-    poses = _table(folder, "ego_pose", lambda row: row["token"] in needed)
+    poses = read_table(folder, "ego_pose", lambda row: row["token"] in needed)
     known = {kind["channel"] for kind in kinds.values() if kind["modality"] == "camera"}
-    _require(cameras, known, "nuScenes has no camera")
+    require_known(cameras, known, "nuScenes has no camera")
     by_scene: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in sorted(records.values(), key=lambda row: row["timestamp"]):
         scene_token = samples[row["sample_token"]]["scene_token"]
@@ -147,34 +144,3 @@ def _drives(folder: Path, cameras: tuple[str, ...], names: Sequence[str]) -> Ite
         track = [poses[row["ego_pose_token"]] for each in rows.values() for row in each]
         images = {camera: rows[camera] for camera in cameras}
         yield _Drive(scene, logs[scene["log_token"]], images, track, sensors)
-
-
-def _require(wanted: Sequence[str], known: set[str], complaint: str) -> None:
-    for name in wanted:
-        if name not in known:
-            spelled = name.upper() if name.upper() in known else None
-            remedy = f"did you mean {spelled!r}?" if spelled else suggestion(name, known)
-            raise UserError(f"{complaint} {name!r}; {remedy}")
-
-
-def _table(folder: Path, name: str, keep: Callable[[Row], bool] = bool) -> dict[str, Row]:
-    """Rows by token. Filtered while parsing, since the full tables have millions."""
-    path = folder / f"{name}.json"
-    try:
-        rows = json.loads(path.read_bytes(), object_hook=lambda row: row if keep(row) else None)
-    except (OSError, ValueError, RecursionError) as error:
-        raise UserError(
-            f"{path} cannot be read ({describe_error(error)}); unpack the nuScenes metadata again."
-        ) from error
-    return {row["token"]: row for row in rows if row}
-
-
-def _table_folder(root: Path, version: str | None) -> Path:
-    found = sorted(path.parent.name for path in root.glob("*/sample_data.json"))
-    if not found:
-        raise UserError(
-            f"{root} holds no nuScenes tables; name the folder with v1.0-mini and samples in it."
-        )
-    if version not in found and (version or len(found) > 1):
-        raise UserError(f"{root} holds {', '.join(found)}; choose one with `version`.")
-    return root / (version or found[0])

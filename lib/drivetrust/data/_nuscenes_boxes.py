@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from drivetrust._errors import UserError, describe_error
 from drivetrust.data._clip import Clip, Floats
-from drivetrust.data._nuscenes import Row, _table, _table_folder
+from drivetrust.data._nuscenes_tables import Row, fitting_together, read_table, table_folder
 from drivetrust.data._surroundings import Surroundings, check_times
 
 # A Renault Zoe. Its pose is the middle of the rear axle, 3.41 m behind the front radar.
@@ -21,25 +20,20 @@ def nuscenes_surroundings(
     root: Path, clips: Sequence[Clip], version: str | None = None
 ) -> dict[str, Surroundings]:
     """By clip. A scene without annotations, as in the test split, is left out."""
-    folder = _table_folder(root, version)
-    try:
+    folder = table_folder(root, version)
+    with fitting_together("annotations", folder):
         return _read(folder, clips)
-    except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise UserError(
-            f"The annotations in {folder} do not fit together ({describe_error(error)}); "
-            "unpack the nuScenes metadata again."
-        ) from error
 
 
 def _read(folder: Path, clips: Sequence[Clip]) -> dict[str, Surroundings]:
-    samples = _table(folder, "sample")
+    samples = read_table(folder, "sample")
     scene_of = {clip.id: samples[clip.columns["sample_token"]]["scene_token"] for clip in clips}
     tracks = _tracks(folder, samples, set(scene_of.values()))
     names = {clip.frames[0][-1].name for clip in clips}
-    images = _table(folder, "sample_data", lambda row: row["filename"] in names).values()
+    images = read_table(folder, "sample_data", lambda row: row["filename"] in names).values()
     pose_of = {row["filename"]: row["ego_pose_token"] for row in images}
     needed = set(pose_of.values())
-    poses = _table(folder, "ego_pose", lambda row: row["token"] in needed)
+    poses = read_table(folder, "ego_pose", lambda row: row["token"] in needed)
     return {
         clip.id: _around(clip, poses[pose_of[clip.frames[0][-1].name]], tracks[scene_of[clip.id]])
         for clip in clips
@@ -49,8 +43,8 @@ def _read(folder: Path, clips: Sequence[Clip]) -> dict[str, Surroundings]:
 
 def _tracks(folder: Path, samples: dict[str, Row], scenes: set[str]) -> dict[str, list[Floats]]:
     """By scene, each road user's rows of time stamp, x, y, z, yaw, length and width."""
-    kinds, instances = _table(folder, "category"), _table(folder, "instance")
-    boxes = _table(
+    kinds, instances = read_table(folder, "category"), read_table(folder, "instance")
+    boxes = read_table(
         folder,
         "sample_annotation",
         lambda row: samples.get(row["sample_token"], {}).get("scene_token") in scenes,

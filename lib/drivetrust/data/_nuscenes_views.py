@@ -9,8 +9,14 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from drivetrust._errors import UserError, describe_error
-from drivetrust.data._nuscenes import Row, _require, _table, _table_folder
+from drivetrust._errors import UserError
+from drivetrust.data._nuscenes_tables import (
+    Row,
+    fitting_together,
+    read_table,
+    require_known,
+    table_folder,
+)
 from drivetrust.imaging._files import ImageFile
 
 Box = tuple[float, float, float, float]
@@ -59,14 +65,9 @@ def read_views(
     scenes: Sequence[str] = (),
 ) -> list[View]:
     """The annotated key frames, in order of time. No image is opened."""
-    folder = _table_folder(root, version)
-    try:
+    folder = table_folder(root, version)
+    with fitting_together("annotations", folder):
         views = list(_views(root, folder, cameras, scenes))
-    except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise UserError(
-            f"The annotations in {folder} do not fit together ({describe_error(error)}); "
-            "unpack the nuScenes metadata again."
-        ) from error
     if not views:
         raise UserError(
             f"{folder} has no annotated key frame of {', '.join(cameras)}; use the mini or "
@@ -78,17 +79,17 @@ def read_views(
 def _views(
     root: Path, folder: Path, cameras: Sequence[str], names: Sequence[str]
 ) -> Iterator[View]:
-    scenes, logs, kinds = (_table(folder, name) for name in ("scene", "log", "sensor"))
-    _require(names, {scene["name"] for scene in scenes.values()}, f"{folder} has no scene")
+    scenes, logs, kinds = (read_table(folder, name) for name in ("scene", "log", "sensor"))
+    require_known(names, {scene["name"] for scene in scenes.values()}, f"{folder} has no scene")
     known = {kind["channel"] for kind in kinds.values() if kind["modality"] == "camera"}
-    _require(cameras, known, "nuScenes has no camera")
-    samples = _table(
+    require_known(cameras, known, "nuScenes has no camera")
+    samples = read_table(
         folder, "sample", lambda row: not names or scenes[row["scene_token"]]["name"] in names
     )
-    sensors = _table(
+    sensors = read_table(
         folder, "calibrated_sensor", lambda row: kinds[row["sensor_token"]]["channel"] in cameras
     )
-    images = _table(
+    images = read_table(
         folder,
         "sample_data",
         lambda row: (
@@ -98,7 +99,7 @@ def _views(
         ),
     )
     needed = {image["ego_pose_token"] for image in images.values()}
-    poses = _table(folder, "ego_pose", lambda row: row["token"] in needed)
+    poses = read_table(folder, "ego_pose", lambda row: row["token"] in needed)
     boxes = _boxes(folder, samples)
     for image in sorted(images.values(), key=lambda row: row["timestamp"]):
         token, sensor = image["sample_token"], sensors[image["calibrated_sensor_token"]]
@@ -115,10 +116,12 @@ def _views(
 def _boxes(folder: Path, samples: dict[str, Row]) -> dict[str, list[Row]]:
     """By sample, with the names of their category and attribute."""
     kinds, instances, attributes = (
-        _table(folder, t) for t in ("category", "instance", "attribute")
+        read_table(folder, t) for t in ("category", "instance", "attribute")
     )
     boxes = defaultdict(list)
-    annotations = _table(folder, "sample_annotation", lambda row: row["sample_token"] in samples)
+    annotations = read_table(
+        folder, "sample_annotation", lambda row: row["sample_token"] in samples
+    )
     for box in annotations.values():
         box["category"] = kinds[instances[box["instance_token"]]["category_token"]]["name"]
         box["attribute"] = next((attributes[t]["name"] for t in box["attribute_tokens"]), "")

@@ -13,7 +13,7 @@ from typing import Any
 from drivetrust.data._defects import asks_openly, doubts, unusable
 from drivetrust.data._options import InlineOptions, option_key, split_options, with_latin_letters
 from drivetrust.data._question import Kind, Question, with_options
-from drivetrust.data._scenes import locate, portable_name, scene_of
+from drivetrust.data._scenes import locate_image, portable_name, scene_of
 from drivetrust.data._tables import Row, as_text
 from drivetrust.imaging._files import ImageFile
 
@@ -83,7 +83,9 @@ def read_row(row: Row, dataset: str, folder: Path | None) -> QuestionRow:
         stem=stem,
         options=options,
         answer=_gold(answer, kind, options, repairs),
-        images=tuple(ImageFile(locate(name, folder), name) for name in names) if folder else (),
+        images=tuple(ImageFile(locate_image(name, folder), name) for name in names)
+        if folder
+        else (),
         scene=scene or row.place,
         scene_unit=scene_unit if scene else "question",
         source_id=row.text("id") or None,

@@ -22,7 +22,7 @@ def scene_of(image: str, *, scene: str = "", video: str = "") -> tuple[str, str]
     return (video, "video") if video else (image, "image")
 
 
-def locate(name: str, folder: Path) -> Path:
+def locate_image(name: str, folder: Path) -> Path:
     """A path from another machine is looked for under the folder, longest ending first."""
     path = folder / name
     if not _ABSOLUTE.match(name):

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationInfo, model_validator
 from drivetrust._errors import UserError
 from drivetrust._fingerprint import fingerprint, fingerprint_file
 from drivetrust._schema import base_folder
-from drivetrust._user_code import import_function, locate
+from drivetrust._user_code import import_function, locate_function
 from drivetrust.models._jobs import Batch, Payload, one_by_one
 from drivetrust.models._requests import Renderer, Request
 from drivetrust.models.bridge._child import Program
@@ -39,7 +39,7 @@ class FunctionSpec(BridgeableSpec):
             named = given.func if isinstance(given, functools.partial) else given
             name = getattr(named, "__name__", type(named).__name__)
             return {**values, "model": f"python:{name}", "function": given}
-        file, name = locate(given, base_folder(info))
+        file, name = locate_function(given, base_folder(info))
         return {**values, "model": f"python:{file.as_posix()}:{name}", "file": file}
 
     @model_validator(mode="after")
