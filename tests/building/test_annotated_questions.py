@@ -6,6 +6,7 @@ import pytest
 
 from drivetrust import building
 from drivetrust.building._drafts import answer_text
+from drivetrust.building._validation import validated
 from drivetrust.data._nuscenes_qa import read_sample_questions
 from drivetrust.data._nuscenes_views import Sighting, View, _sightings, read_views
 from drivetrust.imaging._files import ImageFile
@@ -74,7 +75,7 @@ def test_only_what_no_doubtful_object_could_change_is_asked():
 def test_single_objects_carry_their_vehicle_type():
     bike = ("vehicle.motorcycle", "cycle.with_rider", 9, True)
     views = [view(bike), view(bike, (CAR, "", 70, False)), view((CAR, "", 9, False)), view()]
-    drafts = building.validated(building.single_objects(views))
+    drafts = validated(building.single_objects(views))
     assert [draft.problem for draft in drafts] == [None] * 5
     assert {draft.question.columns["vehicle_type"] for draft in drafts} == {"two-wheeler"}
     assert list(answers(drafts).values()) == ["motorcycle", "yes", "no", "with a rider", "1"]
@@ -90,7 +91,7 @@ def test_the_real_scene(shared_data, tmp_path):
         if s.clear and s.category == WALKER
     ]
     assert 1.6 < np.median(heights) < 2.3  # People are as tall in the picture as in life.
-    drafts = building.validated(building.from_annotations(views))
+    drafts = validated(building.from_annotations(views))
     assert not any(draft.problem for draft in drafts)
     drawn = building.balanced([draft.question for draft in drafts], within="wording")
     assert {"exist", "count", "status"} <= {q.columns["template_type"] for q in drawn}

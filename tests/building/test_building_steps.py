@@ -11,6 +11,7 @@ from PIL import Image
 from drivetrust import BuildStudy, UserError, building
 from drivetrust.building import Draft
 from drivetrust.building._drafts import Writer, answer_text, blank, worded
+from drivetrust.building._validation import validated
 from drivetrust.building._written import Frame
 from drivetrust.data import check_questions, read_questions
 from drivetrust.imaging._files import ImageFile
@@ -65,14 +66,14 @@ def ask(kind, stem, answer, wrong=(), image="a.png", scene="s", **columns):
     ],
 )
 def test_the_validator(question, problem):
-    (found,) = (draft.problem for draft in building.validated([Draft(question)]))
+    (found,) = (draft.problem for draft in validated([Draft(question)]))
     assert problem in found if problem else found is None
 
 
 def test_a_question_is_kept_once_for_each_picture():
     first = ask("yes_no", "Is there a bus?", "yes")
     others = [ask("yes_no", "is there the bus", "no"), ask("yes_no", first.stem, "no", image="b")]
-    problems = [draft.problem for draft in building.validated(map(Draft, others), [first])]
+    problems = [draft.problem for draft in validated(map(Draft, others), [first])]
     assert problems == ["repeats another question", None]
 
 
@@ -104,7 +105,7 @@ def test_balance_leaves_nothing_to_guess_and_ignores_order(limit):
 
 def test_written_questions_name_their_writer_and_alternate(picture):
     frames = [Frame(picture(f"{n}.png"), "drive") for n in range(2)]
-    drafts = building.validated(building.written(frames, writer_of(write)))
+    drafts = validated(building.written(frames, writer_of(write)))
     assert [draft.problem for draft in drafts] == [None] * 6
     assert [answer_text(draft.question)[:4] for draft in drafts] == [
         *("yes", "day", "Keep", "no", "day", "Keep")
@@ -196,7 +197,7 @@ def test_the_surest_frame_is_chosen(picture):
     ],
 )
 def test_closing_by_rule(stem, answer, right):
-    (draft,) = building.validated(building.closed([ask("open", stem, answer)], None))
+    (draft,) = validated(building.closed([ask("open", stem, answer)], None))
     assert draft.problem is None
     assert draft.question.options.get(draft.question.answer) == right
 
@@ -230,7 +231,7 @@ def test_translation_keeps_ids_letters_and_answers():
 
     def into_chinese(**changed):
         writer = writer_of(lambda _, prompt: (words | changed)[prompt.rpartition("\n")[2]])
-        return building.validated(building.translated([question], "zh", writer))[0]
+        return validated(building.translated([question], "zh", writer))[0]
 
     made = into_chinese().question
     assert (made.id, made.answer, made.stem) == (question.id, question.answer, "15米内有什么？")
@@ -248,7 +249,7 @@ def test_translation_keeps_ids_letters_and_answers():
 def test_drivelm_becomes_front_camera_questions_in_words(shared_data):
     original = read_questions(shared_data / "formats/drivelm/data/train_sample.json").questions
     front = [draft.question for draft in building.front_camera(original) if not draft.problem]
-    drafts = building.validated(building.described(front, None))
+    drafts = validated(building.described(front, None))
     kept = [draft.question for draft in drafts if not draft.problem]
     assert len(kept) > 150
     for question in kept:

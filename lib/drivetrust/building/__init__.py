@@ -7,7 +7,6 @@ from drivetrust.building._closing import closed
 from drivetrust.building._descriptions import described
 from drivetrust.building._drafts import Draft
 from drivetrust.building._translation import translated
-from drivetrust.building._validation import validated
 from drivetrust.building._written import written
 
 __all__ = [
@@ -22,6 +21,5 @@ __all__ = [
     "shortlist",
     "single_objects",
     "translated",
-    "validated",
     "written",
 ]
