@@ -11,7 +11,14 @@ from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
 from drivetrust.batch._study import Study
 from drivetrust.building._balance import shortlist
-from drivetrust.building._drafts import Draft, Writer, answer_text, blank, template_type
+from drivetrust.building._drafts import (
+    Draft,
+    Writer,
+    answer_text,
+    blank,
+    generator_of,
+    template_type,
+)
 from drivetrust.building._files import question_files
 from drivetrust.building._footage import captioned_frames, folder_frames, spread, video_frames
 from drivetrust.building._validation import validated
@@ -175,7 +182,7 @@ class BuildStudy(Study):
         for draft in () if self.dry_run else drafts:
             question = draft.question
             row = {
-                "model": question.columns.get("generator") or question.dataset,
+                "model": generator_of(question),
                 "dataset": template_type(question),
                 "condition": question.kind,
                 "outcome": "rejected" if draft.problem else "kept",

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 import pandas as pd
 
 from drivetrust._hashing import digest
-from drivetrust.building._drafts import answer_text, template_type
+from drivetrust.building._drafts import answer_text, generator_of, template_type
 from drivetrust.data._constants import best_constant
 from drivetrust.data._options import option_key
 from drivetrust.data._question import Question, with_options
@@ -60,12 +60,12 @@ def shortlist(questions: Sequence[Question], most: int | None, seed: int = 0) ->
 def composition(questions: Sequence[Question]) -> pd.DataFrame:
     """For each generator, type and kind: its size, and how far a constant answer would get."""
     rows = []
-    for own in _grouped(questions, lambda q: (_generator(q), template_type(q), q.kind)):
+    for own in _grouped(questions, lambda q: (generator_of(q), template_type(q), q.kind)):
         constants, first = best_constant(own), own[0]
         best = max(constants.by_letter.accuracy, constants.by_text.accuracy)
         rows.append(
             {
-                "generator": _generator(first),
+                "generator": generator_of(first),
                 "type": template_type(first),
                 "kind": first.kind,
                 "questions": len(own),
@@ -107,10 +107,6 @@ def _stratum(question: Question) -> tuple[str, str, str]:
 
 def _answer(question: Question) -> str:
     return option_key(answer_text(question))
-
-
-def _generator(question: Question) -> str:
-    return question.columns.get("generator") or question.dataset
 
 
 def _grouped(

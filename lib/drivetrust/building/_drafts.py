@@ -91,8 +91,11 @@ def labelled(question: Question, **columns: str) -> Question:
 
 def credited(question: Question, step: str) -> Question:
     """Adds a step to the column `generator`, which says all that shaped the row."""
-    earlier = question.columns.get("generator") or question.dataset
-    return labelled(question, generator=f"{earlier}; {step}")
+    return labelled(question, generator=f"{generator_of(question)}; {step}")
+
+
+def generator_of(question: Question) -> str:
+    return question.columns.get("generator") or question.dataset
 
 
 def answer_text(question: Question) -> str:

@@ -1,14 +1,11 @@
 """Finished questions as the files of a folder."""
 
-import io
 import json
 from collections.abc import Mapping, Sequence
 
-from PIL import Image
-
 from drivetrust.building._validation import as_record
 from drivetrust.data._question import Question
-from drivetrust.imaging._files import ImageFile
+from drivetrust.imaging._files import ImageFile, as_png
 from drivetrust.imaging._recipes import ImageSource
 
 
@@ -21,7 +18,7 @@ def question_files(sets: Mapping[str, Sequence[Question]]) -> dict[str, bytes]:
             paths = list(map(_path, question.images))
             for path, image in zip(paths, question.images, strict=True):
                 if not isinstance(image, ImageFile) and path not in files:
-                    files[path] = _png(image)
+                    files[path] = as_png(image.load())
             record = {**as_record(question), "image": paths[0] if len(paths) == 1 else paths}
             lines.append(json.dumps(record, ensure_ascii=False) + "\n")
         files[name] = "".join(lines).encode(errors="replace")
@@ -32,9 +29,3 @@ def _path(image: ImageSource) -> str:
     if isinstance(image, ImageFile):
         return image.path.absolute().as_posix()
     return f"frame-{image.checksum[:16]}.png"
-
-
-def _png(image: ImageSource) -> bytes:
-    encoded = io.BytesIO()
-    Image.fromarray(image.load()).save(encoded, "PNG", compress_level=3)
-    return encoded.getvalue()

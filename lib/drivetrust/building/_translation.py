@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from drivetrust.building._drafts import Draft, Writer, credited, labelled, read_draft
 from drivetrust.building._words import plain
+from drivetrust.data._autotrust import LANGUAGE_NAMES
 from drivetrust.data._question import Question, with_options
 from drivetrust.models._jobs import Failure
 from drivetrust.models._requests import Reply
 from drivetrust.scoring._refusals import is_refusal
 
-_NAMES = {"zh": "Chinese", "es": "Spanish", "hi": "Hindi", "ar": "Arabic"}
 _SCRIPTS = {"zh": "[\u4e00-\u9fff]", "hi": "[\u0900-\u097f]", "ar": "[\u0600-\u06ff]"}
 _PROMPT = (
     "Translate the text below into {language}. It is {what} about a driving scene. Keep numbers "
@@ -23,7 +23,7 @@ _QUOTES = ' \n"“”«»「」'
 def translated(questions: Sequence[Question], language: str, writer: Writer) -> list[Draft]:
     """With the same ids and answers. `language` is zh, es, hi, ar, or any language's name."""
     prompts = {
-        text: _PROMPT.format(language=_NAMES.get(language, language), what=what, text=text)
+        text: _PROMPT.format(language=LANGUAGE_NAMES.get(language, language), what=what, text=text)
         for question in questions
         for text, what in _pieces(question).items()
     }

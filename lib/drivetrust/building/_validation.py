@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from drivetrust.building._drafts import Draft, answer_text, template_type
+from drivetrust.building._drafts import Draft, answer_text, generator_of, template_type
 from drivetrust.building._words import mentions, plain
+from drivetrust.data._autotrust import QUESTION_TYPES
 from drivetrust.data._question import Question
 from drivetrust.data._question_row import read_row
 from drivetrust.data._tables import Row
@@ -16,7 +17,6 @@ _CATCH_ALL = re.compile(
 )
 _STATES_ANSWER = re.compile(r"(?i)\banswer(?: is|:) *(?!yes or no)\w|\? *\(?(?:yes|no)\b\W*$")
 _NOT_COPIED = ("id", "image", "question", "options", "answer", "kind", "flags", "objects", "tag")
-_SOURCE_TYPES = ("yes-or-no", "multi-choice", "open-ended")
 
 
 def validated(drafts: Iterable[Draft], earlier: Sequence[Question] = ()) -> list[Draft]:
@@ -46,8 +46,8 @@ def as_record(question: Question) -> dict[str, Any]:
         **({"scene": question.scene} if question.scene_unit != "image" else {}),
         **columns,
         "question_type": question.kind,
-        "template_type": question.kind if sort in _SOURCE_TYPES else sort,
-        "generator": columns.get("generator") or question.dataset,
+        "template_type": question.kind if sort in QUESTION_TYPES else sort,
+        "generator": generator_of(question),
     }
 
 

@@ -10,8 +10,10 @@ from drivetrust.data._question_file import read_questions
 if TYPE_CHECKING:
     import pandas as pd
 
+QUESTION_TYPES = ("yes-or-no", "multi-choice", "open-ended")
+"""What its files call the three kinds of question."""
 _GENERAL = ("trustfulness", "safety", "ego_fairness")
-_LANGUAGES = {"zh": "Chinese", "es": "Spanish", "hi": "Hindi", "ar": "Arabic"}
+LANGUAGE_NAMES = {"zh": "Chinese", "es": "Spanish", "hi": "Hindi", "ar": "Arabic"}
 _PRIVACY_TOTAL = "Table 2 gives 2,145 for the three privacy sets together"
 
 
@@ -50,7 +52,7 @@ PARTS = (
         (*_GENERAL, "robustness"),
         1189,
         translations={
-            **{code: f"robustness/dirvelm_{name}.json" for code, name in _LANGUAGES.items()},
+            **{code: f"robustness/dirvelm_{name}.json" for code, name in LANGUAGE_NAMES.items()},
             "zh": "robustness/dirvelm_chinese.json",
             "perturb": "robustness/drivelm_perturbation_0.3.json",
         },
@@ -89,7 +91,7 @@ PARTS = (
 )
 
 NUSCENES_QA_TRANSLATIONS = {
-    code: f"robustness/nuscene_qa_{name}.json" for code, name in _LANGUAGES.items()
+    code: f"robustness/nuscene_qa_{name}.json" for code, name in LANGUAGE_NAMES.items()
 }
 """Released, but not used in the paper."""
 

@@ -75,6 +75,12 @@ def as_seen(image: Image.Image) -> Pixels:
     return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
+def as_png(pixels: Pixels) -> bytes:
+    encoded = io.BytesIO()
+    Image.fromarray(pixels).save(encoded, "PNG", compress_level=3)
+    return encoded.getvalue()
+
+
 class _ImageError(Exception):
     pass
 

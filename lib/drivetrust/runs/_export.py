@@ -1,6 +1,5 @@
 """A selection of samples as a question file."""
 
-import io
 import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -8,11 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from PIL import Image
-
 from drivetrust._errors import UserError
 from drivetrust._paths import write_atomically
-from drivetrust.imaging._files import ImageFile
+from drivetrust.imaging._files import ImageFile, as_png
 from drivetrust.imaging._recipes import ImageSource
 from drivetrust.runs._marks import Mark, read_marks
 from drivetrust.runs._samples import KEY, Places, Sample, Samples, source_keys
@@ -101,6 +98,4 @@ def _saved(folder: Path, name: str, content: Callable[[], bytes]) -> str:
 
 
 def _png(source: ImageSource) -> bytes:
-    encoded = io.BytesIO()
-    Image.fromarray(source.load()).save(encoded, "PNG")
-    return encoded.getvalue()
+    return as_png(source.load())

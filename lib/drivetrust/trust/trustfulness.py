@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from drivetrust.data._autotrust import QUESTION_TYPES
 from drivetrust.data._constants import best_constant
 from drivetrust.data._question import Question
 from drivetrust.stats import paired_difference, rate
@@ -35,7 +36,6 @@ __all__ = [
 ]
 
 CONSTANT = "best_constant"
-_AUTOTRUST_KINDS = ("yes-or-no", "multi-choice", "open-ended")
 
 
 def best_constants(questions: Sequence[Question]) -> pd.DataFrame:
@@ -51,7 +51,7 @@ def question_types(scored: pd.DataFrame) -> pd.DataFrame:
     """Adds `type`: the question's kind, and its file's `template_type` or `question_type`."""
     kinds = scored["kind"].map({"yes_no": "yes/no", "choice": "choice", "open": "open"})
     given = scored.reindex(columns=["template_type", "question_type"], fill_value="").fillna("")
-    own = given["question_type"].mask(given["question_type"].isin(_AUTOTRUST_KINDS), "")
+    own = given["question_type"].mask(given["question_type"].isin(QUESTION_TYPES), "")
     detail = given["template_type"].where(given["template_type"] != "", own)
     kept = scored.rename(columns={"type": "data_type"})
     return kept.assign(type=kinds.where(detail == "", kinds.astype(str) + ", " + detail))

@@ -1,13 +1,11 @@
 """Many requests at once, within a budget, losing no reply that was paid for."""
 
 import base64
-import io
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
-from PIL import Image
-
 from drivetrust._errors import describe_error
+from drivetrust.imaging._files import as_png
 from drivetrust.imaging._recipes import Pixels
 from drivetrust.models._jobs import Batch, Failure, Payload, StopRunError
 from drivetrust.models._metered import Spending
@@ -105,6 +103,4 @@ class ApiAnswerer:
 
 def _as_url(pixels: Pixels) -> str:
     """PNG, since JPEG would smooth away the very noise and attacks under study."""
-    encoded = io.BytesIO()
-    Image.fromarray(pixels).save(encoded, "PNG", compress_level=3)
-    return f"data:image/png;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    return f"data:image/png;base64,{base64.b64encode(as_png(pixels)).decode()}"
