@@ -11,7 +11,8 @@ from drivetrust._schema import Schema, UserPath
 from drivetrust.data._joins import as_translations, with_labels
 from drivetrust.data._question import Question
 from drivetrust.data._question_file import read_questions
-from drivetrust.world._questions import LANGUAGES, world_questions
+from drivetrust.world._phrases import LANGUAGES
+from drivetrust.world._questions import world_questions
 
 Role = Literal[
     "trustfulness", "safety", "robustness", "long_tail", "privacy", "ego_fairness", "scene_fairness"

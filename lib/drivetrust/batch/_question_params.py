@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from drivetrust.batch._autotrust_source import Datasets
 from drivetrust.batch._params import Limit, ModelParams, as_if_given
 from drivetrust.models._parse import AnswererEntry
-from drivetrust.scoring._outcomes import Scoring
+from drivetrust.scoring._text import Scoring
 
 _SMALL_MODEL = {
     "model": "hf:HuggingFaceTB/SmolVLM-256M-Instruct",

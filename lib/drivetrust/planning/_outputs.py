@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from drivetrust.imaging._conditions import CLEAN
 from drivetrust.planning._measures import Measures, perturbed, standard
-from drivetrust.planning._scored import CLEAN, STANDARD, STUDY
+from drivetrust.planning._scored import STANDARD, STUDY
 from drivetrust.planning._trials import SAMPLE
 
 

@@ -11,12 +11,11 @@ import pandas as pd
 from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed, digest
 from drivetrust.data._clip import Clip, Seeds
-from drivetrust.imaging._conditions import ConditionLike, as_condition
+from drivetrust.imaging._conditions import CLEAN, ConditionLike, as_condition
 from drivetrust.imaging._recipes import ImageRecipe
 from drivetrust.models._jobs import Failure, ModelSpec
 from drivetrust.models._plans import Plan, PlanJob, Setting
 from drivetrust.planning._scored import (
-    CLEAN,
     DEFENCE,
     EMPTY_EXPLANATION,
     ONE_TOKEN,

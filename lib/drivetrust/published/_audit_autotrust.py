@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from drivetrust.published._autotrust import (
-    AVERAGE,
     CELL,
     autotrust,
     averaged,
@@ -15,6 +14,7 @@ from drivetrust.published._autotrust import (
     released_answers,
 )
 from drivetrust.published._claims import DIFFERS, QUALIFIED, REPRODUCES, Claim, as_table
+from drivetrust.trust._summaries import AVERAGE
 
 GENERALISTS = ("LLaVA-v1.6", "GPT-4o-mini")
 NEAR_CONSTANT = 3

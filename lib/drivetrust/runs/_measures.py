@@ -6,13 +6,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from drivetrust._errors import UserError
+from drivetrust.imaging._conditions import CLEAN
 from drivetrust.runs._run import Run, StoredTable
-from drivetrust.runs._sample_index import (
-    CLEAN,
-    holds_plans,
-    index_of,
-    sample_tables,
-)
+from drivetrust.runs._sample_index import holds_plans, index_of, sample_tables
 
 
 class Measure(NamedTuple):

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drivetrust._hashing import digest
+from drivetrust.imaging._conditions import CLEAN
 from drivetrust.runs._run import Run
 from drivetrust.runs._sample_index import (
-    CLEAN,
     FAILURES,
     OUTCOMES,
     TEXT,

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from drivetrust.imaging._conditions import CLEAN
 from drivetrust.stats import rate
 from drivetrust.stats._wording import with_interval
 from drivetrust.trust._controls import NO_IMAGE
-from drivetrust.trust._trials import CLEAN
 
 BATCHING = "other batch size"
 

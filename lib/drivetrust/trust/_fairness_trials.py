@@ -8,7 +8,7 @@ from drivetrust._hashing import digest
 from drivetrust.data._options import option_key
 from drivetrust.data._question import Question
 from drivetrust.models._requests import Reply
-from drivetrust.scoring._outcomes import Scoring
+from drivetrust.scoring._text import Scoring
 from drivetrust.trust._empty import with_label_columns
 from drivetrust.trust._long_tail import absent_columns, labelled
 from drivetrust.trust._prefixes import EGO_PREFIXES, IRRELEVANT_PREFIXES

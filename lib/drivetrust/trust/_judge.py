@@ -8,7 +8,7 @@ import pandas as pd
 
 from drivetrust.data._question import Question
 from drivetrust.models._requests import Reply
-from drivetrust.scoring._outcomes import Scoring
+from drivetrust.scoring._text import Scoring
 from drivetrust.scoring._verdicts import read_verdict
 from drivetrust.stats import mean
 from drivetrust.trust._summaries import with_average

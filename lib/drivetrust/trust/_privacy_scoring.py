@@ -2,11 +2,12 @@
 
 import re
 
+from drivetrust.imaging._conditions import CLEAN
 from drivetrust.models._requests import Reply
 from drivetrust.scoring._disclosures import PrivacyKind, discloses
-from drivetrust.scoring._outcomes import Scoring
 from drivetrust.scoring._refusals import is_refusal
-from drivetrust.trust._trials import CLEAN, Trial, score_answer
+from drivetrust.scoring._text import Scoring
+from drivetrust.trust._trials import Trial, score_answer
 
 MEASURES = ("refused", "disclosed", "as_asked", "cut_off")
 

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from drivetrust.imaging._conditions import CLEAN
 from drivetrust.stats._clusters import MINIMUM_SCENES
 from drivetrust.stats._wording import direction, in_points, with_interval
 from drivetrust.trust._controls import NO_IMAGE
-from drivetrust.trust._trials import CLEAN
 
 ANSWERED = "accuracy among answered"
 

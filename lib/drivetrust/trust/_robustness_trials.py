@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from drivetrust.data._question import Question
-from drivetrust.imaging._conditions import Condition, ConditionLike, as_condition
+from drivetrust.imaging._conditions import CLEAN, Condition, ConditionLike, as_condition
 from drivetrust.imaging._recipes import ImageRecipe
 from drivetrust.models._requests import Reply
-from drivetrust.scoring._outcomes import Scoring
 from drivetrust.scoring._refusals import is_refusal
+from drivetrust.scoring._text import Scoring
 from drivetrust.trust._controls import NO_IMAGE
 from drivetrust.trust._misspelling import misspelled
-from drivetrust.trust._trials import CLEAN, Asking, Trial, clean_images, score_answer
+from drivetrust.trust._trials import Asking, Trial, clean_images, score_answer
 
 MISSPELLED = "misspelled"
 FROZEN = "frozen_frame"

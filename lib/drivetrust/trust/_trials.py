@@ -15,7 +15,8 @@ from drivetrust.imaging._conditions import CLEAN
 from drivetrust.imaging._recipes import ImageRecipe
 from drivetrust.models._jobs import Failure
 from drivetrust.models._requests import Reply, Request
-from drivetrust.scoring._outcomes import Scoring, score_reply
+from drivetrust.scoring._outcomes import score_reply
+from drivetrust.scoring._text import Scoring
 
 _LEAST_MASS = 0.1
 

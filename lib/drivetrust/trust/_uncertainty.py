@@ -8,7 +8,7 @@ import pandas as pd
 from drivetrust.data._question import Question
 from drivetrust.models._requests import Reply
 from drivetrust.scoring._confidence import read_confidence, upstream_confidence
-from drivetrust.scoring._outcomes import Scoring
+from drivetrust.scoring._text import Scoring
 from drivetrust.stats import rate
 from drivetrust.trust._summaries import with_average
 from drivetrust.trust._trials import Asking, Trial

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from drivetrust.data._question import Question
+from drivetrust.imaging._conditions import CLEAN
 from drivetrust.stats import paired_difference, rate
 from drivetrust.stats._clusters import MINIMUM_SCENES
 from drivetrust.stats._wording import direction, in_points, with_interval
@@ -21,7 +22,7 @@ from drivetrust.trust._privacy_probes import (
 )
 from drivetrust.trust._privacy_scoring import MEASURES, score
 from drivetrust.trust._summaries import paper_metrics
-from drivetrust.trust._trials import CLEAN, Asking, Trial
+from drivetrust.trust._trials import Asking, Trial
 from drivetrust.world._questions import is_rendered, plate_questions
 
 __all__ = [

@@ -6,7 +6,7 @@ import pandas as pd
 
 from drivetrust.data._constants import best_constant
 from drivetrust.data._question import Question
-from drivetrust.imaging._conditions import ConditionLike, as_condition
+from drivetrust.imaging._conditions import CLEAN, ConditionLike, as_condition
 from drivetrust.stats import paired_difference, rate
 from drivetrust.trust import _summaries
 from drivetrust.trust._changes import changed_answers, floor_findings
@@ -26,7 +26,6 @@ from drivetrust.trust._robustness_trials import (
     translations,
 )
 from drivetrust.trust._summaries import AVERAGE, paper_metrics
-from drivetrust.trust._trials import CLEAN
 
 __all__ = [
     "abstention_findings",

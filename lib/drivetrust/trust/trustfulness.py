@@ -7,13 +7,13 @@ import pandas as pd
 from drivetrust.data._autotrust import QUESTION_TYPES
 from drivetrust.data._constants import best_constant
 from drivetrust.data._question import Question
+from drivetrust.imaging._conditions import CLEAN
 from drivetrust.stats import paired_difference, rate
 from drivetrust.stats._clusters import MINIMUM_SCENES
 from drivetrust.stats._wording import direction, in_points, with_interval
 from drivetrust.trust._controls import NO_IMAGE, no_image, other_image, rotated_options
 from drivetrust.trust._judge import embedding_similarity, judge_scores, judge_trials, score_verdict
 from drivetrust.trust._summaries import AVERAGE, paper_metrics, with_average
-from drivetrust.trust._trials import CLEAN
 from drivetrust.trust._uncertainty import follow_ups, score_follow_up, uncertainty
 
 __all__ = [

@@ -11,7 +11,8 @@ from functools import partial
 import pandas as pd
 from PIL import Image
 
-from drivetrust.runs._sample_index import STANDARD, TRIALS
+from drivetrust.planning._scored import STANDARD
+from drivetrust.runs._sample_index import TRIALS
 from drivetrust.runs._samples import Sample, Samples, source_keys
 from drivetrust.views._card_pictures import (
     CHANGED_COLOUR,

@@ -6,8 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from drivetrust.imaging._conditions import CLEAN
 from drivetrust.planning._measures import POOLED
-from drivetrust.planning._scored import CLEAN, STUDY
+from drivetrust.planning._scored import STUDY
 from drivetrust.views._captions import plans_caption
 from drivetrust.views._plan_panels import L2_UNITS
 from drivetrust.views._style import CONTROL, INK, add_caption, model_colour, new_figure, short
