@@ -3,13 +3,16 @@
 import time
 import uuid
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from drivetrust._errors import UserError
 from drivetrust._schema import suggestion
+from drivetrust.batch._figure_params import FIGURES
 from drivetrust.batch._notebooks import NOTEBOOKS, notebook_file, workbench_of
-from drivetrust.batch._papermill import execute_notebook
+from drivetrust.batch._papermill import execute_notebook, own_kernel
 from drivetrust.batch._params import Params
 from drivetrust.batch._resolve import ParamsFile, known_notebook, resolve
 from drivetrust.batch._study import INVOCATION
@@ -17,6 +20,8 @@ from drivetrust.engine._progress import tell
 from drivetrust.runs._manifest import read_manifest
 from drivetrust.runs._run import Run
 from drivetrust.views.report import write_report
+
+_FIGURES_AT_ONCE = 2
 
 
 @dataclass(frozen=True)
@@ -76,24 +81,29 @@ def _read_settings(settings: Sequence[str], notebooks: Sequence[str]) -> dict[st
 
 
 def run_steps(steps: Sequence[Step]) -> None:
-    """A notebook that fails after saving its results, as for one broken model, stops no other."""
-    invocation, errors = uuid.uuid4().hex, []
-    for number, step in enumerate(steps, 1):
-        tell(f"[{number}/{len(steps)}] {step.name}")
-        started = time.monotonic()
-        target = step.out / "notebooks" / step.file.name
+    invocation = uuid.uuid4().hex
+    errors: list[UserError] = []
+
+    def run_step(step: Step) -> None:
+        label, started = f"[{steps.index(step) + 1}/{len(steps)}] {step.name}", time.monotonic()
+        tell(label)
         try:
-            execute_notebook(step.file, target, step.injected, {INVOCATION: invocation})
-        except KeyboardInterrupt:
-            raise UserError(
-                "Stopped; the replies so far are kept, so run again to resume."
-            ) from None
+            execute_notebook(step.file, step.out / "notebooks" / step.file.name, step.injected)
         except UserError as error:
+            # One that fails after saving its results, as for one broken model, stops no other.
             entry = read_manifest(step.out)["notebooks"].get(step.name, {})
             if entry.get("invocation") != invocation:
                 raise
             errors.append(error)
-        tell(f"[{number}/{len(steps)}] {step.name} took {time.monotonic() - started:.0f} s")
+        tell(f"{label} took {time.monotonic() - started:.0f} s")
+
+    try:
+        with own_kernel({INVOCATION: invocation}), ThreadPoolExecutor(_FIGURES_AT_ONCE) as threads:
+            # Figure notebooks call no model and read none of one another's results.
+            for are_figures, alike in groupby(steps, lambda step: step.name in FIGURES):
+                list(threads.map(run_step, alike) if are_figures else map(run_step, alike))
+    except KeyboardInterrupt:
+        raise UserError("Stopped; the replies so far are kept, so run again to resume.") from None
     for out in dict.fromkeys(step.out for step in steps):
         run = Run(out)
         entries = run.manifest["notebooks"].values()

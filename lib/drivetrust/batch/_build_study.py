@@ -89,10 +89,10 @@ class BuildStudy(Study):
         questions = []
         for source in self.params.sources:
             loaded = source.read(self.params.seed)
-            self.record_data(source.label, **loaded.record, set_aside=loaded.set_aside)
+            self._record_data(source.label, **loaded.record, set_aside=loaded.set_aside)
             questions += loaded.questions
         for path in self.params.nuscenes_qa:
-            self.record_data(path.stem, file=path.name, sha256=file_checksum(path))
+            self._record_data(path.stem, file=path.name, sha256=file_checksum(path))
             questions += read_sample_questions(path, self.views)
         return questions
 
@@ -171,7 +171,7 @@ class BuildStudy(Study):
         stand_ins = [blank(image, "", "") for image in images]
         kept, skipped = require_images(stand_ins, self.params.missing_images)
         if images:
-            self.record_data(name, usable=len(kept), without_image=len(skipped))
+            self._record_data(name, usable=len(kept), without_image=len(skipped))
         if skipped:
             self.say(
                 f"{len(skipped):,} of {len(images):,} frames cannot be read, and are left out."

@@ -73,7 +73,7 @@ class ClipStudy(Study):
         """The plans of the file `recorded`, in place of running a planner."""
         path = self.params.recorded
         plans = read_plans(path)
-        self.record_data(
+        self._record_data(
             plans["dataset"].iloc[0],
             clips=plans["item"].nunique(),
             scenes=plans["scene"].nunique(),
@@ -181,7 +181,7 @@ class ClipStudy(Study):
             worst = frame.sort_values("l2", ascending=False, kind="stable")
             keys = dict.fromkeys(" ".join(worst["image_keys"].dropna()).split())
             wanted = islice((key for key in keys if key in self._recipes), self.params.thumbnails)
-            self.keep_thumbnails(self._recipes[key] for key in wanted)
+            self._keep_thumbnails(self._recipes[key] for key in wanted)
 
     def _possible(self, planner: ModelSpec, trials: list[PlanTrial], stage: str) -> list[PlanTrial]:
         broken = None if self._works.get(planner.label, True) else "every call so far has failed"
@@ -214,7 +214,7 @@ class ClipStudy(Study):
             clips = [resized(clip, sizes[clip.scene], source.size) for clip in clips]
         native = ", ".join(f"{width}×{height}" for width, height in sorted(set(sizes.values())))
         frames = [(c.id, [image.checksum for row in c.frames for image in row]) for c in clips]
-        self.record_data(
+        self._record_data(
             source.label,
             clips=len(clips),
             scenes=len({clip.scene for clip in clips}),

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from drivetrust.batch._batch import Step
-from drivetrust.batch._papermill import execute_notebook
+from drivetrust.batch._papermill import execute_notebook, own_kernel
 from drivetrust.batch._study import DRY_RUN, INVOCATION
 from drivetrust.runs._manifest import read_manifest
 
@@ -19,12 +19,14 @@ _COUNTS = ["trials", "cached", "sent", "api_tokens"]
 
 def dry_run_report(steps: Sequence[Step]) -> str:
     """Executes the notebooks with placeholders for the replies that the cache lacks."""
-    with tempfile.TemporaryDirectory() as scratch:
-        environment = {INVOCATION: "dry run", DRY_RUN: scratch}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        own_kernel({INVOCATION: "dry run", DRY_RUN: scratch}),
+    ):
         for step in steps:
             if step.params.models_used():
                 target = Path(scratch, step.file.name)
-                execute_notebook(step.file, target, step.injected, environment)
+                execute_notebook(step.file, target, step.injected)
         entries = read_manifest(Path(scratch))["notebooks"]
     stages = [{"notebook": name, **s} for name, entry in entries.items() for s in entry["stages"]]
     if not stages:

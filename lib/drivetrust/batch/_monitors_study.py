@@ -132,9 +132,9 @@ class MonitorStudy(ClipStudy, QuestionStudy):
         Study.rows(self, name, storable_plans(frame))
         if "image_keys" in frame:
             worst = frame.nlargest(self.params.thumbnails, "l2")["image_keys"]
-            self.keep_thumbnails(self._recipes[key] for key in " ".join(worst).split())
+            self._keep_thumbnails(self._recipes[key] for key in " ".join(worst).split())
 
-    def record_data(self, name: str, **facts: object) -> None:
+    def _record_data(self, name: str, **facts: object) -> None:
         # Rendered clips and rendered questions have the same name.
         super().record_data(name if "clips" in facts else f"{name} (questions)", **facts)
 

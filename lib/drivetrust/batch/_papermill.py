@@ -20,44 +20,42 @@ _KERNEL = "drivetrust"
 _USER_ERRORS = ("UserError", "StopRunError")
 
 
-def execute_notebook(
-    source: Path, target: Path, parameters: Mapping[str, Any], environment: Mapping[str, str]
-) -> None:
+def execute_notebook(source: Path, target: Path, parameters: Mapping[str, Any]) -> None:
+    """To be called within `own_kernel`."""
     target.parent.mkdir(parents=True, exist_ok=True)
     logging.getLogger("papermill").setLevel(logging.ERROR)
-    with _own_kernel(environment):
-        try:
-            papermill.execute_notebook(
-                source,
-                target,
-                dict(parameters),
-                kernel_name=_KERNEL,
-                language="python",
-                progress_bar=False,
-                request_save_on_cell_execute=False,
-                stderr_file=sys.stderr,
-                start_timeout=300,
-                # After Ctrl-C the kernel still stores the replies that are being paid for.
-                config=Config({"KernelManager": {"shutdown_wait_time": 300.0}}),
-            )
-        except papermill.PapermillExecutionError as error:
-            if error.ename in _USER_ERRORS:
-                raise UserError(error.evalue) from None
-            raise UserError(
-                f"{source.name} failed with {error.ename}: {error.evalue}; "
-                f"the traceback is in {target}."
-            ) from None
-        except RuntimeError as error:
-            raise UserError(
-                f"The kernel of {source.name} stopped ({error}), perhaps for lack of memory; "
-                "run again to resume, with a smaller `batch_size`."
-            ) from None
-        finally:
-            _name_usual_kernel(target)
+    try:
+        papermill.execute_notebook(
+            source,
+            target,
+            dict(parameters),
+            kernel_name=_KERNEL,
+            language="python",
+            progress_bar=False,
+            request_save_on_cell_execute=False,
+            stderr_file=sys.stderr,
+            start_timeout=300,
+            # After Ctrl-C the kernel still stores the replies that are being paid for.
+            config=Config({"KernelManager": {"shutdown_wait_time": 300.0}}),
+        )
+    except papermill.PapermillExecutionError as error:
+        if error.ename in _USER_ERRORS:
+            raise UserError(error.evalue) from None
+        raise UserError(
+            f"{source.name} failed with {error.ename}: {error.evalue}; "
+            f"the traceback is in {target}."
+        ) from None
+    except RuntimeError as error:
+        raise UserError(
+            f"The kernel of {source.name} stopped ({error}), perhaps for lack of memory; "
+            "run again to resume, with a smaller `batch_size`."
+        ) from None
+    finally:
+        _name_usual_kernel(target)
 
 
 @contextmanager
-def _own_kernel(environment: Mapping[str, str]) -> Iterator[None]:
+def own_kernel(environment: Mapping[str, str]) -> Iterator[None]:
     """A kernel named in a notebook, even `python3`, may belong to another environment."""
     launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     kernel = {

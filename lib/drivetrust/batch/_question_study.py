@@ -66,7 +66,7 @@ class QuestionStudy(Study):
         """The same for the data sets whose `use` admits a role; none if no set does."""
         loaded = {s.label: self._read(s) for s in self.params.datasets if s.serves(role)}
         usable = [question for found in loaded.values() for question in found.questions]
-        questions, without_image = self.select(usable)
+        questions, without_image = self._select(usable)
         if usable and not questions and role == _ROLE_OF_NOTEBOOK.get(self.notebook):
             raise UserError(
                 "No question has a readable image; point `images` at the folder that the "
@@ -75,7 +75,7 @@ class QuestionStudy(Study):
         missing = Counter(question.dataset for question in without_image)
         for name, found in loaded.items():
             used = self._used[name] = [q for q in questions if q.dataset == name]
-            self.record_data(
+            self._record_data(
                 name,
                 **found.record,
                 usable=len(found.questions),
@@ -94,7 +94,7 @@ class QuestionStudy(Study):
                 others |= source.translate(self._read(source).questions, language, self.params.seed)
         return [others[question.id] for question in self.questions if question.id in others]
 
-    def select(self, questions: Sequence[Question]) -> tuple[list[Question], list[Question]]:
+    def _select(self, questions: Sequence[Question]) -> tuple[list[Question], list[Question]]:
         """Apply `missing_images` and `limit`: the questions to ask, and those without an image."""
         params = self.params
         if params.missing_images == "skip":
@@ -177,7 +177,7 @@ class QuestionStudy(Study):
             ordered = pd.concat([shown[~is_right], shown[is_right]]).dropna()
             keys = dict.fromkeys(" ".join(ordered.unique()).split())
             wanted = islice((key for key in keys if key in self._recipes), self.params.thumbnails)
-            self.keep_thumbnails(self._recipes[key] for key in wanted)
+            self._keep_thumbnails(self._recipes[key] for key in wanted)
 
     def figure(self, name: str, figure: Figure) -> None:
         """Show and keep a figure, whose caption then says which data sets are rendered."""

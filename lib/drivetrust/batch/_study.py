@@ -46,11 +46,15 @@ class Study:
     """One notebook's work. Nothing reaches the run folder before `finish`."""
 
     def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
+        # Threads that spin while they wait make torch ten times slower on a busy machine.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         self.notebook = known_notebook(notebook, "Study")
         self._file = ParamsFile(params) if params else None
         self.params: Any = resolve(self.notebook, self._file, options)
         self.dry_run = DRY_RUN in os.environ
-        self._writer = RunWriter(Path(os.environ.get(DRY_RUN) or self.params.out), self.notebook)
+        self._writer = RunWriter(
+            Path(os.environ[DRY_RUN] if self.dry_run else self.params.out), self.notebook
+        )
         settings = {key: getattr(self.params, key, None) for key in _ENGINE_KEYS}
         self._engine = Engine(**settings, dry_run=self.dry_run)
         self._contents: dict[tuple[str, str], dict[str, Any]] = {}
@@ -79,7 +83,7 @@ class Study:
         """A result for each job, from the cache where it has one."""
         return self._engine.run(model, jobs, stage, batch_size=batch_size)
 
-    def record_data(self, name: str, **facts: object) -> None:
+    def _record_data(self, name: str, **facts: object) -> None:
         """Keep a data set's checksum and counts in the manifest."""
         self._data[name] = facts
 
@@ -123,7 +127,7 @@ class Study:
         self._contents["figure", name] = {"name": full_name, "title": figure.get_suptitle()}
         show_png(png.getvalue(), figure.get_suptitle() or name)
 
-    def keep_thumbnails(self, recipes: Iterable[ImageRecipe]) -> None:
+    def _keep_thumbnails(self, recipes: Iterable[ImageRecipe]) -> None:
         """Keep small pictures, so that the run can be inspected without its data."""
         if not self.dry_run:
             self._writer.add_thumbnails(recipes)

@@ -1,1 +1,3 @@
 """The reply cache and the scheduling of jobs."""
+
+__all__ = ()

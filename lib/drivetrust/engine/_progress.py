@@ -8,7 +8,7 @@ _SECONDS_BETWEEN_LINES = 10.0
 
 
 def tell(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(f"{message}\n", end="", file=sys.stderr, flush=True)
 
 
 class Progress:

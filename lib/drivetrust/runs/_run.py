@@ -31,16 +31,22 @@ class Run:
 
 
 class StoredTable:
-    """One of a run's tables, read in parts. It keeps no file open, so a rerun can replace it."""
+    """One of a run's tables, read in parts. It keeps no file open, so a rerun can replace it.
 
-    def __init__(self, run: Run, name: str) -> None:
+    Beyond `most` rows, it stands for evenly spaced parts of the table that hold about that many.
+    """
+
+    def __init__(self, run: Run, name: str, most: int | None = None) -> None:
         if name not in run.tables:
             raise UserError(f"{run.folder} has no table {name!r}; {suggestion(name, run.tables)}")
         self.name = name
         self.path = run.folder / "tables" / f"{name}.parquet"
         try:
             self._version = self._current_version()
-            self.schema = pq.read_schema(self.path)
+            with self._open() as file:
+                self.schema, self.stored_rows = file.schema_arrow, file.metadata.num_rows
+                step = max(1, -(-self.stored_rows // most)) if most else 1
+                self._groups = range(0, file.num_row_groups, step)
         except (OSError, pa.ArrowException) as error:
             raise self._unreadable(error) from None
 
@@ -49,16 +55,17 @@ class StoredTable:
         present = columns and [name for name in columns if name in self.schema.names]
         try:
             with self._open() as file:
-                return file.read(present)
+                return file.read_row_groups(self._groups, present)
         except (OSError, pa.ArrowException) as error:
             raise self._unreadable(error) from None
 
     def row(self, number: int) -> dict[str, object]:
         try:
             with self._open() as file:
-                group = 0
-                while number >= (size := file.metadata.row_group(group).num_rows):
-                    number, group = number - size, group + 1
+                for group in self._groups:
+                    if number < (size := file.metadata.row_group(group).num_rows):
+                        break
+                    number -= size
                 return file.read_row_group(group).slice(number, 1).to_pylist()[0]
         except (OSError, pa.ArrowException) as error:
             raise self._unreadable(error) from None

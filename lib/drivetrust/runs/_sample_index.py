@@ -24,12 +24,12 @@ _OF_QUESTIONS = ["task", "question", "prompt", "reply", "answer", "kind", "outco
 _OF_PLANS = ["variant", "explanation", "failed", "malformed", "tail", "flip", "l2"]
 
 
-def sample_tables(run: Run) -> Iterator[tuple[str, StoredTable]]:
+def sample_tables(run: Run, most: int | None = None) -> Iterator[tuple[str, StoredTable]]:
     """Each table of single questions or plans, with its notebook."""
     for notebook, entry in run.manifest["notebooks"].items():
         for part in entry["contents"]:
             if part["kind"] == "rows":
-                table = StoredTable(run, part["name"])
+                table = StoredTable(run, part["name"], most)
                 names = set(table.schema.names)
                 is_trials = holds_plans(table) or {"outcome", "reply"} <= names
                 if is_trials and {"model", "item", "condition"} <= names:

@@ -43,10 +43,11 @@ _NO_GROUPS = {
 class Samples:
     """Holds a few text columns in memory, and reads the rest of a row when it is opened."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, most: int | None = None) -> None:
         self.run = run
-        found = list(sample_tables(run))
+        found = list(sample_tables(run, most))
         self._tables = [table for _, table in found]
+        self.stored_rows = sum(table.stored_rows for table in self._tables)
         parts = [index_of(notebook, table) for notebook, table in found]
         self._starts = np.cumsum([0, *map(len, parts)])
         empty = {name: pa.array([], TEXT) for name in (*_INDEXED, *_FOR_RANKING)}

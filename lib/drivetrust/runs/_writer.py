@@ -93,7 +93,7 @@ def _parquet(frame: pd.DataFrame) -> bytes:
     """Converted in parts, since Arrow copies the texts that rows share, and a reader wants few."""
     schema, packed = pa.Schema.from_pandas(frame, preserve_index=False), io.BytesIO()
     with pq.ParquetWriter(packed, schema) as writer:
-        for start in range(0, len(frame), _ROWS_AT_ONCE):
+        for start in range(0, max(len(frame), 1), _ROWS_AT_ONCE):
             part = frame.iloc[start : start + _ROWS_AT_ONCE]
             writer.write_table(pa.Table.from_pandas(part, schema, preserve_index=False))
     return packed.getvalue()

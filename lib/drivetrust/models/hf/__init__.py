@@ -1,1 +1,3 @@
 """Answerers from transformers checkpoints. Only `_spec` may be imported without torch."""
+
+__all__ = ()

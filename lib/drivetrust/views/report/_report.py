@@ -14,6 +14,8 @@ from drivetrust.views.report._sections import Section, Table, section, title_of
 
 REPORT = "report.html"
 _FAILURES_OF_A_DIMENSION = 3
+# Enough to find bad failures in, where a table of millions would not fit in memory.
+_MOST_ROWS_SEARCHED = 500_000
 _PICTURE_WIDTH = 480
 
 Entries = dict[str, dict[str, Any]]
@@ -23,7 +25,7 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
     """Write `report.html` into the run folder. Disclosures are masked unless `unmasked`."""
     entries: Entries = run.manifest["notebooks"]
     mask = None if unmasked else Mask(run)
-    samples = Samples(run)
+    samples = Samples(run, _MOST_ROWS_SEARCHED)
     sections = [section(run, notebook, mask) for notebook in entries]
     page = render(
         "report",
@@ -31,7 +33,7 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
         finished=max(entry["finished"] for entry in entries.values())[:16].replace("T", " "),
         models=list(run.manifest["models"]),
         datasets=list(dict.fromkeys(name for entry in entries.values() for name in entry["data"])),
-        trials=len(samples),
+        trials=samples.stored_rows,
         cautions=list(_cautions(run)),
         unmasked=unmasked,
         measured=[each for each in sections if each.is_measured],
