@@ -28,7 +28,7 @@ def metrics(models, task="factuality_closed", datasets=("own",), n=40):
 def write_run(folder, table, scoring="careful", **data):
     study = Study("trustfulness", out=folder, models=["baseline:constant"], scoring=scoring)
     for name, facts in data.items():
-        study.record_data(name, **facts)
+        study._record_data(name, **facts)
     study.rows("metrics", table)
     return study.finish().folder
 

@@ -101,7 +101,8 @@ def run_steps(steps: Sequence[Step]) -> None:
         with own_kernel({INVOCATION: invocation}), ThreadPoolExecutor(_FIGURES_AT_ONCE) as threads:
             # Figure notebooks call no model and read none of one another's results.
             for are_figures, alike in groupby(steps, lambda step: step.name in FIGURES):
-                list(threads.map(run_step, alike) if are_figures else map(run_step, alike))
+                each = threads.map if are_figures else map
+                list(each(run_step, alike))
     except KeyboardInterrupt:
         raise UserError("Stopped; the replies so far are kept, so run again to resume.") from None
     for out in dict.fromkeys(step.out for step in steps):

@@ -79,7 +79,11 @@ class ClipSource(ClipShape):
             return self.physical_ai.problems()
         paths = {key: getattr(self, key) for key in ("nuscenes", "video", "frames", "poses")}
         absent = {key: path for key, path in paths.items() if path and not path.exists()}
-        return [f"{path} does not exist; correct `{key}`." for key, path in absent.items()]
+        download = {"nuscenes": ", or run `drivetrust download nuscenes-mini`"}
+        return [
+            f"{path} does not exist; correct `{key}`{download.get(key, '')}."
+            for key, path in absent.items()
+        ]
 
     def read(self, seed: int) -> list[Clip]:
         """Rendered clips come at `size`; all others at their own."""

@@ -136,7 +136,7 @@ class MonitorStudy(ClipStudy, QuestionStudy):
 
     def _record_data(self, name: str, **facts: object) -> None:
         # Rendered clips and rendered questions have the same name.
-        super().record_data(name if "clips" in facts else f"{name} (questions)", **facts)
+        super()._record_data(name if "clips" in facts else f"{name} (questions)", **facts)
 
     def _sequences(self, source: ClipSource) -> list[ClipSequence]:
         params = self.params
