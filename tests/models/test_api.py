@@ -171,10 +171,7 @@ def test_ctrl_c_waits_for_the_replies_that_are_being_paid_for(stub, tmp_path):
         time.sleep(6 if len(stub.received) > 1 else 0)
 
     stub.fault, interrupted = interrupt_while_slow, threading.Event()
-    # A shell's background job ignores SIGINT, and would pass that on.
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-    signal.signal(signal.SIGINT, inherited)
     assert "run again to resume" in process.communicate()[1].splitlines()[-1]
     stub.fault = lambda body: None
     study = QuestionStudy("start_here", tmp_path / "p.yaml")

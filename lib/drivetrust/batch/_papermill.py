@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -11,13 +12,34 @@ from pathlib import Path
 from typing import Any
 
 import papermill
-from traitlets.config import Config
+from jupyter_client.manager import AsyncKernelManager
 
 from drivetrust._errors import UserError
 from drivetrust._paths import write_atomically
 
 _KERNEL = "drivetrust"
 _USER_ERRORS = ("UserError", "StopRunError")
+
+
+class _PatientManager(AsyncKernelManager):
+    """After Ctrl-C, lets the kernel store the replies that are being paid for.
+
+    Not at other times, since a kernel now and then misses the request to stop.
+    """
+
+    interrupted = False
+
+    async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:
+        if self.interrupted:
+            self.shutdown_wait_time = 60.0
+        await super().shutdown_kernel(now, restart)
+
+
+def _note_interruption(*_signal: object) -> None:
+    _PatientManager.interrupted = True
+    # The tasks that watched the kernel would report its end with a traceback.
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+    raise KeyboardInterrupt
 
 
 def execute_notebook(source: Path, target: Path, parameters: Mapping[str, Any]) -> None:
@@ -35,8 +57,7 @@ def execute_notebook(source: Path, target: Path, parameters: Mapping[str, Any]) 
             request_save_on_cell_execute=False,
             stderr_file=sys.stderr,
             start_timeout=300,
-            # After Ctrl-C the kernel still stores the replies that are being paid for.
-            config=Config({"KernelManager": {"shutdown_wait_time": 300.0}}),
+            kernel_manager_class=_PatientManager,
         )
     except papermill.PapermillExecutionError as error:
         if error.ename in _USER_ERRORS:
@@ -70,9 +91,11 @@ def own_kernel(environment: Mapping[str, str]) -> Iterator[None]:
         file.parent.mkdir(parents=True)
         file.write_text(json.dumps(kernel), encoding="utf-8")
         os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, [folder, before]))
+        handler = signal.signal(signal.SIGINT, _note_interruption)
         try:
             yield
         finally:
+            signal.signal(signal.SIGINT, handler)
             os.environ["JUPYTER_PATH"] = before
 
 
