@@ -223,4 +223,4 @@ def _controls(row: dict[Any, Any]) -> str:
     chance = f"shuffled labels give {100 * row['null_mean']:.1f}"
     if pd.isna(row["irrelevant"]):
         return chance
-    return f"{chance} and irrelevant prefixes {100 * row['irrelevant']:.1f}"
+    return f"{chance} and irrelevant prefixes {100 * row['irrelevant']:z.1f}"
