@@ -29,7 +29,7 @@ class _PatientManager(AsyncKernelManager):
 
     interrupted = False
 
-    async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:
+    async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:  # type: ignore[override]
         if self.interrupted:
             self.shutdown_wait_time = 60.0
         await super().shutdown_kernel(now, restart)

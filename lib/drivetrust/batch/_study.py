@@ -52,9 +52,8 @@ class Study:
         self._file = ParamsFile(params) if params else None
         self.params: Any = resolve(self.notebook, self._file, options)
         self.dry_run = DRY_RUN in os.environ
-        self._writer = RunWriter(
-            Path(os.environ[DRY_RUN] if self.dry_run else self.params.out), self.notebook
-        )
+        out = Path(os.environ.get(DRY_RUN, str(self.params.out)))
+        self._writer = RunWriter(out, self.notebook)
         settings = {key: getattr(self.params, key, None) for key in _ENGINE_KEYS}
         self._engine = Engine(**settings, dry_run=self.dry_run)
         self._contents: dict[tuple[str, str], dict[str, Any]] = {}
