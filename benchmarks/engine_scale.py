@@ -66,7 +66,7 @@ def measure(count):
         seconds = time.process_time() - started
     assert calls == len(scored) == accuracy["n"].sum()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e6)
+    gigabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
     print(
         f"{calls:,} trials: {seconds:.0f} CPU s, {gigabytes:.2f} GB; the engine, its cache and "
         f"the answerer, {1000 * study.engine_seconds / calls:.3f} ms a trial"

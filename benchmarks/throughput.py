@@ -70,7 +70,7 @@ def agreement(replies, others):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--frames", type=int, default=3)
+    parser.add_argument("--frames", type=int, default=2)
     parser.add_argument("--lmms-eval", metavar="PYTHON")
     parser.add_argument("--llama-cpp", nargs=3, metavar=("SERVER", "WEIGHTS", "MMPROJ"))
     options = parser.parse_args()

@@ -13,7 +13,6 @@ from drivetrust._paths import cache_folder
 from drivetrust.imaging._recipes import Pixels
 from drivetrust.models._jobs import Payload
 from drivetrust.models._requests import Request
-from drivetrust.models.hf._attention import attending_in_place
 from drivetrust.models.hf._decoding import Decoder, Draft
 from drivetrust.models.hf._forest import Forest, cache_keyword
 from drivetrust.models.hf._loading import Checkpoint
@@ -132,9 +131,7 @@ class SharedPath:
             for draft, branch in zip(drafts, branches, strict=True)
         }
         while tips:
-            with attending_in_place(self._network):
-                found = forest.logits(list(tips.values()))
-            for draft, logits in zip(tips, found, strict=True):
+            for draft, logits in zip(tips, forest.logits(list(tips.values())), strict=True):
                 draft.extend(logits)
             tips = {d: forest.extend(tip, d.tokens[-1]) for d, tip in tips.items() if not d.finish}
         return [draft.payload() for draft in drafts]
