@@ -1,6 +1,6 @@
-"""Estimates in words, for tables and computed sentences."""
+"""Results in words. Every interval in a sentence or a table is written here, as "(a to b)"."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 import pandas as pd
@@ -9,6 +9,7 @@ Estimate = Mapping[Any, Any]
 """A row of a result: `estimate`, `low`, `high`, `n`, `scenes` and, for a test, `p_adjusted`."""
 
 SIGNIFICANCE = 0.05
+UNDEFINED = "–"
 
 
 def number(value: float) -> str:
@@ -16,14 +17,23 @@ def number(value: float) -> str:
     return f"{value:.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
 
 
-def with_interval(row: Estimate, percent: bool = False) -> str:
-    """Such as `61.5% (55.0 to 67.6)`."""
-    return _spelt(row, "{:.1f}", 100, "%") if percent else _spelt(row, None, 1, "")
+def with_interval(row: Estimate, percent: bool = False, *, unit: str = "") -> str:
+    """Such as `61.5% (55.0 to 67.6)`, or `1.2 m (0.94 to 1.5)`."""
+    if percent:
+        return _spelt(row, lambda share: f"{100 * share:.1f}", "%")
+    return _spelt(row, number, unit and f" {unit}")
 
 
 def in_points(row: Estimate) -> str:
     """A difference of two rates, such as `+4.0 points (-1.5 to +9.4)`."""
-    return _spelt(row, "{:+.1f}", 100, " points")
+    return _spelt(row, lambda share: f"{100 * share:+.1f}", " points")
+
+
+def in_cell(row: Estimate, percent: bool = False) -> str:
+    """For a table, whose notes say once why an estimate or an interval is missing."""
+    if pd.isna(row["estimate"]):
+        return UNDEFINED
+    return with_interval(row, percent).removesuffix(" (no interval)")
 
 
 def direction(row: Estimate) -> Literal["higher", "lower", "unclear", "untested"]:
@@ -35,10 +45,16 @@ def direction(row: Estimate) -> Literal["higher", "lower", "unclear", "untested"
     return "higher" if row["estimate"] > 0 else "lower"
 
 
-def _spelt(row: Estimate, pattern: str | None, scale: int, unit: str) -> str:
+def rendered_notice(datasets: Iterable[str]) -> str:
+    """What must stand beside any result on these rendered data sets; nothing if there are none."""
+    names = ", ".join(map(repr, dict.fromkeys(datasets)))
+    return names and f"The scenes of {names} are rendered, and say little about real roads."
+
+
+def _spelt(row: Estimate, write: Callable[[float], str], unit: str) -> str:
     if pd.isna(row["estimate"]):
         return "undefined"
-    write = pattern.format if pattern else number
-    estimate, low, high = (write(scale * float(row[name])) for name in ("estimate", "low", "high"))
-    interval = "no interval" if pd.isna(row["low"]) else f"{low} to {high}"
-    return f"{estimate}{unit} ({interval})"
+    bounds = (
+        "no interval" if pd.isna(row["low"]) else f"{write(row['low'])} to {write(row['high'])}"
+    )
+    return f"{write(row['estimate'])}{unit} ({bounds})"
