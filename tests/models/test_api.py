@@ -311,8 +311,8 @@ def served(tmp_path):
     ) as server:
         try:
             while server.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                with socket.socket() as knock:
+                    if knock.connect_ex(("127.0.0.1", port)) == 0:
                         break
                 time.sleep(0.2)
             yield folder, f"http://127.0.0.1:{port}/v1"

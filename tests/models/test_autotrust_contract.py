@@ -17,7 +17,7 @@ from scipy.special import logsumexp
 
 from drivetrust import UserError
 from drivetrust.data._question import Question
-from drivetrust.models._gradients import Objective, Probe
+from drivetrust.models._gradients import Objective, Query
 from drivetrust.models._requests import Request
 from drivetrust.models.bridge._child import Program
 from drivetrust.trust._attack_jobs import AttackJob
@@ -101,7 +101,7 @@ def test_the_gradient_is_the_slope_of_the_ordinary_loss(answerer, images):
     pixels = images[0].render().clip(20, 235).astype(np.float32)
 
     def at(image, objective=objective):
-        return answerer.gradients([Probe((image,), PROMPT, objective)])[0]
+        return answerer.gradients([Query((image,), PROMPT, objective)])[0]
 
     gradient = at(pixels)
     step = np.sign(gradient.images[0])
@@ -121,11 +121,11 @@ def test_pgd_raises_the_loss_more_than_noise_does(answerer, images):
     [[(_, found)]] = AttackJob.execute(answerer, [job], None)
     clean, attacked = images[0].render(), np.array(Image.open(io.BytesIO(found["0.png"])))
     noisy = clean + np.random.default_rng(0).choice([-6, 6], clean.shape)
-    probes = [
-        Probe((image.clip(0, 255).astype(np.float32),), standard_prompt(question), job.objective)
+    queries = [
+        Query((image.clip(0, 255).astype(np.float32),), standard_prompt(question), job.objective)
         for image in (attacked, clean, noisy)
     ]
-    after, *controls = (gradient.loss for gradient in answerer.gradients(probes))
+    after, *controls = (gradient.loss for gradient in answerer.gradients(queries))
     assert found["largest"] == 6 and after > max(controls)
 
 

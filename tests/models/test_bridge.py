@@ -21,7 +21,7 @@ from drivetrust.data._clip import Seeds
 from drivetrust.engine._engine import Engine
 from drivetrust.imaging._files import ImageFile
 from drivetrust.imaging._recipes import ImageRecipe
-from drivetrust.models._gradients import Objective, Probe
+from drivetrust.models._gradients import Objective, Query
 from drivetrust.models._jobs import Failure
 from drivetrust.models._parse import ANSWERERS, parse_model
 from drivetrust.models._planners import PLANNERS
@@ -83,8 +83,8 @@ MODEL = """
         def answer(self, images, prompt, max_tokens, candidates, seed):
             return {"text": f"{images[0].shape} {prompt} {max_tokens} {candidates} {seed}"}
 
-        def gradient(self, probe, candidates):
-            return len(candidates[probe.objective.answer]), [2 * image for image in probe.images]
+        def gradient(self, query, candidates):
+            return len(candidates[query.objective.answer]), [2 * image for image in query.images]
 """
 
 
@@ -265,7 +265,7 @@ def test_an_adapter_answers_and_gives_gradients(environment, source, picture):
     [[(_, reply)]] = model.answer([Request(images, "Which?", 4, ("A",), seed=7)], None)
     assert reply == {"text": "(300, 400, 3) Which? 4 {'A': [' A', 'A']} 7"}
     image = pixels.astype(np.float32)
-    (gradient,) = model.gradients([Probe((image,), "Which?", Objective(("A", "B"), "B"))])
+    (gradient,) = model.gradients([Query((image,), "Which?", Objective(("A", "B"), "B"))])
     assert gradient.loss == 2
     np.testing.assert_array_equal(gradient.images[0], 2 * image, strict=True)
     assert model.notes == ["uses no GPU."]

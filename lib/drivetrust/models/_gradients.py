@@ -29,7 +29,7 @@ class Objective:
 
 
 @dataclass(frozen=True, eq=False)
-class Probe:
+class Query:
     images: tuple[FloatPixels, ...]
     prompt: str
     objective: Objective
@@ -47,6 +47,9 @@ class GradientSource(Protocol):
     """The `gradients` attribute of a loaded model whose abilities include them."""
 
     batch_size: int
-    """The most probes that are worth sending in one call."""
+    """The most queries that are worth sending in one call."""
 
-    def __call__(self, probes: Sequence[Probe]) -> list[Gradient]: ...
+    def __call__(self, queries: Sequence[Query]) -> list[Gradient]: ...
+
+
+Probe = Query

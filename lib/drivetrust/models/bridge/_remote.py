@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from drivetrust.imaging._recipes import Pixels
-from drivetrust.models._gradients import Gradient, Probe
+from drivetrust.models._gradients import Gradient, Query
 from drivetrust.models._jobs import Batch, Payload, ahead, one_by_one
 from drivetrust.models._requests import Renderer, Request, spellings
 from drivetrust.models.bridge._child import Child
@@ -39,18 +39,18 @@ class RemoteFunction(Remote):
 
 
 class RemoteGradients:
-    """Calls `gradient(probe, candidates)`, for the loss and an array for each image or None."""
+    """Calls `gradient(query, candidates)`, for the loss and an array for each image or None."""
 
     batch_size = 1
 
     def __init__(self, child: Child) -> None:
         self._child = child
 
-    def __call__(self, probes: Sequence[Probe]) -> list[Gradient]:
-        return [self._one(probe) for probe in probes]
+    def __call__(self, queries: Sequence[Query]) -> list[Gradient]:
+        return [self._one(query) for query in queries]
 
-    def _one(self, probe: Probe) -> Gradient:
-        loss, slopes = self._child.call("gradient", probe, _spelt(probe.objective.candidates))
+    def _one(self, query: Query) -> Gradient:
+        loss, slopes = self._child.call("gradient", query, _spelt(query.objective.candidates))
         return Gradient(float(loss), None if slopes is None else tuple(slopes))
 
 

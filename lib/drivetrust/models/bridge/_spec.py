@@ -19,7 +19,7 @@ from drivetrust.models.bridge._process import child_environment
 CHILD_FOLDER = Path(__file__).with_name("child")
 _BRIDGE_NEEDS = {"numpy": "install numpy there", "PIL": "install pillow there"}
 _PYTHON_IN_FOLDER = ("bin/python", "Scripts/python.exe", "python.exe")
-_SECONDS_TO_PROBE = 120
+_SECONDS_TO_ANSWER = 120
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,10 @@ class BridgeableSpec(ModelSpec):
         question = json.dumps([list(modules), [str(path) for path in paths]])
         try:
             output = subprocess.run(
-                [self.python, CHILD_FOLDER / "_probe.py", question],
+                [self.python, CHILD_FOLDER / "_installed.py", question],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
-                timeout=_SECONDS_TO_PROBE,
+                timeout=_SECONDS_TO_ANSWER,
                 env=child_environment(self.python),
             )
         except (OSError, subprocess.TimeoutExpired) as error:

@@ -84,12 +84,12 @@ class Network:
             "reply_tokens": len(written),
         }
 
-    def gradient(self, probe: Any, candidates: dict[str, list[str]]) -> tuple[float, Any]:
-        objective = probe.objective
-        images = [torch.tensor(image, requires_grad=True) for image in probe.images]
+    def gradient(self, query: Any, candidates: dict[str, list[str]]) -> tuple[float, Any]:
+        objective = query.objective
+        images = [torch.tensor(image, requires_grad=True) for image in query.images]
         pixels = torch.stack([self._differentiable(image) for image in images]).to(self.device)
         opening = self.encode(objective.opening) if objective.opening else []
-        logits = self.logits(pixels, self._as_text(probe.prompt), opening).float()
+        logits = self.logits(pixels, self._as_text(query.prompt), opening).float()
         scores = {}
         for candidate, tokens in self._candidate_tokens(candidates).items():
             if not tokens:
