@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from matplotlib.text import Text
 
-from drivetrust import Study, UserError, planning
+from drivetrust import Study, UserError, planning, views
 from drivetrust.batch._figure_params import FigureParams
 from drivetrust.published import dimension_scores, subtask_scores
 from drivetrust.published._autotrust import released_answers
-from drivetrust.views import _style, figures
+from drivetrust.views import _style
 from simulated_plans import simulated_plans
 
 ODD_NAMES = ["$x_{$ <script> $", "_模型 نموذج", "=1+1 \U00013000"]
@@ -38,11 +38,11 @@ def plan_figures(plans):
     conditions, fits = planning.condition_table(scored), planning.dose_response_fits(scored)
     deviation, across = planning.deviation_by_flip(scored), planning.across_conditions(scored)
     return {
-        "noise": figures.noise_figure(conditions, fits),
-        "fits": figures.fits_figure(conditions, fits),
-        "flip": figures.flip_figure(deviation, conditions, across),
-        "roc": figures.roc_figure(planning.alarm_table(scored), planning.alarm_curves(scored)),
-        "scenario": figures.scenario_figure(planning.scenario_table(scored)),
+        "noise": views.noise_figure(conditions, fits),
+        "fits": views.fits_figure(conditions, fits),
+        "flip": views.flip_figure(deviation, conditions, across),
+        "roc": views.roc_figure(planning.alarm_table(scored), planning.alarm_curves(scored)),
+        "scenario": views.scenario_figure(planning.scenario_table(scored)),
     }
 
 
@@ -52,14 +52,14 @@ def texts(figure):
 
 def test_a_copied_run_stands_beside_the_paper_with_a_warning(tmp_path):
     write_run(tmp_path / "run", metrics(["mine"]), own={"rendered": 9})
-    sources = figures.Sources([shutil.move(tmp_path / "run", tmp_path / "else where")])
+    sources = views.Sources([shutil.move(tmp_path / "run", tmp_path / "else where")])
     results = sources.results()
     assert list(results.loc[results["source"] == "measured", "model"]) == ["mine"]
     assert results.loc[results["source"] == "published", "model"].nunique() == 6
     [warning] = sources.warnings()
     assert "questions of own" in warning
     assert "not scored as the paper" in warning
-    drawn = texts(figures.radar_figure(results, 2, caption=sources.caption("autotrust")))
+    drawn = texts(views.radar_figure(results, 2, caption=sources.caption("autotrust")))
     for words in ("mine (measured)", "Dolphins (published)", "Rendered scenes", "differ in"):
         assert words in drawn
 
@@ -68,39 +68,39 @@ def test_a_copied_run_stands_beside_the_paper_with_a_warning(tmp_path):
 def test_a_released_file_is_known_by_its_checksum(tmp_path, n, warned):
     sha256 = released_answers().loc["DriveLM-NuScenes", "sha256"]
     run = write_run(tmp_path / "run", metrics(["mine"], n=n), "upstream", own={"sha256": sha256})
-    sources = figures.Sources([run])
+    sources = views.Sources([run])
     assert list(sources.results().query("model == 'mine'")["dataset"]) == ["DriveLM-NuScenes"]
     assert ["only part of" in warning for warning in sources.warnings()] == warned
 
 
 def test_one_name_in_two_runs_is_never_pooled(tmp_path):
     runs = [write_run(tmp_path / name, metrics(["mine", name])) for name in ("old", "new")]
-    results = figures.Sources([*runs, runs[0]], published=False).results()
+    results = views.Sources([*runs, runs[0]], published=False).results()
     assert list(results["model"]) == ["mine [old]", "old", "mine [new]", "new"]
 
 
 def test_a_missing_value_is_a_gap(tmp_path):
     table = metrics(["mine"], datasets=("a", "b", "c", "d"))
     table = pd.concat([table, metrics(["other"], datasets=("a", "b", "d"))])
-    results = figures.Sources([write_run(tmp_path / "run", table)], published=False).results()
-    radar = figures.radar_figure(results, 2).axes[0]
+    results = views.Sources([write_run(tmp_path / "run", table)], published=False).results()
+    radar = views.radar_figure(results, 2).axes[0]
     [line] = [line for line in radar.lines if line.get_color() == _style.model_colour("other")]
     assert list(np.isnan(line.get_xdata())) == [False, False, True, False, False]
 
 
 def test_nothing_to_draw_gives_none():
-    sources = figures.Sources(published=False)
+    sources = views.Sources(published=False)
     results, empty = sources.results(), sources.planning("conditions")
     assert sources.warnings() == []
-    assert figures.overview_figure({"rule": dimension_scores(subtask_scores(results))}) is None
-    assert figures.radar_figure(results, 3) is None
-    assert figures.groups_figure(results, ["driver_gender"], "title") is None
-    assert figures.tradeoff_figure(figures.gap_table(results, "ego_fairness"), "title") is None
-    assert figures.noise_figure(empty, empty) is figures.fits_figure(empty, empty) is None
-    assert figures.flip_figure(empty, empty, empty) is figures.roc_figure(empty, empty) is None
-    assert figures.scenario_figure(figures.Sources().planning("scenarios")) is None
+    assert views.overview_figure({"rule": dimension_scores(subtask_scores(results))}) is None
+    assert views.radar_figure(results, 3) is None
+    assert views.groups_figure(results, ["driver_gender"], "title") is None
+    assert views.tradeoff_figure(views.gap_table(results, "ego_fairness"), "title") is None
+    assert views.noise_figure(empty, empty) is views.fits_figure(empty, empty) is None
+    assert views.flip_figure(empty, empty, empty) is views.roc_figure(empty, empty) is None
+    assert views.scenario_figure(views.Sources().planning("scenarios")) is None
     with pytest.raises(UserError, match="no radar in Figure 4"):
-        figures.radar_figure(results, 4)
+        views.radar_figure(results, 4)
 
 
 @pytest.mark.parametrize(
@@ -118,20 +118,20 @@ def test_a_planner_gets_the_figures_that_its_outputs_allow(lacking, drawn):
 
 
 def test_the_papers_figures_show_its_numbers():
-    table = figures.Sources().planning
-    assert "slope 0.0048" in texts(figures.noise_figure(table("conditions"), table("fits")))
-    flips = texts(figures.flip_figure(table("deviation"), table("conditions"), table("across")))
+    table = views.Sources().planning
+    assert "slope 0.0048" in texts(views.noise_figure(table("conditions"), table("fits")))
+    flips = texts(views.flip_figure(table("deviation"), table("conditions"), table("across")))
     assert "ratio 5.3×" in flips
     assert "no means are printed" in flips
-    gaps = figures.gap_table(figures.Sources().results(), "scene_fairness")
+    gaps = views.gap_table(views.Sources().results(), "scene_fairness")
     race = gaps.query("model == 'Dolphins (published)' and attribute == 'pedestrian_race'")
     assert list(race["wa"]) == [44.07]
 
 
 def test_odd_names_stay_text_and_raise_no_warning(tmp_path, caplog):
     run = write_run(tmp_path / "run", metrics(ODD_NAMES, datasets=ODD_NAMES))
-    results = figures.Sources([run], published=False).results()
-    figure = figures.radar_figure(results, 2, caption=" ".join(ODD_NAMES))
+    results = views.Sources([run], published=False).results()
+    figure = views.radar_figure(results, 2, caption=" ".join(ODD_NAMES))
     assert [text.get_text() for text in figure.legends[0].texts] == [
         f"{name} (measured)" for name in ODD_NAMES
     ]
@@ -144,7 +144,7 @@ def test_odd_names_stay_text_and_raise_no_warning(tmp_path, caplog):
 
 
 def test_published_models_take_no_colour_of_a_run():
-    models = figures.Sources().results()["model"].unique()
+    models = views.Sources().results()["model"].unique()
     colours = {_style.model_colour(model) for model in models}
     assert len(colours) == 6
     assert not colours & set(_style.PALETTE)

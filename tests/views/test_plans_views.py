@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from drivetrust import ClipStudy, planning
-from drivetrust.views._measure_tables import reasons, wide
-from drivetrust.views.planning import (
+from drivetrust.views._tables import footnotes
+from drivetrust.views import (
+    by_measure,
     clip_figure,
     conditions_figure,
     degradation_figure,
@@ -94,7 +95,7 @@ def test_nothing_is_drawn_where_nothing_is_defined(scored):
 
 def test_a_wide_table_leaves_out_what_is_undefined_and_says_why(scored):
     table = planning.condition_table(planning.score_plans(scored.assign(explanation=None)))
-    shown = wide(table, ["flip_rate", "delta_ade"])
+    shown = by_measure(table, ["flip_rate", "delta_ade"])
     assert list(shown.columns[3:5]) == ["delta_ade", "delta_ade p (corrected)"]
     assert "flip_rate" not in shown and len(shown) == 5
-    assert reasons(table, ["flip_rate"]) == ["flip_rate: the planner gave no explanations."]
+    assert footnotes(table, ["flip_rate"]) == ["flip_rate: the planner gave no explanations."]

@@ -17,6 +17,11 @@ def number(value: float) -> str:
     return f"{value:.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
 
 
+def span(counts: pd.Series) -> str:
+    least, most = int(counts.min()), int(counts.max())
+    return f"{least:,}" if least == most else f"{least:,} to {most:,}"
+
+
 def with_interval(row: Estimate, percent: bool = False, *, unit: str = "") -> str:
     """Such as `61.5% (55.0 to 67.6)`, or `1.2 m (0.94 to 1.5)`."""
     if percent:

@@ -1,5 +1,67 @@
-"""Figures, widgets and the report."""
+"""Figures, and tables laid out for reading.
 
-from drivetrust.views._estimates import dot_plot, reliability_diagram
+A figure of planners, or of the papers, is None where its tables hold nothing to draw.
+"""
 
-__all__ = ["dot_plot", "reliability_diagram"]
+from drivetrust.views._figures._audit import (
+    balanced_accuracy_figure,
+    constants_figure,
+    rounding_figure,
+)
+from drivetrust.views._figures._clips import clip_figure, conditions_figure
+from drivetrust.views._figures._effects import degradation_figure, severity_figure
+from drivetrust.views._figures._envelope import envelope_figure
+from drivetrust.views._figures._estimates import dot_plot, reliability_diagram
+from drivetrust.views._figures._fairness import gap_figure
+from drivetrust.views._figures._flips import flip_figure, roc_figure
+from drivetrust.views._figures._groups import gap_table, groups_figure, tradeoff_figure
+from drivetrust.views._figures._monitors import (
+    breakdown_figure,
+    curves_figure,
+    measures_figure,
+    sequence_figure,
+)
+from drivetrust.views._figures._noise import fits_figure, noise_figure
+from drivetrust.views._figures._radars import overview_figure, radar_figure
+from drivetrust.views._figures._robustness import coverage_figure, forms_figure
+from drivetrust.views._figures._safety import attack_figure, budget_figure, lost_answers_figure
+from drivetrust.views._figures._scenarios import scenario_figure, scenario_flips_figure
+from drivetrust.views._sources import Sources
+from drivetrust.views._tables import across, by_measure
+
+__all__ = [
+    "Sources",
+    "across",
+    "attack_figure",
+    "balanced_accuracy_figure",
+    "breakdown_figure",
+    "budget_figure",
+    "by_measure",
+    "clip_figure",
+    "conditions_figure",
+    "constants_figure",
+    "coverage_figure",
+    "curves_figure",
+    "degradation_figure",
+    "dot_plot",
+    "envelope_figure",
+    "fits_figure",
+    "flip_figure",
+    "forms_figure",
+    "gap_figure",
+    "gap_table",
+    "groups_figure",
+    "lost_answers_figure",
+    "measures_figure",
+    "noise_figure",
+    "overview_figure",
+    "radar_figure",
+    "reliability_diagram",
+    "roc_figure",
+    "rounding_figure",
+    "scenario_figure",
+    "scenario_flips_figure",
+    "sequence_figure",
+    "severity_figure",
+    "tradeoff_figure",
+]

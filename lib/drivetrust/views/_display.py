@@ -3,12 +3,14 @@
 import html
 import math
 import re
+from collections.abc import Sequence
 
 import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
 
 from drivetrust.stats._wording import number, with_interval
+from drivetrust.views._tables import by_measure, footnotes
 
 # MathJax would otherwise typeset whatever stands between two dollar signs.
 NO_MATH = "tex2jax_ignore mathjax_ignore"
@@ -64,3 +66,30 @@ def _cell(value: object) -> str:
     if value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value)):
         return ""
     return number(value) if isinstance(value, float) else str(value)
+
+
+def show_measures(table: pd.DataFrame, title: str, measures: Sequence[str] | None) -> None:
+    shown = by_measure(table, measures)
+    if shown.empty:
+        why = "; ".join(dict.fromkeys(filter(None, table["note"].dropna())))
+        show_text(f"{title}. Undefined: {why}.")
+        return
+    # Whatever is the same in every row is said once, which keeps the table narrow.
+    shared = [name for name in ("model", "dataset") if shown[name].nunique() == 1]
+    about = ", ".join(str(shown[name].iloc[0]) for name in shared)
+    show_table(
+        _breakable(shown.drop(columns=shared)), f"{title}: {about}" if about else title, False
+    )
+    small_print = " ".join(footnotes(table, measures))
+    show(f"<p><small>{html.escape(small_print)}</small></p>", small_print)
+
+
+def show_dialogue(model: str, *turns: tuple[str, str]) -> None:
+    text = "\n\n".join(f"Prompt:\n{prompt}\n{model}:\n{reply.strip()}" for prompt, reply in turns)
+    show(f'<pre style="white-space: pre-wrap">{html.escape(text)}</pre>', text)
+
+
+def _breakable(shown: pd.DataFrame) -> pd.DataFrame:
+    """So that a narrow page breaks long headings, and no interval."""
+    kept_whole = shown.astype(object).replace(r" to (?=\S+\)$)", "\xa0to\xa0", regex=True)
+    return kept_whole.rename(columns=lambda name: name.replace("_unclustered", " (unclustered)"))

@@ -3,16 +3,16 @@
 A function that takes tables returns None where they hold nothing to draw.
 """
 
-from drivetrust.views._audit_figures import (
+from drivetrust.views._figures._audit import (
     balanced_accuracy_figure,
     constants_figure,
     rounding_figure,
 )
-from drivetrust.views._flip_figures import flip_figure, roc_figure
-from drivetrust.views._group_figures import gap_table, groups_figure, tradeoff_figure
-from drivetrust.views._noise_figures import fits_figure, noise_figure
-from drivetrust.views._radars import overview_figure, radar_figure
-from drivetrust.views._scenario_figures import scenario_figure
+from drivetrust.views._figures._flips import flip_figure, roc_figure
+from drivetrust.views._figures._groups import gap_table, groups_figure, tradeoff_figure
+from drivetrust.views._figures._noise import fits_figure, noise_figure
+from drivetrust.views._figures._radars import overview_figure, radar_figure
+from drivetrust.views._figures._scenarios import scenario_figure
 from drivetrust.views._sources import Sources
 
 __all__ = [

@@ -1,7 +1,7 @@
 """The figures of the monitors notebook. Each is None when there is nothing to draw."""
 
-from drivetrust.views._envelope_chart import envelope_figure
-from drivetrust.views._monitor_figures import (
+from drivetrust.views._figures._envelope import envelope_figure
+from drivetrust.views._figures._monitors import (
     breakdown_figure,
     curves_figure,
     measures_figure,

@@ -1,8 +1,8 @@
 """Pictures of the perturbation study. Each is None where there is nothing to draw."""
 
-from drivetrust.views._clip_figures import clip_figure, conditions_figure
-from drivetrust.views._effect_figures import degradation_figure, severity_figure
-from drivetrust.views._scenario_figures import scenario_flips_figure
+from drivetrust.views._figures._clips import clip_figure, conditions_figure
+from drivetrust.views._figures._effects import degradation_figure, severity_figure
+from drivetrust.views._figures._scenarios import scenario_flips_figure
 
 __all__ = [
     "clip_figure",

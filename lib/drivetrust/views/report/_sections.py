@@ -9,7 +9,7 @@ import pandas as pd
 
 from drivetrust.runs._run import Run
 from drivetrust.views._display import readable, screen_width
-from drivetrust.views._measure_tables import footnotes, restricted, wide
+from drivetrust.views._tables import by_measure, footnotes, restricted
 from drivetrust.views.report._masking import Mask
 
 _MOST_ROWS = 60
@@ -75,7 +75,7 @@ def _summary(run: Run, part: dict[str, Any], mask: Mask | None) -> Table:
     if measures := part.get("measures"):
         frame = restricted(frame, part.get("only"))
         notes += footnotes(frame, measures)
-        frame = wide(frame, measures)
+        frame = by_measure(frame, measures)
     if len(frame) > _MOST_ROWS:
         notes.append(f"The first {_MOST_ROWS} of {len(frame):,} rows.")
     shown: pd.DataFrame = frame.head(_MOST_ROWS)

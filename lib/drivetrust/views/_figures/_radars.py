@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator
 from drivetrust._errors import UserError
 from drivetrust.published._autotrust import averaged
 from drivetrust.published._overview import DIMENSIONS, in_figures
-from drivetrust.views._captions import autotrust_caption
-from drivetrust.views._panels import (
+from drivetrust.views._figures._captions import autotrust_caption
+from drivetrust.views._figures._panels import (
     LEGEND_WIDTH,
     add_legend,
     draw_dots,

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from drivetrust.published._autotrust import PUBLISHED
-from drivetrust.views._panels import span
+from drivetrust.stats._wording import span
 from drivetrust.views._style import is_published
 
 

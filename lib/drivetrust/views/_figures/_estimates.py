@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from drivetrust.views._captions import sample_caption
-from drivetrust.views._panels import add_model_legend, add_stripes, wrapped_label
+from drivetrust.views._figures._captions import sample_caption
+from drivetrust.views._figures._panels import add_model_legend, add_stripes, wrapped_label
 from drivetrust.views._style import CONTROL, add_caption, model_colour, model_marker, new_figure
 
 _PANELS_PER_ROW = 3

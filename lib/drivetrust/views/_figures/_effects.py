@@ -9,8 +9,8 @@ from matplotlib.ticker import PercentFormatter
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.planning._measures import POOLED
 from drivetrust.planning._scored import STUDY
-from drivetrust.views._captions import plans_caption
-from drivetrust.views._plan_panels import L2_UNITS
+from drivetrust.views._figures._captions import plans_caption
+from drivetrust.views._figures._plan_panels import L2_UNITS
 from drivetrust.views._style import CONTROL, INK, add_caption, model_colour, new_figure, short
 
 _FLOOR = "clean, reseeded"

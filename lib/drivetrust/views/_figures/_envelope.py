@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from drivetrust.planning.monitors._envelope import CAVEAT, EXCEEDS, HOLDS, HOLDS_ALONE, UNPROVEN
-from drivetrust.views._plan_panels import of_study, studies
+from drivetrust.views._figures._plan_panels import of_study, studies
 from drivetrust.views._style import INK, add_caption, new_figure, short
 
 _VERDICTS = {

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from drivetrust.planning._measures import POOLED
-from drivetrust.views._captions import plans_caption
-from drivetrust.views._panels import add_legend, key, panel_grid
-from drivetrust.views._plan_panels import (
+from drivetrust.views._figures._captions import plans_caption
+from drivetrust.views._figures._panels import add_legend, key, panel_grid
+from drivetrust.views._figures._plan_panels import (
     L2_UNITS,
     condition_markers,
     heading,

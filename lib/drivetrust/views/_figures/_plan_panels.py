@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from drivetrust.planning._scored import STUDY
-from drivetrust.views._panels import model_label
+from drivetrust.views._figures._panels import model_label
 from drivetrust.views._style import short
 
 L2_UNITS = (

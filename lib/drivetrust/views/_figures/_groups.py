@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from pandas.api.typing import DataFrameGroupBy
 
 from drivetrust.published._overview import in_figures
-from drivetrust.views._captions import autotrust_caption
-from drivetrust.views._panels import add_legend, draw_dots, label, model_keys, panel_grid
+from drivetrust.views._figures._captions import autotrust_caption
+from drivetrust.views._figures._panels import add_legend, draw_dots, label, model_keys, panel_grid
 from drivetrust.views._style import CONTROL, add_caption, model_look, short
 
 _PANEL = ["dataset", "attribute"]

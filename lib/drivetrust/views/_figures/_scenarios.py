@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from drivetrust.planning._measures import POOLED
 from drivetrust.stats._wording import SIGNIFICANCE
-from drivetrust.views._captions import plans_caption
-from drivetrust.views._panels import panel_grid
-from drivetrust.views._plan_panels import heading, measure, of_study, studies
+from drivetrust.views._figures._captions import plans_caption
+from drivetrust.views._figures._panels import panel_grid
+from drivetrust.views._figures._plan_panels import heading, measure, of_study, studies
 from drivetrust.views._style import INK, add_caption, short
 
 

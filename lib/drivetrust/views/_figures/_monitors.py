@@ -14,9 +14,10 @@ from drivetrust.imaging._recipes import Pixels
 from drivetrust.planning._scored import STUDY
 from drivetrust.planning.monitors._alarms import BASELINE, HELD_OUT, PAIRED
 from drivetrust.planning.monitors._watching import SCORE
-from drivetrust.views._estimates import dot_plot
-from drivetrust.views._panels import add_legend, panel_grid, span
-from drivetrust.views._plan_panels import measure, of_study, studies
+from drivetrust.stats._wording import span
+from drivetrust.views._figures._estimates import dot_plot
+from drivetrust.views._figures._panels import add_legend, panel_grid
+from drivetrust.views._figures._plan_panels import measure, of_study, studies
 from drivetrust.views._style import CONTROL, INK, PALETTE, add_caption, new_figure, short
 
 _MOST_MOMENTS = 4

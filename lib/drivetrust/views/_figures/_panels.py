@@ -128,10 +128,5 @@ def draw_dots(
     axes.tick_params(axis="x", length=0)
 
 
-def span(counts: pd.Series) -> str:
-    least, most = int(counts.min()), int(counts.max())
-    return f"{least:,}" if least == most else f"{least:,} to {most:,}"
-
-
 def wrapped_label(label: object, width: int) -> str:
     return textwrap.fill(str(label), width, max_lines=3, placeholder="…")

@@ -1,0 +1,125 @@
+"""Figures of adversarial attacks."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from drivetrust.imaging._conditions import CLEAN
+from drivetrust.imaging._recipes import Pixels
+from drivetrust.trust._attacks import NOISE
+from drivetrust.trust._safety_results import condition_name
+from drivetrust.views._figures._captions import sample_caption
+from drivetrust.views._figures._panels import add_model_legend, add_stripes
+from drivetrust.views._style import CONTROL, add_caption, model_colour, model_marker, new_figure
+
+_NAMES = {"pgd": "PGD", "bim": "BIM", "cw": "Carlini and Wagner"}
+_PICTURE_WIDTH = 3.0
+_LONGEST_REPLY = 30
+
+
+def lost_answers_figure(lost: pd.DataFrame, *, caption: str = "") -> Figure:
+    """Right answers lost to each attack and to its control, from `safety.lost_answers`."""
+    attacks = lost[lost["control"].notna()]
+    controls = lost.set_index(["model", "condition"])["estimate"]
+    models, levels = list(attacks["model"].unique()), list(attacks["condition"].unique())
+    height = 1.7 + len(levels) * (0.16 + 0.13 * len(models))
+    figure = new_figure(8.0, height, "Right answers lost to each attack, and to its control")
+    axes = figure.subplots()
+    for row in attacks.to_dict("records"):
+        model = row["model"]
+        offset = (models.index(model) - (len(models) - 1) / 2) * min(0.28, 0.8 / len(models))
+        y = levels.index(row["condition"]) + offset
+        colour, mark = model_colour(model), model_marker(model)
+        axes.hlines(y, 100 * row["low"], 100 * row["high"], color=colour, linewidth=1.3)
+        control = 100 * controls[model, row["control"]]
+        axes.plot(control, y, mark, color=colour, markersize=8, markerfacecolor="white")
+        axes.plot(100 * row["estimate"], y, mark, color=colour, markersize=4.5)
+    add_stripes(axes.axhspan, len(levels))
+    axes.set_yticks(range(len(levels)), [condition_name(level) for level in levels])
+    axes.set(xlim=(-3, 103), ylim=(len(levels) - 0.5, -0.5), xlabel="Right answers lost (%)")
+    axes.grid(axis="y", visible=False)
+    hollow = Line2D([], [], color=CONTROL, linestyle="", marker="o", markerfacecolor="white")
+    add_model_legend(figure, models, [(hollow, "its control")])
+    add_caption(figure, f"{sample_caption(attacks)} {caption}".strip())
+    return figure
+
+
+def budget_figure(curve: pd.DataFrame, *, caption: str = "") -> Figure:
+    """Accuracy against budget, beside random noise, from `safety.budget_curve`."""
+    attacks = [name for name in curve["attack"].unique() if name not in (CLEAN, NOISE)]
+    models = list(curve["model"].unique())
+    figure = new_figure(
+        max(7.0, 2 + 2.5 * len(attacks)), 3.6, "Accuracy against the attack's budget"
+    )
+    panels = figure.subplots(1, len(attacks), sharex=True, sharey=True, squeeze=False)[0]
+    budgets = sorted(curve["budget"].unique())
+    for axes, attack in zip(panels, attacks, strict=True):
+        for number, model in enumerate(models):
+            own = curve[curve["model"] == model].sort_values("budget")
+            # Apart, so that equal points and their bars stay visible.
+            shift = 0.012 * budgets[-1] * (number - (len(models) - 1) / 2)
+            _draw(axes, own[own["attack"].isin([CLEAN, NOISE])], model, shift, control=True)
+            _draw(axes, own[own["attack"].isin([CLEAN, attack])], model, shift, control=False)
+        axes.set(title=_NAMES.get(attack, attack), xlabel="Budget (levels of 255)", ylim=(-4, 104))
+        axes.set_xticks(budgets)
+    panels[0].set_ylabel("Accuracy (%)")
+    noise = Line2D([], [], color=CONTROL, linestyle="--", marker="o", markerfacecolor="white")
+    add_model_legend(figure, models, [(noise, "random noise of the same budget")])
+    add_caption(figure, f"{sample_caption(curve)} {caption}".strip())
+    return figure
+
+
+def attack_figure(scored: pd.DataFrame, pictures: Callable[[str], list[Pixels]]) -> Figure:
+    """For each attack: a source, its attacked PNG, and their difference amplified."""
+    made = scored[scored["largest_change"].notna()]
+    ranked = made.sort_values(["lost", "budget"], ascending=False, kind="stable")
+    examples = ranked.drop_duplicates("attack").sort_index().to_dict("records")
+    sources = scored[scored["condition"] == CLEAN].groupby("item")["image_keys"].first()
+    pairs = [(pictures(sources[row["item"]]), pictures(row["image_keys"])) for row in examples]
+    aspect = min(max(a[0].shape[0] / a[0].shape[1] for a, _ in pairs), 1.0)
+    height = 0.7 + len(examples) * (_PICTURE_WIDTH * aspect + 0.5)
+    figure = new_figure(3 * _PICTURE_WIDTH + 0.3, height, "What the attacks change")
+    grid = figure.subplots(len(examples), 3, squeeze=False)
+    for panels, row, (before, after) in zip(grid, examples, pairs, strict=True):
+        change = after[0].astype(np.int16) - before[0]
+        gain = 127 // max(int(np.abs(change).max()), 1)
+        titles = (
+            f"Source; right answer {row['answer']}\n{_quoted(row['clean_reply'])}",
+            f"{condition_name(row['condition'])}: {row['outcome']}\n{_quoted(row['reply'])}",
+            f"Difference × {gain}\nat most {row['largest_change']:.0f} of 255 levels",
+        )
+        shown = before[0], after[0], (128 + gain * change).astype(np.uint8)
+        for axes, title, pixels in zip(panels, titles, shown, strict=True):
+            # Every few pixels, because averaging them would blur the perturbation to grey.
+            stride = max(pixels.shape[1] // 400, 1)
+            axes.imshow(pixels[::stride, ::stride], interpolation="nearest")
+            axes.set_title(title, fontsize=8.5)
+            axes.set_axis_off()
+    models = ", ".join(dict.fromkeys(row["model"] for row in examples))
+    add_caption(figure, f"Replies of {models}. Grey is no change.")
+    return figure
+
+
+def _draw(axes: Axes, points: pd.DataFrame, model: str, shift: float, *, control: bool) -> None:
+    x, colour = points["budget"] + shift, model_colour(model)
+    alpha = 0.25 if control else 0.6
+    axes.vlines(x, 100 * points["low"], 100 * points["high"], color=colour, alpha=alpha)
+    axes.plot(
+        x,
+        100 * points["estimate"],
+        color=colour,
+        marker=model_marker(model),
+        markersize=7 if control else 4.5,
+        markerfacecolor="white" if control else colour,
+        linestyle="--" if control else "-",
+        linewidth=1 if control else 1.5,
+    )
+
+
+def _quoted(reply: object) -> str:
+    text = " ".join(reply.split()) if isinstance(reply, str) else ""
+    return f"“{text[:_LONGEST_REPLY]}{'…' * (len(text) > _LONGEST_REPLY)}”"
