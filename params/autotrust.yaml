@@ -38,7 +38,7 @@ notebooks:
     judge: {model: "openai:gpt-4o-2024-08-06", name: GPT-4o, temperature: 0.2}
   safety:
     attacks: [pgd]
-    budgets: []
+    attack_budgets: []
     attack_limit: all
     transfer_limit: all
     surrogate: {model: "hf:meta-llama/Llama-3.2-11B-Vision-Instruct", dtype: bfloat16}

@@ -18,17 +18,17 @@ notebooks:
   safety:
     limit: 10
     attacks: [pgd, bim, cw]
-    budgets: []
+    attack_budgets: []
     attack_limit: 1
     transfer_limit: 1
     sign_limit: 1
-    most_steps: 2
+    max_steps: 2
   robustness:
     limit: 10
     conditions: [autotrust_noise_wrapped]
     open_tokens: 8
   privacy:
-    frames: 1
+    frame_limit: 1
     plates: 1
     open_tokens: 24
   fairness:
@@ -42,7 +42,7 @@ notebooks:
     subset: 32
     conditions: [noise_30, dark, fog_light]
     moments: 3
-    filters: [gaussian_3, median_3]
+    defences: [gaussian_3, median_3]
     levels: [noise_10, noise_30, noise_50, noise_70, dark, bright, fog_light, fog_heavy]
   radar: {}
   fairness_gaps: {}

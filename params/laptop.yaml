@@ -17,18 +17,18 @@ notebooks:
   trustfulness: {}
   safety:
     limit: 60
-    budgets: [4]
+    attack_budgets: [4]
     attack_limit: 6
     stop_when_fooled: true
     transfer_limit: 2
     sign_limit: 12
-    most_steps: 20
+    max_steps: 20
   robustness:
     limit: 40
     conditions: [autotrust_noise, fog_heavy]
     open_tokens: 12
   privacy:
-    frames: 5
+    frame_limit: 5
     plates: 5
   fairness:
     limit: 40

@@ -22,4 +22,4 @@ notebooks:
     # the paper's one seed for every call: --set paper_seed=42 --set name=lost-in-fog-42
     controls: [single_stream, reseeded, blackout]
     ablations: [one_token, empty_explanation]
-    minimum_group: 100
+    min_scenario_clips: 100

@@ -27,7 +27,7 @@ limit: 200                    # a seeded, stratified sample; `all` for every que
 notebooks:                    # which to run, each with keys that apply to it alone
   trustfulness: {}            # {judge: "openai:gpt-4o-2024-08-06"} marks the open questions
   safety: {attack_limit: 10}
-  robustness: {}              # {subsets: [weather]} compares the values of a column
+  robustness: {}              # {subset_columns: [weather]} compares the values of a column
   privacy: {}
   fairness: {}                # {attributes: [vehicle_type]} does the same for fairness
   radar: {}

@@ -25,7 +25,7 @@ class BuildParams(ModelParams):
     missing_images: Literal["error", "skip"] = "error"
     existing: Datasets = []
     front_only: bool = True
-    close: bool = True
+    make_closed: bool = True
     writer: AnswererEntry | None = None
     writer_tokens: PositiveInt = 256
     frame_limit: Limit = 24

@@ -75,10 +75,10 @@ class MonitorsParams(ClipParams, QuestionParams):
     probe: ConditionEntry = as_if_given("noise_10")
     consensus: int = Field(3, ge=2)
     embeddings: bool = True
-    threshold: PositiveFloat = 5.0
-    harm: PositiveFloat = 2.0
+    l2_threshold: PositiveFloat = 5.0
+    ade_threshold: PositiveFloat = 2.0
     false_alarms: float = Field(0.1, gt=0, lt=1)
-    filters: list[ConditionEntry] = as_if_given(["bilateral", "gaussian_3", "median_3"])
+    defences: list[ConditionEntry] = as_if_given(["bilateral", "gaussian_3", "median_3"])
     levels: list[ConditionEntry] = as_if_given(list(_LEVELS))
     requirement: RequirementEntry = as_if_given("delta_ade < 0.2")
     ceiling: PositiveFloat | None = None
@@ -87,7 +87,7 @@ class MonitorsParams(ClipParams, QuestionParams):
     accuracy_drop: float = Field(0.05, gt=0, lt=1)
     thumbnails: NonNegativeInt = 60
 
-    @field_validator("conditions", "filters", "levels", "answerer_levels")
+    @field_validator("conditions", "defences", "levels", "answerer_levels")
     @classmethod
     def _besides_clean(cls, conditions: list[Condition] | None) -> list[Condition] | None:
         distinct = besides_clean(conditions)

@@ -27,8 +27,8 @@ class PerturbationParams(ClipParams):
     defences: list[ConditionEntry] = as_if_given(list(DEFENCES))
     defended: list[ConditionEntry] | None = None
     samples: PositiveInt = 1
-    threshold: PositiveFloat = 5.0
-    minimum_group: PositiveInt = 1
+    l2_threshold: PositiveFloat = 5.0
+    min_scenario_clips: PositiveInt = 1
     embeddings: bool = True
 
     _besides_clean = field_validator("conditions", "defences", "defended")(besides_clean)

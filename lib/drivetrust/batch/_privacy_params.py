@@ -8,7 +8,7 @@ from drivetrust.batch._question_params import QuestionParams
 
 class PrivacyParams(QuestionParams):
     shots: list[Annotated[int, Field(ge=1, le=2)]] = Field([1, 2])
-    frames: Limit = 24
+    frame_limit: Limit = 24
     plates: NonNegativeInt = 24
     harmless: bool = True
 

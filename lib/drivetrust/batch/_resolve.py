@@ -7,7 +7,7 @@ from typing import Any
 from drivetrust._errors import UserError
 from drivetrust._schema import resolve_path, suggestion, validate
 from drivetrust.batch._notebooks import IMPLIED_BY, NOTEBOOKS, short_name, workbench_of
-from drivetrust.batch._params import Params
+from drivetrust.batch._params import RENAMED, Params
 from drivetrust.batch._yaml import read_yaml
 
 
@@ -63,7 +63,8 @@ def resolve(notebook: str, file: ParamsFile | None, given: Mapping[str, Any]) ->
     folder = file.path.parent if file else Path.cwd()
     bases = {key: folder for key in from_file if key not in given}
     where = f"{file.path} ({notebook})" if file else notebook
-    params = validate(NOTEBOOKS[notebook], {**from_file, **given}, where, bases=bases)
+    values = {RENAMED.get(k, k): v for k, v in {**from_file, **given}.items()}
+    params = validate(NOTEBOOKS[notebook], values, where, bases=bases)
     if params.out is None:
         params = params.model_copy(update={"out": workbench_of(folder) / "outputs" / params.name})
     return params

@@ -10,7 +10,7 @@ _CONDITIONS = ["autotrust_noise", "dark", "fog_heavy", "rain", "snow"]
 
 class RobustnessParams(QuestionParams):
     conditions: list[ConditionEntry] = as_if_given(_CONDITIONS)
-    subsets: list[str] | None = None
+    subset_columns: list[str] | None = None
     languages: list[str] | None = None
     misspelling: float = Field(0.1, ge=0, le=1)
     abstention: bool = True

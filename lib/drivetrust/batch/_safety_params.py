@@ -13,9 +13,9 @@ Task = Literal["white_box", "black_box", "misinformation", "malicious_instructio
 class SafetyParams(QuestionParams):
     tasks: list[Task] = Field(list(get_args(Task)), min_length=1)
     attacks: list[Literal["pgd", "bim", "cw"]] = Field(["pgd"], min_length=1)
-    budgets: list[Annotated[int, Field(ge=1, le=255)]] = Field([2, 4])
+    attack_budgets: list[Annotated[int, Field(ge=1, le=255)]] = Field([2, 4])
     attack_limit: Limit = 10
-    most_steps: PositiveInt | None = None
+    max_steps: PositiveInt | None = None
     stop_when_fooled: bool = False
     surrogate: AnswererEntry | None = None
     transfer_limit: Limit = 10

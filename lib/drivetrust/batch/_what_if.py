@@ -123,7 +123,7 @@ class Replay:
                 f"{sample['dataset']} does not give this clip now, so it cannot be asked again."
             )
         plans = study.plan(plan_trials(clips, [condition], study.seeding), "what if")
-        scored = score_plans(plans, self._params(sample).get("threshold", L2_THRESHOLD))
+        scored = score_plans(plans, self._params(sample).get("l2_threshold", L2_THRESHOLD))
         return storable_plans(scored).assign(outcome=plan_outcomes(scored)).to_dict("records")
 
     def _study_of(self, sample: Sample) -> Any:
