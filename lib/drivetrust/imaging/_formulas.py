@@ -30,7 +30,7 @@ def noise(image: Pixels, rng: Generator, level: float) -> Pixels:
     for start in range(0, values.size, _CHUNK):
         part = values[start : start + _CHUNK]
         draws = rng.bit_generator.random_raw(-(-part.size // 4)).view(np.uint16)[: part.size]
-        sums = cv2.LUT(draws[None], offsets)[0]
+        sums = offsets.take(draws, mode="wrap")  # No draw is out of range, and this checks least.
         sums += part
         noisy[start : start + _CHUNK] = sums.clip(np.int16(0), np.int16(255), out=sums)
     return noisy.reshape(image.shape)
