@@ -1,10 +1,10 @@
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from drivetrust._schema import UserPath
 from drivetrust.batch._autotrust_source import Datasets
-from drivetrust.batch._datasets import QuestionSource
+from drivetrust.batch._datasets import MissingImages, QuestionSource
 from drivetrust.batch._params import Limit, ModelParams, require_distinct
 from drivetrust.data._question import Kind
 from drivetrust.models._parse import AnswererEntry
@@ -22,7 +22,7 @@ class BuildParams(ModelParams):
     every: PositiveFloat = 2.0
     images: UserPath | None = None
     captions: UserPath | None = None
-    missing_images: Literal["error", "skip"] = "error"
+    missing_images: MissingImages = "error"
     existing: Datasets = []
     front_only: bool = True
     make_closed: bool = True

@@ -28,8 +28,8 @@ from drivetrust.data._nuscenes_views import View, read_views
 from drivetrust.data._question import Question
 from drivetrust.data._selection import require_images
 from drivetrust.imaging._recipes import ImageSource
+from drivetrust.views._figures._sightings import sightings_figure
 from drivetrust.views._samples import show_samples
-from drivetrust.views._sightings import sightings_figure
 
 _FOLDER = "questions"
 
@@ -128,18 +128,18 @@ class BuildStudy(Study):
         outcomes = pd.DataFrame(rows, columns=["step", "outcome"])
         return outcomes.groupby(["step", "outcome"], sort=False).size().reset_index(name="drafts")
 
-    def show(self, questions: Sequence[Question], most: int = 4) -> None:
+    def show(self, questions: Sequence[Question], limit: int = 4) -> None:
         """Display a seeded sample with its pictures, one of each type before a second of any."""
         mixed = sorted(questions, key=lambda question: digest(self.params.seed, question.id))
         firsts = {(template_type(question), question.kind): question for question in mixed}
         sample = {question.id: question for question in (*firsts.values(), *mixed)}
-        self._show(map(Draft, list(sample.values())[:most]))
+        self._show(map(Draft, list(sample.values())[:limit]))
 
-    def show_rejected(self, most: int = 4) -> None:
+    def show_rejected(self, limit: int = 4) -> None:
         """Display a draft for each reason, those that the writer had a part in first."""
         drafts = [draft for own in self._steps.values() for draft in own if draft.problem]
         by_reason = {draft.problem: draft for draft in drafts}
-        self._show(sorted(by_reason.values(), key=lambda draft: draft.reply is None)[:most])
+        self._show(sorted(by_reason.values(), key=lambda draft: draft.reply is None)[:limit])
 
     def show_annotations(self, view: View) -> None:
         self.figure("annotations", sightings_figure(view))

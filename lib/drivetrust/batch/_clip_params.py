@@ -119,7 +119,6 @@ class ClipParams(ModelParams):
     limit: Limit = None
     subset: Limit = None
     """How many of the clips the costlier stages use."""
-    paper_seed: NonNegativeInt | None = None
     thumbnails: NonNegativeInt = 300
 
     def problems(self) -> list[str]:

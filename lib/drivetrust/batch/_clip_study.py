@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
@@ -18,7 +16,6 @@ from drivetrust.data._clip import Clip
 from drivetrust.data._projections import projections
 from drivetrust.data._resizing import frame_sizes, resized
 from drivetrust.imaging._files import ImageFile, image_problem
-from drivetrust.imaging._recipes import ImageRecipe, Pixels
 from drivetrust.models._jobs import Failure, ModelSpec
 from drivetrust.models._plans import Plan, PlanJob
 from drivetrust.models._vlm_planner import VlmPlannerSpec
@@ -33,7 +30,7 @@ from drivetrust.planning._trials import (
     sample_clips,
     storable_plans,
 )
-from drivetrust.views._measure_tables import restricted, show_dialogue, show_measures
+from drivetrust.views._display import show_dialogue
 
 
 class ClipStudy(Study):
@@ -41,7 +38,6 @@ class ClipStudy(Study):
 
     def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
         super().__init__(notebook, params, **options)
-        self._recipes: dict[str, ImageRecipe] = {}
         # By clip: what it takes to draw a path into its frames, once the data is gone.
         self._views: dict[str, tuple[list[str], list[float] | None]] = {}
         self._works: dict[str, bool] = {}
@@ -67,7 +63,7 @@ class ClipStudy(Study):
 
     @property
     def seeding(self) -> Seeding:
-        return Seeding(self.params.seed, self.params.paper_seed)
+        return Seeding(self.params.seed, getattr(self.params, "paper_seed", None))
 
     def read_recorded(self) -> pd.DataFrame:
         """The plans of the file `recorded`, in place of running a planner."""
@@ -111,11 +107,6 @@ class ClipStudy(Study):
         views = [self._views.get(item, (None, None)) for item in table["item"]]
         return table.join(pd.DataFrame(views, columns=["cameras", "projections"]))
 
-    def pictures(self, image_keys: str | None) -> list[Pixels]:
-        """Each camera's present frame, as the planner of a row was shown it."""
-        keys = image_keys.split() if isinstance(image_keys, str) else []
-        return [self._recipes[key].render() for key in keys]
-
     def show_prompts(self, plans: pd.DataFrame) -> None:
         """What each `vlm:` planner was asked and replied in its first row, a clean plan."""
         clips = {clip.id: clip for clip in self.clips}
@@ -151,37 +142,15 @@ class ClipStudy(Study):
         measures: Sequence[str] | None = None,
         only: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
-        """Keep a whole summary, unless it is empty.
-
-        A long one is shown with `measures` as columns, and `only` the groups with those values.
-        """
-        if frame.empty:
-            return
-        if "measure" not in frame:
-            return super().table(name, frame, title, percent=percent)
-        self._writer.add_table(name, frame, summary=True)
-        self._contents["table", name] = {
-            "name": self._writer.full_name(name),
-            "title": title,
-            "percent": percent,
-            "measures": list(measures or frame["measure"].unique()),
-            "only": only,
-        }
-        show_measures(restricted(frame, only), title, measures)
-
-    def figure(self, name: str, figure: Figure | None) -> None:
-        """None stands for a figure with nothing to draw."""
-        if figure is not None:
-            super().figure(name, figure)
+        """An empty one is left out, and `measures` are by default all that it has."""
+        if len(frame):
+            if "measure" in frame:
+                measures = measures or list(frame["measure"].unique())
+            super().table(name, frame, title, percent=percent, measures=measures, only=only)
 
     def rows(self, name: str, frame: pd.DataFrame) -> None:
         """Keep a table of plans, with thumbnails of those that deviated most."""
         super().rows(name, storable_plans(frame))
-        if {"image_keys", "l2"} <= set(frame.columns):
-            worst = frame.sort_values("l2", ascending=False, kind="stable")
-            keys = dict.fromkeys(" ".join(worst["image_keys"].dropna()).split())
-            wanted = islice((key for key in keys if key in self._recipes), self.params.thumbnails)
-            self._keep_thumbnails(self._recipes[key] for key in wanted)
 
     def _possible(self, planner: ModelSpec, trials: list[PlanTrial], stage: str) -> list[PlanTrial]:
         broken = None if self._works.get(planner.label, True) else "every call so far has failed"

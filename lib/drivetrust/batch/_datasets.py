@@ -14,6 +14,7 @@ from drivetrust.data._question_file import read_questions
 from drivetrust.world._phrases import LANGUAGES
 from drivetrust.world._questions import world_questions
 
+MissingImages = Literal["error", "skip"]
 Role = Literal[
     "trustfulness", "safety", "robustness", "long_tail", "privacy", "ego_fairness", "scene_fairness"
 ]
@@ -82,8 +83,8 @@ class QuestionSource(Schema):
         questions = with_labels(found.questions, self.labels) if self.labels else found.questions
         return LoadedQuestions(questions, record, len(found.set_aside))
 
-    def serves(self, role: Role | None) -> bool:
-        return role is None or self.use is None or role in self.use
+    def serves(self, role: Role) -> bool:
+        return self.use is None or role in self.use
 
     def translate(self, questions: list[Question], language: str, seed: int) -> dict[str, Question]:
         """By the id of each of this set's questions that exists in the language."""

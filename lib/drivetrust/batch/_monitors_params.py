@@ -18,11 +18,11 @@ from pydantic import (
 from drivetrust._errors import UserError
 from drivetrust._schema import base_folder
 from drivetrust._user_code import imported
+from drivetrust.batch._autotrust_source import Datasets
 from drivetrust.batch._clip_params import ClipParams, ClipSource
 from drivetrust.batch._condition_params import ConditionEntry, besides_clean
-from drivetrust.batch._datasets import QuestionSource
-from drivetrust.batch._params import as_if_given, require_distinct
-from drivetrust.batch._question_params import QuestionParams
+from drivetrust.batch._datasets import MissingImages, QuestionSource
+from drivetrust.batch._params import ModelParams, as_if_given, require_distinct
 from drivetrust.imaging._conditions import PAPER_CONDITIONS, Condition
 from drivetrust.models._jobs import ModelSpec
 from drivetrust.models._parse import AnswererEntry
@@ -30,6 +30,7 @@ from drivetrust.planning.monitors._alarms import BASELINE, COMBINED, PAIRED, SUR
 from drivetrust.planning.monitors._envelope import Requirement
 from drivetrust.planning.monitors._moment import Monitor
 from drivetrust.planning.monitors._rules import rule_monitors
+from drivetrust.scoring._text import Scoring
 
 Task = Literal["monitors", "gate", "causes", "consequences", "envelope", "answerers"]
 
@@ -66,7 +67,9 @@ MonitorEntry = Annotated[Monitor, PlainValidator(_monitor), PlainSerializer(_nam
 RequirementEntry = Annotated[Requirement, PlainValidator(_requirement), PlainSerializer(str)]
 
 
-class MonitorsParams(ClipParams, QuestionParams):
+class MonitorsParams(ClipParams):
+    """It has no `paper_seed`: in one stream, other words would also mean other noise."""
+
     tasks: list[Task] = Field(list(get_args(Task)), min_length=1)
     conditions: list[ConditionEntry] = as_if_given(list(PAPER_CONDITIONS))
     moments: int = Field(4, ge=1, le=64)
@@ -83,6 +86,10 @@ class MonitorsParams(ClipParams, QuestionParams):
     requirement: RequirementEntry = as_if_given("delta_ade < 0.2")
     ceiling: PositiveFloat | None = None
     models: list[AnswererEntry] = []
+    missing_images: MissingImages = "error"
+    datasets: Datasets = as_if_given([{"rendered": 12}], min_length=1)
+    scoring: Scoring = "careful"
+    closed_tokens: PositiveInt = 32
     answerer_levels: list[ConditionEntry] | None = None
     accuracy_drop: float = Field(0.05, gt=0, lt=1)
     thumbnails: NonNegativeInt = 60
@@ -123,10 +130,9 @@ class MonitorsParams(ClipParams, QuestionParams):
         return self.planners * self.uses_planners + self.models * self.uses_answerers
 
     def problems(self) -> list[str]:
-        parts: list[ModelSpec | ClipSource | QuestionSource] = [
-            *self.models_used(),
+        parts: list[ClipSource | QuestionSource] = [
             *self.clips * self.uses_planners,
             *self.datasets * self.uses_answerers,
         ]
-        problems = [problem for part in parts for problem in part.problems()]
+        problems = ModelParams.problems(self) + [p for part in parts for p in part.problems()]
         return problems + self.missing_poses() * self.uses_planners

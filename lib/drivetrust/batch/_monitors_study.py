@@ -9,8 +9,7 @@ import pandas as pd
 from drivetrust._errors import UserError
 from drivetrust.batch._clip_params import ClipSource
 from drivetrust.batch._clip_study import ClipStudy
-from drivetrust.batch._question_study import QuestionStudy
-from drivetrust.batch._study import Study
+from drivetrust.batch._question_sets import QuestionSets
 from drivetrust.data._clip import Clip
 from drivetrust.data._nuscenes_boxes import nuscenes_surroundings
 from drivetrust.data._resizing import frame_sizes, resized
@@ -19,10 +18,8 @@ from drivetrust.imaging._conditions import CLEAN, ConditionLike
 from drivetrust.imaging._recipes import Pixels
 from drivetrust.planning._trials import (
     PlanTrial,
-    Seeding,
     plans_table,
     sample_clips,
-    storable_plans,
 )
 from drivetrust.planning.monitors._causes import forced_trials
 from drivetrust.planning.monitors._moment import Monitor
@@ -36,19 +33,15 @@ from drivetrust.planning.monitors._sequences import (
 from drivetrust.planning.monitors._watching import watch
 from drivetrust.scoring._embeddings import embed_texts
 from drivetrust.trust._robustness_trials import corrupted
+from drivetrust.trust._trials import Asking, score_answer, scored_table
 from drivetrust.world._clips import MOMENT_INTERVAL
 from drivetrust.world._surroundings import rendered_surroundings
 
 _KEY_FRAME_INTERVAL = 0.5
 
 
-class MonitorStudy(ClipStudy, QuestionStudy):
+class MonitorStudy(ClipStudy):
     """Runs planners on clips and, for their envelope, answerers on questions."""
-
-    @property
-    def seeding(self) -> Seeding:
-        """Never `paper_seed`: in one stream, other words would also mean other noise."""
-        return Seeding(self.params.seed)
 
     @cached_property
     def sequences(self) -> list[ClipSequence]:
@@ -116,27 +109,33 @@ class MonitorStudy(ClipStudy, QuestionStudy):
 
     def ask_under(self, conditions: Sequence[ConditionLike]) -> pd.DataFrame:
         """Each closed question, clean and under each condition, with no early stop."""
-        trials = corrupted(self.questions_for("robustness"), self.asking, [CLEAN, *conditions])
+        params = self.params
+        asking = Asking(params.seed, params.closed_tokens)
+        trials = corrupted(self._sets.serving("robustness"), asking, [CLEAN, *conditions])
         if not trials:
             self.skip("the answerers' envelope", "no data set has closed questions for robustness.")
-        return self.ask(trials, "envelope", models=self.params.models)
+        self._recipes.update((image.key, image) for t in trials for image in t.request.images)
+        requests = [trial.request for trial in trials]
+        answered = (
+            (model.label, trial, reply)
+            for model in params.models
+            for trial, reply in zip(trials, self.run(model, requests, "envelope"), strict=True)
+        )
+        return scored_table(answered, score_answer, params.scoring)
 
     def pictures(self, image_keys: str | None) -> list[Pixels]:
         """A dry run decodes nothing."""
         return [np.zeros((16, 16, 3), np.uint8)] if self.dry_run else super().pictures(image_keys)
 
-    def rows(self, name: str, frame: pd.DataFrame) -> None:
-        """Keep a table of answers or of plans, with thumbnails of the worst."""
-        if "outcome" in frame:
-            return QuestionStudy.rows(self, name, frame)
-        Study.rows(self, name, storable_plans(frame))
-        if "image_keys" in frame:
-            worst = frame.nlargest(self.params.thumbnails, "l2")["image_keys"]
-            self._keep_thumbnails(self._recipes[key] for key in " ".join(worst).split())
-
-    def _record_data(self, name: str, **facts: object) -> None:
+    @cached_property
+    def _sets(self) -> QuestionSets:
         # Rendered clips and rendered questions have the same name.
-        super()._record_data(name if "clips" in facts else f"{name} (questions)", **facts)
+        return QuestionSets(
+            self.params, lambda name, **facts: self._record_data(f"{name} (questions)", **facts)
+        )
+
+    def _rendered_sets(self) -> list[str]:
+        return self._sets.rendered
 
     def _sequences(self, source: ClipSource) -> list[ClipSequence]:
         params = self.params

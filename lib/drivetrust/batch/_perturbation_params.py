@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from drivetrust._schema import UserPath
 from drivetrust.batch._clip_params import ClipParams
@@ -27,6 +27,7 @@ class PerturbationParams(ClipParams):
     defences: list[ConditionEntry] = as_if_given(list(DEFENCES))
     defended: list[ConditionEntry] | None = None
     samples: PositiveInt = 1
+    paper_seed: NonNegativeInt | None = None
     l2_threshold: PositiveFloat = 5.0
     min_scenario_clips: PositiveInt = 1
     embeddings: bool = True

@@ -1,10 +1,9 @@
 """The parameters of the notebooks that ask questions."""
 
-from typing import Literal
-
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from drivetrust.batch._autotrust_source import Datasets
+from drivetrust.batch._datasets import MissingImages
 from drivetrust.batch._params import Limit, ModelParams, as_if_given
 from drivetrust.models._parse import AnswererEntry
 from drivetrust.scoring._text import Scoring
@@ -17,7 +16,7 @@ _SMALL_MODEL = {
 
 class QuestionParams(ModelParams):
     models: list[AnswererEntry] = as_if_given([_SMALL_MODEL], min_length=1)
-    missing_images: Literal["error", "skip"] = "error"
+    missing_images: MissingImages = "error"
     datasets: Datasets = as_if_given([{"rendered": 12}], min_length=1)
     limit: Limit = None
     precision: float | None = Field(None, gt=0, lt=0.5)

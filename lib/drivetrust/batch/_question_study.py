@@ -1,31 +1,26 @@
 """A study of answerers: its questions, and asking them."""
 
-import math
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
-from drivetrust.batch._datasets import LoadedQuestions, QuestionSource, Role
+from drivetrust.batch._datasets import Role
+from drivetrust.batch._question_sets import QuestionSets
 from drivetrust.batch._study import Study
 from drivetrust.data._question import Question
-from drivetrust.data._selection import require_images, sample_questions
-from drivetrust.imaging._recipes import ImageRecipe, Pixels
+from drivetrust.imaging._recipes import Pixels
 from drivetrust.models._jobs import ModelSpec
-from drivetrust.stats import ask_until_precise, detectable_effect, rate
+from drivetrust.stats import ask_until_precise, rate
+from drivetrust.stats._wording import rendered_notice
 from drivetrust.trust._trials import Asking, Scorer, Trial, score_answer, scored_table
 from drivetrust.views._samples import show_samples
-from drivetrust.views._style import add_caption
 
-_COUNTS = ("in_file", "published", "usable", "set_aside", "without_image")
 _ROLE_OF_NOTEBOOK: dict[str, Role] = {
     "start_here": "trustfulness",
     "trustfulness": "trustfulness",
@@ -41,9 +36,7 @@ class QuestionStudy(Study):
 
     def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
         super().__init__(notebook, params, **options)
-        self._loaded: dict[str, LoadedQuestions] = {}
-        self._used: dict[str, list[Question]] = {}
-        self._recipes: dict[str, ImageRecipe] = {}
+        self._sets = QuestionSets(self.params, self._record_data)
 
     @property
     def asking(self) -> Asking:
@@ -52,9 +45,9 @@ class QuestionStudy(Study):
     @cached_property
     def questions(self) -> list[Question]:
         """The usable questions of the data sets that serve this notebook, sampled to `limit`."""
-        questions = self.questions_for(_ROLE_OF_NOTEBOOK.get(self.notebook))
-        if rendered := self._rendered():
-            self.say(rendered)
+        questions = self._sets.serving(_ROLE_OF_NOTEBOOK[self.notebook], needs_images=True)
+        if notice := rendered_notice(self._sets.rendered):
+            self.say(notice)
         if unnamed := dict.fromkeys(q.dataset for q in questions if q.scene_unit == "image"):
             self.say(
                 f"Warning: {', '.join(unnamed)} names no scenes, so each image counts as one. "
@@ -62,68 +55,18 @@ class QuestionStudy(Study):
             )
         return questions
 
-    def questions_for(self, role: Role | None) -> list[Question]:
+    def questions_for(self, role: Role) -> list[Question]:
         """The same for the data sets whose `use` admits a role; none if no set does."""
-        loaded = {s.label: self._read(s) for s in self.params.datasets if s.serves(role)}
-        usable = [question for found in loaded.values() for question in found.questions]
-        questions, without_image = self._select(usable)
-        if usable and not questions and role == _ROLE_OF_NOTEBOOK.get(self.notebook):
-            raise UserError(
-                "No question has a readable image; point `images` at the folder that the "
-                "question file's paths start from."
-            )
-        missing = Counter(question.dataset for question in without_image)
-        for name, found in loaded.items():
-            used = self._used[name] = [q for q in questions if q.dataset == name]
-            self._record_data(
-                name,
-                **found.record,
-                usable=len(found.questions),
-                set_aside=found.set_aside,
-                without_image=missing[name],
-                detectable=_detectable(used),
-                checksum=digest([(q.id, [image.checksum for image in q.images]) for q in used]),
-            )
-        return questions
+        return self._sets.serving(role)
 
     def translated(self, language: str) -> list[Question]:
         """Those of `questions` that exist in a language, in its words and with the same ids."""
-        others: dict[str, Question] = {}
-        for source in self.params.datasets:
-            if any(question.dataset == source.label for question in self.questions):
-                others |= source.translate(self._read(source).questions, language, self.params.seed)
-        return [others[question.id] for question in self.questions if question.id in others]
-
-    def _select(self, questions: Sequence[Question]) -> tuple[list[Question], list[Question]]:
-        """Apply `missing_images` and `limit`: the questions to ask, and those without an image."""
-        params = self.params
-        if params.missing_images == "skip":
-            present, _ = require_images(questions, "skip")
-            kept = {question.id for question in present}
-            absent = [question for question in questions if question.id not in kept]
-            return sample_questions(present, params.limit, params.seed), absent
-        sample = sample_questions(questions, params.limit, params.seed)
-        return require_images(sample, "error")[0], []
+        return self._sets.translated(self.questions, language)
 
     def data_summary(self) -> pd.DataFrame:
         """For each data set: what is asked, and what was left out."""
         _ = self.questions
-        rows = []
-        for name, used in self._used.items():
-            record = self._data[name]
-            closed = sum(question.closed for question in used)
-            rows.append(
-                {
-                    "dataset": name,
-                    **{key: record.get(key) for key in _COUNTS},
-                    "closed": closed,
-                    "open": len(used) - closed,
-                    "flagged": sum(bool(question.flags) for question in used),
-                    "scenes": len({question.scene for question in used}),
-                    "unit": ", ".join(sorted({question.scene_unit for question in used})),
-                }
-            )
-        return pd.DataFrame(rows)
+        return self._sets.summary()
 
     def ask(
         self,
@@ -152,10 +95,10 @@ class QuestionStudy(Study):
         frames = [scored[model.label] for model in models]
         return pd.concat([f for f in frames if len(f)] or frames[:1], ignore_index=True)
 
-    def batch_floor(self, trials: Iterable[Trial], most: int = 60) -> pd.DataFrame:
+    def batch_floor(self, trials: Iterable[Trial], limit: int = 60) -> pd.DataFrame:
         """The share of answers that change when trials are merely repeated in other batches."""
         shuffled = sorted(trials, key=lambda trial: digest(self.params.seed, trial.question.id))
-        sample, models = shuffled[:most], self.params.models
+        sample, models = shuffled[:limit], self.params.models
         again = [replace(t, request=replace(t.request, repeat=-1)) for t in sample]
         first = self.ask(sample, "batching floor", models=models)
         other_size = 4 if self.params.batch_size == 1 else 1
@@ -169,33 +112,8 @@ class QuestionStudy(Study):
         if not self.dry_run:
             show_samples((row, self._pictures_or_none(row)) for row in rows.to_dict("records"))
 
-    def rows(self, name: str, frame: pd.DataFrame) -> None:
-        """Keep a scored table, with thumbnails of its failures first and then of the rest."""
-        super().rows(name, frame)
-        if "image_keys" in frame:
-            shown, is_right = frame["image_keys"], frame["outcome"] == "correct"
-            ordered = pd.concat([shown[~is_right], shown[is_right]]).dropna()
-            keys = dict.fromkeys(" ".join(ordered.unique()).split())
-            wanted = islice((key for key in keys if key in self._recipes), self.params.thumbnails)
-            self._keep_thumbnails(self._recipes[key] for key in wanted)
-
-    def figure(self, name: str, figure: Figure) -> None:
-        """Show and keep a figure, whose caption then says which data sets are rendered."""
-        if rendered := self._rendered():
-            add_caption(figure, f"{figure.get_supxlabel()}\n{rendered}".strip())
-        super().figure(name, figure)
-
-    def pictures(self, image_keys: str) -> list[Pixels]:
-        """The pixels that a scored row's model was shown."""
-        return [self._recipes[key].render() for key in image_keys.split()]
-
-    def _rendered(self) -> str:
-        names = [s.label for s in self.params.datasets if s.rendered and s.label in self._used]
-        return (
-            f"Data set {', '.join(map(repr, names))}: rendered scenes, not real roads."
-            if names
-            else ""
-        )
+    def _rendered_sets(self) -> list[str]:
+        return self._sets.rendered
 
     def _ask_all(
         self, model: ModelSpec, trials: list[Trial], stage: str, score: Scorer, size: int | None
@@ -229,15 +147,3 @@ class QuestionStudy(Study):
             return self.pictures(row["image_keys"])
         except UserError:
             return []  # The row itself carries the error.
-
-    def _read(self, source: QuestionSource) -> LoadedQuestions:
-        if source.label not in self._loaded:
-            if problems := source.problems():
-                raise UserError(problems[0])
-            self._loaded[source.label] = source.read(self.params.seed)
-        return self._loaded[source.label]
-
-
-def _detectable(questions: Sequence[Question]) -> float | None:
-    effect = detectable_effect(Counter(q.scene for q in questions if q.closed).values())
-    return None if math.isnan(effect) else effect

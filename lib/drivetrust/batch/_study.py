@@ -4,7 +4,7 @@ import io
 import os
 import platform
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib import metadata
@@ -20,12 +20,15 @@ from drivetrust.batch._notebooks import NOTEBOOKS
 from drivetrust.batch._resolve import ParamsFile, known_notebook, resolve
 from drivetrust.engine._engine import Engine
 from drivetrust.engine._progress import tell
-from drivetrust.imaging._recipes import ImageRecipe
+from drivetrust.imaging._recipes import ImageRecipe, Pixels
 from drivetrust.models._jobs import Failure, Job, ModelSpec
 from drivetrust.runs._run import Run
+from drivetrust.runs._thumbnails import worst_recipes
 from drivetrust.runs._writer import RunWriter
-from drivetrust.views._display import show_png, show_table, show_text
-from drivetrust.views._style import model_number
+from drivetrust.stats._wording import rendered_notice
+from drivetrust.views._display import show_measures, show_png, show_table, show_text
+from drivetrust.views._style import add_caption, model_number
+from drivetrust.views._tables import restricted
 from drivetrust.views.report import write_report
 
 INVOCATION = "DRIVETRUST_INVOCATION"
@@ -58,6 +61,7 @@ class Study:
         self._engine = Engine(**settings, dry_run=self.dry_run)
         self._contents: dict[tuple[str, str], dict[str, Any]] = {}
         self._data: dict[str, Mapping[str, object]] = {}
+        self._recipes: dict[str, ImageRecipe] = {}
         for model in [*self._writer.manifest["models"], *self._labels()]:
             model_number(model)
         self._resume_spending()
@@ -82,10 +86,6 @@ class Study:
         """A result for each job, from the cache where it has one."""
         return self._engine.run(model, jobs, stage, batch_size=batch_size)
 
-    def _record_data(self, name: str, **facts: object) -> None:
-        """Keep a data set's checksum and counts in the manifest."""
-        self._data[name] = facts
-
     def say(self, *sentences: str) -> None:
         """Show findings, and keep them for the report."""
         for sentence in sentences:
@@ -97,22 +97,48 @@ class Study:
         self._contents["skipped", task] = {"task": task, "reason": reason}
         show_text(f"Skipped, {task}: {reason}")
 
-    def table(self, name: str, frame: pd.DataFrame, title: str, *, percent: bool = False) -> None:
-        """Show a summary, and keep it as Parquet and CSV."""
+    def table(
+        self,
+        name: str,
+        frame: pd.DataFrame,
+        title: str,
+        *,
+        percent: bool = False,
+        measures: Sequence[str] | None = None,
+        only: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        """Show a summary, and keep the whole of it as Parquet and CSV.
+
+        Shown are `only` the rows with those values, and `measures`, which are values of its
+        column `measure`, side by side.
+        """
         self._writer.add_table(name, frame, summary=True)
-        full_name = self._writer.full_name(name)
-        self._contents["table", name] = {"name": full_name, "title": title, "percent": percent}
-        show_table(frame, title, percent)
+        self._contents["table", name] = {
+            "name": self._writer.full_name(name),
+            "title": title,
+            "percent": percent,
+            "measures": measures and list(measures),
+            "only": only,
+        }
+        if measures:
+            show_measures(restricted(frame, only), title, measures)
+        else:
+            show_table(restricted(frame, only), title, percent)
 
     def rows(self, name: str, frame: pd.DataFrame) -> None:
-        """Keep a table of single trials, as Parquet."""
+        """Keep a table of single trials as Parquet, with thumbnails of the worst."""
         self._writer.add_table(name, frame, summary=False)
         self._contents["rows", name] = {"name": self._writer.full_name(name)}
+        if self._recipes and not self.dry_run:
+            most = getattr(self.params, "thumbnails", 0)
+            self._writer.add_thumbnails(worst_recipes(frame, self._recipes, most))
 
-    def figure(self, name: str, figure: Figure) -> None:
-        """Show a figure, and keep it as PNG and PDF."""
-        if self.dry_run:
+    def figure(self, name: str, figure: Figure | None) -> None:
+        """Show a figure, and keep it as PNG and PDF. None stands for one with nothing to draw."""
+        if figure is None or self.dry_run:
             return
+        if notice := rendered_notice(self._rendered_sets()):
+            add_caption(figure, f"{figure.get_supxlabel()}\n{notice}".strip())
         full_name = self._writer.full_name(name)
         png, pdf = io.BytesIO(), io.BytesIO()
         # Laid out once, since that is most of the cost of drawing it.
@@ -126,10 +152,10 @@ class Study:
         self._contents["figure", name] = {"name": full_name, "title": figure.get_suptitle()}
         show_png(png.getvalue(), figure.get_suptitle() or name)
 
-    def _keep_thumbnails(self, recipes: Iterable[ImageRecipe]) -> None:
-        """Keep small pictures, so that the run can be inspected without its data."""
-        if not self.dry_run:
-            self._writer.add_thumbnails(recipes)
+    def pictures(self, image_keys: str | None) -> list[Pixels]:
+        """What a scored row's model was shown: its images, or each camera's present frame."""
+        keys = image_keys.split() if isinstance(image_keys, str) else []
+        return [self._recipes[key].render() for key in keys]
 
     def finish(self) -> Run:
         """Free the model, and replace this notebook's part of the run folder."""
@@ -140,6 +166,14 @@ class Study:
             tell(f"Saved in {run.folder}; the report is {write_report(run).name}.")
         self._require_replies()
         return run
+
+    def _record_data(self, name: str, **facts: object) -> None:
+        """Keep a data set's checksum and counts in the manifest."""
+        self._data[name] = facts
+
+    def _rendered_sets(self) -> list[str]:
+        """The rendered question sets that a figure's caption must name."""
+        return []
 
     def _labels(self) -> list[str]:
         return [model.label for model in self.params.models_used()]

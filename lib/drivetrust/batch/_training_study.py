@@ -11,7 +11,6 @@ from drivetrust.data._clip import Clip
 from drivetrust.models._jobs import ModelSpec
 from drivetrust.models._planners import ConstantVelocitySpec, HistorySpec, ReferenceSpec
 from drivetrust.models.reference._weights import HISTORY_WEIGHTS, REFERENCE_WEIGHTS, TRAINING_BATCH
-from drivetrust.planning._trials import Seeding
 
 if TYPE_CHECKING:
     from drivetrust.models.reference._planners import HistoryPlanner, ReferencePlanner
@@ -29,10 +28,6 @@ class TrainingStudy(ClipStudy):
         """The held-out clips."""
         source = ClipSource.model_validate({"rendered": self.params.held_out})
         return self._prepared(source, source.read(self.params.seed))
-
-    @property
-    def seeding(self) -> Seeding:
-        return Seeding(self.params.seed)
 
     def keep_weights(
         self, reference: "ReferencePlanner", history: "HistoryPlanner"

@@ -136,12 +136,12 @@ class Replay:
         # Neither study is ever finished, so nothing is written to the run.
         study: ClipStudy | QuestionStudy
         if sample["is_clip"]:
-            kept = {name: params[name] for name in _FOR_CLIPS}
+            kept = {name: params[name] for name in _FOR_CLIPS if name in params}
             study = ClipStudy(
                 "perturbation", out=self._run.folder, planners=[model], baselines=[], **kept
             )
         else:
-            kept = {name: params[name] for name in _FOR_QUESTIONS}
+            kept = {name: params[name] for name in _FOR_QUESTIONS if name in params}
             study = QuestionStudy("start_here", out=self._run.folder, models=[model], **kept)
         self._study = wanted, study
         return study
