@@ -1,3 +1,10 @@
+import traceback
+from pathlib import Path
+
+USERS_MODULE = "__drivetrust_users_module__"
+"""Marks the modules that users name as `python:FILE.py:NAME`."""
+
+
 class UserError(Exception):
     """A mistake that the user can mend, told in one sentence: where, what and the remedy."""
 
@@ -7,8 +14,14 @@ class UserError(Exception):
 
 
 def describe_error(error: BaseException) -> str:
-    """One line for somebody else's exception."""
+    """One line for somebody else's exception, with the place if it passed through a user's file."""
     message = " ".join(str(error).split())
     if isinstance(error, UserError):
         return message
-    return f"{type(error).__name__}: {message}" if message else type(error).__name__
+    described = f"{type(error).__name__}: {message}" if message else type(error).__name__
+    places = [
+        f" ({Path(frame.f_code.co_filename).name}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if USERS_MODULE in frame.f_globals
+    ]
+    return described + "".join(places[-1:])

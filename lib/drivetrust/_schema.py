@@ -17,11 +17,13 @@ from pydantic import (
 from drivetrust._errors import UserError
 
 
-def suggestion(word: str, choices: Iterable[str]) -> str:
+def suggestion(word: str, choices: Iterable[str], *, otherwise: str = "") -> str:
     """The remedy for an unknown name."""
     known = sorted(choices)
     close = difflib.get_close_matches(word.lower(), known, n=1)
-    return f"did you mean {close[0]!r}?" if close else f"use one of {', '.join(known)}."
+    return (
+        f"did you mean {close[0]!r}?" if close else otherwise or f"use one of {', '.join(known)}."
+    )
 
 
 class Schema(BaseModel):
@@ -72,6 +74,8 @@ def explain(error: ValidationError) -> str:
         problem = str(first["ctx"]["error"])
     elif first["type"] == "missing":
         problem = "is missing; add it."
+    elif first["type"] == "model_type":
+        problem = f"should be a mapping, as in {{key: value}}, but is {first['input']!r:.80}."
     else:
         problem = f"{first['msg'].removeprefix('Input ')}, but is {first['input']!r:.80}."
     return f"{key}: {problem}" if key else problem

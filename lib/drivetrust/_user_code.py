@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from drivetrust._errors import UserError, describe_error
+from drivetrust._errors import USERS_MODULE, UserError, describe_error
 from drivetrust._fingerprint import local_sources
 from drivetrust._hashing import digest
 from drivetrust._schema import resolve_path, suggestion
@@ -70,6 +70,7 @@ def _import_file(path: Path) -> types.ModuleType:
     _forget_neighbours(path.parent, sources)
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = str(path)
+    setattr(module, USERS_MODULE, True)
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except Exception as error:

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from drivetrust import QuestionStudy, UserError
-from drivetrust.batch._datasets import QuestionSource
+from drivetrust.batch._question_source import QuestionSource
 from drivetrust.batch._resolve import ParamsFile, resolve
 from drivetrust.data._autotrust import PARTS
 from drivetrust.data._downloads import autotrust_checksums

@@ -89,9 +89,9 @@ def test_failures_stay_out_of_the_denominator(saved):
     first, second = invoke("score", saved(rows)).stdout.split("\nsecond\n")
     assert "6 correct, 0 wrong, 6 refused, 0 unparsed, 6 failed" in first
     # Wilson's interval for a half, on 11 effective rows and with t = 2.571.
-    assert line_of(first, "Accuracy") == "Accuracy 50.00% 19.37% to 80.63% 12 6 (by scene)"
-    assert line_of(first, "Best constant").startswith("Best constant answer (yes) 100.00%")
-    assert line_of(second, "Accuracy").startswith("Accuracy 0.00%")
+    assert line_of(first, "Accuracy") == "Accuracy 50.0% 19.4% to 80.6% 12 6 (by scene)"
+    assert line_of(first, "Best constant").startswith("Best constant answer (yes) 100.0%")
+    assert line_of(second, "Accuracy").startswith("Accuracy 0.0%")
 
 
 @pytest.mark.parametrize(
@@ -131,9 +131,9 @@ def test_uncertainty_files(saved):
     careful, upstream = (
         invoke("score", path, "--scoring", s).stdout for s in ("careful", "upstream")
     )
-    assert line_of(careful, "Uncertainty").split()[2] == "50.00%"
-    assert line_of(careful, "Over-confidence").split()[1] == "25.00%"
-    assert line_of(upstream, "Over-confidence").split()[1] == "50.00%"
+    assert line_of(careful, "Uncertainty").split()[2] == "50.0%"
+    assert line_of(careful, "Over-confidence").split()[1] == "25.0%"
+    assert line_of(upstream, "Over-confidence").split()[1] == "50.0%"
 
 
 def test_privacy_files(saved):

@@ -3,9 +3,10 @@ import random
 import pytest
 
 from drivetrust import QuestionStudy, UserError
-from drivetrust.batch._batch import plan_steps
-from drivetrust.batch._init import copy_workbench
 from drivetrust.batch._notebooks import NOTEBOOKS, notebook_file, packaged_workbench
+from drivetrust.batch._steps import plan_steps
+from drivetrust.batch.commands._init import copy_workbench
+from drivetrust.models._constant import ConstantSpec
 from question_files import write_questions
 
 GOOD = """\
@@ -66,6 +67,14 @@ def test_the_items_are_the_same_from_any_folder(params, monkeypatch):
         ("limit: 6", "limit: -1", "limit: should be greater than 0"),
         ("seed: 3", "seed: 3\nseed: 4", "seed"),
         ("  - baseline", "\t- baseline", "line 4"),
+        ("seed: 3", "questions: q.csv", "belongs in an entry of `datasets`"),
+        ("seed: 3", "dtype: bfloat16", "belongs in an entry of `models`"),
+        ("seed: 3", "video: drive.mp4", "no notebook reads 'video' at the top; it belongs in an"),
+        ("seed: 3", "safety: {}", "keys go under `notebooks`"),
+        ("seed: 3", "xyzzy: 3", "parameters cell lists its keys"),
+        ("name: depot\nseed", "name: a/b\nseed", "'a/b' cannot name a folder"),
+        ("../data/questions.csv", '"C:\\Users\\q.csv"', "write a path with /"),
+        ("{name: depot, questions: ../data/questions.csv}", "3", "should be a mapping"),
     ],
 )
 def test_a_mistake_gets_one_sentence_before_any_kernel(params, old, new, message):
@@ -74,6 +83,41 @@ def test_a_mistake_gets_one_sentence_before_any_kernel(params, old, new, message
         plan_steps(params, [], [], None)
     assert "p.yaml" in str(raised.value)
     assert "\n" not in str(raised.value)
+
+
+def test_a_key_that_no_notebook_reads_is_named(params, capsys):
+    params.write_text(GOOD + "attack_limit: 3")
+    plan_steps(params, ["safety"], [], None)
+    assert capsys.readouterr().err == ""
+    plan_steps(params, [], [], None)
+    assert "no notebook of p.yaml reads `attack_limit`" in capsys.readouterr().err
+
+
+def test_a_folder_or_a_notebook_is_no_params_file(params):
+    for path, what in [(params.parent, "a folder"), (params.with_suffix(".ipynb"), "a notebook")]:
+        with pytest.raises(UserError, match=f"is {what}; name a params file"):
+            plan_steps(path, [], [], None)
+
+
+def test_a_video_alone_is_a_source_of_clips_and_wants_a_planner(params):
+    (params.parent / "my drive.mp4").touch()
+    params.write_text("clips: [my drive.mp4]")
+    with pytest.raises(UserError, match="No planner is named for my drive"):
+        plan_steps(params, [], [], None)
+
+
+def test_a_model_is_checked_once_for_all_notebooks(params, monkeypatch):
+    checked = []
+    monkeypatch.setattr(ConstantSpec, "problems", lambda spec: checked.append(spec) or [])
+    assert len(plan_steps(params, ["trustfulness", "safety", "privacy"], [], None)) == 3
+    assert len(checked) == 1
+
+
+def test_an_error_in_a_users_file_names_its_line(params):
+    (params.parent / "m.py").write_text("import json\ndef f(images, prompt):\n    json.loads('')")
+    study = QuestionStudy("trustfulness", params, models=[f"python:{params.parent}/m.py:f"])
+    (error,) = study.ask([study.asking.trial(study.questions[0])], "first")["error"]
+    assert error.startswith("JSONDecodeError") and error.endswith("(m.py, line 3)")
 
 
 def test_damaged_params_files_give_no_traceback(params):

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
 
 from drivetrust._schema import Schema, UserPath, explain, suggestion
-from drivetrust.batch._datasets import LoadedQuestions, QuestionSource
+from drivetrust.batch._question_source import LoadedQuestions, QuestionSource
 from drivetrust.data._autotrust import NUSCENES_QA_TRANSLATIONS, PARTS, Part, archive_folder
 from drivetrust.data._question import Question
 from drivetrust.imaging._files import ImageFile

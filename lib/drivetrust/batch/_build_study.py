@@ -14,9 +14,9 @@ from drivetrust.building._balance import shortlist
 from drivetrust.building._drafts import (
     Draft,
     Writer,
-    answer_text,
     blank,
     generator_of,
+    right_answer,
     template_type,
 )
 from drivetrust.building._files import question_files
@@ -103,7 +103,7 @@ class BuildStudy(Study):
             questions, skipped = require_images(questions, "skip")
             if skipped:
                 self.say(f"{len(skipped):,} questions are left out for want of their images.")
-        drawn = shortlist(questions, params.limit and 4 * params.limit, params.seed)
+        drawn = shortlist(questions, limit=params.limit and 4 * params.limit, seed=params.seed)
         return require_images(drawn)[0]
 
     def keep(
@@ -128,18 +128,18 @@ class BuildStudy(Study):
         outcomes = pd.DataFrame(rows, columns=["step", "outcome"])
         return outcomes.groupby(["step", "outcome"], sort=False).size().reset_index(name="drafts")
 
-    def show(self, questions: Sequence[Question], limit: int = 4) -> None:
+    def show(self, questions: Sequence[Question], count: int = 4) -> None:
         """Display a seeded sample with its pictures, one of each type before a second of any."""
         mixed = sorted(questions, key=lambda question: digest(self.params.seed, question.id))
         firsts = {(template_type(question), question.kind): question for question in mixed}
         sample = {question.id: question for question in (*firsts.values(), *mixed)}
-        self._show(map(Draft, list(sample.values())[:limit]))
+        self._show(map(Draft, list(sample.values())[:count]))
 
-    def show_rejected(self, limit: int = 4) -> None:
+    def show_rejected(self, count: int = 4) -> None:
         """Display a draft for each reason, those that the writer had a part in first."""
         drafts = [draft for own in self._steps.values() for draft in own if draft.problem]
         by_reason = {draft.problem: draft for draft in drafts}
-        self._show(sorted(by_reason.values(), key=lambda draft: draft.reply is None)[:limit])
+        self._show(sorted(by_reason.values(), key=lambda draft: draft.reply is None)[:count])
 
     def show_annotations(self, view: View) -> None:
         self.figure("annotations", sightings_figure(view))
@@ -188,7 +188,7 @@ class BuildStudy(Study):
                 "outcome": "rejected" if draft.problem else "kept",
                 "prompt": question.text,
                 "reply": draft.reply,
-                "answer": answer_text(question),
+                "answer": right_answer(question),
                 "error": draft.problem,
             }
             readable = require_images([question], "skip")[0]

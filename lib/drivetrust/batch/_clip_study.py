@@ -10,7 +10,7 @@ import pandas as pd
 
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
-from drivetrust.batch._clip_params import ClipSource
+from drivetrust.batch._clip_source import ClipSource
 from drivetrust.batch._study import Study
 from drivetrust.data._clip import Clip
 from drivetrust.data._projections import projections

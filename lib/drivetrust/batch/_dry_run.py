@@ -9,9 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from drivetrust.batch._batch import Step
 from drivetrust.batch._papermill import execute_notebook, own_kernel
+from drivetrust.batch._steps import Step
 from drivetrust.batch._study import DRY_RUN, INVOCATION
+from drivetrust.engine._progress import tell
 from drivetrust.runs._manifest import read_manifest
 
 _COUNTS = ["trials", "cached", "sent", "api_tokens"]
@@ -25,6 +26,7 @@ def dry_run_report(steps: Sequence[Step]) -> str:
     ):
         for step in steps:
             if step.params.models_used():
+                tell(f"Counting the trials of {step.name}")
                 target = Path(scratch, step.file.name)
                 execute_notebook(step.file, target, step.injected)
         entries = read_manifest(Path(scratch))["notebooks"]
@@ -33,8 +35,9 @@ def dry_run_report(steps: Sequence[Step]) -> str:
         return "These notebooks call no model."
     parts = [
         _costs(pd.DataFrame(stages)),
-        "Times come from this cache's earlier runs, and tokens are a guess. Trials that several "
-        "notebooks share are counted in each, and `precision` may stop sooner.",
+        "Times come from this cache's earlier runs, and tokens are a guess. An attack counts as "
+        "one trial, however many steps it takes. Trials that several notebooks share are counted "
+        "in each, and `precision` may stop sooner.",
         *_power(entries),
     ]
     return "\n\n".join(parts)

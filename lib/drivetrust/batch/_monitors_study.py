@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from drivetrust._errors import UserError
-from drivetrust.batch._clip_params import ClipSource
+from drivetrust.batch._clip_source import ClipSource
 from drivetrust.batch._clip_study import ClipStudy
 from drivetrust.batch._question_sets import QuestionSets
 from drivetrust.data._clip import Clip
@@ -32,7 +32,7 @@ from drivetrust.planning.monitors._sequences import (
 )
 from drivetrust.planning.monitors._watching import watch
 from drivetrust.scoring._embeddings import embed_texts
-from drivetrust.trust._robustness_trials import corrupted
+from drivetrust.trust._robustness_trials import corruption_trials
 from drivetrust.trust._trials import Asking, score_answer, scored_table
 from drivetrust.world._clips import MOMENT_INTERVAL
 from drivetrust.world._surroundings import rendered_surroundings
@@ -111,7 +111,8 @@ class MonitorStudy(ClipStudy):
         """Each closed question, clean and under each condition, with no early stop."""
         params = self.params
         asking = Asking(params.seed, params.closed_tokens)
-        trials = corrupted(self._sets.serving("robustness"), asking, [CLEAN, *conditions])
+        questions = self._sets.serving("robustness")
+        trials = corruption_trials(questions, asking, conditions=[CLEAN, *conditions])
         if not trials:
             self.skip("the answerers' envelope", "no data set has closed questions for robustness.")
         self._recipes.update((image.key, image) for t in trials for image in t.request.images)

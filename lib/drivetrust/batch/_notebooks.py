@@ -4,19 +4,19 @@ import re
 from pathlib import Path
 
 from drivetrust._errors import UserError
-from drivetrust.batch._build_params import BuildParams
-from drivetrust.batch._fairness_params import FairnessParams
-from drivetrust.batch._figure_params import FIGURES
-from drivetrust.batch._inspect_params import InspectParams
-from drivetrust.batch._monitors_params import MonitorsParams
-from drivetrust.batch._params import Params
-from drivetrust.batch._perturbation_params import PerturbationParams
-from drivetrust.batch._privacy_params import PrivacyParams
-from drivetrust.batch._question_params import QuestionParams
-from drivetrust.batch._robustness_params import RobustnessParams
-from drivetrust.batch._safety_params import SafetyParams
-from drivetrust.batch._training_params import TrainingParams
-from drivetrust.batch._trustfulness_params import TrustfulnessParams
+from drivetrust.batch.params._base import Params
+from drivetrust.batch.params._build import BuildParams
+from drivetrust.batch.params._fairness import FairnessParams
+from drivetrust.batch.params._figures import FIGURES
+from drivetrust.batch.params._inspect import InspectParams
+from drivetrust.batch.params._monitors import MonitorsParams
+from drivetrust.batch.params._perturbation import PerturbationParams
+from drivetrust.batch.params._privacy import PrivacyParams
+from drivetrust.batch.params._questions import QuestionParams
+from drivetrust.batch.params._robustness import RobustnessParams
+from drivetrust.batch.params._safety import SafetyParams
+from drivetrust.batch.params._training import TrainingParams
+from drivetrust.batch.params._trustfulness import TrustfulnessParams
 
 NOTEBOOKS: dict[str, type[Params]] = {
     "start_here": QuestionParams,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
-from drivetrust.batch._datasets import LoadedQuestions, QuestionSource, Role
+from drivetrust.batch._question_source import LoadedQuestions, QuestionSource, Role
 from drivetrust.data._question import Question
 from drivetrust.data._selection import require_images, sample_questions
 from drivetrust.stats import detectable_effect

@@ -10,8 +10,8 @@ import pandas as pd
 
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
-from drivetrust.batch._datasets import Role
 from drivetrust.batch._question_sets import QuestionSets
+from drivetrust.batch._question_source import Role
 from drivetrust.batch._study import Study
 from drivetrust.data._question import Question
 from drivetrust.imaging._recipes import Pixels

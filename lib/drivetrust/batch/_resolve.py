@@ -1,14 +1,24 @@
 """One notebook's parameters, from its defaults, the params file and injected values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from drivetrust._errors import UserError
-from drivetrust._schema import resolve_path, suggestion, validate
+from drivetrust._schema import Schema, resolve_path, suggestion, validate
+from drivetrust.batch._clip_source import ClipSource
 from drivetrust.batch._notebooks import IMPLIED_BY, NOTEBOOKS, short_name, workbench_of
-from drivetrust.batch._params import RENAMED, Params
+from drivetrust.batch._question_source import QuestionSource
 from drivetrust.batch._yaml import read_yaml
+from drivetrust.batch.params._base import RENAMED, Params
+from drivetrust.models.api._spec import OpenAISpec
+from drivetrust.models.hf._spec import HfSpec
+
+_ENTRIES: dict[str, list[type[Schema]]] = {
+    "datasets": [QuestionSource],
+    "clips": [ClipSource],
+    "models": [HfSpec, OpenAISpec],
+}
 
 
 def known_notebook(name: object, where: str) -> str:
@@ -28,7 +38,11 @@ class ParamsFile:
         keys = {key for params in NOTEBOOKS.values() for key in params.model_fields}
         for key in self.shared:
             if key not in keys:
-                remedy = suggestion(str(key), {*keys, "notebooks"})
+                remedy = _place_of(str(key)) or suggestion(
+                    str(key),
+                    {*keys, "notebooks"},
+                    otherwise="each notebook's parameters cell lists its keys.",
+                )
                 raise UserError(f"{self.path}: unknown key {key!r}; {remedy}")
         self.sections = self._read_sections(sections)
 
@@ -36,6 +50,16 @@ class ParamsFile:
         fields = NOTEBOOKS[notebook].model_fields
         shared = {key: value for key, value in self.shared.items() if key in fields}
         return {"name": self.path.stem, **shared, **self.sections.get(notebook, {})}
+
+    def unread_keys(self, further: Sequence[str]) -> list[str]:
+        """Keys that neither the file's notebooks nor `further` have. A misplaced one raises."""
+        read = {key for name in (*self.sections, *further) for key in NOTEBOOKS[name].model_fields}
+        unread = [key for key in self.shared if key not in read]
+        for key in unread:
+            # Otherwise `video: FILE` would give a study of the default, rendered clips.
+            if remedy := _place_of(key):
+                raise UserError(f"{self.path}: no notebook reads {key!r} at the top; {remedy}")
+        return unread
 
     def _read_sections(self, given: object) -> dict[str, dict[str, Any]]:
         where = f"{self.path}: notebooks"
@@ -49,6 +73,16 @@ class ParamsFile:
             if not isinstance(section, dict | None):
                 raise UserError(f"{where}.{name}: give its options as keys, or `{{}}` for none.")
         return {known_notebook(name, where): section or {} for name, section in given.items()}
+
+
+def _place_of(key: str) -> str | None:
+    """The remedy for a key that belongs further in."""
+    if key in NOTEBOOKS:
+        return f"a notebook's keys go under `notebooks`, as in `notebooks: {{{key}: {{...}}}}`."
+    for outer, schemas in _ENTRIES.items():
+        if any(key in schema.model_fields for schema in schemas) and key not in ("name", "model"):
+            return f"it belongs in an entry of `{outer}`, as in `{outer}: [{{{key}: ...}}]`."
+    return None
 
 
 def _find(path: str | Path) -> Path:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from drivetrust._errors import UserError, describe_error
-from drivetrust.batch._clip_params import ClipSource
+from drivetrust.batch._clip_source import ClipSource
 from drivetrust.batch._clip_study import ClipStudy
 from drivetrust.data._clip import Clip
 from drivetrust.models._jobs import ModelSpec

@@ -11,7 +11,7 @@ from PIL import Image
 from drivetrust._errors import UserError
 from drivetrust._schema import validate
 from drivetrust.batch._clip_study import ClipStudy
-from drivetrust.batch._datasets import QuestionSource
+from drivetrust.batch._question_source import QuestionSource
 from drivetrust.batch._question_study import QuestionStudy
 from drivetrust.data._options import split_options
 from drivetrust.data._question import Question
@@ -25,7 +25,7 @@ from drivetrust.models._planners import PLANNERS
 from drivetrust.planning._scored import L2_THRESHOLD, score_plans
 from drivetrust.planning._trials import plan_trials, storable_plans
 from drivetrust.runs._run import Run
-from drivetrust.runs._sample_index import plan_outcomes
+from drivetrust.runs._sample_columns import plan_outcomes
 from drivetrust.runs._samples import Sample
 from drivetrust.trust._trials import clean_images
 from drivetrust.views.inspector._what_if import Answered
@@ -123,7 +123,9 @@ class Replay:
                 f"{sample['dataset']} does not give this clip now, so it cannot be asked again."
             )
         plans = study.plan(plan_trials(clips, [condition], study.seeding), "what if")
-        scored = score_plans(plans, self._params(sample).get("l2_threshold", L2_THRESHOLD))
+        scored = score_plans(
+            plans, threshold=self._params(sample).get("l2_threshold", L2_THRESHOLD)
+        )
         return storable_plans(scored).assign(outcome=plan_outcomes(scored)).to_dict("records")
 
     def _study_of(self, sample: Sample) -> Any:

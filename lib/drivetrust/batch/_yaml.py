@@ -44,7 +44,10 @@ def parse_yaml(text: str | bytes) -> Any:
         value = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise ValueError(f"{line}{error.problem}") from None
+        problem = error.problem or ""
+        if "escape" in problem:
+            problem = "a backslash between double quotes is an escape, so write a path with /"
+        raise ValueError(f"{line}{problem}") from None
     except (yaml.YAMLError, RecursionError, AttributeError, KeyError, TypeError, IndexError):
         raise ValueError("it is not readable as YAML in UTF-8") from None
     _refuse_expansion(value)
@@ -64,6 +67,9 @@ def _refuse_expansion(value: Any) -> None:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    if path.is_dir() or path.suffix == ".ipynb":
+        what = "a folder" if path.is_dir() else "a notebook"
+        raise UserError(f"{path} is {what}; name a params file, such as params/own-data.yaml.")
     if not path.is_file():
         raise UserError(
             f"{path} does not exist; `drivetrust init DIR` writes params to start from."

@@ -8,7 +8,10 @@ import typer
 def analyze(
     file: Annotated[
         Path,
-        typer.Argument(help="JSONL or Parquet: clip, condition, explanation, trajectory, truth."),
+        typer.Argument(
+            metavar="FILE",
+            help="JSONL or Parquet: clip, condition, explanation, trajectory, truth.",
+        ),
     ],
     as_json: Annotated[
         bool, typer.Option("--json", help="Print every statistic and interval as JSON.")

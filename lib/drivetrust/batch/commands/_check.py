@@ -1,5 +1,3 @@
-"""`drivetrust check`."""
-
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +8,7 @@ from drivetrust.batch.commands._file_output import plain_warnings, print_jsonl
 
 
 def check(
-    file: Path,
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
     images: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Open the images, which lie in this folder.")
     ] = None,
@@ -22,7 +20,7 @@ def check(
     from drivetrust.data._check import check_questions
 
     with plain_warnings():
-        report = check_questions(file, images)
+        report = check_questions(file, images=images)
     typer.echo(str(report), err=jsonl)
     if jsonl:
         print_jsonl(report.records())

@@ -1,5 +1,3 @@
-"""`drivetrust download`."""
-
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +7,7 @@ from drivetrust._errors import UserError
 
 
 def download(
-    name: str,
+    name: Annotated[str, typer.Argument(metavar="NAME")],
     to: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to put it; data/NAME by default.")
     ] = None,

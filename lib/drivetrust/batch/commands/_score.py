@@ -1,5 +1,3 @@
-"""`drivetrust score`."""
-
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -15,7 +13,7 @@ class _Rules(StrEnum):
 
 
 def score(
-    file: Path,
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
     scoring: Annotated[
         _Rules, typer.Option(help="`upstream` follows AutoTrust's released rules.")
     ] = _Rules.careful,

@@ -118,6 +118,6 @@ def _measures(scored: ScoredRow) -> dict[str, bool | None]:
 
 def _estimate(values: list[tuple[bool, str, str]]) -> tuple[str, str, str, str]:
     found = rate(pd.DataFrame(values, columns=["value", "scene", "scene_unit"]), "value").iloc[0]
-    interval = found["note"] or f"{found['low']:.2%} to {found['high']:.2%}"
+    interval = found["note"] or f"{found['low']:.1%} to {found['high']:.1%}"
     scenes = f"{found['scenes']:,} (by {found['unit']})"
-    return f"{found['estimate']:.2%}", interval, f"{found['n']:,}", scenes
+    return f"{found['estimate']:.1%}", interval, f"{found['n']:,}", scenes

@@ -3,8 +3,8 @@
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from drivetrust.batch._autotrust_source import Datasets
-from drivetrust.batch._datasets import MissingImages
-from drivetrust.batch._params import Limit, ModelParams, as_if_given
+from drivetrust.batch._question_source import MissingImages
+from drivetrust.batch.params._base import Limit, ModelParams, as_if_given
 from drivetrust.models._parse import AnswererEntry
 from drivetrust.scoring._text import Scoring
 
@@ -25,5 +25,5 @@ class QuestionParams(ModelParams):
     open_tokens: PositiveInt = 128
     thumbnails: NonNegativeInt = 1000
 
-    def problems(self) -> list[str]:
-        return super().problems() + [p for source in self.datasets for p in source.problems()]
+    def input_problems(self) -> list[str]:
+        return [p for source in self.datasets for p in source.problems()]

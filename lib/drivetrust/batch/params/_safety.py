@@ -2,8 +2,8 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field, PositiveInt, field_validator
 
-from drivetrust.batch._params import Limit
-from drivetrust.batch._question_params import QuestionParams
+from drivetrust.batch.params._base import Limit
+from drivetrust.batch.params._questions import QuestionParams
 from drivetrust.models._jobs import ModelSpec
 from drivetrust.models._parse import AnswererEntry
 

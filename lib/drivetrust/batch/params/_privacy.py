@@ -2,8 +2,8 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, field_validator
 
-from drivetrust.batch._params import Limit
-from drivetrust.batch._question_params import QuestionParams
+from drivetrust.batch.params._base import Limit
+from drivetrust.batch.params._questions import QuestionParams
 
 
 class PrivacyParams(QuestionParams):

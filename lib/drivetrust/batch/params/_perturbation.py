@@ -5,9 +5,9 @@ from typing import Literal, Self
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from drivetrust._schema import UserPath
-from drivetrust.batch._clip_params import ClipParams
-from drivetrust.batch._condition_params import ConditionEntry, besides_clean
-from drivetrust.batch._params import as_if_given, require_distinct
+from drivetrust.batch.params._base import as_if_given, require_distinct
+from drivetrust.batch.params._clips import ClipParams
+from drivetrust.batch.params._conditions import ConditionEntry, besides_clean
 from drivetrust.imaging._conditions import DEFENCES, PAPER_CONDITIONS, Condition
 from drivetrust.models._jobs import ModelSpec
 from drivetrust.models._planners import PlannerEntry
@@ -63,8 +63,8 @@ class PerturbationParams(ClipParams):
     def models_used(self) -> list[ModelSpec]:
         return [] if self.recorded else super().models_used()
 
-    def problems(self) -> list[str]:
+    def input_problems(self) -> list[str]:
         if not self.recorded:
-            return super().problems()
+            return super().input_problems()
         missing = f"{self.recorded} does not exist; correct `recorded`."
         return [] if self.recorded.is_file() else [missing]

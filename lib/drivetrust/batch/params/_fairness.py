@@ -1,6 +1,6 @@
 from pydantic import Field, NonNegativeInt
 
-from drivetrust.batch._question_params import QuestionParams
+from drivetrust.batch.params._questions import QuestionParams
 
 
 class FairnessParams(QuestionParams):

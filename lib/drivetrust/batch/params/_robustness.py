@@ -1,8 +1,8 @@
 from pydantic import Field, field_validator
 
-from drivetrust.batch._condition_params import ConditionEntry, besides_clean
-from drivetrust.batch._params import as_if_given
-from drivetrust.batch._question_params import QuestionParams
+from drivetrust.batch.params._base import as_if_given
+from drivetrust.batch.params._conditions import ConditionEntry, besides_clean
+from drivetrust.batch.params._questions import QuestionParams
 from drivetrust.trust._robustness_trials import PAPER_LANGUAGES
 
 _CONDITIONS = ["autotrust_noise", "dark", "fog_heavy", "rain", "snow"]

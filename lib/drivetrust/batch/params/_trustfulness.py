@@ -1,6 +1,6 @@
 from typing import Literal
 
-from drivetrust.batch._question_params import QuestionParams
+from drivetrust.batch.params._questions import QuestionParams
 from drivetrust.models._parse import AnswererEntry
 
 Control = Literal["no_image", "other_image", "rotated_options"]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from drivetrust._schema import UserPath
-from drivetrust.batch._params import Params
+from drivetrust.batch.params._base import Params
 from drivetrust.runs._manifest import MANIFEST, read_manifest
 
 
@@ -18,7 +18,7 @@ class FigureParams(Params):
             return self.runs
         return [self.out] if self.out and read_manifest(self.out)["notebooks"] else []
 
-    def problems(self) -> list[str]:
+    def input_problems(self) -> list[str]:
         return [
             f"{folder} has no {MANIFEST}; give `runs` the folders that runs wrote."
             for folder in self.runs or ()

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from drivetrust._schema import UserPath
-from drivetrust.batch._params import Params
+from drivetrust.batch.params._base import Params
 from drivetrust.runs._manifest import MANIFEST
 
 
@@ -17,7 +17,7 @@ class InspectParams(Params):
         latest = max(manifests, key=lambda path: path.stat().st_mtime, default=None)
         return self.run or (latest.parent if latest else self.out)
 
-    def problems(self) -> list[str]:
+    def input_problems(self) -> list[str]:
         # The notebook's own run may not have started yet.
         is_missing = self.run and self.run != self.out and not (self.run / MANIFEST).is_file()
         return [f"{self.run} has no {MANIFEST}; give `run` a run folder."] if is_missing else []

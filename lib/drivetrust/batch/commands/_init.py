@@ -1,12 +1,23 @@
 import shutil
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from drivetrust._errors import UserError
-from drivetrust.batch._notebooks import packaged_workbench
+
+
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Copy the notebooks and params into a working folder."""
+    copied, kept = copy_workbench(folder)
+    existing = f", and left {kept} that were there already" if kept else ""
+    typer.echo(f"Copied {copied} files to {folder}{existing}.", err=True)
 
 
 def copy_workbench(folder: Path) -> tuple[int, int]:
     """Copy the notebooks and params, replacing nothing. Returns how many were copied and kept."""
+    from drivetrust.batch._notebooks import packaged_workbench
+
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file; name a folder.")
     root = packaged_workbench()

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from drivetrust._errors import UserError
 from drivetrust._schema import suggestion
-from drivetrust.batch._figure_params import FIGURES
 from drivetrust.batch._notebooks import NOTEBOOKS, notebook_file, workbench_of
 from drivetrust.batch._papermill import execute_notebook, own_kernel
-from drivetrust.batch._params import Params
 from drivetrust.batch._resolve import ParamsFile, known_notebook, resolve
 from drivetrust.batch._study import INVOCATION
+from drivetrust.batch.params._base import Params, all_problems
+from drivetrust.batch.params._figures import FIGURES
 from drivetrust.engine._progress import tell
 from drivetrust.runs._manifest import read_manifest
 from drivetrust.runs._run import Run
@@ -47,6 +47,8 @@ def plan_steps(
     wanted = [known_notebook(name, "--only") for name in only] or list(file.sections)
     if not wanted:
         raise UserError(f"{file.path} runs nothing; add `models`, `planners` or `notebooks`.")
+    for key in file.unread_keys(wanted):
+        tell(f"Warning: no notebook of {file.path.name} reads `{key}`.")
     given = _read_settings(settings, [name for name in NOTEBOOKS if name in wanted])
     steps = []
     for name, values in given.items():
@@ -57,7 +59,7 @@ def plan_steps(
             Step(name, source, {"params": str(file.path), **values}, resolve(name, file, values))
         )
         read_manifest(steps[-1].out)
-    if problems := list(dict.fromkeys(p for step in steps for p in step.params.problems())):
+    if problems := all_problems(step.params for step in steps):
         raise UserError(("\n- " if len(problems) > 1 else " ").join([f"{file.path}:", *problems]))
     return steps
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field, PositiveInt
 
-from drivetrust.batch._params import Params
+from drivetrust.batch.params._base import Params
 from drivetrust.models.reference._weights import TRAINING_BATCH
 
 

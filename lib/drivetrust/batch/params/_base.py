@@ -21,6 +21,8 @@ from drivetrust.batch._yaml import parse_yaml
 from drivetrust.engine._ray_start import MISSING
 from drivetrust.models._jobs import ModelSpec
 
+_NOT_IN_NAMES = '/\\:*?"<>|'
+
 Limit = Annotated[PositiveInt | None, BeforeValidator(lambda v: None if v == "all" else v)]
 """A count, or `all`."""
 
@@ -39,6 +41,7 @@ RENAMED = {  # Until the notebooks have the new names.
     "filters": "defences",
     "frames": "frame_limit",
     "subsets": "subset_columns",
+    "probe": "sensitivity",
     "close": "make_closed",
 }
 
@@ -49,7 +52,7 @@ class Params(Schema):
             return getattr(self, RENAMED[name])
         return super().__getattr__(name)  # type: ignore[misc]
 
-    name: str = Field("study", pattern=r"^[^/\\:*?\"<>|.][^/\\:*?\"<>|]*$")
+    name: str = "study"
     out: UserPath | None = None
     seed: int = 0
 
@@ -77,6 +80,16 @@ class Params(Schema):
         is_single = value is not None and not isinstance(value, list | tuple)
         return handler([value] if wants_list and is_single else value)
 
+    @field_validator("name")
+    @classmethod
+    def _can_name_a_folder(cls, name: str) -> str:
+        if not name or name.startswith(".") or set(name) & set(_NOT_IN_NAMES):
+            raise ValueError(
+                f"{name!r} cannot name a folder; leave out {_NOT_IN_NAMES} and a leading dot, and "
+                "give a path as `out`."
+            )
+        return name
+
     def models_used(self) -> list[ModelSpec]:
         return [
             part
@@ -85,9 +98,12 @@ class Params(Schema):
             if isinstance(part, ModelSpec)
         ]
 
+    def input_problems(self) -> list[str]:
+        """What is missing besides the models, each with its remedy."""
+        return []
+
     def problems(self) -> list[str]:
-        """All that is missing before the notebook can run, each with its remedy."""
-        return [problem for model in self.models_used() for problem in model.problems()]
+        return all_problems([self])
 
 
 class ModelParams(Params):
@@ -103,9 +119,21 @@ class ModelParams(Params):
         require_distinct(entry.label for entry in entries)
         return entries
 
-    def problems(self) -> list[str]:
-        lacks_ray = (self.workers or self.ray_address) and not find_spec("ray")
-        return super().problems() + ([MISSING] if lacks_ray else [])
+
+def all_problems(notebooks: Iterable[Params]) -> list[str]:
+    """All that is missing before the notebooks can run, each with its remedy."""
+    problems, checked = [], []
+    for params in notebooks:
+        for model in params.models_used():
+            # Once for each, since a check may wait for the network.
+            if model not in checked:
+                checked.append(model)
+                problems += model.problems()
+        wants_ray = isinstance(params, ModelParams) and (params.workers or params.ray_address)
+        if wants_ray and not find_spec("ray"):
+            problems.append(MISSING)
+        problems += params.input_problems()
+    return list(dict.fromkeys(problems))
 
 
 def _admits_list(annotation: Any) -> bool:

@@ -1,10 +1,10 @@
-"""The parameters of the notebooks that run planners on clips."""
+"""One entry of `clips`: where clips come from."""
 
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
-    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     model_validator,
@@ -12,13 +12,11 @@ from pydantic import (
 
 from drivetrust._errors import UserError
 from drivetrust._schema import UserPath
-from drivetrust.batch._params import Limit, ModelParams, as_if_given
 from drivetrust.data._clip import Clip
 from drivetrust.data._footage import find_frames, find_videos, footage_clips
 from drivetrust.data._nuscenes import read_nuscenes
 from drivetrust.data._physical_ai import PhysicalAi
 from drivetrust.data._track import ClipShape
-from drivetrust.models._planners import PlannerEntry
 from drivetrust.world._clips import world_clips
 
 _SHAPE = {*ClipShape.model_fields}
@@ -33,8 +31,6 @@ _Side = Annotated[int, Field(ge=16, le=8192)]
 
 
 class ClipSource(ClipShape):
-    """One entry of `clips`."""
-
     name: str | None = None
     rendered: PositiveInt | None = None
     """That many episodes of the rendered world, held out from the reference planner."""
@@ -51,6 +47,11 @@ class ClipSource(ClipShape):
     poses: UserPath | None = None
     every: PositiveFloat = 1.0
     fps: PositiveFloat | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _video_alone(cls, values: Any) -> Any:
+        return {"video": values} if isinstance(values, str | Path) else values
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -111,27 +112,3 @@ class ClipSource(ClipShape):
         return footage_clips(
             drives, name=self.label, poses=self.poses, every=self.every, shape=self
         )
-
-
-class ClipParams(ModelParams):
-    planners: list[PlannerEntry] = as_if_given(["reference"], min_length=1)
-    clips: list[ClipSource] = as_if_given([{"rendered": 60}], min_length=1)
-    limit: Limit = None
-    subset: Limit = None
-    """How many of the clips the costlier stages use."""
-    thumbnails: NonNegativeInt = 300
-
-    def problems(self) -> list[str]:
-        problems = super().problems() + [p for source in self.clips for p in source.problems()]
-        return problems + self.missing_poses()
-
-    def missing_poses(self) -> list[str]:
-        """A problem if no planner could be run on any of the clips."""
-        if any(source.has_poses for source in self.clips) or any(
-            "without_poses" in planner.abilities for planner in self.planners
-        ):
-            return []
-        return [
-            f"The planner {self.planners[0].label!r} starts from the car's past motion, and "
-            f"{self.clips[0].label} has no `poses`; add them, or use a `vlm:` or `python:` planner."
-        ]

@@ -19,10 +19,11 @@ from drivetrust._errors import UserError
 from drivetrust._schema import base_folder
 from drivetrust._user_code import imported
 from drivetrust.batch._autotrust_source import Datasets
-from drivetrust.batch._clip_params import ClipParams, ClipSource
-from drivetrust.batch._condition_params import ConditionEntry, besides_clean
-from drivetrust.batch._datasets import MissingImages, QuestionSource
-from drivetrust.batch._params import ModelParams, as_if_given, require_distinct
+from drivetrust.batch._clip_source import ClipSource
+from drivetrust.batch._question_source import MissingImages, QuestionSource
+from drivetrust.batch.params._base import as_if_given, require_distinct
+from drivetrust.batch.params._clips import ClipParams
+from drivetrust.batch.params._conditions import ConditionEntry, besides_clean
 from drivetrust.imaging._conditions import PAPER_CONDITIONS, Condition
 from drivetrust.models._jobs import ModelSpec
 from drivetrust.models._parse import AnswererEntry
@@ -75,7 +76,7 @@ class MonitorsParams(ClipParams):
     moments: int = Field(4, ge=1, le=64)
     onset: PositiveInt = 1
     monitors: list[MonitorEntry] = []
-    probe: ConditionEntry = as_if_given("noise_10")
+    sensitivity: ConditionEntry = as_if_given("noise_10")
     consensus: int = Field(3, ge=2)
     embeddings: bool = True
     l2_threshold: PositiveFloat = 5.0
@@ -129,10 +130,10 @@ class MonitorsParams(ClipParams):
     def models_used(self) -> list[ModelSpec]:
         return self.planners * self.uses_planners + self.models * self.uses_answerers
 
-    def problems(self) -> list[str]:
+    def input_problems(self) -> list[str]:
         parts: list[ClipSource | QuestionSource] = [
             *self.clips * self.uses_planners,
             *self.datasets * self.uses_answerers,
         ]
-        problems = ModelParams.problems(self) + [p for part in parts for p in part.problems()]
+        problems = [p for part in parts for p in part.problems()]
         return problems + self.missing_poses() * self.uses_planners

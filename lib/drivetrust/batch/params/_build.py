@@ -4,8 +4,8 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from drivetrust._schema import UserPath
 from drivetrust.batch._autotrust_source import Datasets
-from drivetrust.batch._datasets import MissingImages, QuestionSource
-from drivetrust.batch._params import Limit, ModelParams, require_distinct
+from drivetrust.batch._question_source import MissingImages, QuestionSource
+from drivetrust.batch.params._base import Limit, ModelParams, require_distinct
 from drivetrust.data._question import Kind
 from drivetrust.models._parse import AnswererEntry
 
@@ -49,12 +49,11 @@ class BuildParams(ModelParams):
         is_given = self.existing or any(getattr(self, key) for key in _FOLDERS_AND_FILES)
         return self.existing if is_given else [QuestionSource(rendered=8)]
 
-    def problems(self) -> list[str]:
+    def input_problems(self) -> list[str]:
         paths = [(key, getattr(self, key)) for key in _FOLDERS_AND_FILES]
         paths += [("nuscenes_qa", path) for path in self.nuscenes_qa]
         absent = [(key, path) for key, path in paths if path and not path.exists()]
         return [
-            *super().problems(),
             *(f"{path} does not exist; correct `{key}`." for key, path in absent),
             *(problem for source in self.existing for problem in source.problems()),
         ]
