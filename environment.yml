@@ -9,35 +9,36 @@ dependencies:
   - accelerate>=1.1
   - charset-normalizer>=3.4
   - filelock>=3.13
+  - huggingface_hub>=1.5
   - ipykernel>=6.29
+  - ipython>=8.20
   - ipywidgets>=8.1
   - jinja2>=3.1
+  - jupyter_client>=8.0
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
-  - nbconvert-core>=7.16
   - num2words>=0.5.14
   - numpy>=2.0
   - openai>=2.0
   - openpyxl>=3.1
-  - pandas>=2.2
+  - pandas>=2.2.2
   - papermill>=2.6
-  - peft>=0.18
   - pillow>=11.0
   - platformdirs>=4.0
-  - pooch>=1.8
   - psutil>=5.9
-  - py-opencv>=4.12=headless*
+  - py-opencv>=4.10=headless*
   - pyarrow>=17
   - pydantic>=2.9
   - pytorch>=2.6
   - pyyaml>=6.0
-  - ray-core>=2.50
   - requests>=2.31
+  - safetensors>=0.4.3
   - scikit-learn>=1.5
   - scipy>=1.14
-  - seaborn-base>=0.13
-  - statsmodels>=0.14.4
   - torchvision>=0.21
   - tqdm>=4.66
-  - transformers>=5.10,<6
+  - transformers>=5.10.1,<6
   - typer>=0.15
+  # Optional: LoRA adapters, and several workers.
+  - peft>=0.18
+  - ray-core>=2.50
