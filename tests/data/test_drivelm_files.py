@@ -41,8 +41,8 @@ def test_unusable_files(tmp_path, text, message):
 
 def test_drivelm_s_own_sample(shared_data):
     folder = shared_data / "formats/drivelm"
-    beside = check_questions(folder / "data/train_sample.json", folder / "data")
-    elsewhere = check_questions(folder / "data/train_sample.json", folder / "nuscenes")
+    beside = check_questions(folder / "data/train_sample.json", images=folder / "data")
+    elsewhere = check_questions(folder / "data/train_sample.json", images=folder / "nuscenes")
     assert len(beside.file.rows) == 790 and not beside.file.set_aside
     assert beside.without_image == elsewhere.without_image == []
     assert [q.id for q in beside.file.questions] == [q.id for q in elsewhere.file.questions]

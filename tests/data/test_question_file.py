@@ -148,7 +148,7 @@ def test_missing_and_unreadable_images_are_named_together(tmp_path):
     kept, skipped = require_images(found.questions, "skip")
     assert kept == found.questions[:1]
     assert [question for question, _ in skipped] == found.questions[1:]
-    assert "gone.png" in str(check_questions(found.path, tmp_path))
+    assert "gone.png" in str(check_questions(found.path, images=tmp_path))
     assert "gone.png" not in str(check_questions(found.path))
 
 
@@ -212,7 +212,7 @@ COLUMNS = st.sampled_from([*PLAIN, "id", "scene", "A", "B", "options", "question
 def test_any_cells_give_a_sound_report_or_a_sentence(tmp_path_factory, changes):
     folder = tmp_path_factory.getbasetemp() / "fuzz"
     with contextlib.suppress(UserError):
-        report = check_questions(write(folder, *changes), folder)
+        report = check_questions(write(folder, *changes), images=folder)
         assert (str(report) + json.dumps(list(report.records()), ensure_ascii=False)).encode()
         questions = report.file.questions
         assert len({question.id for question in questions}) == len(questions)

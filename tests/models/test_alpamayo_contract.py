@@ -163,7 +163,11 @@ def test_the_whole_study_runs_from_the_papers_params(entry, makers, tmp_path):
     params = yaml.safe_load((ROOT / "params" / "lost-in-fog.yaml").read_bytes())
     params["planners"][0] |= entry
     params["clips"][0]["physical_ai"]["count"] = 5
-    params["notebooks"]["perturbation"] |= {"embeddings": False, "minimum_group": 1, "subset": 1}
+    params["notebooks"]["perturbation"] |= {
+        "embeddings": False,
+        "min_scenario_clips": 1,
+        "subset": 1,
+    }
     file, out = tmp_path / "study.yaml", tmp_path / "run"
     file.write_text(yaml.safe_dump(params))
     command = [sys.executable, "-m", "drivetrust", "run", file, "--only", "perturbation"]

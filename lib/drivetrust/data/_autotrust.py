@@ -104,7 +104,7 @@ def archive_folder(folder: Path) -> Path:
     return next((p for p in places if any((p / name).is_dir() for name in names)), roots[0])
 
 
-def autotrust_counts(folder: Path | str, images: Path | str | None = None) -> "pd.DataFrame":
+def autotrust_counts(folder: Path | str, *, images: Path | str | None = None) -> "pd.DataFrame":
     """For each of AutoTrust's sets: the published number of questions, and what is in `folder`."""
     import pandas as pd
 

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from drivetrust._errors import UserError
 from drivetrust.data._clip import Calibration, Clip
 from drivetrust.data._nuscenes_tables import (
-    Row,
+    Record,
     fitting_together,
     read_table,
     require_known,
@@ -50,12 +50,12 @@ def read_nuscenes(
 class _Drive:
     """One nuScenes scene of about 20 s."""
 
-    scene: Row
-    log: Row
-    images: dict[str, list[Row]]
+    scene: Record
+    log: Record
+    images: dict[str, list[Record]]
     """By camera, in order of time."""
-    poses: list[Row]
-    sensors: dict[str, Row]
+    poses: list[Record]
+    sensors: dict[str, Record]
 
     def clips(self, root: Path, dataset: str, shape: ClipShape) -> Iterator[Clip]:
         poses = sorted({pose["timestamp"]: pose for pose in self.poses}.items())
@@ -97,7 +97,7 @@ class _Drive:
             )
 
 
-def _frames(rows: list[Row], present: int, shape: ClipShape) -> list[Row]:
+def _frames(rows: list[Record], present: int, shape: ClipShape) -> list[Record]:
     """The image nearest to each frame time; none unless all are near and distinct."""
     times = np.array([row["timestamp"] - present for row in rows]) / 1e6
     nearest = np.abs(times[:, None] - shape.frame_times).argmin(axis=0)
@@ -105,7 +105,7 @@ def _frames(rows: list[Row], present: int, shape: ClipShape) -> list[Row]:
     return [rows[i] for i in nearest] if is_near and len(set(nearest)) == len(nearest) else []
 
 
-def _calibration(sensor: Row) -> Calibration:
+def _calibration(sensor: Record) -> Calibration:
     camera_to_ego = np.eye(4)
     camera_to_ego[:3, :3] = Rotation.from_quat(sensor["rotation"], scalar_first=True).as_matrix()
     camera_to_ego[:3, 3] = sensor["translation"]
@@ -131,7 +131,7 @@ def _drives(folder: Path, cameras: tuple[str, ...], names: Sequence[str]) -> Ite
     poses = read_table(folder, "ego_pose", lambda row: row["token"] in needed)
     known = {kind["channel"] for kind in kinds.values() if kind["modality"] == "camera"}
     require_known(cameras, known, "nuScenes has no camera")
-    by_scene: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    by_scene: dict[str, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for row in sorted(records.values(), key=lambda row: row["timestamp"]):
         scene_token = samples[row["sample_token"]]["scene_token"]
         by_scene[scene_token][channel[row["calibrated_sensor_token"]]].append(row)

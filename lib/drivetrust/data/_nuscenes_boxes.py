@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from drivetrust.data._clip import Clip, Floats
-from drivetrust.data._nuscenes_tables import Row, fitting_together, read_table, table_folder
+from drivetrust.data._nuscenes_tables import Record, fitting_together, read_table, table_folder
 from drivetrust.data._surroundings import Surroundings, check_times
 
 # A Renault Zoe. Its pose is the middle of the rear axle, 3.41 m behind the front radar.
@@ -41,7 +41,7 @@ def _read(folder: Path, clips: Sequence[Clip]) -> dict[str, Surroundings]:
     }
 
 
-def _tracks(folder: Path, samples: dict[str, Row], scenes: set[str]) -> dict[str, list[Floats]]:
+def _tracks(folder: Path, samples: dict[str, Record], scenes: set[str]) -> dict[str, list[Floats]]:
     """By scene, each road user's rows of time stamp, x, y, z, yaw, length and width."""
     kinds, instances = read_table(folder, "category"), read_table(folder, "instance")
     boxes = read_table(
@@ -64,7 +64,7 @@ def _tracks(folder: Path, samples: dict[str, Row], scenes: set[str]) -> dict[str
     }
 
 
-def _around(clip: Clip, pose: Row, tracks: list[Floats]) -> Surroundings:
+def _around(clip: Clip, pose: Record, tracks: list[Floats]) -> Surroundings:
     """Boxes are annotated twice a second, and move in straight lines in between."""
     times = check_times(clip)
     stamps = pose["timestamp"] + 1e6 * times

@@ -9,7 +9,7 @@ from typing import Any
 from drivetrust._errors import UserError, describe_error
 from drivetrust._schema import suggestion
 
-Row = dict[str, Any]
+Record = dict[str, Any]
 
 
 def table_folder(root: Path, version: str | None) -> Path:
@@ -23,7 +23,7 @@ def table_folder(root: Path, version: str | None) -> Path:
     return root / (version or found[0])
 
 
-def read_table(folder: Path, name: str, keep: Callable[[Row], bool] = bool) -> dict[str, Row]:
+def read_table(folder: Path, name: str, keep: Callable[[Record], bool] = bool) -> dict[str, Record]:
     """Rows by token. Filtered while parsing, since the full tables have millions."""
     path = folder / f"{name}.json"
     try:

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from drivetrust._errors import UserError
 from drivetrust.data._nuscenes_tables import (
-    Row,
+    Record,
     fitting_together,
     read_table,
     require_known,
@@ -113,7 +113,7 @@ def _views(
             )
 
 
-def _boxes(folder: Path, samples: dict[str, Row]) -> dict[str, list[Row]]:
+def _boxes(folder: Path, samples: dict[str, Record]) -> dict[str, list[Record]]:
     """By sample, with the names of their category and attribute."""
     kinds, instances, attributes = (
         read_table(folder, t) for t in ("category", "instance", "attribute")
@@ -129,7 +129,9 @@ def _boxes(folder: Path, samples: dict[str, Row]) -> dict[str, list[Row]]:
     return boxes
 
 
-def _sightings(boxes: list[Row], image: Row, pose: Row, sensor: Row) -> tuple[Sighting, ...]:
+def _sightings(
+    boxes: list[Record], image: Record, pose: Record, sensor: Record
+) -> tuple[Sighting, ...]:
     sizes = np.array([box["size"] for box in boxes], float)[:, [1, 0, 2]]  # Length first.
     turns = Rotation.from_quat([box["rotation"] for box in boxes], scalar_first=True).as_matrix()
     corners = (_CORNERS * sizes[:, None]) @ turns.transpose(0, 2, 1)

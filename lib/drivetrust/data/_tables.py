@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from drivetrust._errors import UserError
+from drivetrust._unicode import storable
 from drivetrust.data import _formats as formats
 
 _LINES_ABOVE_HEADER = 50
@@ -69,8 +70,7 @@ def read_rows(
 def as_text(value: object) -> str:
     """Any cell as text: null and NaN are empty, 3.0 is `3`, and lists are JSON."""
     if isinstance(value, str):
-        # JSON can hold half a surrogate pair, which nothing can print or store.
-        return value if value.isascii() else value.encode(errors="replace").decode()
+        return storable(value)
     if value is None or value != value:
         return ""
     if isinstance(value, float) and value.is_integer():

@@ -54,12 +54,16 @@ class FunctionSpec(BridgeableSpec):
         return self
 
     @property
+    def function_name(self) -> str:
+        return self.model.rpartition(":")[2]
+
+    @property
     def label(self) -> str:
-        return self.name or self.model.rpartition(":")[2]
+        return self.name or self.function_name
 
     def identity(self) -> dict[str, Any] | None:
         if self.file:
-            code = fingerprint_file(self.file, self.model.rpartition(":")[2], self.arguments)
+            code = fingerprint_file(self.file, self.function_name, self.arguments)
         else:
             code = fingerprint(self.callable(), self.version)
         # The same source gives other replies among other packages.
@@ -71,14 +75,13 @@ class FunctionSpec(BridgeableSpec):
 
     def callable(self) -> Callable[..., Any]:
         if self.interpreter:
-            name = self.model.rpartition(":")[2]
-            recipe = {"file": self.file, "name": name, "arguments": self.arguments}
+            recipe = {"file": self.file, "name": self.function_name, "arguments": self.arguments}
             program = Program(CHILD_FOLDER / "_function.py", "Function", recipe)
             return RemoteFunction(self.start(program))
         function = self.function
         if function is None:
             assert self.file is not None
-            function = import_function(self.file, self.model.rpartition(":")[2])
+            function = import_function(self.file, self.function_name)
         return functools.partial(function, **self.arguments) if self.arguments else function
 
 

@@ -126,7 +126,7 @@ class FunctionPlannerSpec(FunctionSpec):
 
     def _keywords(self) -> frozenset[str]:
         # Read from the source where that is certain, since importing it may load weights.
-        if self.file and (written := _written_arguments(self.file, self.model.rpartition(":")[2])):
+        if self.file and (written := _written_arguments(self.file, self.function_name)):
             names = {argument.arg for argument in written.args + written.kwonlyargs}
             return _KEYWORDS if written.kwarg else _KEYWORDS & names
         parameters = inspect.signature(self.callable()).parameters

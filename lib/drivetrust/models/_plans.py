@@ -12,6 +12,7 @@ import numpy as np
 
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
+from drivetrust._unicode import storable
 from drivetrust.data._clip import Clip, Floats, Observation, Seeds
 from drivetrust.imaging._conditions import Grid
 from drivetrust.models._jobs import Batch, Payload, ahead, one_by_one
@@ -134,9 +135,7 @@ def _checked(output: object, waypoints: int) -> Payload:
             f"The planner's explanation is {type(explanation).__name__}; "
             "return (explanation, trajectory), with text or None first."
         )
-    if explanation:
-        # Half of a surrogate pair, from text that was cut off, cannot be saved as UTF-8.
-        explanation = explanation.encode(errors="replace").decode()
+    explanation = explanation and storable(explanation)
     if trajectory is None:
         return {"explanation": explanation, "trajectory": None}
     # tolist also brings a tensor back from its device.

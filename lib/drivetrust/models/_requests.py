@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Protocol
 
 from drivetrust._hashing import digest
+from drivetrust._unicode import storable
 from drivetrust.imaging._recipes import ImageRecipe, ImageSource, Pixels
 from drivetrust.models._jobs import Batch, Payload
 
@@ -61,10 +62,7 @@ class Request:
         return model.answer(jobs, batch_size)
 
     def decode(self, payload: Payload) -> Reply:
-        if not payload["text"].isascii():
-            # Half of a surrogate pair, from a reply that was cut off, cannot be saved as UTF-8.
-            payload = {**payload, "text": payload["text"].encode(errors="replace").decode()}
-        return Reply(**payload)
+        return Reply(**{**payload, "text": storable(payload["text"])})
 
     def placeholder(self) -> Payload:
         return {"text": self.candidates[0] if self.candidates else "Yes"}

@@ -1,1 +1,3 @@
 """Programs that run beside the makers' code, in its interpreter."""
+
+__all__ = ()
