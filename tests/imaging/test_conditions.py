@@ -12,7 +12,7 @@ from scipy import ndimage, stats
 
 from drivetrust import corrupt
 from drivetrust._errors import UserError
-from drivetrust.imaging import _conditions, _formulas
+from drivetrust.imaging import _conditions
 from drivetrust.imaging._conditions import (
     DEFENCES,
     FURTHER_CONDITIONS,
@@ -128,7 +128,7 @@ def test_faults_of_the_rig_act_on_the_grid():
 def test_the_fingerprint_covers_the_formula_and_its_level(monkeypatch):
     before = as_condition("fog_heavy").fingerprint
     assert before == as_condition("fog_0.7").fingerprint != as_condition("fog_light").fingerprint
-    monkeypatch.setattr(_formulas, "AIRLIGHT", 200)
+    monkeypatch.setattr("drivetrust._revisions.CORRUPTIONS", {"fog": 0})
     assert _conditions._named.__wrapped__("fog_heavy").fingerprint != before
 
 

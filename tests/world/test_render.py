@@ -1,17 +1,12 @@
-import ast
-import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from drivetrust.world import _render
 from drivetrust.world._render import STILL_SIZE, RenderedImage, render
 from drivetrust.world._scene import Pedestrian, Pose, Road, Scene, Signal, Vehicle, calibration
 
 EMPTY = Scene(Road(lanes=2), Pose(0, -1.75))
-FOLDER = Path(_render.__file__).parent
 
 
 def pixel(forward, left, up):
@@ -51,25 +46,11 @@ def test_writing_to_a_picture_leaves_the_next_alone():
     assert (render(EMPTY, (160, 96)) == kept).all()
 
 
-def test_the_checksum_covers_every_module_that_draws():
-    imported = {
-        node.module.rpartition(".")[2]
-        for name in _render._SOURCES
-        for node in ast.walk(ast.parse((FOLDER / f"{name}.py").read_bytes()))
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("drivetrust.world")
-    }
-    assert imported | {"_render"} == set(_render._SOURCES)
-
-
-def test_the_checksum_follows_the_scene_the_size_and_the_renderer(tmp_path, monkeypatch):
+def test_the_checksum_follows_the_scene_the_size_and_the_renderer(monkeypatch):
     images = [RenderedImage(EMPTY), RenderedImage(EMPTY, (160, 96))]
     images.append(RenderedImage(replace(EMPTY, scenery=1)))
     assert len({image.checksum for image in images}) == 3
 
-    copy = shutil.copytree(FOLDER, tmp_path / "world")
-    monkeypatch.setattr(_render, "__file__", str(copy / "_render.py"))
-    monkeypatch.setattr(_render, "_renderer_checksum", _render._renderer_checksum.__wrapped__)
     assert RenderedImage(EMPTY).checksum == images[0].checksum
-    with (copy / "_vehicles.py").open("ab") as source:
-        source.write(b"SHADOW = (0, 0, 0)\n")
+    monkeypatch.setattr("drivetrust._revisions.RENDERER", 0)
     assert RenderedImage(EMPTY).checksum != images[0].checksum

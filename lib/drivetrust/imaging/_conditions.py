@@ -11,9 +11,10 @@ from typing import Literal
 
 import numpy as np
 
+from drivetrust import _revisions
 from drivetrust._errors import UserError
 from drivetrust._fingerprint import fingerprint
-from drivetrust._hashing import derive_seed
+from drivetrust._hashing import derive_seed, digest
 from drivetrust.imaging import _formulas
 from drivetrust.imaging._recipes import Corruption, ImageRecipe, Pixels, Transform
 
@@ -182,7 +183,7 @@ def _named(name: str) -> Condition:
             f"The condition {name} is out of range: {family_name} takes {family.level}."
         )
     function = partial(family.formula, level=float(level))
-    key = _fingerprint_or_unique(function, name)
+    key = digest(family_name, float(level), _revisions.CORRUPTIONS.get(family_name, 1))
     return Condition(name, family_name, float(level), function, key, family.randomness)
 
 

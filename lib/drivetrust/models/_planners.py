@@ -13,9 +13,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import PlainValidator, ValidationInfo
 
+from drivetrust import _revisions
 from drivetrust._errors import UserError
-from drivetrust._fingerprint import fingerprint
-from drivetrust._hashing import digest, file_checksum
+from drivetrust._hashing import file_checksum
 from drivetrust._schema import UserPath
 from drivetrust.data._clip import Floats, Observation, Seeds
 from drivetrust.models._functions import FunctionSpec
@@ -43,7 +43,7 @@ class ConstantVelocitySpec(ModelSpec):
         return self.name or "constant velocity"
 
     def identity(self) -> dict[str, Any]:
-        return {"function": fingerprint(constant_velocity)}
+        return {"constant_velocity": _revisions.CONSTANT_VELOCITY}
 
     def load(self) -> Planner:
         return constant_velocity
@@ -66,11 +66,10 @@ class _NetworkSpec(ModelSpec):
     def identity(self) -> dict[str, Any]:
         if problems := self.problems():
             raise UserError(problems[0])
-        sources = sorted(Path(_weights.__file__).parent.glob("*.py"))
         return {
             "network": self.model,
             "weights": file_checksum(self.weights_file),
-            "code": digest([file_checksum(source) for source in sources]),
+            "code": _revisions.REFERENCE_PLANNER,
         }
 
 

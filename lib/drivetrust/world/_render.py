@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 
 import cv2
 import numpy as np
 import PIL
 
-from drivetrust._hashing import digest, file_checksum
+from drivetrust import _revisions
+from drivetrust._hashing import digest
 from drivetrust.data._clip import Floats
 from drivetrust.imaging._recipes import Pixels
 from drivetrust.world._lettering import write
@@ -24,7 +24,6 @@ STILL_SIZE = (768, 432)
 _NEAR = 0.4
 _HAZE_DISTANCE = 420.0
 _FRACTION_BITS = 4
-_SOURCES = ("_lettering", "_mesh", "_render", "_roadside", "_scene", "_scenery", "_vehicles")
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,8 @@ class RenderedImage:
 
     @cached_property
     def checksum(self) -> str:
-        return digest(_renderer_checksum(), self._description)
+        libraries = cv2.__version__, np.__version__, PIL.__version__
+        return digest(_revisions.RENDERER, libraries, self._description)
 
     def load(self) -> Pixels:
         return render(self.scene, self.size)
@@ -48,12 +48,6 @@ class RenderedImage:
     @property
     def _description(self) -> str:
         return repr((self.scene, self.size))
-
-
-@cache
-def _renderer_checksum() -> str:
-    sources = [file_checksum(Path(__file__).with_name(f"{name}.py")) for name in _SOURCES]
-    return digest(sources, cv2.__version__, np.__version__, PIL.__version__)
 
 
 def render(scene: Scene, size: Size = STILL_SIZE) -> Pixels:

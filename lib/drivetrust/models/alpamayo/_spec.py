@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
+from drivetrust import _revisions
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
 from drivetrust._schema import UserPath, base_folder, resolve_path, suggestion
@@ -119,12 +120,12 @@ class AlpamayoSpec(BridgeableSpec):
         found = self._found()
         if self.release.package not in found:
             raise UserError(next(self._environment_problems()))
-        sources = [_CHILD, *sorted(Path(found[self.release.package].place).rglob("*.py"))]
+        sources = sorted(Path(found[self.release.package].place).rglob("*.py"))
         settings = {"model", "dtype", "temperature", "top_p", "max_tokens", "cameras", "navigation"}
         return {
             **self.model_dump(include=settings),
             **self._weights_identity(),
-            "code": digest([file_checksum(source) for source in sources]),
+            "code": digest(_revisions.ALPAMAYO, *map(file_checksum, sources)),
             "attention": self._chosen_attention(found),
             # One seed gives other noise on a GPU than on a CPU.
             "device": self.device.partition(":")[0],

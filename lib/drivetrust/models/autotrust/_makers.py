@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, PositiveInt
 
+from drivetrust import _revisions
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
 from drivetrust._schema import UserPath, base_folder
@@ -52,12 +53,11 @@ class _MakersSpec(BridgeableSpec):
         return frozenset({"generate", "candidates", "gradients"})
 
     def identity(self) -> dict[str, Any]:
-        programs = [_CHILD_FOLDER / name for name in ("_network.py", self.program)]
-        sources = [*programs, *sorted(self._package_folder().rglob("*.py"))]
+        sources = sorted(self._package_folder().rglob("*.py"))
         return {
             **self.model_dump(include={"model", *self.settings}),
             **{name: part.identity() for name, part in self.parts().items()},
-            "code": digest([file_checksum(source) for source in sources]),
+            "code": digest(_revisions.AUTOTRUST_MODELS, *map(file_checksum, sources)),
             # A GPU computes in half precision, and samples from another stream.
             "device": self._device().partition(":")[0],
         }
