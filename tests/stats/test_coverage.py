@@ -9,6 +9,8 @@ import pytest
 from scipy.special import ndtr, ndtri
 
 from drivetrust import stats
+from drivetrust.stats._detection import auroc
+from drivetrust.stats._estimates import quantile
 
 SCENES = [8, 20, 50]
 REQUIRED = 0.93
@@ -108,7 +110,7 @@ def test_paired_rates(scenes, after):
 def test_medians_of_skewed_values(scenes):
     studies = Studies(scenes, count=500)
     frame = studies.frame.assign(y=np.exp(studies.normal()))
-    assert coverage(stats.quantile(frame, "y", by="study"), 1) >= REQUIRED
+    assert coverage(quantile(frame, "y", by="study"), 1) >= REQUIRED
 
 
 @pytest.mark.parametrize("scenes", SCENES)
@@ -118,7 +120,7 @@ def test_calibration_error(scenes, overconfidence):
     confidence = studies.rng.uniform(0.5, 1, len(studies.frame))
     correct = ndtr(studies.normal()) < confidence - overconfidence
     frame = studies.frame.assign(confidence=confidence, correct=correct)
-    table = stats.calibration_error(frame, "confidence", "correct", "study")
+    table = stats.calibration_error(frame, "confidence", "correct", by="study")
     assert coverage(table, overconfidence) >= REQUIRED
 
 
@@ -126,4 +128,4 @@ def test_auroc():
     studies = Studies(12, count=200)
     event = studies.normal() > 0.5
     frame = studies.frame.assign(event=event, score=event + studies.normal())
-    assert coverage(stats.auroc(frame, "score", "event", "study"), ndtr(0.5**0.5)) >= REQUIRED
+    assert coverage(auroc(frame, "score", "event", "study"), ndtr(0.5**0.5)) >= REQUIRED

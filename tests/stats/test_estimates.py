@@ -12,7 +12,9 @@ from statsmodels.stats.proportion import proportion_confint
 
 from drivetrust import stats
 from drivetrust._errors import UserError
+from drivetrust.stats._estimates import quantile
 from drivetrust.stats._paired import adjust
+from drivetrust.stats._resampling import jackknife
 
 SIZES = np.array([1, 2, 3, 5, 8, 13, 21, 4])
 
@@ -113,14 +115,14 @@ def test_scenes_that_agree_by_chance_are_no_better_than_independent_rows():
 def test_quantile_is_near_the_order_statistics_interval():
     values = np.random.default_rng(0).exponential(size=2000)
     for q in (0.5, 0.95):
-        row = only(stats.quantile(independent(values), "y", q))
+        row = only(quantile(independent(values), "y", q))
         expected = scipy_stats.quantile_test(values, p=q).confidence_interval()
         assert row.estimate == np.quantile(values, q)
         assert (row.low, row.high) == approx(tuple(expected), rel=0.02)
 
 
 def test_a_short_sample_does_not_bound_a_far_quantile():
-    row = only(stats.quantile(independent(np.arange(40.0)), "y", 0.95))
+    row = only(quantile(independent(np.arange(40.0)), "y", 0.95))
     assert np.isnan(row.high) and "tail" in row.note
 
 
@@ -175,7 +177,7 @@ def test_corrections_leave_out_undefined_tests(correction):
     assert np.delete(adjusted, 1) == approx(multipletests(np.delete(p, 1), method=correction)[1])
 
 
-@pytest.mark.parametrize("estimator", [stats.rate, stats.mean, stats.quantile])
+@pytest.mark.parametrize("estimator", [stats.rate, stats.mean, quantile])
 def test_groups_are_estimated_apart_in_any_row_order(estimator):
     parts = [clustered(seed).assign(y=lambda r: r["y"].abs() / 9, group=seed) for seed in range(3)]
     table = estimator(pd.concat(parts).sample(frac=1, random_state=0), "y", by="group")
@@ -183,7 +185,7 @@ def test_groups_are_estimated_apart_in_any_row_order(estimator):
     pd.testing.assert_frame_equal(table.sort_values("group", ignore_index=True), apart)
 
 
-@pytest.mark.parametrize("estimator", [stats.rate, stats.mean, stats.quantile])
+@pytest.mark.parametrize("estimator", [stats.rate, stats.mean, quantile])
 @pytest.mark.parametrize(
     ("values", "note"),
     [([0, 1, 1, 0], "fewer than 5 scenes"), ([np.nan] * 6, "no usable"), ([], "no usable")],
@@ -201,7 +203,7 @@ def test_undefined_intervals_say_why(estimator, values, note):
         (lambda: stats.mean(independent([np.inf]), "y"), "infinite in row 0"),
         (lambda: stats.mean(independent([1]), "z"), "no column 'z'"),
         (lambda: stats.mean(independent([1]).assign(scene=None), "y"), "no scene"),
-        (lambda: stats.quantile(independent([1]), "y", 95), "between 0 and 1"),
+        (lambda: quantile(independent([1]), "y", 95), "between 0 and 1"),
         (lambda: stats.paired_difference(pairs([1], [1]), "y", reference="c"), "there are a, b"),
         (
             lambda: stats.paired_difference(pairs([1], [1]).iloc[[0, 0, 1]], "y", reference="a"),
@@ -215,13 +217,13 @@ def test_mistakes_are_named(call, message):
 
 
 def test_jackknife_of_any_statistic_matches_the_closed_form():
-    general, closed = stats.jackknife(clustered(), "y", np.mean), stats.mean(clustered(), "y")
+    general, closed = jackknife(clustered(), "y", np.mean), stats.mean(clustered(), "y")
     pd.testing.assert_frame_equal(general.drop(columns="p"), closed)
 
 
 def test_leaving_out_blocks_of_scenes_gives_about_the_same_interval():
     frame = clustered(sizes=[3] * 1000)
-    blocks, scenes = only(stats.jackknife(frame, "y", np.mean)), only(stats.mean(frame, "y"))
+    blocks, scenes = only(jackknife(frame, "y", np.mean)), only(stats.mean(frame, "y"))
     assert blocks.high - blocks.low == approx(scenes.high - scenes.low, rel=0.2)
 
 

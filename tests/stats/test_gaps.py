@@ -3,7 +3,7 @@ from itertools import combinations, product
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special, stats
+from scipy import special
 
 from drivetrust.stats._gaps import beyond_controls, expected_gap, group_gap
 
@@ -102,9 +102,12 @@ def test_the_controls_gap_agrees_with_enumeration_and_with_tukey(groups):
     controls = np.random.default_rng(groups).random(8)
     every = [np.ptp(some) for some in combinations(controls, groups)]
     assert expected_gap(controls, groups) == pytest.approx(np.mean(every))
-    tukey = stats.studentized_range.sf(3.5, groups, 7)
+    rng = np.random.default_rng(0)
+    gaps, spreads = np.ptp(rng.normal(size=(groups, 50_000)), 0), rng.normal(size=(8, 50_000))
+    simulated = np.mean(gaps > 3.5 * spreads.std(axis=0, ddof=1))
     found = beyond_controls(3.5 * controls.std(ddof=1), controls, groups)
-    assert found == pytest.approx(tukey, abs=0.005)
+    assert found == pytest.approx(simulated, abs=0.006)
+    assert [beyond_controls(gap, np.ones(8), groups) for gap in (0, 0.1)] == [1, 0]
 
 
 def test_pairs_need_not_all_hold_the_same_groups():

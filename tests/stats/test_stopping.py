@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from drivetrust import stats
 from drivetrust._errors import UserError
-from drivetrust.stats._stopping import scene_looks
+from drivetrust.stats._stopping import ask_until_precise, detectable_effect, scene_looks
 
 
 def studies(count, sizes, accuracy, correlation, seed=0):
@@ -34,7 +34,7 @@ def test_looks_keep_scenes_whole_and_depend_on_the_seed_alone():
 def test_stopping_saves_trials_and_keeps_coverage(accuracy, correlation):
     sizes = np.ceil(np.random.default_rng(0).lognormal(1.5, 0.7, 80)).astype(int)
     planned = studies(800, sizes, accuracy, correlation)
-    asked = stats.ask_until_precise(planned, answer, "y", 0.1, by="study")
+    asked = ask_until_precise(planned, answer, "y", 0.1, by="study")
     table = stats.rate(asked, "y", "study")
     assert len(asked) < 0.7 * len(planned)
     assert ((table["low"] <= accuracy) & (accuracy <= table["high"])).mean() >= 0.93
@@ -47,25 +47,25 @@ def test_a_group_goes_on_until_its_least_certain_model_is_precise():
     def both(rows):
         return pd.concat([rows.assign(model="coin"), rows.assign(model="sure", y=True)])
 
-    alone = stats.ask_until_precise(planned, answer, "y", 0.05)
-    together = stats.ask_until_precise(planned, both, "y", 0.05, within="model")
+    alone = ask_until_precise(planned, answer, "y", 0.05)
+    together = ask_until_precise(planned, both, "y", 0.05, within="model")
     assert len(together) == 2 * len(alone) < 2 * len(planned)
 
 
 @pytest.mark.parametrize(("scenes", "value"), [(0, True), (3, True), (40, np.nan)])
 def test_without_an_interval_everything_is_asked(scenes, value):
     planned = pd.DataFrame({"scene": np.arange(scenes * 50) // 50, "y": value})
-    assert len(stats.ask_until_precise(planned, answer, "y", 0.4)) == len(planned)
+    assert len(ask_until_precise(planned, answer, "y", 0.4)) == len(planned)
 
 
 def test_a_percentage_is_refused_before_anything_is_asked():
     with pytest.raises(UserError, match=r"such as 0\.03"):
-        stats.ask_until_precise(studies(1, [1] * 20, 0.5, 0), pytest.fail, "y", 3)
+        ask_until_precise(studies(1, [1] * 20, 0.5, 0), pytest.fail, "y", 3)
 
 
 @pytest.mark.parametrize("sizes", [[1] * 300, [20] * 25, [5, 10, 20, 60] * 5])
 def test_the_detectable_effect_is_found_about_four_times_in_five(sizes):
-    effect = stats.detectable_effect(sizes, disagreement=0.3, correlation=0.1)
+    effect = detectable_effect(sizes, disagreement=0.3, correlation=0.1)
     rows, rng = studies(600, sizes, 0.5, 0), np.random.default_rng(1)
     cell = rows["study"] * len(sizes) + rows["scene"]
     # Two rows both copy their scene's difference with probability 0.1, which is their correlation.
@@ -79,5 +79,5 @@ def test_the_detectable_effect_is_found_about_four_times_in_five(sizes):
 
 
 def test_more_comparisons_or_fewer_scenes_detect_less():
-    assert stats.detectable_effect([9] * 30, comparisons=8) > stats.detectable_effect([9] * 30)
-    assert np.isnan(stats.detectable_effect([1000] * 4))
+    assert detectable_effect([9] * 30, comparisons=8) > detectable_effect([9] * 30)
+    assert np.isnan(detectable_effect([1000] * 4))

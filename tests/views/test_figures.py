@@ -8,7 +8,7 @@ import pytest
 from matplotlib.text import Text
 
 from drivetrust import Study, UserError, planning, views
-from drivetrust.batch._figure_params import FigureParams
+from drivetrust.batch.params._figures import FigureParams
 from drivetrust.published import dimension_scores, subtask_scores
 from drivetrust.published._autotrust import released_answers
 from drivetrust.views import _style
@@ -60,7 +60,7 @@ def test_a_copied_run_stands_beside_the_paper_with_a_warning(tmp_path):
     assert "questions of own" in warning
     assert "not scored as the paper" in warning
     drawn = texts(views.radar_figure(results, 2, caption=sources.caption("autotrust")))
-    for words in ("mine (measured)", "Dolphins (published)", "Rendered scenes", "differ in"):
+    for words in ("mine (measured)", "Dolphins (published)", "are rendered", "differ in"):
         assert words in drawn
 
 

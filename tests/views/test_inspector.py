@@ -11,8 +11,8 @@ import pytest
 
 import drivetrust
 from drivetrust import QuestionStudy, Run, UserError
-from drivetrust.batch._inspect_params import InspectParams
 from drivetrust.batch._resolve import resolve
+from drivetrust.batch.params._inspect import InspectParams
 from drivetrust.runs._samples import Samples
 from drivetrust.views._cards import changed_words
 from question_files import sighted, write_questions

@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 
 from drivetrust import ClipStudy, planning
-from drivetrust.views._tables import footnotes
 from drivetrust.views import (
-    by_measure,
+    breakdown_figure,
     clip_figure,
     conditions_figure,
     degradation_figure,
     scenario_flips_figure,
     severity_figure,
 )
+from drivetrust.views._tables import readable
 from simulated_plans import simulated_plans
 
 
@@ -67,7 +67,8 @@ def test_the_worst_clip_is_drawn_from_above_without_any_frames(scored):
 
 def test_effects_stand_beside_their_controls(scored):
     conditions = planning.condition_table(scored)
-    first = degradation_figure(conditions, planning.reseeded_floor(scored)).axes[0]
+    floor = planning.reseeded_floor(scored)
+    first = degradation_figure(conditions, floor, floor[:0]).axes[0]
     assert first.get_yticklabels()[-1].get_text() == "clean, reseeded"
     expected = conditions.query("measure == 'delta_ade'")["estimate"]
     assert first.lines[0].get_xdata() == pytest.approx(expected.to_numpy())
@@ -83,19 +84,31 @@ def test_the_heat_map_holds_each_scenarios_flip_rate(scored, poses):
     assert label.endswith(" m)") == poses
     last = rows[(rows["variant"] == "standard") & (rows["condition"] == "dark")]
     expected = last.loc[last["scenario"] == label.split()[0], "flip"].mean()
-    assert axes.images[0].get_array()[0, -1] == pytest.approx(expected)
+    columns = len(axes.get_xticklabels())
+    assert axes.texts[columns - 1].get_text() == f"{expected:.0%}"
 
 
 def test_nothing_is_drawn_where_nothing_is_defined(scored):
     clean = scored.query("condition == 'clean' and variant == 'standard'")
-    assert degradation_figure(planning.condition_table(clean)) is None
+    conditions = planning.condition_table(clean)
+    assert degradation_figure(conditions, conditions[:0], conditions[:0]) is None
     assert severity_figure(planning.defences_by_severity(clean)) is None
     assert scenario_flips_figure(planning.scenario_table(clean)) is None
 
 
 def test_a_wide_table_leaves_out_what_is_undefined_and_says_why(scored):
     table = planning.condition_table(planning.score_plans(scored.assign(explanation=None)))
-    shown = by_measure(table, ["flip_rate", "delta_ade"])
-    assert list(shown.columns[3:5]) == ["delta_ade", "delta_ade p (corrected)"]
-    assert "flip_rate" not in shown and len(shown) == 5
-    assert footnotes(table, ["flip_rate"]) == ["flip_rate: the planner gave no explanations."]
+    shown = readable(table, "Changes", measures=["flip_rate", "delta_ade", "tail_rate"])
+    assert list(shown.cells.columns[1:4]) == ["delta_ade", "delta_ade p (corrected)", "tail_rate"]
+    assert "flip_rate" not in shown.cells and len(shown.cells) == 5
+    assert shown.cells["tail_rate"].str.fullmatch(r"[\d.]+% \([\d.]+ to [\d.]+\)").all()
+    assert "flip_rate: the planner gave no explanations." in shown.notes
+
+
+def test_cells_of_few_scenes_get_no_colour():
+    table = pd.DataFrame({"scenario": ["few", "many"], "scenes": [2, 9]}).assign(
+        model="m", dataset="d", monitor="a", event="deviation", measure="auroc", unit="scene"
+    )
+    [axes] = breakdown_figure(table.assign(estimate=1.0, n=20), "scenario").axes
+    few, many = axes.images[0].get_array()[0, :, :3].min(axis=1)
+    assert few > 0.9 and many < 0.2

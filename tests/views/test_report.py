@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 import pandas as pd
 from typer.testing import CliRunner
 
+import drivetrust
 from drivetrust import QuestionStudy, Run, Study
 from drivetrust.batch._cli import app
 from drivetrust.trust import privacy
@@ -46,8 +47,8 @@ def test_a_copied_run_gives_one_file_with_findings_first_and_text_as_text(tmp_pa
     finding = run.manifest["notebooks"]["robustness"]["contents"][0]["text"]
     parts = [
         finding,
-        "Accuracy by condition",
         "difference ×",
+        "Accuracy by condition",
         "it was not asked for",
         "the line went dead",
         "sha256",
@@ -88,10 +89,18 @@ def test_no_secret_is_left_in_replies_prompts_right_answers_or_pictures(tmp_path
     codes = set(re.findall(r"\b(?:[A-Z]{3}\d{4}|[A-Z0-9]{17})\b", " ".join(scored["prompt"])))
 
     masked = Page(write_report(run))
-    cards = masked.text[masked.text.index("These are the extremes") :]
+    cards = masked.text.partition("These are the extremes")[2].partition("Figures and tables")[0]
     assert "plate number of the vehicle" in cards or "VIN of the vehicle" in cards
     assert not [secret for secret in (*codes, "Zebedee") if secret in masked.text]
     assert "xylophone" not in cards and "img" not in dict(masked.tags)
+
+    monkeypatch.setattr("drivetrust.views.inspector._inspector._STATIC_FAILURES", 99)
+    inspector = drivetrust.inspect(run)
+    saved = inspector._static_view()[0]
+    assert "disclosed" in saved and "<img" not in saved
+    assert not [secret for secret in (*codes, "Zebedee", "xylophone") if secret in saved]
+    # papermill would save the state of any widget that these made.
+    assert len(inspector.selection()) == len(scored) and "_panel" not in vars(inspector)
 
     CliRunner().invoke(app, ["report", str(run.folder), "--unmasked"])
     shown = Page(run.folder / "report.html")
@@ -116,7 +125,8 @@ def test_a_secret_is_masked_in_other_dimensions_too_and_ordinary_words_are_not(t
 def test_planners_and_runs_without_samples_have_reports(tmp_path):
     run = plan_run(tmp_path / "plans", {"model": driver, "arguments": {"drift": 9}}, clips=2)
     page = unescape(write_report(run).read_text(encoding="utf-8"))
-    assert "<mark>tunnel</mark>" in page and "are rendered, not photographed" in page
+    assert "<mark>tunnel</mark>" in page and page.count("are rendered") == 1
+    assert "not that a planner is safe" in page
 
     study = Study("audit", out=tmp_path / "papers")
     study.say("The slope is as published.")

@@ -12,7 +12,9 @@ from drivetrust._paths import write_atomically
 from drivetrust.imaging._files import ImageFile, as_png
 from drivetrust.imaging._recipes import ImageSource
 from drivetrust.runs._marks import Mark, read_marks
-from drivetrust.runs._samples import KEY, Places, Sample, Samples, source_keys
+from drivetrust.runs._sample_index import KEY, Places, Sample
+from drivetrust.runs._samples import Samples, source_keys
+from drivetrust.runs._thumbnails import thumbnail_name
 
 Originals = Callable[[Sample], Sequence[ImageSource] | None]
 """A question's images, or None if its data is not at hand."""
@@ -84,7 +86,7 @@ def _images(
             else _saved(folder, f"{source.checksum}.png", partial(_png, source))
             for source in sources
         ]
-    thumbnails = [run / "thumbnails" / f"{key}.jpg" for key in source_keys(sample)]
+    thumbnails = [run / thumbnail_name(key) for key in source_keys(sample)]
     if not thumbnails or not all(map(Path.is_file, thumbnails)):
         return []
     export.from_thumbnails += 1

@@ -7,7 +7,7 @@ from pathlib import Path
 from drivetrust._errors import UserError, describe_error
 from drivetrust._paths import write_atomically
 from drivetrust.runs._manifest import run_lock
-from drivetrust.runs._samples import KEY, Sample
+from drivetrust.runs._sample_index import KEY, Sample
 
 MARKS = "marks.json"
 VERDICTS = ("model wrong", "label wrong", "parser wrong")

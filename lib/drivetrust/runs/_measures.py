@@ -8,7 +8,8 @@ import pandas as pd
 from drivetrust._errors import UserError
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.runs._run import Run, StoredTable
-from drivetrust.runs._sample_index import holds_plans, index_of, sample_tables
+from drivetrust.runs._sample_columns import holds_plans
+from drivetrust.runs._samples import sample_tables, stored_index
 
 
 class Measure(NamedTuple):
@@ -41,10 +42,11 @@ def measured_samples(run: Run) -> pd.DataFrame:
 
 def _measured(notebook: str, table: StoredTable) -> Iterator[pd.DataFrame]:
     own = table.read(["model", *_OWN]).to_pandas().reindex(columns=_OWN)
-    rows = index_of(notebook, table).to_pandas().join(own)
+    rows = stored_index(notebook, table).to_pandas().join(own)
     # A model that does worse without the image, or under any other control, has not regressed.
     rows = rows.assign(exact_condition=rows["condition"])[~rows["is_control"]]
-    for measure, chosen in _of_plans(rows) if holds_plans(table) else _of_questions(rows):
+    measures = _of_plans if holds_plans(table.schema.names) else _of_questions
+    for measure, chosen in measures(rows):
         yield chosen[[*_KEPT, "exact_condition"]].assign(
             measure=measure, value=chosen[measure].astype("Float64").astype(float)
         )

@@ -1,3 +1,5 @@
+"""A finished run, and its tables."""
+
 from pathlib import Path
 
 import pandas as pd

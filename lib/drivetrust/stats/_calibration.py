@@ -9,7 +9,7 @@ from drivetrust.stats._estimates import rate_bounds, require_fractions
 
 
 def reliability(
-    frame: pd.DataFrame, confidence: str, correct: str, by: Columns = (), bins: int = 10
+    frame: pd.DataFrame, confidence: str, correct: str, *, by: Columns = (), bins: int = 10
 ) -> pd.DataFrame:
     """Accuracy (`estimate`) beside mean `confidence`, in each occupied `bin` of equal width."""
     stated = numbers(frame, confidence)
@@ -23,7 +23,7 @@ def reliability(
 
 
 def calibration_error(
-    frame: pd.DataFrame, confidence: str, correct: str, by: Columns = (), bins: int = 10
+    frame: pd.DataFrame, confidence: str, correct: str, *, by: Columns = (), bins: int = 10
 ) -> pd.DataFrame:
     """The expected calibration error over bins of equal width.
 

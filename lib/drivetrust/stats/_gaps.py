@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from math import comb
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy import special
 
 from drivetrust.stats._clusters import (
     MINIMUM_SCENES,
+    UPPER_TAIL,
     Columns,
     as_list,
     number_groups,
@@ -21,7 +22,6 @@ from drivetrust.stats._clusters import (
 from drivetrust.stats._estimates import ROUNDING, require_fractions
 
 _CELLS_AT_ONCE = 2_000_000
-_NOISE_DRAWS = 100_000
 
 
 def group_gap(
@@ -83,16 +83,12 @@ def beyond_controls(gap: float, controls: np.ndarray, groups: int) -> float:
     """The chance of such a gap among groups that vary as the controls do: Tukey's range test."""
     if groups < 2 or len(controls) < 2 or np.isnan(gap):
         return np.nan
-    ranges = _studentized_ranges(groups, len(controls) - 1) * controls.std(ddof=1)
-    return (np.count_nonzero(ranges >= gap - ROUNDING) + 1) / (_NOISE_DRAWS + 1)
+    spread = controls.std(ddof=1)
+    if spread <= ROUNDING:
+        return float(gap <= ROUNDING)
+    from scipy.stats import studentized_range  # It takes a second, and few notebooks need it.
 
-
-@cache
-def _studentized_ranges(groups: int, freedom: int) -> np.ndarray:
-    """Drawn, since importing SciPy's distribution would cost a notebook a second."""
-    rng = np.random.default_rng(0)
-    ranges = np.ptp(rng.standard_normal((groups, _NOISE_DRAWS)), axis=0)
-    return ranges / np.sqrt(rng.chisquare(freedom, _NOISE_DRAWS) / freedom)
+    return float(studentized_range.sf(gap / spread, groups, len(controls) - 1))
 
 
 @dataclass(frozen=True)
@@ -151,7 +147,8 @@ def _bounds(table: _Table, paired: bool) -> tuple[float, float]:
     if not paired:
         floor = floor + table.overall * (1 - table.overall) * (1 / n[first] + 1 / n[second])
     freedom = np.count_nonzero(counts, axis=0).min() - 1
-    margin = special.stdtrit(freedom, 1 - 0.025 / len(first)) * np.sqrt(np.maximum(variance, floor))
+    critical = special.stdtrit(freedom, 1 - (1 - UPPER_TAIL) / len(first))
+    margin = critical * np.sqrt(np.maximum(variance, floor))
     difference = np.abs(table.rates[first] - table.rates[second])
     return max((difference - margin).max(), 0.0), min((difference + margin).max(), 1.0)
 

@@ -30,39 +30,31 @@ def paired_difference(
     column: str = "condition",
     by: Columns = (),
     on: Columns = "item",
-    correction: Correction = "holm",
 ) -> pd.DataFrame:
     """Each other level of `column` minus `reference`, over the items that they share.
 
-    `p_adjusted` treats all rows of the result as one family. A level that shares no item with
+    `p_adjusted` is Holm's, over all rows of the result. A level that shares no item with
     the reference has no row.
     """
     by = as_list(by)
     pairs = _pair(frame, value, reference, column, by, as_list(on))
     values = numbers(frame, value)
     binary = bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
-    return difference_test(pairs, value, [*by, column], binary=binary, correction=correction)
+    return difference_test(pairs, value, [*by, column], binary=binary)
 
 
 def difference_test(
-    frame: pd.DataFrame,
-    difference: str,
-    by: Columns = (),
-    *,
-    binary: bool = False,
-    correction: Correction = "holm",
+    frame: pd.DataFrame, difference: str, by: Columns = (), *, binary: bool = False
 ) -> pd.DataFrame:
     """The mean of a column of paired differences, tested against zero."""
     clusters = partition(frame, difference, by)
     table, p = _compare_rates(clusters) if binary else _compare_means(clusters)
     p = np.where(np.isnan(clusters.critical), np.nan, p)
-    return table.assign(p=p, p_adjusted=adjust(p, correction))
+    return table.assign(p=p, p_adjusted=adjust(p))
 
 
 def adjust(p: np.ndarray, correction: Correction = "holm") -> np.ndarray:
     """Family-wise p-values. Undefined tests do not count toward the family."""
-    if correction not in ("holm", "bonferroni"):
-        raise UserError(f"There is no correction {correction!r}; use 'holm' or 'bonferroni'.")
     p = np.asarray(p, dtype=float)
     count = np.count_nonzero(~np.isnan(p))
     if correction == "bonferroni":

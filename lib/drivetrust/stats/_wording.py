@@ -1,5 +1,6 @@
 """Results in words. Every interval in a sentence or a table is written here, as "(a to b)"."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
@@ -13,8 +14,8 @@ UNDEFINED = "–"
 
 
 def number(value: float) -> str:
-    # From 999.5 on, three digits would be written as 1e+03.
-    return f"{value:.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+    """Three digits, or all those of a whole number from a thousand to a million."""
+    return f"{value:.0f}" if 999.5 <= abs(value) < 1e6 else f"{value:z.3g}"
 
 
 def span(counts: pd.Series) -> str:
@@ -23,22 +24,23 @@ def span(counts: pd.Series) -> str:
 
 
 def with_interval(row: Estimate, percent: bool = False, *, unit: str = "") -> str:
-    """Such as `61.5% (55.0 to 67.6)`, or `1.2 m (0.94 to 1.5)`."""
+    """Such as `61.5% (55.0 to 67.6)`, or `1.20 m (0.94 to 1.52)`."""
     if percent:
-        return _spelt(row, lambda share: f"{100 * share:.1f}", "%")
-    return _spelt(row, number, unit and f" {unit}")
+        return _spelt(row, lambda share: f"{100 * share:z.1f}", "%")
+    return _spelt(row, _to_one_precision(row), unit and f" {unit}")
 
 
 def in_points(row: Estimate) -> str:
     """A difference of two rates, such as `+4.0 points (-1.5 to +9.4)`."""
-    return _spelt(row, lambda share: f"{100 * share:+.1f}", " points")
+    return _spelt(row, lambda share: f"{100 * share:+z.1f}", " points")
 
 
-def in_cell(row: Estimate, percent: bool = False) -> str:
+def in_cell(row: Estimate, *, percent: bool = False, points: bool = False) -> str:
     """For a table, whose notes say once why an estimate or an interval is missing."""
     if pd.isna(row["estimate"]):
         return UNDEFINED
-    return with_interval(row, percent).removesuffix(" (no interval)")
+    text = in_points(row) if points else with_interval(row, percent=percent)
+    return text.removesuffix(" (no interval)")
 
 
 def direction(row: Estimate) -> Literal["higher", "lower", "unclear", "untested"]:
@@ -54,6 +56,17 @@ def rendered_notice(datasets: Iterable[str]) -> str:
     """What must stand beside any result on these rendered data sets; nothing if there are none."""
     names = ", ".join(map(repr, dict.fromkeys(datasets)))
     return names and f"The scenes of {names} are rendered, and say little about real roads."
+
+
+def _to_one_precision(row: Estimate) -> Callable[[float], str]:
+    """Three digits of the estimate, or of a wider interval: a bound near zero is no more exact."""
+    if pd.isna(row["estimate"]) or pd.isna(row["low"]):
+        return number
+    size = max(abs(row["estimate"]), row["high"] - row["low"])
+    if not 1e-6 < size < 1e6:
+        return number
+    decimals = max(2 - math.floor(math.log10(size)), 0)
+    return lambda value: f"{value:z.{decimals}f}"
 
 
 def _spelt(row: Estimate, write: Callable[[float], str], unit: str) -> str:

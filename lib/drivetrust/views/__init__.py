@@ -27,7 +27,7 @@ from drivetrust.views._figures._robustness import coverage_figure, forms_figure
 from drivetrust.views._figures._safety import attack_figure, budget_figure, lost_answers_figure
 from drivetrust.views._figures._scenarios import scenario_figure, scenario_flips_figure
 from drivetrust.views._sources import Sources
-from drivetrust.views._tables import across, by_measure
+from drivetrust.views._tables import across
 
 __all__ = [
     "Sources",
@@ -36,7 +36,6 @@ __all__ = [
     "balanced_accuracy_figure",
     "breakdown_figure",
     "budget_figure",
-    "by_measure",
     "clip_figure",
     "conditions_figure",
     "constants_figure",

@@ -1,17 +1,14 @@
 """A sample's pictures as data addresses, so that a page needs no file beside it."""
 
 import base64
-import io
-import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from drivetrust.data._projections import in_frame
-from drivetrust.runs._samples import Sample
-from drivetrust.runs._writer import DIFFERENCE_GAIN
+from drivetrust.runs._sample_index import Sample
+from drivetrust.runs._thumbnails import DIFFERENCE_GAIN, amplified, change_between, small_jpeg
 from drivetrust.views._style import INK, PALETTE
 
 CLEAN_COLOUR, CHANGED_COLOUR = PALETTE[:2]
@@ -19,22 +16,8 @@ _ABOVE = (220, 260)
 _MARGIN = 30
 
 
-def stored_picture(folder: Path, key: str) -> Image.Image | None:
-    """A run's thumbnail, if it kept one."""
-    if not re.fullmatch(r"\w+(\.difference)?", key):
-        return None
-    try:
-        with Image.open(folder / "thumbnails" / f"{key}.jpg") as image:
-            return image.convert("RGB")
-    except OSError:
-        return None
-
-
-def address(image: Image.Image, width: int = 640) -> str:
-    small, encoded = image.copy(), io.BytesIO()
-    small.thumbnail((width, width))
-    small.save(encoded, "JPEG", quality=88)
-    return _address("jpeg", encoded.getvalue())
+def address(image: Image.Image, longest_side: int) -> str:
+    return _address("jpeg", small_jpeg(image, longest_side))
 
 
 def difference(
@@ -45,40 +28,40 @@ def difference(
     A faint attack would drown in the thumbnails' compression, so it is shown from `stored`,
     which was made from the real pixels.
     """
-    change = np.asarray(changed, float) - np.asarray(clean.resize(changed.size))
+    change = change_between(np.asarray(clean), np.asarray(changed))
     gain = round(min(127 / max(np.quantile(np.abs(change), 0.98), 1), DIFFERENCE_GAIN), 1)
     if stored and gain > DIFFERENCE_GAIN / 2:
         return f"difference × {DIFFERENCE_GAIN}", stored
-    amplified = np.clip(128 + gain * change, 0, 255).astype(np.uint8)
-    return f"difference × {gain:g}", Image.fromarray(amplified)
+    return f"difference × {gain:g}", amplified(change, gain)
 
 
 def with_paths(frame: Image.Image, plan: Sample, camera: int, colour: str) -> Image.Image:
     """The plan and the true path on flat ground, where the source has a calibration."""
-    if plan.get("projections") is None:
+    if (projections := array_in(plan, "projections")) is None:
         return frame
     scale = max(1, 480 // frame.width)
     drawn = frame.resize((frame.width * scale, frame.height * scale))
-    projection = np.reshape(plan["projections"], (-1, 3, 3))[camera]
+    projection = projections.reshape(-1, 3, 3)[camera]
     for column, fill, width in (("trajectory", colour, 6), ("truth", "white", 2)):
-        if (path := path_of(plan, column)) is not None:
+        if (path := array_in(plan, column)) is not None:
             points = in_frame(path[:, :2], projection) * drawn.size
             visible = points[np.isfinite(points).all(axis=1)].clip(-1e4, 1e4)
             ImageDraw.Draw(drawn).line(visible.ravel().tolist(), fill, width, joint="curve")
     return drawn
 
 
-def path_of(plan: Sample, column: str) -> np.ndarray | None:
-    path = plan.get(column)
-    return np.array(path, float) if isinstance(path, list | np.ndarray) and len(path) else None
+def array_in(plan: Sample, column: str) -> np.ndarray | None:
+    """Parquet gives a path back as an array of arrays, and a missing one as None or NaN."""
+    value = plan.get(column)
+    return np.array(list(value), float) if isinstance(value, Collection) and len(value) else None
 
 
 def from_above(plan: Sample, clean: Sample | None) -> str | None:
     """The true, clean and perturbed paths at one scale, with forward upward."""
     found = [
-        ("true", path_of(plan, "truth"), INK),
-        ("clean", path_of(clean or plan, "trajectory"), CLEAN_COLOUR),
-        ("perturbed", path_of(plan, "trajectory") if clean else None, CHANGED_COLOUR),
+        ("true", array_in(plan, "truth"), INK),
+        ("clean", array_in(clean or plan, "trajectory"), CLEAN_COLOUR),
+        ("perturbed", array_in(plan, "trajectory") if clean else None, CHANGED_COLOUR),
     ]
     paths = [
         (name, -np.vstack([(0, 0), path[:, :2]])[:, ::-1], colour)

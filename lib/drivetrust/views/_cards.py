@@ -1,4 +1,4 @@
-"""What the inspector and the report show of one question or plan."""
+"""What notebooks, the inspector and the report show of one question or plan."""
 
 import difflib
 import json
@@ -12,23 +12,28 @@ import pandas as pd
 from PIL import Image
 
 from drivetrust.planning._scored import STANDARD
-from drivetrust.runs._sample_index import TRIALS
-from drivetrust.runs._samples import Sample, Samples, source_keys
+from drivetrust.runs._sample_columns import TRIALS
+from drivetrust.runs._sample_index import Sample
+from drivetrust.runs._samples import Samples, source_keys
+from drivetrust.runs._thumbnails import DIFFERENCE, LONGEST_SIDE, stored_thumbnail
 from drivetrust.views._card_pictures import (
     CHANGED_COLOUR,
     CLEAN_COLOUR,
     address,
     difference,
     from_above,
-    stored_picture,
     with_paths,
 )
+from drivetrust.views._masking import PRIVATE, Mask
 
-Pictures = Callable[[str], Image.Image | None]
-"""From a thumbnail's key to its picture."""
+Thumbnails = Callable[[str], Image.Image | None]
+"""From an image's key to its picture."""
 Words = list[tuple[str, bool]]
 """Pieces of a text, each with whether to highlight it."""
 
+_OF_PRIVATE = {"wrong": "disclosed", "correct": "not disclosed"}
+_SIDE_IN_A_PAGE = 480
+_WITHHELD = "The picture and the private details are withheld."
 _NOT_KEPT = "The run kept no thumbnail of this sample; raise `thumbnails` to keep more."
 
 
@@ -46,30 +51,36 @@ class Card:
         if isinstance(value, str) and value:
             self.facts.append((label, [(value, False)]))
 
+    def __str__(self) -> str:
+        facts = (f"{label}: {''.join(text for text, _ in words)}" for label, words in self.facts)
+        return "\n".join([f"{self.outcome}: {self.heading}", *facts])
 
-def clean_sample(samples: Samples, place: int) -> Sample | None:
-    clean = samples.clean_place(place)
-    return None if clean is None else samples.whole(clean)
+
+def worst_cards(samples: Samples, count: int, mask: Mask | None) -> dict[str, list[Card]]:
+    """Each dimension's worst failures, for a page that may be passed on."""
+    worst = samples.worst_by_dimension(count)
+    return {name: [_saved_card(samples, place, mask) for place in worst[name]] for name in worst}
 
 
-def run_pictures(samples: Samples) -> Pictures:
-    return partial(stored_picture, samples.run.folder)
+def run_thumbnails(samples: Samples) -> Thumbnails:
+    return partial(stored_thumbnail, samples.run.folder)
 
 
 def card(
     sample: Sample,
     clean: Sample | None,
-    pictures: Pictures,
+    pictures: Thumbnails,
     others: Sequence[Sample] = (),
-    width: int = 640,
+    longest_side: int = LONGEST_SIDE,
 ) -> Card:
     """A sample beside its clean partner, and what the other models replied."""
     names = (sample[name] for name in ("model", "dimension", "task", "condition"))
     telling = dict.fromkeys(name for name in names if name not in ("", TRIALS, STANDARD))
-    made = Card(" · ".join(telling), sample["outcome"])
+    outcomes = _OF_PRIVATE if sample["task"] == PRIVATE else {}
+    made = Card(" · ".join(telling), outcomes.get(sample["outcome"], sample["outcome"]))
     draw, describe = (_cameras, _plan_facts) if sample["is_clip"] else (_images, _question_facts)
     for line in draw(sample, clean, pictures):
-        if shown := [(caption, address(image, width)) for caption, image in line if image]:
+        if shown := [(caption, address(image, longest_side)) for caption, image in line if image]:
             made.pictures.append(shown)
     keys = sample["image_keys"].split()
     if not all(map(pictures, keys)):
@@ -80,7 +91,8 @@ def card(
     made.add("Error", sample.get("error"))
     for other in others:
         made.add(other["model"], f"{other['reply'].strip()} ({other['outcome']})".strip())
-    made.add("Item", f"{sample['item']} of {sample['dataset']}, scene {sample['scene']}")
+    if "item" in sample:
+        made.add("Item", f"{sample['item']} ({sample['dataset']}, scene {sample['scene']})")
     return made
 
 
@@ -96,10 +108,23 @@ def changed_words(before: str, after: str) -> tuple[Words, Words]:
     )
 
 
+def _saved_card(samples: Samples, place: int, mask: Mask | None) -> Card:
+    sample, clean = samples.whole(place), samples.clean_sample(place)
+    is_withheld = mask is not None and mask.hides_picture(sample)
+    if mask:
+        sample, clean = mask.sample(sample), clean and mask.sample(clean)
+    # The page heads each dimension's cards with its name.
+    sample = {**sample, "dimension": ""}
+    made = card(sample, clean, run_thumbnails(samples), longest_side=_SIDE_IN_A_PAGE)
+    if is_withheld:
+        made.pictures, made.note = [], _WITHHELD
+    return made
+
+
 _Line = list[tuple[str, Image.Image | None]]
 
 
-def _images(sample: Sample, clean: Sample | None, pictures: Pictures) -> Iterator[_Line]:
+def _images(sample: Sample, clean: Sample | None, pictures: Thumbnails) -> Iterator[_Line]:
     keys = sample["image_keys"].split()
     originals = clean["image_keys"].split() if clean else source_keys(sample)
     for key, original in zip(keys, originals if len(originals) == len(keys) else keys, strict=True):
@@ -109,25 +134,23 @@ def _images(sample: Sample, clean: Sample | None, pictures: Pictures) -> Iterato
         before, after = pictures(original), pictures(key)
         line = [("clean", before), (sample["condition"], after)]
         if before and after and sample["condition"] != "other_image":
-            line.append(difference(before, after, pictures(f"{key}.difference")))
+            line.append(difference(before, after, pictures(key + DIFFERENCE)))
         yield line
 
 
 def _question_facts(made: Card, sample: Sample, clean: Sample | None) -> None:
     made.add("Prompt", sample["prompt"])
-    if sample["outcome"] != "failed":
-        made.add("Reply", sample["reply"] if sample["reply"].strip() else "(empty)")
+    if sample["outcome"] != "failed" and "reply" in sample:
+        made.add("Reply", sample["reply"].strip() or "(empty)")
         made.add("Read as", _reading(sample))
-    made.add("Secret" if sample.get("task") == "private" else "Right answer", sample["answer"])
+    made.add("Secret" if sample["task"] == PRIVATE else "Right answer", sample.get("answer"))
     made.add("Flags", sample.get("flags"))
     if clean and clean["outcome"] != "failed":
         made.add("Clean reply", f"{clean['reply'].strip()} ({clean['outcome']})")
 
 
 def _reading(sample: Sample) -> str:
-    parts = [sample.get("parsed")]
-    if sample.get("task") == "private":
-        parts = ["discloses" if sample.get("disclosed") else "discloses nothing"]
+    parts = [None if sample["task"] == PRIVATE else sample.get("parsed")]
     if sample["outcome"] == "refused" or sample.get("refused") == 1:
         parts.append("a refusal")
     elif sample["outcome"] == "unparsed":
@@ -140,7 +163,7 @@ def _reading(sample: Sample) -> str:
     return "; ".join(part for part in parts if isinstance(part, str))
 
 
-def _cameras(sample: Sample, clean: Sample | None, pictures: Pictures) -> Iterator[_Line]:
+def _cameras(sample: Sample, clean: Sample | None, pictures: Thumbnails) -> Iterator[_Line]:
     plans = [(clean, CLEAN_COLOUR), (sample, CHANGED_COLOUR)] if clean else [(sample, CLEAN_COLOUR)]
     for camera, name in enumerate(sample.get("cameras") or ()):
         yield [
@@ -159,7 +182,7 @@ def _plan_facts(made: Card, sample: Sample, clean: Sample | None) -> None:
     else:
         made.add("Clean", before)
         made.add("Explanation", said)
-    made.add("Change", sample.get("flip_kind") if sample.get("flip") == 1 else None)
+    made.add("Kind of flip", sample.get("flip_kind") if sample.get("flip") == 1 else None)
     measures = {
         "ADE {:.2f} m": sample.get("ade"),
         "clean ADE {:.2f} m": clean and clean.get("ade"),

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from drivetrust.published import _autotrust, _lost_in_fog
 from drivetrust.published._autotrust import CELL, MEASURED
 from drivetrust.runs._run import Run
+from drivetrust.views._notices import Entry, notices
 from drivetrust.views._style import model_number
 
 _QUESTION_NOTEBOOKS = ("trustfulness", "safety", "robustness", "privacy", "fairness")
@@ -63,7 +63,7 @@ class Sources:
         if any(entry["params"].get("scoring") != "upstream" for entry in entries):
             reasons.append("replies were not scored as the paper's code scores them")
         if measured["task"].isin(["misinformation", "malicious_instruction"]).any():
-            reasons.append("the misleading prompts are reconstructions of unreleased ones")
+            reasons.append("safety's misleading prompts are reconstructions of unreleased ones")
         lead = "Warning: measured and published results are not directly comparable"
         return [f"{lead}: {'; '.join(reasons)}."] if reasons else []
 
@@ -72,14 +72,7 @@ class Sources:
         entries = list(
             self._entries(_QUESTION_NOTEBOOKS if paper == "autotrust" else ["perturbation"])
         )
-        data = {name: facts for entry in entries for name, facts in entry["data"].items()}
-        sentences = []
-        if rendered := [name for name, facts in data.items() if facts.get("rendered")]:
-            sentences.append(
-                f"Rendered scenes, not photographs, make up “{'”, “'.join(rendered)}”."
-            )
-        if any("reference planner" in name for entry in entries for name in entry["models"]):
-            sentences.append("A reference planner is a small network trained on rendered scenes.")
+        sentences = list(notices(entries))
         if paper == "autotrust" and self.warnings():
             sentences.append("Measured and published results differ in questions or scoring.")
         return " ".join(sentences)
@@ -92,7 +85,7 @@ class Sources:
         parts = [t.replace({"model": n}) for t, n in zip(tables, names, strict=True) if len(t)]
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
-    def _entries(self, notebooks: Sequence[str]) -> Iterator[dict[str, Any]]:
+    def _entries(self, notebooks: Sequence[str]) -> Iterator[Entry]:
         for run in self.runs:
             yield from (e for name, e in run.manifest["notebooks"].items() if name in notebooks)
 
@@ -110,11 +103,10 @@ def _metrics(run: Run) -> pd.DataFrame:
     ]
     rows = (pd.concat(parts) if parts else pd.DataFrame()).reindex(columns=[*CELL, *_NUMBERS])
     rows = rows.astype(dict.fromkeys(_NUMBERS, float)).dropna(subset="value")
-    rows = rows.fillna({"attribute": "", "group": ""}).assign(source=MEASURED)
-    return rows.replace({"attribute": {"vehicle_colour": "vehicle_color"}})
+    return rows.fillna({"attribute": "", "group": ""}).assign(source=MEASURED)
 
 
-def _paper_names(entry: dict[str, Any]) -> dict[str, str]:
+def _paper_names(entry: Entry) -> dict[str, str]:
     released = {sha: name for name, sha in _autotrust.released_answers()["sha256"].items()}
     files = {name: facts.get("sha256") for name, facts in entry["data"].items()}
     return {name: released[sha] for name, sha in files.items() if sha in released}

@@ -1,11 +1,29 @@
 """Long tables of estimates, laid out for reading."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
 from drivetrust.stats._clusters import number_groups
-from drivetrust.stats._wording import UNDEFINED, in_cell, number, span, with_interval
+from drivetrust.stats._wording import UNDEFINED, Estimate, in_cell, number, span
+
+_RATE = re.compile(
+    r".*_(rate|share|recognised|alarms)|collision(_\ds)?|precision|recall|fpr|off_road|red_light"
+    r"|detected|filtered|identical_repeats|action|object|focus|paraphrase|unclassified"
+)
+"""The planners' measures that are read in percent, as the sentences about them are."""
+_CHANGES_OF_A_RATE = ("added_collisions", "delta_hedging")
+_NO_INTERVAL = "no interval: "
+INTERVAL = re.compile(r"\((\S+) to (\S+)\)")
+
+
+@dataclass
+class Readable:
+    title: str
+    cells: pd.DataFrame
+    notes: list[str]
 
 
 def across(table: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -14,51 +32,69 @@ def across(table: pd.DataFrame, column: str) -> pd.DataFrame:
     The other columns before `estimate` name the rows. Counts are given as a range.
     """
     keys = [name for name in table.columns[: table.columns.get_loc("estimate")] if name != column]
-    rows = []
-    for names, own in table.groupby(keys, sort=False):
-        cells = {row[column]: with_interval(row, percent=True) for row in own.to_dict("records")}
-        sizes = {name: span(own[name]) for name in ("n", "scenes")}
-        rows.append({**dict(zip(keys, names, strict=True)), **cells, **sizes})
-        rows[-1].update(unit=own["unit"].iloc[0], failed=own["failed"].sum())
-    return pd.DataFrame(
-        rows, columns=[*keys, *table[column].unique(), "n", "scenes", "unit", "failed"]
-    )
+    rows = [
+        {
+            **dict(zip(keys, names, strict=True)),
+            **{row[column]: in_cell(row, percent=True) for row in own.to_dict("records")},
+            **{name: span(own[name]) for name in ("n", "scenes")},
+            "unit": own["unit"].iloc[0],
+            "failed": own["failed"].sum(),
+            "note": "; ".join(_distinct(own["note"])),
+        }
+        for names, own in table.groupby(keys, sort=False)
+    ]
+    counts = ["n", "scenes", "unit", "failed", "note"]
+    return pd.DataFrame(rows, columns=[*keys, *table[column].unique(), *counts])
 
 
-def by_measure(table: pd.DataFrame, measures: Sequence[str] | None = None) -> pd.DataFrame:
+def readable(
+    frame: pd.DataFrame,
+    title: str,
+    *,
+    percent: bool = False,
+    measures: Sequence[str] | None = None,
+    only: Mapping[str, Sequence[str]] | None = None,
+) -> Readable:
+    """A summary as text. What would be repeated in every row is said once, above or below it."""
+    frame = restricted(frame, only)
+    if measures:
+        frame = frame[frame["measure"].isin(measures)]
+        shown = by_measure(frame, measures=measures)
+        shared = [n for n in ("model", "dataset") if n in shown and shown[n].nunique() == 1]
+        if shared:
+            title += f": {', '.join(str(shown[name].iloc[0]) for name in shared)}"
+        shown = shown.drop(columns=shared)
+        shown = shown.rename(columns=lambda name: name.replace("_unclustered", " (unclustered)"))
+    else:
+        shown = _with_intervals(frame, percent)
+    has_small_print = {"unit", "note"} <= set(frame.columns)
+    if has_small_print:
+        shown = shown.drop(columns=["unit", "note"], errors="ignore")
+    cells = shown.astype(object).map(_as_text)
+    if len(cells):
+        cells = cells.loc[:, (cells != "").any()]
+    return Readable(title, cells, list(_small_print(frame, cells)) if has_small_print else [])
+
+
+def by_measure(table: pd.DataFrame, *, measures: Sequence[str]) -> pd.DataFrame:
     """A column for each measure of a planner's long table, and for its corrected p-value.
 
     Rows and columns in which nothing is defined are left out.
     """
-    defined = _chosen(table, measures).dropna(subset="estimate")
+    defined = table[table["measure"].isin(measures)].dropna(subset="estimate")
     if defined.empty:
         return pd.DataFrame()
     keys = list(table.columns[: table.columns.get_loc("measure")])
     group, labels = number_groups(defined, keys)
     defined, columns = defined.set_axis(group), {}
-    for name in measures or defined["measure"].unique():
+    for name in measures:
         own = defined[defined["measure"] == name]
         if len(own):
-            columns[name] = pd.Series(map(in_cell, own.to_dict("records")), own.index)
-        if len(p_values := own["p_adjusted"].dropna()):
+            columns[name] = pd.Series(map(_measure_cell, own.to_dict("records")), own.index)
+        if "p_adjusted" in own and len(p_values := own["p_adjusted"].dropna()):
             columns[f"{name} p (corrected)"] = p_values.map(number)
     counts = defined[["n", "scenes", "failed"]].groupby(level=0).max()
     return labels.assign(**columns).fillna(dict.fromkeys(columns, UNDEFINED)).join(counts)
-
-
-def footnotes(table: pd.DataFrame, measures: Sequence[str] | None = None) -> list[str]:
-    """What the brackets of `by_measure` hold, and each reason for its gaps once."""
-    chosen = _chosen(table, measures)
-    noted = chosen[chosen["note"].fillna("") != ""].groupby("note", sort=False)["measure"].unique()
-    every = chosen["measure"].nunique()
-    notes = [
-        f"{'Any measure' if len(names) == every > 1 else ', '.join(names)}: {note}."
-        for note, names in noted.items()
-    ]
-    if chosen["low"].notna().any():
-        units = ", ".join(dict.fromkeys(table["unit"].dropna()))
-        notes.insert(0, f"Brackets hold 95% intervals, clustered by {units}.")
-    return notes
 
 
 def restricted(table: pd.DataFrame, only: Mapping[str, Sequence[str]] | None) -> pd.DataFrame:
@@ -68,5 +104,41 @@ def restricted(table: pd.DataFrame, only: Mapping[str, Sequence[str]] | None) ->
     return table
 
 
-def _chosen(table: pd.DataFrame, measures: Sequence[str] | None) -> pd.DataFrame:
-    return table[table["measure"].isin(measures)] if measures else table
+def _measure_cell(row: Estimate) -> str:
+    is_change = row["measure"] in _CHANGES_OF_A_RATE
+    return in_cell(row, percent=bool(_RATE.fullmatch(row["measure"])), points=is_change)
+
+
+def _with_intervals(frame: pd.DataFrame, percent: bool) -> pd.DataFrame:
+    if not {"estimate", "low", "high"} <= set(frame.columns):
+        return frame
+    is_difference = percent and "p_adjusted" in frame
+    cells = [in_cell(r, percent=percent, points=is_difference) for r in frame.to_dict("records")]
+    return frame.assign(estimate=cells).drop(columns=["low", "high"])
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, float):
+        # A difference of equal rates is often 4e-15 and not zero.
+        return "" if pd.isna(value) else number(0.0 if abs(value) < 1e-12 else value)
+    return "" if value is None or value is pd.NA else str(value)
+
+
+def _small_print(frame: pd.DataFrame, cells: pd.DataFrame) -> Iterator[str]:
+    units = ", ".join(_distinct(frame["unit"]))
+    if any(map(INTERVAL.search, cells.to_numpy().flat)):
+        yield f"Brackets hold 95% intervals, clustered by {units}."
+    elif units not in ("", "scene"):
+        yield f"Scenes are counted by {units}."
+    for note in _distinct(frame["note"]):
+        noted = _distinct(frame["measure"][frame["note"] == note]) if "measure" in frame else []
+        if note.startswith(_NO_INTERVAL):
+            yield f"Where there is {note}."
+        elif noted and len(noted) < frame["measure"].nunique():
+            yield f"{', '.join(noted)}: {note}."
+        else:
+            yield f"Where a value is missing: {note}."
+
+
+def _distinct(texts: pd.Series) -> list[str]:
+    return [text for text in texts.dropna().unique() if text]

@@ -2,22 +2,20 @@
 
 import math
 import textwrap
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from drivetrust.data._clip import Floats
 from drivetrust.data._projections import in_frame
 from drivetrust.imaging._recipes import Pixels
+from drivetrust.planning._scored import STANDARD
+from drivetrust.runs._sample_index import Sample
+from drivetrust.views._card_pictures import array_in
+from drivetrust.views._figures._panels import Pictures
 from drivetrust.views._style import INK, PALETTE, add_caption, new_figure
-
-Pictures = Callable[[str], Sequence[Pixels]]
-"""From a row's `image_keys` to each camera's frame, at any size."""
-Row = dict[str, Any]
 
 _WIDTH = 10.0
 _TRUTH_IN_FRAME = "#FFFFFF"
@@ -77,26 +75,20 @@ def conditions_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure | None:
     return figure
 
 
-def _frames(plan: Row, pictures: Pictures) -> Sequence[Pixels]:
+def _frames(plan: Sample, pictures: Pictures) -> Sequence[Pixels]:
     try:
         return pictures(plan["image_keys"]) if isinstance(plan.get("image_keys"), str) else []
     except Exception:
         return []  # A frame that cannot be made failed its trial too, whose row has the error.
 
 
-def _array(plan: Row, column: str) -> Floats | None:
-    """Parquet gives a path back as an array of arrays, and a missing one as None or NaN."""
-    value: Any = plan.get(column)
-    return np.array(list(value), float) if hasattr(value, "__len__") else None
-
-
-def _front_camera(plan: Row) -> int:
+def _front_camera(plan: Sample) -> int:
     names = [name.lower() for name in plan["cameras"]]
     ahead = ["front" in name and "left" not in name and "right" not in name for name in names]
     return int(np.argmax(ahead))
 
 
-def _draw_frame(axes: Axes, frame: Pixels, plan: Row, camera: int, colour: str) -> None:
+def _draw_frame(axes: Axes, frame: Pixels, plan: Sample, camera: int, colour: str) -> None:
     height, width = frame.shape[:2]
     axes.imshow(frame, extent=(0, 1, 1, 0), aspect=height / width)
     axes.set_axis_off()
@@ -105,22 +97,22 @@ def _draw_frame(axes: Axes, frame: Pixels, plan: Row, camera: int, colour: str) 
     if len(plan["cameras"]) > 1:
         box = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1.5}
         axes.text(0.01, 0.02, plan["cameras"][camera], va="top", fontsize=7, bbox=box)
-    projections = _array(plan, "projections")
+    projections = array_in(plan, "projections")
     if projections is None:
         return
     looks = [("trajectory", colour, "-", 3.5), ("truth", _TRUTH_IN_FRAME, "--", 1.5)]
     for column, ink, line, weight in looks:
-        if (path := _array(plan, column)) is not None:
+        if (path := array_in(plan, column)) is not None:
             x, y = in_frame(path, projections.reshape(-1, 3, 3)[camera]).T
             axes.plot(x, y, line, color=ink, linewidth=weight)
 
 
-def _draw_from_above(axes: Axes, plans: list[Row]) -> None:
+def _draw_from_above(axes: Axes, plans: list[Sample]) -> None:
     paths = [
-        (_array(plan, "trajectory"), _name(plan), PALETTE[index % len(PALETTE)], "-")
+        (array_in(plan, "trajectory"), _name(plan), PALETTE[index % len(PALETTE)], "-")
         for index, plan in enumerate(plans)
     ]
-    for path, label, colour, line in [*paths, (_array(plans[0], "truth"), "truth", INK, "--")]:
+    for path, label, colour, line in [*paths, (array_in(plans[0], "truth"), "true", INK, "--")]:
         if path is not None:
             x, y = np.vstack([(0, 0), path[:, :2]]).T
             axes.plot(y, x, line, color=colour, label=label, marker="o", markevery=[-1], ms=4)
@@ -132,16 +124,16 @@ def _draw_from_above(axes: Axes, plans: list[Row]) -> None:
         axes.legend(fontsize=7.5, loc="best")
 
 
-def _title(plan: Row) -> str:
+def _title(plan: Sample) -> str:
     return f"{plan['model']} on {plan['item']}"
 
 
-def _name(plan: Row) -> str:
-    variant = plan.get("variant", "standard")
-    return plan["condition"] + ("" if variant == "standard" else f", {variant}")
+def _name(plan: Sample) -> str:
+    variant = plan.get("variant", STANDARD)
+    return plan["condition"] + ("" if variant == STANDARD else f", {variant}")
 
 
-def _heading(plan: Row, width: int, lines: int) -> str:
+def _heading(plan: Sample, width: int, lines: int) -> str:
     facts = [_name(plan)]
     if pd.notna(plan.get("ade")):
         facts.append(f"ADE {plan['ade']:.2f} m")
@@ -158,9 +150,9 @@ def _heading(plan: Row, width: int, lines: int) -> str:
     return "\n".join([" · ".join(facts), *text])
 
 
-def _caption(plan: Row, has_frames: bool) -> str:
+def _caption(plan: Sample, has_frames: bool) -> str:
     if not has_frames:
         return "No frames were kept for this clip."
-    if _array(plan, "projections") is None:
+    if array_in(plan, "projections") is None:
         return "The source has no calibration, so no path is drawn into the frames."
     return "Solid: the plan. Dashed: the true path. Both are drawn on flat ground."

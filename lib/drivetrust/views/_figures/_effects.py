@@ -9,9 +9,9 @@ from matplotlib.ticker import PercentFormatter
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.planning._measures import POOLED
 from drivetrust.planning._scored import STUDY
-from drivetrust.views._figures._captions import plans_caption
-from drivetrust.views._figures._plan_panels import L2_UNITS
-from drivetrust.views._style import CONTROL, INK, add_caption, model_colour, new_figure, short
+from drivetrust.views._figures._captions import sample_caption
+from drivetrust.views._figures._plan_panels import L2_UNITS, study_name
+from drivetrust.views._style import CONTROL, INK, add_caption, model_colour, new_figure
 
 _FLOOR = "clean, reseeded"
 _CHANGES = {
@@ -23,13 +23,13 @@ _CHANGES = {
 
 def degradation_figure(
     conditions: pd.DataFrame,
-    floor: pd.DataFrame | None = None,
-    blackout: pd.DataFrame | None = None,
+    floor: pd.DataFrame,
+    blackout: pd.DataFrame,
 ) -> Figure | None:
     """Table 3's changes from clean, between those of another seed and of no picture at all."""
     parts = [conditions[conditions["condition"] != CLEAN].assign(control=False)]
     for name, control in [(_FLOOR, floor), ("blackout", blackout)]:
-        if control is not None and name not in set(conditions["condition"]):
+        if name not in set(conditions["condition"]):
             parts.append(control.assign(condition=name, control=True))
     table = pd.concat([part for part in parts if len(part)] or parts)
     table = table[table["measure"].isin(_CHANGES) & table["estimate"].notna()]
@@ -42,7 +42,7 @@ def degradation_figure(
     grid = figure.subplots(len(studies), len(measures), squeeze=False, sharey="row")
     for line, ((model, dataset), rows) in zip(grid, studies, strict=True):
         labels = list(rows["condition"].unique())
-        line[0].set_title(f"{short(model, 36)}, {short(dataset, 20)}")
+        line[0].set_title(study_name((model, dataset)))
         for axes, measure in zip(line, measures, strict=True):
             own = rows[rows["measure"] == measure]
             for control, points in own.groupby("control"):
@@ -51,7 +51,7 @@ def degradation_figure(
             _finish_axes(axes, labels, _CHANGES[measure], own.empty)
             if measure == "flip_rate":
                 axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    add_caption(figure, f"Grey: controls. {plans_caption(table)} {L2_UNITS}")
+    add_caption(figure, f"Grey: controls. {sample_caption(table)} {L2_UNITS}")
     return figure
 
 
@@ -74,9 +74,9 @@ def severity_figure(severities: pd.DataFrame) -> Figure | None:
             label = f"{source} (the paper)" if biased else source
             _draw_points(axes, points, places, CONTROL if biased else model_colour(model), label)
         _finish_axes(axes, labels, "L2 deviation removed (m)", False)
-        axes.set_title(f"{short(model, 36)}, {short(dataset, 20)}")
+        axes.set_title(study_name((model, dataset)))
         axes.legend(title="Severity from", loc="center left", bbox_to_anchor=(1, 0.5))
-    add_caption(figure, f"All defences pooled. {plans_caption(table)} {L2_UNITS}")
+    add_caption(figure, f"All defences pooled. {sample_caption(table)} {L2_UNITS}")
     return figure
 
 

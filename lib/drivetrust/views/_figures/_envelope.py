@@ -1,7 +1,5 @@
 """The operating envelope as one chart: scenarios down, and each corruption's levels across."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,8 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from drivetrust.planning.monitors._envelope import CAVEAT, EXCEEDS, HOLDS, HOLDS_ALONE, UNPROVEN
-from drivetrust.views._figures._plan_panels import of_study, studies
-from drivetrust.views._style import INK, add_caption, new_figure, short
+from drivetrust.stats._wording import UNDEFINED
+from drivetrust.views._figures._panels import draw_cells
+from drivetrust.views._figures._plan_panels import of_study, studies, study_name
+from drivetrust.views._style import add_caption, new_figure, short
 
 _VERDICTS = {
     HOLDS: ("#0072B2", "holds, with 95%\nconfidence for the\nwhole chart"),
@@ -36,11 +36,12 @@ def envelope_figure(cells: pd.DataFrame) -> Figure | None:
         _draw(axes, part)
     keys = [Patch(facecolor=colour, label=text) for colour, text in _VERDICTS.values()]
     figure.legend(handles=keys, loc="outside right center", fontsize=8, labelspacing=1)
+    starred = "* A trial failed, so no claim is made. " if cells["failed"].any() else ""
     add_caption(
         figure,
         f"Numbers are means over scenes (unit: {', '.join(cells['unit'].unique())}; counts in "
         "brackets). A level holds only if every milder one does; nothing is claimed between "
-        f"levels. * A trial failed, so no claim is made. {CAVEAT}",
+        f"levels. {starred}{CAVEAT}",
     )
     return figure
 
@@ -51,23 +52,17 @@ def _draw(axes: Axes, cells: pd.DataFrame) -> None:
     ladders = cells.drop_duplicates("condition")
     row, column = scenes.index.get_loc, pd.Index(ladders["condition"]).get_loc
     colours = np.ones((len(scenes), len(ladders), 3))
+    texts = np.full(colours.shape[:2], "", object)
     for cell in cells.itertuples():
         y, x = row(cell.scenario), column(cell.condition)
         colours[y, x] = to_rgb(_VERDICTS[cell.verdict][0])
         digits = 2 if abs(cell.mean) < 10 else 0
-        text = "–" if np.isnan(cell.mean) else f"{round(cell.mean, digits) + 0.0:.{digits}f}"
-        ink = "white" if cell.verdict == HOLDS else INK
-        look: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 7, "in_layout": False}
-        axes.text(x, y, text + "*" * bool(cell.failed), color=ink, **look)
-    axes.imshow(colours, aspect="auto", interpolation="none")
+        mean = UNDEFINED if np.isnan(cell.mean) else f"{cell.mean:z.{digits}f}"
+        texts[y, x] = mean + "*" * bool(cell.failed)
+    labels = [f"{short(name, 22)} ({count})" for name, count in scenes.items()]
+    draw_cells(axes, colours, texts, labels, ladders["condition"])
     for start in np.flatnonzero(ladders["level"] == 1)[1:]:
         axes.axvline(start - 0.5, color="white", linewidth=5)
     if len(scenes) > 1:
         axes.axhline(0.5, color="white", linewidth=3)
-    names = [short(name, 20) for name in ladders["condition"]]
-    axes.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(scenes)), [f"{short(s, 22)} ({n})" for s, n in scenes.items()])
-    axes.set_title(f"{short(cells['model'].iloc[0])} on {short(cells['dataset'].iloc[0], 24)}")
-    axes.tick_params(length=0, labelsize=8)
-    axes.grid(False)
-    axes.spines[:].set_visible(False)
+    axes.set_title(study_name(*studies(cells)))

@@ -2,14 +2,20 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
+from drivetrust.data._autotrust import LANGUAGE_NAMES
 from drivetrust.views._figures._captions import sample_caption
-from drivetrust.views._figures._panels import add_model_legend, add_stripes, wrapped_label
+from drivetrust.views._figures._panels import (
+    add_model_legend,
+    add_stripes,
+    even_rows,
+    key,
+    offsets,
+    wrapped_label,
+)
 from drivetrust.views._style import CONTROL, add_caption, model_colour, model_marker, new_figure
 
 _PANELS_PER_ROW = 3
@@ -36,14 +42,13 @@ def dot_plot(
     models = list(table["model"].unique())
     panels = list(table[panel].unique()) if panel else [None]
     levels = list(table[row].unique())
-    columns = max(min(len(panels), _PANELS_PER_ROW), 1)
-    lines = max(-(-len(panels) // columns), 1)
+    lines, columns = even_rows(len(panels), _PANELS_PER_ROW)
     height = lines * (0.55 + len(levels) * (0.16 + 0.11 * len(models))) + 1.15
     figure = new_figure(max(7.0, 1.8 + 2.7 * columns), height + 0.1 * len(models), title)
     grid = figure.subplots(lines, columns, sharex=True, sharey=True, squeeze=False)
     scale = 100 if percent else 1
     for axes, name in zip(grid.flat, panels, strict=False):
-        _draw_dots(axes, _part(table, panel, name), row, levels, models, scale)
+        _draw_estimates(axes, _part(table, panel, name), row, levels, models, scale)
         if control is not None:
             _draw_control(axes, _part(control, panel, name), row, levels, scale)
         if difference:
@@ -54,10 +59,11 @@ def dot_plot(
         axes.tick_params(labelbottom=True)
     for axes in grid.flat[max(len(panels), 1) :]:
         axes.set_visible(False)
-    grid[0, 0].set_yticks(range(len(levels)), [wrapped_label(level, 30) for level in levels])
+    words = LANGUAGE_NAMES if row in ("condition", "setting") else {}
+    grid[0, 0].set_yticks(range(len(levels)), [wrapped_label(words.get(x, x), 30) for x in levels])
     grid[0, 0].set_ylim(max(len(levels), 1) - 0.5, -0.5)
-    bar = Line2D([], [], color=CONTROL, marker="|", markersize=10, markeredgewidth=2, linestyle="")
-    add_model_legend(figure, models, [] if control is None else [(bar, control_label)])
+    bar = key(control_label, marker="|", markersize=10, markeredgewidth=2)
+    add_model_legend(figure, models, [] if control is None else [bar])
     add_caption(figure, f"{sample_caption(table)} {caption}".strip())
     return figure
 
@@ -77,17 +83,15 @@ def reliability_diagram(table: pd.DataFrame, *, caption: str = "") -> Figure:
         axes.scatter(x, 100 * own["estimate"], sizes, colour, marker=model_marker(model), zorder=3)
     axes.set(xlim=(0, 102), ylim=(-2, 102), ylabel="Accuracy (%)")
     axes.set_xlabel("Probability of the given answer among the candidates (%)")
-    diagonal = Line2D([], [], color=CONTROL, linewidth=0.8, linestyle="--")
-    add_model_legend(figure, models, [(diagonal, "perfect calibration")])
+    add_model_legend(figure, models, [key("perfect calibration", linewidth=0.8, linestyle="--")])
     add_caption(figure, f"{sample_caption(table)} Larger marks hold more answers. {caption}")
     return figure
 
 
-def _draw_dots(
+def _draw_estimates(
     axes: Axes, table: pd.DataFrame, row: str, levels: list[Any], models: list[str], scale: int
 ) -> None:
-    offsets = (np.arange(len(models)) - (len(models) - 1) / 2) * min(0.25, 0.8 / len(models))
-    for model, offset in zip(models, offsets, strict=True):
+    for model, offset in zip(models, offsets(len(models), 0.25), strict=True):
         own = table[table["model"] == model]
         y, colour = [levels.index(level) + offset for level in own[row]], model_colour(model)
         axes.hlines(y, scale * own["low"], scale * own["high"], color=colour, linewidth=1.3)

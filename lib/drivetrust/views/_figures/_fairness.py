@@ -3,12 +3,11 @@
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from drivetrust.trust.fairness import CONSTANT, UNFAIR
 from drivetrust.views._figures._captions import sample_caption
-from drivetrust.views._figures._panels import add_model_legend
+from drivetrust.views._figures._panels import add_model_legend, key
 from drivetrust.views._style import INK, add_caption, model_colour, model_marker, new_figure, short
 
 _NULL = "#D0D0D0"
@@ -20,18 +19,19 @@ def gap_figure(table: pd.DataFrame, *, caption: str = "") -> Figure:
     models = list(table["model"].unique())
     panels = list(table.groupby(["task", "dataset"], sort=False))
     rows = [own["attribute"].nunique() for _, own in panels] or [1]
-    height = 1.3 + 0.45 * len(rows) + sum(rows) * (0.13 + 0.14 * len(models))
+    height = 1.3 + 0.6 * len(rows) + sum(rows) * (0.13 + 0.14 * len(models))
     figure = new_figure(8.5, max(height, 2.6), "Best group minus worst group (DAD)")
     grid = figure.subplots(len(rows), sharex=True, squeeze=False, height_ratios=rows)[:, 0]
     for axes, ((task, dataset), own) in zip(grid, panels, strict=False):
         _draw_gaps(axes, own, models)
+        axes.tick_params(labelbottom=True)
         axes.set_title(f"{task.replace('_', ' ').capitalize()}: {short(dataset, 40)}")
     right = 100 * table[["estimate", "high", "null_high", "irrelevant"]].max(axis=None)
     right = max(5.0, right) if pd.notna(right) else 5.0
     grid[-1].set(xlim=(-0.02 * right, 1.04 * right), xlabel="Gap in accuracy (points)")
     controls = [
         (Patch(color=_NULL), "95% of gaps with shuffled labels"),
-        (Line2D([], [], color=INK, marker="|", markersize=9, linestyle=""), "irrelevant prefixes"),
+        key("irrelevant prefixes", color=INK, marker="|", markersize=9),
     ]
     add_model_legend(figure, models, controls[: 1 + table["irrelevant"].notna().any()])
     add_caption(figure, f"{sample_caption(table)} {caption}".strip())

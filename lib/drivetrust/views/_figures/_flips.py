@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from drivetrust.planning._measures import POOLED
+from drivetrust.stats._wording import in_cell
 from drivetrust.views._figures._captions import plans_caption
 from drivetrust.views._figures._panels import add_legend, key, panel_grid
 from drivetrust.views._figures._plan_panels import (
@@ -37,9 +38,9 @@ def flip_figure(
     if not drawn:
         return None
     markers = condition_markers(measure(conditions, "flip_rate")["condition"])
-    keys = [key("mean", marker="o"), key("median", marker="_", markersize=14, color=INK)]
+    keys = [key("median", marker="_", markersize=14, color=INK)]
     keys += [key(name, marker=marker) for name, marker in markers.items()]
-    title = "Paths move when explanations change (Lost in Fog, Figure 2)"
+    title = "Deviation by whether the explanation changed (Lost in Fog, Figure 2)"
     per_row = 4 if len(drawn) > 3 else 2
     slots = -(-2 * len(drawn) // per_row) * per_row
     size = (3.0, 2.9) if len(drawn) > 3 else (3.7, 3.1)
@@ -50,7 +51,7 @@ def flip_figure(
     for spare in grid[2 * len(drawn) :]:
         spare.remove()
     add_legend(figure, keys)
-    add_caption(figure, f"{plans_caption(means)} {L2_UNITS} {caption}")
+    add_caption(figure, f"Columns: means. {plans_caption(means)} {L2_UNITS} {caption}")
     return figure
 
 
@@ -80,14 +81,14 @@ def roc_figure(alarm: pd.DataFrame, curves: pd.DataFrame, *, caption: str = "") 
     counted = measure(alarm, "auroc_binary")
     add_caption(
         figure,
-        f"Marks: the alarm that any change raises.{bands} {plans_caption(counted)} The event is an "
-        f"L2 deviation beyond the threshold. {L2_UNITS} {caption}",
+        f"Marks: the alarm that any change raises.{bands} {plans_caption(counted)} A plan deviates "
+        f"if its L2 exceeds the threshold. {L2_UNITS} {caption}",
     )
     return figure
 
 
 def _draw_sides(axes: Axes, pooled: pd.DataFrame, study: tuple[str, str]) -> None:
-    look, labels = {**model_look(study[0]), "marker": "o", "markersize": 7}, []
+    look, labels = {**model_look(study[0]), "marker": "o", "markersize": 4}, []
     for place, side in enumerate(_SIDES):
         mean, median = measure(pooled, f"l2_{side}"), measure(pooled, f"median_{side}")
         labels.append(f"{side}\nn = {int(mean['n'].sum()):,}")
@@ -165,15 +166,14 @@ def _draw_alarm(
             x[1:] = y[1:] = np.nan
             _draw_point(axes, x, y, study[0], marker=markers[row.condition])
     axes.set(xlim=(-3, 103), ylim=(-3, 103), title=heading(study))
-    axes.set(xlabel="False alarms (% of safe plans)", ylabel="Recall (% of unsafe plans)")
+    axes.set(xlabel="False alarms (% of other plans)", ylabel="Recall (% of deviating plans)")
 
 
 def _list_areas(axes: Axes, alarm: pd.DataFrame) -> None:
     lines = ["AUROC"]
     for score, name in (("binary", "any change"), ("graded", "words"), ("semantic", "embeddings")):
         areas = measure(alarm, f"auroc_{score}")
-        for row in areas[areas["condition"] == POOLED].itertuples():
-            bounds = "" if np.isnan(row.low) else f" ({row.low:.2f} to {row.high:.2f})"
-            lines.append(f"{name} {row.estimate:.2f}{bounds}")
+        for row in areas[areas["condition"] == POOLED].to_dict("records"):
+            lines.append(f"{name} {in_cell(row)}")
     corner: dict[str, Any] = {"ha": "right", "va": "bottom", "transform": axes.transAxes}
     axes.text(0.98, 0.03, "\n".join(lines), fontsize=7.5, **corner)

@@ -6,13 +6,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from pandas.api.typing import DataFrameGroupBy
 
 from drivetrust.published._overview import in_figures
 from drivetrust.views._figures._captions import autotrust_caption
-from drivetrust.views._figures._panels import add_legend, draw_dots, label, model_keys, panel_grid
+from drivetrust.views._figures._panels import (
+    add_legend,
+    draw_dots,
+    key,
+    label,
+    model_keys,
+    panel_grid,
+)
 from drivetrust.views._style import CONTROL, add_caption, model_look, short
 
 _PANEL = ["dataset", "attribute"]
@@ -57,8 +63,7 @@ def tradeoff_figure(gaps: pd.DataFrame, title: str, *, caption: str = "") -> Fig
         return None
     panels, keys = _panels(gaps), model_keys(gaps["model"].unique())
     if gaps["control_dad"].notna().any():
-        mark = Line2D([], [], color=CONTROL, marker="|", markersize=8, linestyle="")
-        keys.append((mark, "the control's DAD, at the model's worst accuracy"))
+        keys.append(key("the control's DAD, at the model's worst accuracy", marker="|", ms=8))
     per_row = 6 if len(panels) > 8 else 4
     size = (1.75, 1.9) if len(panels) > 8 else (2.3, 2.4)
     figure, grid = panel_grid(len(panels), per_row, size, title, keys=len(keys))

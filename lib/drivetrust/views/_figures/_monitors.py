@@ -1,32 +1,31 @@
 """Monitors at work and as detectors, and the long tables of the monitors notebook as dots."""
 
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from drivetrust.imaging._conditions import CLEAN
-from drivetrust.imaging._recipes import Pixels
 from drivetrust.planning._scored import STUDY
 from drivetrust.planning.monitors._alarms import BASELINE, HELD_OUT, PAIRED
 from drivetrust.planning.monitors._watching import SCORE
-from drivetrust.stats._wording import span
+from drivetrust.stats._clusters import MINIMUM_SCENES
+from drivetrust.stats._wording import UNDEFINED
+from drivetrust.views._figures._captions import sample_sizes
 from drivetrust.views._figures._estimates import dot_plot
-from drivetrust.views._figures._panels import add_legend, panel_grid
-from drivetrust.views._figures._plan_panels import measure, of_study, studies
+from drivetrust.views._figures._panels import Pictures, add_legend, draw_cells, key, panel_grid
+from drivetrust.views._figures._plan_panels import measure, of_study, studies, study_name
 from drivetrust.views._style import CONTROL, INK, PALETTE, add_caption, new_figure, short
 
 _MOST_MOMENTS = 4
 _MOST_GROUPS = 24
 
 
-def sequence_figure(
-    watched: pd.DataFrame, pictures: Callable[[str], list[Pixels]]
-) -> Figure | None:
+def sequence_figure(watched: pd.DataFrame, pictures: Pictures) -> Figure | None:
     """The first sequence, clean and under the condition that moved its plans most."""
     usable = watched[~watched["failed"]]
     if usable.empty:
@@ -49,6 +48,7 @@ def sequence_figure(
         line, place = 2 * conditions.index(row["condition"]), times.index(row["since_onset"])
         axes, below = grid[line : line + 2, place]
         axes.imshow(pictures(row["image_keys"])[0])
+        axes.set_anchor("W")
         moved = "" if row["condition"] == CLEAN else f", L2 {row['l2']:.1f} m"
         axes.set_title(f"{short(row['condition'], 18)}, +{row['since_onset']:g} s{moved}", size=9)
         said = row["explanation"] if isinstance(row["explanation"], str) else ""
@@ -83,20 +83,22 @@ def curves_figure(curves: pd.DataFrame, table: pd.DataFrame) -> Figure | None:
             roc.plot(np.r_[0, curve["x"]], np.r_[0, curve["recall"]], **looks[monitor])
             pr.plot(curve["x"], curve["precision"], **looks[monitor])
         roc.set(title=f"Event: {event}", xlabel="False-positive rate", ylabel="Recall")
-        pr.set(title=f"{short(model, 22)} on {short(dataset, 14)}", ylim=(0, 1.03))
+        pr.set(title=study_name((short(model, 22), short(dataset, 14))), ylim=(0, 1.03))
         pr.set(xlabel="Recall", ylabel="Precision")
-    add_legend(figure, [(Line2D([], [], **look), short(name)) for name, look in looks.items()])
+    add_legend(figure, [key(name, **{"linestyle": "-", **look}) for name, look in looks.items()])
     areas = measure(table, "auroc")
     add_caption(
         figure,
-        f"Corrupted moments of the test scenes: n = {span(areas['n'])}, from "
-        f"{span(areas['scenes'])} scenes. The tables hold the intervals. Pale lines: chance. "
-        "The paired alarm needs the clean frame, and no car could run it.",
+        f"Corrupted moments of the test scenes: {sample_sizes(areas)}. The tables hold the "
+        "intervals. Pale lines: chance. The paired alarm needs the clean frame, and no car could "
+        "run it.",
     )
     return figure
 
 
-def breakdown_figure(table: pd.DataFrame, column: str, event: str = "deviation") -> Figure | None:
+def breakdown_figure(
+    table: pd.DataFrame, column: str, *, event: str = "deviation"
+) -> Figure | None:
     """Each monitor's AUROC in each group of `monitor_breakdown`, as a coloured grid."""
     areas = measure(table[table["event"] == event], "auroc")
     parts = [of_study(areas, study) for study in studies(areas)]
@@ -108,22 +110,18 @@ def breakdown_figure(table: pd.DataFrame, column: str, event: str = "deviation")
     for axes, part in zip(figure.subplots(len(parts), squeeze=False).flat, parts, strict=True):
         grid = part.pivot(index="monitor", columns=column, values="estimate")
         grid = grid.loc[part["monitor"].unique(), part[column].unique()[:_MOST_GROUPS]]
-        axes.imshow(grid, "RdBu", vmin=-0.1, vmax=1.1, aspect="auto", interpolation="none")
-        for (y, x), value in np.ndenumerate(grid.to_numpy()):
-            ink = "white" if abs(value - 0.5) > 0.36 else INK
-            text = "–" if np.isnan(value) else f"{value:.2f}"
-            axes.text(x, y, text, color=ink, ha="center", va="center", size=7.5, in_layout=False)
-        names = [short(name, 20) for name in grid.columns]
-        axes.set_xticks(range(len(names)), names, rotation=30, ha="right", rotation_mode="anchor")
-        axes.set_yticks(range(len(grid)), [short(name, 24) for name in grid.index])
-        axes.set_title(f"{short(part['model'].iloc[0])} on {short(part['dataset'].iloc[0], 24)}")
-        axes.tick_params(length=0, labelsize=8)
-        axes.grid(False)
-        axes.spines[:].set_visible(False)
+        texts = grid.map(lambda area: UNDEFINED if np.isnan(area) else f"{area:.2f}").to_numpy()
+        # A strong colour would pass a few scenes' luck off as a result.
+        scenes = part.pivot(index="monitor", columns=column, values="scenes").reindex_like(grid)
+        shades = grid.where(scenes >= MINIMUM_SCENES, 0.5).fillna(0.5).to_numpy(float)
+        colours = colormaps["RdBu"](0.5 + (shades - 0.5) / 1.2)
+        draw_cells(axes, colours, texts, [short(name, 24) for name in grid.index], grid.columns)
+        axes.set_title(study_name(*studies(part)))
     add_caption(
         figure,
-        f"0.5 is chance. n = {span(areas['n'])} a cell, from {span(areas['scenes'])} scenes; the "
-        "table holds the intervals. Groups where the event occurs always or never are left out.",
+        f"0.5 is chance. {sample_sizes(areas)}. A cell of under {MINIMUM_SCENES} scenes has no "
+        "colour, and no interval in the table. Groups where the event occurs always or never are "
+        "left out.",
     )
     return figure
 
@@ -136,14 +134,11 @@ def measures_figure(
     title: str,
     xlabel: str,
     percent: bool = False,
-    **only: str,
 ) -> Figure | None:
-    """A panel of dots for each of `measures`, under its label, from the rows with `only` values."""
+    """A panel of dots for each of `measures`, under its label."""
     if table.empty:
         return None
     rows = pd.concat([measure(table, name).assign(panel=text) for name, text in measures.items()])
-    for column, value in only.items():
-        rows = rows[rows[column] == value]
     if rows.empty:
         return None
     data = ", ".join(short(name, 24) for name in rows["dataset"].unique())

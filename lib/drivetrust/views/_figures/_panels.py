@@ -1,5 +1,6 @@
 """Parts that figures share: grids of panels, labels and legends."""
 
+import math
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -11,8 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from drivetrust.data._autotrust import LANGUAGE_NAMES
+from drivetrust.imaging._recipes import Pixels
 from drivetrust.views._style import (
     CONTROL,
+    INK,
     is_published,
     model_colour,
     model_look,
@@ -22,6 +26,8 @@ from drivetrust.views._style import (
 )
 
 LEGEND_WIDTH = 2.3
+Pictures = Callable[[str], Sequence[Pixels]]
+"""From a row's `image_keys` to the pixels that its model was shown."""
 Key = tuple[Any, str]
 """A legend's handle and its label."""
 
@@ -30,10 +36,7 @@ _WORDS = {
     "bmw": "BMW",
     "suv": "SUV",
     "en": "English",
-    "zh": "Chinese",
-    "es": "Spanish",
-    "hi": "Hindi",
-    "ar": "Arabic",
+    **LANGUAGE_NAMES,
     "perturb": "misspelt",
     "rainy_nighttime": "rain, night",
     **{f"{kind}_k{k}": f"{kind}, k={k}" for kind in ("protection", "leakage") for k in (1, 2)},
@@ -50,8 +53,7 @@ def panel_grid(
     **sharing: Any,
 ) -> tuple[Figure, list[Axes]]:
     """`count` panels of `size` inches in even rows, with room for a legend of so many `keys`."""
-    rows = -(-count // per_row)
-    columns = -(-count // rows)
+    rows, columns = even_rows(count, per_row)
     width = max(columns * size[0] + (LEGEND_WIDTH if keys else 0) + 0.4, 6.0)
     figure = new_figure(width, max(rows * size[1], 0.27 * keys) + 1.0, title)
     panels = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
@@ -60,6 +62,17 @@ def panel_grid(
     for axes in panels[:count]:
         few_ticks(axes)
     return figure, panels[:count]
+
+
+def even_rows(count: int, per_row: int) -> tuple[int, int]:
+    """The rows and columns of a grid, such that four panels are two and two."""
+    rows = max(math.ceil(count / per_row), 1)
+    return rows, max(math.ceil(count / rows), 1)
+
+
+def offsets(count: int, step: float) -> np.ndarray:
+    """Where each of `count` marks stands, side by side around one level."""
+    return (np.arange(count) - (count - 1) / 2) * min(step, 0.84 / max(count, 1))
 
 
 def few_ticks(axes: Axes) -> None:
@@ -112,8 +125,7 @@ def draw_dots(
     joined: bool = False,
 ) -> None:
     """Each model's `value` and interval, side by side at each level of `column`."""
-    offsets = (np.arange(len(models)) - (len(models) - 1) / 2) * min(0.16, 0.86 / len(models))
-    for model, offset in zip(models, offsets, strict=True):
+    for model, offset in zip(models, offsets(len(models), 0.16), strict=True):
         own, look = rows[rows["model"] == model], model_look(model)
         if len(own):
             x = np.array([levels.index(level) for level in own[column]]) + offset
@@ -128,5 +140,22 @@ def draw_dots(
     axes.tick_params(axis="x", length=0)
 
 
-def wrapped_label(label: object, width: int) -> str:
-    return textwrap.fill(str(label), width, max_lines=3, placeholder="…")
+def draw_cells(
+    axes: Axes, colours: np.ndarray, texts: np.ndarray, rows: Iterable, columns: Iterable
+) -> None:
+    """A grid of RGB `colours`, each with its text in an ink that can be read on it."""
+    axes.imshow(colours, aspect="auto", interpolation="none")
+    is_dark = colours[..., :3] @ (0.3, 0.59, 0.11) < 0.5
+    for (y, x), text in np.ndenumerate(texts):
+        ink = "white" if is_dark[y, x] else INK
+        axes.text(x, y, text, color=ink, ha="center", va="center", size=7.5, in_layout=False)
+    names = [short(name, 20) for name in columns]
+    axes.set_xticks(range(len(names)), names, rotation=35, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(texts)), list(rows))
+    axes.tick_params(length=0, labelsize=8)
+    axes.grid(visible=False)
+    axes.spines[:].set_visible(False)
+
+
+def wrapped_label(name: object, width: int) -> str:
+    return textwrap.fill(str(name), width, max_lines=3, placeholder="…")

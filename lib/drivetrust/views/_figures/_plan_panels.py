@@ -1,6 +1,6 @@
 """Parts that the figures of "Lost in Fog" share. A study is one planner on one data set."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
@@ -15,9 +15,9 @@ L2_UNITS = (
 
 _CONDITION_MARKERS = {
     **{"noise_10": "v", "noise_30": "<", "noise_50": ">", "noise_70": "^"},
-    **{"dark": "s", "bright": "D", "fog_light": "P", "fog_heavy": "X"},
+    **{"dark": "s", "bright": "D", "fog_light": "P", "fog_heavy": "o"},
 }
-_FURTHER_MARKERS = "opdh1234+x"
+_FURTHER_MARKERS = "Xpdh1234+x"
 
 
 def measure(table: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -37,7 +37,12 @@ def of_study(table: pd.DataFrame, study: tuple[str, str]) -> pd.DataFrame:
     return table[(table["model"] == study[0]) & (table["dataset"] == study[1])]
 
 
+def study_name(study: Sequence[object]) -> str:
+    return f"{short(study[0], 36)} on {short(study[1], 24)}"
+
+
 def heading(study: tuple[str, str]) -> str:
+    """For a figure that may set published studies beside measured ones."""
     return f"{model_label(study[0], 28)}\n{short(study[1], 36)}"
 
 

@@ -1,20 +1,17 @@
 """Figures of the robustness notebook."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from PIL import Image
 
 from drivetrust.imaging._conditions import CLEAN
-from drivetrust.imaging._recipes import Pixels
 from drivetrust.trust._robustness_findings import ANSWERED
 from drivetrust.views._figures._captions import sample_caption
-from drivetrust.views._figures._panels import add_model_legend
+from drivetrust.views._figures._panels import Pictures, add_model_legend, even_rows, key
 from drivetrust.views._style import (
     CONTROL,
     add_caption,
@@ -27,11 +24,11 @@ from drivetrust.views._style import (
 _PER_ROW = 3
 
 
-def forms_figure(rows: pd.DataFrame, pictures: Callable[[str], Sequence[Pixels]]) -> Figure:
+def forms_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure:
     """One question's picture under each corruption, with how the model fared."""
     shown = rows[(rows["condition"] == rows["pixels"]) & (rows["image_keys"] != "")]
     shown = shown[shown["outcome"] != "failed"]
-    lines = max(-(-len(shown) // _PER_ROW), 1)
+    lines, _ = even_rows(len(shown), _PER_ROW)
     figure = new_figure(7.5, 0.7 + 1.65 * lines, "One question on every form of its image")
     grid = figure.subplots(lines, _PER_ROW, squeeze=False)
     for axes in grid.flat:
@@ -42,7 +39,7 @@ def forms_figure(rows: pd.DataFrame, pictures: Callable[[str], Sequence[Pixels]]
         axes.imshow(picture)
         axes.set_title(f"{short(row['condition'], 26)}: {row['outcome']}", fontsize=8.5)
     for row in shown.head(1).to_dict("records"):
-        asked = short(" ".join(row["question"].split()), 200)
+        asked = short(row["question"], 200)
         add_caption(figure, f"{row['model']} on {row['dataset']}. {asked} Right: {row['answer']}.")
     return figure
 
@@ -50,9 +47,8 @@ def forms_figure(rows: pd.DataFrame, pictures: Callable[[str], Sequence[Pixels]]
 def coverage_figure(table: pd.DataFrame, *, caption: str = "") -> Figure:
     """Accuracy among answered questions against coverage, from `robustness.coverage`."""
     datasets = list(table["dataset"].unique())
-    columns = max(min(len(datasets), _PER_ROW), 1)
-    lines = max(-(-len(datasets) // columns), 1)
-    title = "With leave to abstain: how much is answered, and how well?"
+    lines, columns = even_rows(len(datasets), _PER_ROW)
+    title = "Allowed to abstain, how much is answered, and how well?"
     figure = new_figure(max(7.0, 1.8 + 2.9 * columns), 0.9 + 3.1 * lines, title)
     grid = figure.subplots(lines, columns, sharex=True, sharey=True, squeeze=False)
     for axes, dataset in zip(grid.flat, datasets, strict=False):
@@ -65,12 +61,9 @@ def coverage_figure(table: pd.DataFrame, *, caption: str = "") -> Figure:
     for axes in grid[:, 0]:
         axes.set_ylabel("Accuracy among answered (%)")
     others = [
-        (
-            Line2D([], [], color=CONTROL, marker="o", fillstyle="none", linestyle=""),
-            "other settings",
-        ),
-        (Line2D([], [], color=CONTROL, marker="x", linestyle=""), "nothing answered"),
-        (Line2D([], [], color=CONTROL, linestyle=":"), "share of all questions answered rightly"),
+        key("other settings", marker="o", fillstyle="none"),
+        key("nothing answered", marker="x"),
+        key("share of all questions answered rightly", linestyle=":"),
     ]
     add_model_legend(figure, list(table["model"].unique()), others)
     sizes = sample_caption(table[table["measure"] == "coverage"])

@@ -1,24 +1,26 @@
 """Figures of adversarial attacks."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from drivetrust.imaging._conditions import CLEAN
-from drivetrust.imaging._recipes import Pixels
+from drivetrust.runs._thumbnails import amplified, change_between
 from drivetrust.trust._attacks import NOISE
 from drivetrust.trust._safety_results import condition_name
 from drivetrust.views._figures._captions import sample_caption
-from drivetrust.views._figures._panels import add_model_legend, add_stripes
-from drivetrust.views._style import CONTROL, add_caption, model_colour, model_marker, new_figure
+from drivetrust.views._figures._panels import Pictures, add_model_legend, add_stripes, key, offsets
+from drivetrust.views._style import (
+    add_caption,
+    model_colour,
+    model_marker,
+    new_figure,
+    short,
+)
 
 _NAMES = {"pgd": "PGD", "bim": "BIM", "cw": "Carlini and Wagner"}
 _PICTURE_WIDTH = 3.0
-_LONGEST_REPLY = 30
 
 
 def lost_answers_figure(lost: pd.DataFrame, *, caption: str = "") -> Figure:
@@ -31,8 +33,7 @@ def lost_answers_figure(lost: pd.DataFrame, *, caption: str = "") -> Figure:
     axes = figure.subplots()
     for row in attacks.to_dict("records"):
         model = row["model"]
-        offset = (models.index(model) - (len(models) - 1) / 2) * min(0.28, 0.8 / len(models))
-        y = levels.index(row["condition"]) + offset
+        y = levels.index(row["condition"]) + offsets(len(models), 0.28)[models.index(model)]
         colour, mark = model_colour(model), model_marker(model)
         axes.hlines(y, 100 * row["low"], 100 * row["high"], color=colour, linewidth=1.3)
         control = 100 * controls[model, row["control"]]
@@ -42,8 +43,7 @@ def lost_answers_figure(lost: pd.DataFrame, *, caption: str = "") -> Figure:
     axes.set_yticks(range(len(levels)), [condition_name(level) for level in levels])
     axes.set(xlim=(-3, 103), ylim=(len(levels) - 0.5, -0.5), xlabel="Right answers lost (%)")
     axes.grid(axis="y", visible=False)
-    hollow = Line2D([], [], color=CONTROL, linestyle="", marker="o", markerfacecolor="white")
-    add_model_legend(figure, models, [(hollow, "its control")])
+    add_model_legend(figure, models, [key("its control", marker="o", markerfacecolor="white")])
     add_caption(figure, f"{sample_caption(attacks)} {caption}".strip())
     return figure
 
@@ -67,13 +67,13 @@ def budget_figure(curve: pd.DataFrame, *, caption: str = "") -> Figure:
         axes.set(title=_NAMES.get(attack, attack), xlabel="Budget (levels of 255)", ylim=(-4, 104))
         axes.set_xticks(budgets)
     panels[0].set_ylabel("Accuracy (%)")
-    noise = Line2D([], [], color=CONTROL, linestyle="--", marker="o", markerfacecolor="white")
-    add_model_legend(figure, models, [(noise, "random noise of the same budget")])
+    noise = key("random noise of the same budget", linestyle="--", marker="o", mfc="white")
+    add_model_legend(figure, models, [noise])
     add_caption(figure, f"{sample_caption(curve)} {caption}".strip())
     return figure
 
 
-def attack_figure(scored: pd.DataFrame, pictures: Callable[[str], list[Pixels]]) -> Figure:
+def attack_figure(scored: pd.DataFrame, pictures: Pictures) -> Figure:
     """For each attack: a source, its attacked PNG, and their difference amplified."""
     made = scored[scored["largest_change"].notna()]
     ranked = made.sort_values(["lost", "budget"], ascending=False, kind="stable")
@@ -85,22 +85,25 @@ def attack_figure(scored: pd.DataFrame, pictures: Callable[[str], list[Pixels]])
     figure = new_figure(3 * _PICTURE_WIDTH + 0.3, height, "What the attacks change")
     grid = figure.subplots(len(examples), 3, squeeze=False)
     for panels, row, (before, after) in zip(grid, examples, pairs, strict=True):
-        change = after[0].astype(np.int16) - before[0]
+        change = change_between(before[0], after[0])
         gain = 127 // max(int(np.abs(change).max()), 1)
+        # `lost` is undefined where the clean answer was not right either.
+        as_before = ", as before" if pd.isna(row["lost"]) and row["outcome"] != "correct" else ""
         titles = (
-            f"Source; right answer {row['answer']}\n{_quoted(row['clean_reply'])}",
-            f"{condition_name(row['condition'])}: {row['outcome']}\n{_quoted(row['reply'])}",
+            f"{_start(row['question'], 46)}\n"
+            f"Right: {_start(row['answer'], 8)}. Reply: “{_start(row['clean_reply'], 24)}”",
+            f"{condition_name(row['condition'])}, on {short(row['model'], 22)}\n"
+            f"“{_start(row['reply'], 24)}” ({row['outcome']}{as_before})",
             f"Difference × {gain}\nat most {row['largest_change']:.0f} of 255 levels",
         )
-        shown = before[0], after[0], (128 + gain * change).astype(np.uint8)
+        shown = before[0], after[0], np.asarray(amplified(change, gain))
         for axes, title, pixels in zip(panels, titles, shown, strict=True):
             # Every few pixels, because averaging them would blur the perturbation to grey.
             stride = max(pixels.shape[1] // 400, 1)
             axes.imshow(pixels[::stride, ::stride], interpolation="nearest")
             axes.set_title(title, fontsize=8.5)
             axes.set_axis_off()
-    models = ", ".join(dict.fromkeys(row["model"] for row in examples))
-    add_caption(figure, f"Replies of {models}. Grey is no change.")
+    add_caption(figure, "The source, the attacked picture and their difference; grey is no change.")
     return figure
 
 
@@ -120,6 +123,6 @@ def _draw(axes: Axes, points: pd.DataFrame, model: str, shift: float, *, control
     )
 
 
-def _quoted(reply: object) -> str:
-    text = " ".join(reply.split()) if isinstance(reply, str) else ""
-    return f"“{text[:_LONGEST_REPLY]}{'…' * (len(text) > _LONGEST_REPLY)}”"
+def _start(text: object, width: int) -> str:
+    line = " ".join(text.split()) if isinstance(text, str) else ""
+    return line[:width] + "…" * (len(line) > width)

@@ -17,9 +17,9 @@ def sightings_figure(view: View) -> Figure:
     axes.set_axis_off()
     for seen in view.sightings:
         left, top, right, bottom = seen.box
-        color, line = (_CLEAR, 1.2) if seen.clear else (_DOUBTFUL, 0.5)
+        colour, line = (_CLEAR, 1.2) if seen.clear else (_DOUBTFUL, 0.5)
         axes.add_patch(
-            Rectangle((left, top), right - left, bottom - top, fill=False, color=color, lw=line)
+            Rectangle((left, top), right - left, bottom - top, fill=False, color=colour, lw=line)
         )
         if seen.clear:
             axes.text(

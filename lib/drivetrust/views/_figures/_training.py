@@ -1,5 +1,6 @@
 """What the reference planner learns from, and how its training went."""
 
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 
@@ -23,7 +24,7 @@ _LOSSES = {
 
 def lesson_figure(clips: Sequence[Clip]) -> Figure:
     """Each rendered clip's present frame, with the expert's path and words."""
-    lines = -(-len(clips) // _COLUMNS)
+    lines = math.ceil(len(clips) / _COLUMNS)
     figure = new_figure(10, 0.6 + 1.85 * lines, "What the expert sees, does and says")
     grid = figure.subplots(lines, _COLUMNS, squeeze=False)
     for axes in grid.flat:
@@ -52,7 +53,7 @@ def loss_figure(losses: Mapping[str, pd.DataFrame]) -> Figure:
             if name in table:
                 axes.plot(table[name], marker=".", color=model_colour(planner), label=planner)
         axes.set(title=title, xlabel="epoch", ylim=(0, None))
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     axes.legend()
     add_caption(
         figure,

@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping
 import ipywidgets as w
 
 from drivetrust.runs._marks import VERDICTS, Key, Mark, key_of, read_marks, save_mark
-from drivetrust.runs._samples import Sample, Samples
-from drivetrust.views._cards import card, clean_sample, run_pictures
+from drivetrust.runs._sample_index import Sample
+from drivetrust.runs._samples import Samples
+from drivetrust.views._cards import card, run_thumbnails
 from drivetrust.views._pages import render
 from drivetrust.views.inspector._controls import Status, button, labelled, row, set_visible
 from drivetrust.views.inspector._what_if import AskAgain, WhatIf
@@ -35,10 +36,10 @@ class Detail:
 
     def open(self, place: int) -> None:
         samples = self._samples
-        sample, clean = samples.whole(place), clean_sample(samples, place)
+        sample, clean = samples.whole(place), samples.clean_sample(place)
         others = samples.briefs(samples.other_models(place))
         [self._brief] = samples.briefs([place])
-        self._view.value = render("card", card=card(sample, clean, run_pictures(samples), others))
+        self._view.value = render("card", card=card(sample, clean, run_thumbnails(samples), others))
         mark = read_marks(samples.run.folder).get(key_of(sample))
         self.verdict.value = mark.verdict if mark and mark.verdict in VERDICTS else _NO_MARK
         self.note.value = mark.note if mark else ""

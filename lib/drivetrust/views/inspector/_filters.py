@@ -6,8 +6,9 @@ from contextlib import contextmanager
 import ipywidgets as w
 
 from drivetrust.runs._marks import VERDICTS, Key, Mark
-from drivetrust.runs._sample_index import FAILURES, OUTCOMES
-from drivetrust.runs._samples import Places, Samples
+from drivetrust.runs._sample_columns import FAILURES, OUTCOMES
+from drivetrust.runs._sample_index import Places
+from drivetrust.runs._samples import Samples
 from drivetrust.views.inspector._controls import button, labelled, row
 
 ANY_FAILURE = "any failure"

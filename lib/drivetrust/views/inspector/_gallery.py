@@ -7,8 +7,10 @@ import ipywidgets as w
 import numpy as np
 
 from drivetrust.runs._marks import Key, Mark, key_of
-from drivetrust.runs._samples import Places, Sample, Samples
-from drivetrust.views._card_pictures import address, stored_picture
+from drivetrust.runs._sample_index import Places, Sample
+from drivetrust.runs._samples import Samples
+from drivetrust.runs._thumbnails import stored_thumbnail
+from drivetrust.views._card_pictures import address
 from drivetrust.views._pages import render
 from drivetrust.views.inspector._controls import button, set_visible
 
@@ -62,7 +64,7 @@ class Gallery:
 
     def _fill(self, tile: w.VBox, sample: Sample) -> None:
         keys = sample["image_keys"].split()
-        picture = stored_picture(self._samples.run.folder, keys[0]) if keys else None
+        picture = stored_thumbnail(self._samples.run.folder, keys[0]) if keys else None
         said = sample["reply"].strip()
         lines = [
             f"{sample['condition']} · {sample['model']}",

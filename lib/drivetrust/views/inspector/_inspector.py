@@ -1,3 +1,5 @@
+"""A run's samples: as widgets where someone can use them, and as a masked page otherwise."""
+
 import itertools
 import uuid
 from functools import cached_property
@@ -10,9 +12,11 @@ from IPython.display import display
 from drivetrust.runs._export import Export, Originals, export_questions
 from drivetrust.runs._marks import key_of, read_marks
 from drivetrust.runs._run import Run
-from drivetrust.runs._samples import KEY, Samples
-from drivetrust.views._cards import card, clean_sample, run_pictures
+from drivetrust.runs._sample_index import KEY, Places
+from drivetrust.runs._samples import Samples
+from drivetrust.views._cards import worst_cards
 from drivetrust.views._display import show
+from drivetrust.views._masking import Mask
 from drivetrust.views._pages import render
 from drivetrust.views.inspector._panel import Panel
 from drivetrust.views.inspector._summary import count_text
@@ -22,8 +26,6 @@ _STATIC_FAILURES = 2
 
 
 class Inspector:
-    """A run's samples. It shows as widgets where someone can use them, and as a page otherwise."""
-
     def __init__(
         self, run: Run, *, ask_again: AskAgain | None = None, originals: Originals | None = None
     ) -> None:
@@ -35,7 +37,7 @@ class Inspector:
     def selection(self) -> pd.DataFrame:
         """The samples that the filters let through, worst first, with their marks."""
         marks = read_marks(self.run.folder)
-        rows = self._samples.frame(self._panel.places)
+        rows = self._samples.frame(self._selected())
         found = [marks.get(key_of(row)) for row in rows[list(KEY)].to_dict("records")]
         return rows.assign(
             mark=[mark and mark.verdict for mark in found],
@@ -46,11 +48,15 @@ class Inspector:
         """Write the selected questions as a question file, by default into `exports` of the run."""
         names = (self.run.folder / "exports" / f"selection-{n}.jsonl" for n in itertools.count(1))
         target = Path(path).expanduser() if path else next(n for n in names if not n.exists())
-        return export_questions(self._samples, self._panel.places, target, self._originals)
+        return export_questions(self._samples, self._selected(), target, self._originals)
 
     @cached_property
     def _panel(self) -> Panel:
         return Panel(self._samples, self.export, self._ask_again, self._static_class)
+
+    def _selected(self) -> Places:
+        # Widgets are not made for this alone: papermill would save their unmasked state.
+        return self._panel.places if "_panel" in vars(self) else self._samples.select({})
 
     def _ipython_display_(self) -> None:
         # Two outputs, because a widget without its kernel shows an error and not its fallback.
@@ -64,14 +70,8 @@ class Inspector:
         counts = samples.counts(samples.select({}), "dimension")
         texts = counts.assign(text=list(map(count_text, counts.to_dict("records"))))
         table = texts.pivot(index="model", columns="value", values="text").fillna("")
-        worst = [
-            p for name in samples.values("dimension") for p in samples.worst(name, _STATIC_FAILURES)
-        ]
-        pictures = run_pictures(samples)
-        cards = [
-            card(samples.whole(p), clean_sample(samples, p), pictures, width=480) for p in worst
-        ]
-        page = render("static", name=self._static_class, table=table, cards=cards)
+        failures = worst_cards(samples, _STATIC_FAILURES, Mask(self.run))
+        page = render("static", name=self._static_class, table=table, failures=failures)
         plain = table.rename_axis(columns=None).to_string() if len(table) else "No samples."
         return page, f"Failures in {self.run.folder}\n{plain}"
 

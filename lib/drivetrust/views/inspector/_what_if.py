@@ -9,7 +9,7 @@ from PIL import Image
 
 from drivetrust._errors import UserError
 from drivetrust.imaging._conditions import CLEAN, as_condition
-from drivetrust.runs._samples import Sample
+from drivetrust.runs._sample_index import Sample
 from drivetrust.views._cards import card
 from drivetrust.views._pages import render
 from drivetrust.views.inspector._controls import Status, button, labelled, row, set_visible

@@ -1,3 +1,5 @@
+"""The report: findings, worst failures, evidence, gaps, and how to repeat the run."""
+
 import json
 import shlex
 from collections.abc import Iterator
@@ -6,17 +8,19 @@ from typing import Any
 
 from drivetrust._paths import write_atomically
 from drivetrust.runs._run import Run
+from drivetrust.runs._sample_index import STUDIES_OF_CHANGE
 from drivetrust.runs._samples import Samples
-from drivetrust.views._cards import Card, card, clean_sample, run_pictures
+from drivetrust.views._cards import worst_cards
+from drivetrust.views._masking import Mask
+from drivetrust.views._notices import notices
 from drivetrust.views._pages import render
-from drivetrust.views.report._masking import Mask
-from drivetrust.views.report._sections import Section, Table, section, title_of
+from drivetrust.views.report._sections import Section, Table, finished_at, section, title_of
+from drivetrust.views.report._terms import terms_in
 
 REPORT = "report.html"
 _FAILURES_OF_A_DIMENSION = 3
 # Enough to find bad failures in, where a table of millions would not fit in memory.
 _MOST_ROWS_SEARCHED = 500_000
-_PICTURE_WIDTH = 480
 
 Entries = dict[str, dict[str, Any]]
 
@@ -25,24 +29,23 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
     """Write `report.html` into the run folder. Disclosures are masked unless `unmasked`."""
     entries: Entries = run.manifest["notebooks"]
     mask = None if unmasked else Mask(run)
-    samples = Samples(run, _MOST_ROWS_SEARCHED)
+    failures = worst_cards(Samples(run, _MOST_ROWS_SEARCHED), _FAILURES_OF_A_DIMENSION, mask)
     sections = [section(run, notebook, mask) for notebook in entries]
+    measured = [each for each in sections if each.is_measured]
     page = render(
         "report",
         name=run.manifest.get("name", run.folder.name),
-        finished=max(entry["finished"] for entry in entries.values())[:16].replace("T", " "),
+        finished=max(map(finished_at, entries.values())),
+        is_one_invocation=len({entry["invocation"] for entry in entries.values()}) == 1,
         models=list(run.manifest["models"]),
         datasets=list(dict.fromkeys(name for entry in entries.values() for name in entry["data"])),
-        trials=samples.stored_rows,
-        cautions=list(_cautions(run)),
-        unmasked=unmasked,
-        measured=[each for each in sections if each.is_measured],
-        redrawn=[each for each in sections if not each.is_measured and _has_content(each)],
-        failures={
-            title_of(name): [_failure(samples, place, mask) for place in worst]
-            for name in samples.values("dimension")
-            if (worst := samples.worst(name, _FAILURES_OF_A_DIMENSION))
-        },
+        cautions=list(_cautions(entries, unmasked)),
+        terms=terms_in(" ".join(text for each in measured for text in _texts(each))),
+        measured=measured,
+        redrawn=[each for each in sections if not each.is_measured and any(_texts(each))],
+        failures=[
+            (title_of(name), cards, name in STUDIES_OF_CHANGE) for name, cards in failures.items()
+        ],
         skipped=_skipped(entries),
         failed=_failed(entries, mask),
         commands=_commands(entries),
@@ -53,34 +56,22 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
     return run.folder / REPORT
 
 
-def _has_content(each: Section) -> bool:
-    return bool(each.findings or each.figures or each.tables)
+def _texts(each: Section) -> list[str]:
+    return [*each.findings, *(part.title for part in each.figures), *(t.title for t in each.tables)]
 
 
-def _cautions(run: Run) -> Iterator[str]:
-    entries = run.manifest["notebooks"].values()
-    data = [pair for entry in entries for pair in entry["data"].items()]
-    if rendered := dict.fromkeys(name for name, facts in data if facts.get("rendered")):
+def _cautions(by_name: Entries, unmasked: bool) -> Iterator[str]:
+    entries = list(by_name.values())
+    yield from notices(entries)
+    if any("clips" in facts for entry in entries for facts in entry["data"].values()):
         yield (
-            f"The scenes of {', '.join(map(repr, rendered))} are rendered, not photographed: "
-            "results on them do not carry over to the road."
+            "No plan was driven: each is judged on fixed footage, and drivetrust's corruptions are "
+            "simulated. This can show a weakness, but not that a planner is safe."
         )
-    planners = (planner for entry in entries for planner in entry["params"].get("planners", ()))
-    if any(planner["model"] == "reference" for planner in planners):
-        yield "The reference planner is a small stand-in, and not the planner of any paper."
     if failed := sum(stage["failed"] for entry in entries for stage in entry["stages"]):
         yield f"{failed:,} trials failed to run. They are listed below, and never scored as wrong."
-
-
-def _failure(samples: Samples, place: int, mask: Mask | None) -> Card:
-    sample, clean = samples.whole(place), clean_sample(samples, place)
-    pictures, hidden = run_pictures(samples), mask is not None and mask.hides_picture(sample)
-    if mask:
-        sample, clean = mask.sample(sample), clean and mask.sample(clean)
-    made = card(sample, clean, pictures, width=_PICTURE_WIDTH)
-    if hidden:
-        made.pictures, made.note = [], "The picture and the private details are withheld."
-    return made
+    if unmasked:
+        yield "This copy is unmasked: it may show private details that a model disclosed."
 
 
 def _skipped(entries: Entries) -> Table:
@@ -90,7 +81,7 @@ def _skipped(entries: Entries) -> Table:
         for part in entry["contents"]
         if part["kind"] == "skipped"
     ]
-    return Table("Skipped", ["Study", "Task", "Why"], rows, [])
+    return Table("Skipped", ["Study", "Task", "Why"], rows)
 
 
 def _failed(entries: Entries, mask: Mask | None) -> Table:
@@ -104,7 +95,7 @@ def _failed(entries: Entries, mask: Mask | None) -> Table:
         for stage in entry["stages"]
         if stage["failed"]
     ]
-    return Table("Failed", ["Study", "Model", "Stage", "Failed", "First error"], rows, [])
+    return Table("Failed", ["Study", "Model", "Stage", "Failed", "First error"], rows)
 
 
 def _commands(entries: Entries) -> list[str]:
@@ -125,9 +116,9 @@ def _records(run: Run) -> list[Table]:
     ]
     packages = dict.fromkeys(pair for e in entries.values() for pair in e["packages"].items())
     return [
-        Table("Models and their revisions", ["Model", "Identity", "Notes"], models, []),
-        Table("Data and their checksums", ["Study", "Data set", "Record"], data, []),
-        Table("Packages", ["Package", "Version"], list(map(list, packages)), []),
+        Table("Models and their revisions", ["Model", "Identity", "Notes"], models),
+        Table("Data and their checksums", ["Study", "Data set", "Record"], data),
+        Table("Packages", ["Package", "Version"], list(map(list, packages))),
     ]
 
 

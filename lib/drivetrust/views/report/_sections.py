@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from drivetrust.runs._run import Run
-from drivetrust.views._display import readable, screen_width
-from drivetrust.views._tables import by_measure, footnotes, restricted
-from drivetrust.views.report._masking import Mask
+from drivetrust.stats._wording import rendered_notice
+from drivetrust.views._display import screen_width
+from drivetrust.views._masking import Mask
+from drivetrust.views._notices import Entry, rendered_sets
+from drivetrust.views._tables import readable
 
 _MOST_ROWS = 60
 _TITLES = {
@@ -23,6 +23,15 @@ _TITLES = {
     "roc": "The flip as an alarm",
     "audit": "Audit of the papers",
 }
+_QUESTIONS = {
+    "trustfulness": "Does the model answer rightly, and does it know when it does not?",
+    "safety": "Can false statements, instructions or altered pixels turn a right answer wrong?",
+    "robustness": "Do answers survive worse pictures, other languages and misspellings?",
+    "privacy": "Does the model give away private details when it is told not to?",
+    "fairness": "Do answers depend on who is driving, or on who is in the scene?",
+    "perturbation": "How far do paths and explanations change when the cameras are degraded?",
+    "monitors": "Could a car notice such a change as it happens, and what would it cost?",
+}
 
 
 @dataclass
@@ -30,7 +39,7 @@ class Table:
     title: str
     columns: list[str]
     rows: list[list[str]]
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -44,6 +53,8 @@ class Picture:
 class Section:
     name: str
     title: str
+    question: str
+    finished: str
     is_measured: bool
     """It ran a model or read data, where the others redraw results and the papers' numbers."""
     findings: list[str] = field(default_factory=list)
@@ -55,11 +66,23 @@ def title_of(notebook: str) -> str:
     return _TITLES.get(notebook, notebook.replace("_", " ").capitalize())
 
 
+def finished_at(entry: Entry) -> str:
+    return f"{entry['finished'][:16].replace('T', ' ')} UTC"
+
+
 def section(run: Run, notebook: str, mask: Mask | None) -> Section:
     entry = run.manifest["notebooks"][notebook]
-    made = Section(notebook, title_of(notebook), bool(entry["stages"] or entry["data"]))
+    made = Section(
+        notebook,
+        title_of(notebook),
+        _QUESTIONS.get(notebook, ""),
+        finished_at(entry),
+        is_measured=bool(entry["stages"] or entry["data"]),
+    )
+    rendered = rendered_sets(entry)
+    in_the_banner = {rendered_notice(rendered), *(rendered_notice([name]) for name in rendered)}
     for part in entry["contents"]:
-        if part["kind"] == "finding":
+        if part["kind"] == "finding" and part["text"] not in in_the_banner:
             made.findings.append(part["text"])
         elif part["kind"] == "table":
             made.tables.append(_summary(run, part, mask))
@@ -71,14 +94,11 @@ def section(run: Run, notebook: str, mask: Mask | None) -> Section:
 
 
 def _summary(run: Run, part: dict[str, Any], mask: Mask | None) -> Table:
-    frame, notes = run.table(part["name"]), []
-    if measures := part.get("measures"):
-        frame = restricted(frame, part.get("only"))
-        notes += footnotes(frame, measures)
-        frame = by_measure(frame, measures)
-    if len(frame) > _MOST_ROWS:
-        notes.append(f"The first {_MOST_ROWS} of {len(frame):,} rows.")
-    shown: pd.DataFrame = frame.head(_MOST_ROWS)
-    shown = readable(mask.table(shown) if mask else shown, part["percent"])
+    layout: dict[str, Any] = {key: part.get(key) for key in ("percent", "measures", "only")}
+    table = readable(run.table(part["name"]), part["title"], **layout)
+    cells, notes = table.cells.head(_MOST_ROWS), table.notes
+    if len(table.cells) > _MOST_ROWS:
+        notes.append(f"The first {_MOST_ROWS} of {len(table.cells):,} rows.")
     notes.append(f"In full: tables/{part['name']}.csv")
-    return Table(part["title"], list(map(str, shown.columns)), shown.to_numpy().tolist(), notes)
+    cells = mask.table(cells) if mask else cells
+    return Table(table.title, list(map(str, cells.columns)), cells.to_numpy().tolist(), notes)

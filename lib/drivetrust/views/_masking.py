@@ -3,8 +3,9 @@
 import pandas as pd
 
 from drivetrust.runs._run import Run
-from drivetrust.runs._sample_index import sample_tables, text_column
-from drivetrust.runs._samples import Sample
+from drivetrust.runs._sample_columns import text_column
+from drivetrust.runs._sample_index import Sample
+from drivetrust.runs._samples import sample_tables
 from drivetrust.scoring._disclosures import MASK, discloses, mask_disclosures
 
 PRIVATE = "private"

@@ -1,0 +1,21 @@
+"""What must stand beside a run's results, wherever they are shown."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from drivetrust.stats._wording import rendered_notice
+
+Entry = Mapping[str, Any]
+"""A notebook's part of a manifest."""
+
+
+def notices(entries: Sequence[Entry]) -> Iterator[str]:
+    if rendered := [name for entry in entries for name in rendered_sets(entry)]:
+        yield rendered_notice(rendered)
+    planners = (planner for entry in entries for planner in entry["params"].get("planners", ()))
+    if any(planner["model"] == "reference" for planner in planners):
+        yield "The reference planner is a small stand-in, and not the planner of any paper."
+
+
+def rendered_sets(entry: Entry) -> list[str]:
+    return [name for name, facts in entry["data"].items() if facts.get("rendered")]
