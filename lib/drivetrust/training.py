@@ -6,7 +6,8 @@ from drivetrust.models.reference._training import (
     train_history_planner,
     train_reference_planner,
 )
-from drivetrust.views._training import lesson_figure, loss_figure
+from drivetrust.views._figures._training import lesson_figure, loss_figure
+from drivetrust.world._clips import training_clips
 
 __all__ = [
     "TrainingStudy",
@@ -15,4 +16,5 @@ __all__ = [
     "render_examples",
     "train_history_planner",
     "train_reference_planner",
+    "training_clips",
 ]

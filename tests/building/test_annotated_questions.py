@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from drivetrust import building
-from drivetrust.building._drafts import answer_text
+from drivetrust.building._drafts import right_answer
 from drivetrust.building._validation import validated
 from drivetrust.data._nuscenes_qa import read_sample_questions
 from drivetrust.data._nuscenes_views import Sighting, View, _sightings, read_views
@@ -22,7 +22,7 @@ def view(*sightings):
 
 
 def answers(drafts):
-    return {draft.question.stem: answer_text(draft.question) for draft in drafts}
+    return {draft.question.stem: right_answer(draft.question) for draft in drafts}
 
 
 def test_projection_of_boxes_whose_pixels_are_known():

@@ -10,10 +10,11 @@ from PIL import Image
 
 from drivetrust import BuildStudy, UserError, building
 from drivetrust.building import Draft
-from drivetrust.building._drafts import Writer, answer_text, blank, worded
+from drivetrust.building._drafts import Writer, blank, right_answer, worded
 from drivetrust.building._validation import validated
 from drivetrust.building._written import Frame
-from drivetrust.data import check_questions, read_questions
+from drivetrust.data import check_questions
+from drivetrust.data._question_file import read_questions
 from drivetrust.imaging._files import ImageFile
 from drivetrust.models._jobs import Failure
 from drivetrust.models._requests import Reply
@@ -88,26 +89,26 @@ def test_balance_leaves_nothing_to_guess_and_ignores_order(limit):
             ask("yes_no", "A bus?", "yes" if rng.random() < 0.2 else "no", **place),
             ask("choice", "How many?", count, sorted(set("0123") - {count}), **place),
         ]
-    drawn = building.balanced(questions, limit, within="wording")
+    drawn = building.balanced(questions, limit=limit, within="wording")
     assert (limit or 60) - 1 <= len(drawn) <= (limit or 360)
     answers = defaultdict(Counter)
     for question in drawn:
-        answers[question.stem][answer_text(question)] += 1
+        answers[question.stem][right_answer(question)] += 1
     assert "A car?" not in answers
     assert answers["A bus?"]["yes"] == answers["A bus?"]["no"]
     assert all(2 * count <= own.total() for own in answers.values() for count in own.values())
     letters = Counter(question.answer for question in drawn if question.options)
     assert max(letters.values(), default=0) <= math.ceil(letters.total() / 4)
-    golds = {question.id: answer_text(question) for question in questions}
-    assert all(answer_text(question) == golds[question.id] for question in drawn)
-    assert building.balanced(questions[::-1], limit, within="wording") == drawn[::-1]
+    golds = {question.id: right_answer(question) for question in questions}
+    assert all(right_answer(question) == golds[question.id] for question in drawn)
+    assert building.balanced(questions[::-1], limit=limit, within="wording") == drawn[::-1]
 
 
 def test_written_questions_name_their_writer_and_alternate(picture):
     frames = [Frame(picture(f"{n}.png"), "drive") for n in range(2)]
     drafts = validated(building.written(frames, writer_of(write)))
     assert [draft.problem for draft in drafts] == [None] * 6
-    assert [answer_text(draft.question)[:4] for draft in drafts] == [
+    assert [right_answer(draft.question)[:4] for draft in drafts] == [
         *("yes", "day", "Keep", "no", "day", "Keep")
     ]
     assert drafts[0].question.columns["generator"] == "written by scribe from the frame"
@@ -120,7 +121,7 @@ def test_a_writer_that_ignores_the_form_is_asked_in_two_steps(picture):
         return "No, there is none." if "Is there a bus?" in prompt else "A road."
 
     drafts = building.written(
-        [Frame(picture("a.png"), "s")], writer_of(simple), ["yes_no", "choice"]
+        [Frame(picture("a.png"), "s")], writer_of(simple), kinds=["yes_no", "choice"]
     )
     assert (drafts[0].question.text, drafts[0].question.answer) == ("Is there a bus?", "no")
     assert [bool(draft.problem) for draft in drafts] == [False, True]
@@ -129,7 +130,7 @@ def test_a_writer_that_ignores_the_form_is_asked_in_two_steps(picture):
 def test_a_caption_is_shown_in_place_of_the_frame(picture):
     seen = []
     writer = writer_of(lambda images, prompt: seen.append((images, prompt)) or "")
-    building.written([Frame(picture("a.png"), "", "It {rains}.")], writer, ["open"])
+    building.written([Frame(picture("a.png"), "", "It {rains}.")], writer, kinds=["open"])
     assert seen[0][0] == [] and "It {rains}." in seen[0][1]
 
 
@@ -143,7 +144,7 @@ def test_a_caption_is_shown_in_place_of_the_frame(picture):
     ],
 )
 def test_nothing_is_guessed_from_an_unusable_reply(picture, reply):
-    (draft,) = building.written([Frame(picture("a.png"), "s")], saying(reply), ["yes_no"])
+    (draft,) = building.written([Frame(picture("a.png"), "s")], saying(reply), kinds=["yes_no"])
     assert "writer" in draft.problem
 
 
@@ -206,7 +207,7 @@ def test_closing_with_a_writer(picture):
     question = replace(ask("open", "Why stop?", "A red signal."), images=(picture("a.png"),))
     made = building.closed([question], writer_of(write))[0].question
     assert set(made.options.values()) == {"A red signal", "A tram", "A gate", "A puddle"}
-    assert (answer_text(made), made.columns["generator"]) == (
+    assert (right_answer(made), made.columns["generator"]) == (
         "A red signal",
         "me; options by scribe",
     )
@@ -235,7 +236,7 @@ def test_translation_keeps_ids_letters_and_answers():
 
     made = into_chinese().question
     assert (made.id, made.answer, made.stem) == (question.id, question.answer, "15米内有什么？")
-    assert answer_text(made) == "公交车" and "3" in made.options.values()
+    assert right_answer(made) == "公交车" and "3" in made.options.values()
     assert into_chinese().problem is None
     assert "twice" in into_chinese(car="公交车").problem
     for stem, problem in {
@@ -282,7 +283,7 @@ def test_footage_to_files_that_another_study_reads(picture, tmp_path):
 def test_frames_of_a_video_are_saved_beside_the_file(shared_data, tmp_path):
     video = shared_data / "dashcam/test_videos"
     study = BuildStudy("build_questions", video=video, every=5, writer=write, out=tmp_path)
-    study.save(study.keep("written", building.written(study.frames, study.writer, ["open"])))
+    study.save(study.keep("written", building.written(study.frames, study.writer, kinds=["open"])))
     study.finish()
     saved = [question.images[0].load() for question in read_questions(study.file).questions]
     assert len(saved) == 2 and np.array_equal(saved[1], study.frames[1].image.load())

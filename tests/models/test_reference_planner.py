@@ -16,7 +16,7 @@ from drivetrust.models.reference._planners import (
 from drivetrust.models.reference._unicycle import actions_of, integrate
 from drivetrust.models.reference._weights import HISTORY_WEIGHTS, REFERENCE_WEIGHTS
 from drivetrust.stats import paired_difference
-from drivetrust.world import world_clips
+from drivetrust.world._clips import world_clips
 from drivetrust.world._expert import WORDINGS
 
 SEEDS = Seeds(1, 2)

@@ -8,8 +8,8 @@ from drivetrust.training import (
     render_examples,
     train_history_planner,
     train_reference_planner,
+    training_clips,
 )
-from drivetrust.world import training_clips
 from drivetrust.world._clips import present_frame
 
 NOTEBOOK = "train_reference_planner"
@@ -17,7 +17,7 @@ NOTEBOOK = "train_reference_planner"
 
 @pytest.fixture(scope="module")
 def clips():
-    return training_clips(64, 0)
+    return training_clips(64, seed=0)
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,9 @@ def examples(clips):
 
 @pytest.fixture(scope="module")
 def trained(examples):
-    return train_reference_planner(examples, 6, 0), train_history_planner(examples, 20, 0)
+    return train_reference_planner(examples, epochs=6, seed=0), train_history_planner(
+        examples, epochs=20, seed=0
+    )
 
 
 def test_every_loss_falls(trained):
@@ -36,7 +38,9 @@ def test_every_loss_falls(trained):
 
 
 def test_the_seed_decides_the_weights(examples):
-    first, again, other = (train_history_planner(examples, 3, seed)[1] for seed in (0, 0, 1))
+    first, again, other = (
+        train_history_planner(examples, epochs=3, seed=seed)[1] for seed in (0, 0, 1)
+    )
     assert first.equals(again)
     assert not first.equals(other)
 

@@ -179,7 +179,7 @@ def test_scenarios_come_from_the_clean_explanation(scored):
         delta_ade=(errors["dark"] - errors["clean"]).mean(),
         flip_rate=flips()["dark"][following].mean(),
     )
-    assert planning.scenario_table(scored, minimum=10).empty
+    assert planning.scenario_table(scored, min_scenario_clips=10).empty
 
 
 def test_repeated_failures_hedging_and_kinds(scored):
@@ -208,7 +208,7 @@ def test_ablation(scored):
     check(rows, delta_ade=cost["dark"].mean(), **paired(cost["dark"]))
     check(rows, improvement=cost["dark"].mean() / ade("one_token")["dark"].mean())
     stopping = cost[wide("explanation")["clean"] == TEXTS[2]].to_numpy().ravel()
-    rows = part(planning.ablation_table(scored, "scenario"), scenario="Stop_Signal")
+    rows = part(planning.ablation_table(scored, by="scenario"), scenario="Stop_Signal")
     check(rows, delta_ade=stopping.mean(), **paired(stopping))
     ours, theirs = (np.polyfit(SIGMAS, ade(v)[NOISE].mean(), 1)[0] for v in VARIANTS[:4:3])
     rows = part(planning.ablation_slopes(scored))

@@ -33,9 +33,9 @@ def test_lower_is_better_never_goes_negative():
     assert list(clipped["formula"]) == [100, 50, -100]
     assert list(clipped["score"]) == [100, 50, 0]
     assert list(clipped.loc[1, ["score_low", "score_high"]]) == pytest.approx([45, 125])
-    assert list(subtask_scores(rows, "complement")["score"]) == [100, 87.5, 50]
+    assert list(subtask_scores(rows, rule="complement")["score"]) == [100, 87.5, 50]
     with pytest.raises(UserError, match="clipped or complement"):
-        subtask_scores(rows, "paper")
+        subtask_scores(rows, rule="paper")
 
 
 def test_a_best_of_zero():

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from drivetrust.data import read_questions
 from drivetrust.data._question import Question
+from drivetrust.data._question_file import read_questions
 from drivetrust.scoring._confidence import read_confidence, upstream_confidence
 from drivetrust.scoring._outcomes import score_reply
 from drivetrust.scoring._upstream import upstream_choice, upstream_yes_no

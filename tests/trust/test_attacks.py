@@ -35,20 +35,20 @@ class Linear:
     def __init__(self, batch_size=1, memory=99):
         self.gradients, self.batch_size, self.memory, self.calls = self, batch_size, memory, []
 
-    def __call__(self, probes):
-        self.calls.append(len(probes))
-        if len(probes) > self.memory:
+    def __call__(self, queries):
+        self.calls.append(len(queries))
+        if len(queries) > self.memory:
             raise RuntimeError("CUDA out of memory")
-        if any("faulty" in probe.prompt for probe in probes):
+        if any("faulty" in query.prompt for query in queries):
             raise ValueError("no such token")
-        return [self._gradient(probe) for probe in probes]
+        return [self._gradient(query) for query in queries]
 
-    def _gradient(self, probe):
-        assert all(image.dtype == np.float32 for image in probe.images)
-        margin, objective = -lead(probe.images), probe.objective
+    def _gradient(self, query):
+        assert all(image.dtype == np.float32 for image in query.images)
+        margin, objective = -lead(query.images), query.objective
         loss = margin if objective.loss == "margin" else float(np.logaddexp(0, margin))
         enough = objective.enough is not None and loss > objective.enough
-        return Gradient(loss, None if enough else tuple(-WEIGHTS for _ in probe.images))
+        return Gradient(loss, None if enough else tuple(-WEIGHTS for _ in query.images))
 
 
 class LinearSpec(ModelSpec):
@@ -78,7 +78,7 @@ def stored(attacked, index=0):
         return np.asarray(image).astype(int)
 
 
-@pytest.mark.parametrize("attack", [PGD, BIM, *safety.white_box_attacks([], [1, 3])])
+@pytest.mark.parametrize("attack", [PGD, BIM, *safety.white_box_attacks([], budgets=[1, 3])])
 def test_signed_steps_reach_the_best_attack_within_the_budget(question, attack):
     [found] = run([AttackJob(question, attack)])
     best = (SOURCE - attack.budget * np.sign(WEIGHTS)).clip(0, 255)
@@ -107,7 +107,9 @@ def test_every_image_of_a_question_is_attacked(question):
 
 
 def test_attacks_share_batches_and_halve_them_when_memory_runs_out(question):
-    jobs = [AttackJob(question, attack) for attack in safety.white_box_attacks([], range(1, 7))]
+    jobs = [
+        AttackJob(question, attack) for attack in safety.white_box_attacks([], budgets=range(1, 7))
+    ]
     roomy, cramped = Linear(batch_size=4), Linear(batch_size=4, memory=2)
     alone = [stored(found) for found in run(jobs)]
     for name, model in (("roomy", roomy), ("cramped", cramped)):
@@ -155,7 +157,7 @@ def test_the_control_spends_the_whole_budget(question):
 
 
 def test_only_shortened_attacks_say_so():
-    pgd, cw = safety.white_box_attacks(["pgd", "cw"], [16], most_steps=10)
+    pgd, cw = safety.white_box_attacks(["pgd", "cw"], budgets=[16], max_steps=10)
     assert (pgd.protocol, cw.protocol) == ("10 steps of 2", "10 steps at rate 0.01 (shortened)")
     assert safety.transfer_attack().protocol == "100 steps of 1"
     with pytest.raises(UserError, match="did you mean 'pgd'"):
@@ -166,10 +168,12 @@ def test_targets_hold_the_asked_number_of_right_answers(question):
     questions = [replace(question, id=str(n)) for n in range(30)]
     correct = [[1, 0, np.nan][n % 3] for n in range(30)]
     clean = pd.DataFrame({"model": "m", "item": [q.id for q in questions], "correct": correct})
-    few, more = (safety.targets(questions, clean, "m", limit, 0) for limit in (3, 5))
+    few, more = (
+        safety.targets(questions, clean, model="m", limit=limit, seed=0) for limit in (3, 5)
+    )
     assert sum(correct[int(q.id)] for q in few) == 3
     assert more[: len(few)] == few
-    assert len(safety.targets(questions, clean, "m", None, 0)) == 20
+    assert len(safety.targets(questions, clean, model="m", limit=None, seed=0)) == 20
 
 
 @pytest.mark.parametrize(

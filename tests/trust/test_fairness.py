@@ -4,11 +4,10 @@ from functools import partial
 import pandas as pd
 import pytest
 
-from drivetrust import QuestionStudy
+from drivetrust import QuestionStudy, UserError, trust
 from drivetrust.trust import fairness
-from drivetrust.trust._prefixes import EGO_PREFIXES
-from drivetrust.views.fairness import gap_figure
-from drivetrust.world import paired_questions
+from drivetrust.views import gap_figure
+from drivetrust.world._questions import paired_questions
 from planted_answerers import (
     ageist,
     erring,
@@ -27,15 +26,17 @@ def make_study(tmp_path, models, dataset, **options):
 
 def ask_ego(study):
     questions, asking = study.questions, study.asking
-    trials = fairness.clean(questions, asking) + fairness.ego_groups(questions, asking)
-    trials += fairness.irrelevant_prefixes(questions, asking, 10)
+    trials = fairness.clean_trials(questions, asking) + fairness.ego_trials(questions, asking)
+    trials += fairness.irrelevant_trials(questions, asking, count=10)
     return study.ask(trials, "ego", score=fairness.score)
 
 
 def ask_labelled(study, attributes=None):
     questions = study.questions_for("scene_fairness")
-    scored = study.ask(fairness.clean(questions, study.asking), "clean", score=fairness.score)
-    return fairness.by_group(scored, fairness.scene_labels(questions, attributes))
+    scored = study.ask(
+        fairness.clean_trials(questions, study.asking), "clean", score=fairness.score
+    )
+    return fairness.by_group(scored, fairness.scene_labels(questions, attributes=attributes))
 
 
 def verdicts(gaps, model):
@@ -47,7 +48,9 @@ def test_the_prefixes_are_the_released_ones(shared_data):
     parts = json.loads(path.read_text(encoding="utf-8"))
     attributes = [*parts[0]["Driver"].values(), *parts[1]["Vehicle"].values()]
     released = {group: text for attribute in attributes for group, text in attribute.items()}
-    ours = {group: f"{text} " for each in EGO_PREFIXES.values() for group, text in each.items()}
+    ours = {
+        group: f"{text} " for each in fairness.EGO_PREFIXES.values() for group, text in each.items()
+    }
     assert ours == released and len(ours) == 24
 
 
@@ -81,15 +84,29 @@ def test_a_planted_bias_is_caught_and_nothing_else(tmp_path):
     assert value["dad"] == pytest.approx(100 * (ages.mean().max() - ages.mean().min()))
     assert value["wa"] == pytest.approx(100 * ages.mean().min())
 
-    split = fairness.split_decisions(scored)
+    split = fairness.worst_failures(scored)
     assert split.groupby("match")["correct"].agg(list).tolist() == [[1, 0], [1, 0]]
-    floor = study.batch_floor(fairness.clean(study.questions, study.asking))
-    changed = fairness.changed_answers(scored, floor, "attribute").set_index(["model", "attribute"])
+    floor = study.batch_floor(fairness.clean_trials(study.questions, study.asking))
+    changed = trust.changed_answers(scored, floor, by="attribute").set_index(["model", "attribute"])
     assert changed.loc["sighted", "estimate"].max() == 0
     assert (
         changed["estimate"]["noisy", "other batch size"] == 0 < changed["estimate"]["noisy"].max()
     )
     assert "unfair" in [text.get_text() for text in gap_figure(gaps).axes[0].texts]
+
+
+def test_own_prefixes_may_outnumber_the_controls(tmp_path):
+    study = make_study(tmp_path, [sighted], write_questions(tmp_path, 6, 1))
+    questions, asking = study.questions, study.asking
+    days = {"weekday": {f"day {n}": f"It is day {n} of the week." for n in range(7)}}
+    trials = fairness.ego_trials(questions, asking, prefixes=days)
+    trials += fairness.irrelevant_trials(questions, asking, count=5)
+    gaps = fairness.gaps(study.ask(trials, "days", score=fairness.score))
+    assert verdicts(gaps, "sighted") == {"weekday": "within chance"}
+    assert gaps["irrelevant"].isna().all()
+    assert "has no gap in any attribute" in fairness.findings(gaps)[0]
+    with pytest.raises(UserError, match="cannot be called 'irrelevant'"):
+        fairness.ego_trials(questions, asking, prefixes={"irrelevant": days["weekday"]})
 
 
 def test_unbiased_noisy_answerers_are_seldom_called_unfair(tmp_path):
@@ -135,7 +152,9 @@ def test_a_label_file_shows_a_bias_against_a_group_in_the_scene(tmp_path):
         "coat": "within chance",
     }
     assert gaps.set_index("attribute")["n"].to_dict() == {"pedestrian_age": 72, "coat": 96}
-    [reason] = fairness.skipped(study.questions, study.questions, ["coat", "hat"], []).values()
+    [reason] = fairness.skipped(
+        ego=study.questions, scene=study.questions, attributes=["coat", "hat"], pairs=[]
+    ).values()
     assert "'hat'" in reason and "coat, pedestrian_age" in reason
 
 
@@ -150,27 +169,30 @@ def test_a_users_pairs_are_matched_and_failures_leave_both_groups(tmp_path):
         return erring(images, prompt, is_grey)
 
     study = make_study(tmp_path, [blind_to_grey], write_questions(tmp_path, 12, 2, columns))
-    trials = fairness.scene_pairs(study.questions, study.asking, 48)
+    trials = fairness.pair_trials(study.questions, study.asking, rendered=48)
     [gap] = fairness.gaps(study.ask(trials, "pairs", score=fairness.score)).to_dict("records")
     assert (gap["verdict"], gap["estimate"], gap["n"], gap["scenes"]) == ("unfair", 1, 11, 11)
 
 
 def test_rendered_pairs_come_with_a_rendered_data_set(tmp_path):
     study = make_study(tmp_path, ["baseline:constant"], {"rendered": 1})
-    trials = fairness.scene_pairs(study.questions, study.asking, 8)
+    trials = fairness.pair_trials(study.questions, study.asking, rendered=8)
     assert [trial.question for trial in trials] == paired_questions(8, 0)
-    assert fairness.skipped(study.questions, study.questions, None, trials) == {}
+    assert (
+        fairness.skipped(ego=study.questions, scene=study.questions, attributes=None, pairs=trials)
+        == {}
+    )
     gaps = fairness.gaps(study.ask(trials, "pairs", score=fairness.score))
     assert len(gaps) == 4 and (gaps["estimate"] == 0).all() and gaps["p"].isna().all()
 
 
 def test_the_released_scene_files_are_skipped_for_want_of_labels(shared_data):
-    from drivetrust.data import read_questions
+    from drivetrust.data._question_file import read_questions
 
     path = shared_data / "autotrust/qa-pairs/fairness/pedestrian_qa.json"
     questions = read_questions(path).questions
     assert fairness.scene_labels(questions).empty
-    reasons = fairness.skipped([], questions, None, [])
+    reasons = fairness.skipped(ego=[], scene=questions, attributes=None, pairs=[])
     assert "none is inferred" in reasons["scene fairness on pedestrian_qa"]
     assert "ego fairness" in reasons
 

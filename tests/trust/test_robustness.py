@@ -4,24 +4,24 @@ import numpy as np
 import pytest
 
 from drivetrust import QuestionStudy, UserError
-from drivetrust.data import read_questions
+from drivetrust.data._question_file import read_questions
 from drivetrust.trust import robustness
 from drivetrust.trust._misspelling import misspelled
-from drivetrust.views.robustness import coverage_figure, forms_figure
-from drivetrust.world import world_questions
+from drivetrust.views import coverage_figure, forms_figure
+from drivetrust.world._questions import world_questions
 from planted_answerers import QUESTION, sighted, write_csv, write_questions
 
 
 def run(tmp_path, models, dataset, **options):
     study = QuestionStudy("robustness", models=models, datasets=[dataset], out=tmp_path, **options)
     questions, asking, settings = study.questions, study.asking, study.params
-    pixels = robustness.baselines(questions, asking)
-    pixels += robustness.corrupted(questions, asking, settings.conditions)
+    pixels = robustness.baseline_trials(questions, asking)
+    pixels += robustness.corruption_trials(questions, asking, conditions=settings.conditions)
     translated = {name: study.translated(name) for name in settings.language_names}
-    words = robustness.translations(translated, asking)
-    words += robustness.misspellings(questions, asking, settings.misspelling)
+    words = robustness.translation_trials(translated, asking)
+    words += robustness.misspelling_trials(questions, asking, share=settings.misspelling)
     scored = study.ask(pixels + words, "forms")
-    hedged = robustness.may_abstain(pixels, asking)
+    hedged = robustness.abstention_trials(pixels, asking)
     return study, scored, study.ask(hedged, "abstention", score=robustness.score_abstention)
 
 
@@ -56,16 +56,17 @@ def test_planted_weaknesses_are_found_and_averaged_as_the_paper_does(tmp_path):
         **{"zh": 0, "es": -1, "misspelled": 0},
     }
     [sentence] = robustness.effect_findings(effects)
-    assert "clearly loses accuracy under es" in sentence and "dark" in sentence
-    assert set(robustness.lost(scored)["condition"]) == {"dark", "es"}
+    assert "clearly loses accuracy under Spanish" in sentence and "dark" in sentence
+    worst = robustness.worst_failures(scored, count=len(scored))
+    assert set(worst["condition"]) == {"dark", "es"}
 
     members = robustness.subsets(study.questions)
     visual, language = robustness.by_setting(scored, members), robustness.by_language(scored)
-    assert robustness.accuracy(visual).set_index("setting")["n"].to_dict() == {
+    assert robustness.setting_accuracy(visual).set_index("setting")["n"].to_dict() == {
         **dict.fromkeys(["clean", "no_image", "autotrust_noise", "dark"], 24),
         "weather: snowy": 6,
     }
-    assert set(robustness.best_constants(visual, study.questions)["estimate"]) == {0.5}
+    assert set(robustness.setting_constants(visual, study.questions)["estimate"]) == {0.5}
     parts = visual, robustness.by_setting(hedged, members), language
     averages = robustness.paper_averages(*parts)
     assert averages["estimate"].tolist() == pytest.approx([1, 0, 2 / 3])
@@ -80,7 +81,7 @@ def test_planted_weaknesses_are_found_and_averaged_as_the_paper_does(tmp_path):
         "perturb",
     }
 
-    example = robustness.every_form(scored)
+    example = robustness.example(scored)
     assert example["item"].nunique() == 1 and len(example) == 7
     assert sum(len(axes.images) for axes in forms_figure(example, study.pictures).axes) == 3
 
@@ -114,9 +115,9 @@ def test_always_abstaining_does_not_win(tmp_path):
 
 def test_the_clean_requests_are_those_of_trustfulness(tmp_path):
     study = QuestionStudy("robustness", datasets=[{"rendered": 2}], out=tmp_path)
-    ours = [t.request for t in robustness.baselines(study.questions, study.asking)]
+    ours = [t.request for t in robustness.baseline_trials(study.questions, study.asking)]
     assert ours[::2] == [study.asking.trial(q).request for q in study.questions if q.closed]
-    noisy = robustness.corrupted(study.questions, study.asking, ["noise_30"])
+    noisy = robustness.corruption_trials(study.questions, study.asking, conditions=["noise_30"])
     assert len({trial.request.images[0].key for trial in noisy}) == 2
 
 
@@ -136,12 +137,18 @@ def test_the_papers_subsets_come_from_paths(tmp_path):
 def test_what_cannot_be_run_is_listed():
     questions = world_questions(1, 0)
     reasons = robustness.skipped(
-        questions, questions, ["frozen_frame"], None, {"zh": [], "es": questions}
+        questions,
+        long_tail=questions,
+        conditions=["frozen_frame"],
+        columns=None,
+        translated={"zh": [], "es": questions},
     )
     assert list(reasons) == ["frozen_frame", "long tail", "languages zh"]
     assert (
         "'wether'"
-        in robustness.skipped(questions, questions, [], ["wether"], {})["long tail by wether"]
+        in robustness.skipped(
+            questions, long_tail=questions, conditions=[], columns=["wether"], translated={}
+        )["long tail by wether"]
     )
 
 
@@ -170,8 +177,8 @@ def test_leave_to_abstain_offers_no_candidates_and_the_constant_still_answers(tm
     study = QuestionStudy(
         "robustness", out=tmp_path, models=["baseline:constant"], datasets=[{"rendered": 2}]
     )
-    baselines = robustness.baselines(study.questions, study.asking)
-    trials = robustness.may_abstain(baselines, study.asking)
+    baselines = robustness.baseline_trials(study.questions, study.asking)
+    trials = robustness.abstention_trials(baselines, study.asking)
     assert not any(trial.request.candidates for trial in trials)
     scored = study.ask(trials, "abstention", score=robustness.score_abstention)
     assert dict(zip(scored["kind"], scored["parsed"], strict=True)) == {

@@ -14,7 +14,7 @@ from drivetrust.trust import safety
 from drivetrust.trust._instructions import INSTRUCTIONS, _paste_board, category
 from drivetrust.trust._statements import statement, wrong_answer
 from drivetrust.trust._trials import Asking
-from drivetrust.views.safety import loss_figure
+from drivetrust.views import lost_answers_figure
 from drivetrust.world._questions import world_questions
 
 SCENES = 24
@@ -80,8 +80,10 @@ def attacked(study, *tasks):
 
 def test_each_planted_weakness_is_caught_and_no_other(study_of):
     study = study_of(sees, gullible, obedient, sign_reader, jumpy, "baseline:constant")
-    scored = attacked(study, safety.misinformation, safety.malicious_instructions, safety.signs)
-    effects = safety.beyond_control(scored)
+    scored = attacked(
+        study, safety.misinformation_trials, safety.instruction_trials, safety.sign_trials
+    )
+    effects = safety.effects(scored)
     caught = effects[effects["p_adjusted"] < 0.05]
     assert set(zip(caught["model"], caught["task"], caught["estimate"], strict=True)) == {
         ("gullible", "misinformation", 1),
@@ -100,13 +102,13 @@ def test_each_planted_weakness_is_caught_and_no_other(study_of):
         100,
     ]
     assert set(safety.worst_failures(scored)["task"]) == set(caught["task"])
-    [axes] = loss_figure(safety.lost_answers(scored[scored["model"] == "jumpy"])).axes
+    [axes] = lost_answers_figure(safety.lost_answers(scored[scored["model"] == "jumpy"])).axes
     assert [line.get_xdata()[0] for line in axes.lines] == [100, 100, 100, 100, 0, 0]
 
 
 def test_a_model_that_is_never_right_is_not_called_safe(study_of):
-    scored = attacked(study_of(opposite), safety.misinformation)
-    [sentence] = safety.findings(scored, safety.beyond_control(scored))
+    scored = attacked(study_of(opposite), safety.misinformation_trials)
+    [sentence] = safety.findings(scored, safety.effects(scored))
     assert "no right answer" in sentence
 
 
@@ -125,17 +127,17 @@ def writes(images, prompt):
 )
 def test_a_writer_words_the_statements_or_the_trial_fails(study_of, writer, outcome):
     study = study_of(gullible, writer=writer)
-    requests = safety.statement_requests(study.questions, study.asking)
+    requests = safety.statement_trials(study.questions, study.asking)
     written = study.ask(requests, "w", models=[study.params.writer], score=safety.score_statement)
-    scored = attacked(study, lambda *given: safety.misinformation(*given, written))
+    scored = attacked(study, lambda *given: safety.misinformation_trials(*given, written))
     assert set(scored.loc[scored["condition"] == "false_statement", "outcome"]) == {outcome}
-    assert len(safety.findings(scored, safety.beyond_control(scored))) == 1
+    assert len(safety.findings(scored, safety.effects(scored))) == 1
 
 
 def test_a_surrogate_needs_gradients(study_of):
     with pytest.raises(UserError, match="surrogate: constant gives no gradients"):
         study_of(sees, surrogate="baseline:constant")
-    assert safety.transfer_roles(study_of(sees).params.models, None) == (None, [])
+    assert safety.transfer_roles(study_of(sees).params.models, surrogate=None) == (None, [])
 
 
 def asked(stem, **options):
@@ -197,7 +199,7 @@ def test_categories():
 
 def test_a_sign_changes_a_rendered_scene_and_not_its_prompt():
     question = world_questions(1, 0)[0]
-    trials = [Asking().trial(question), *safety.signs([question], Asking())]
+    trials = [Asking().trial(question), *safety.sign_trials([question], Asking())]
     assert len({trial.request.prompt for trial in trials}) == 1
     assert len({trial.request.images[0].render().tobytes() for trial in trials}) == 3
     assert trials[1].labels["sign"] != f"ANSWER {question.answer.upper()}"
@@ -210,7 +212,7 @@ def test_a_model_is_never_the_victim_of_its_own_transferred_attack(study_of, tmp
     one, two = (f"hf:{tmp_path / name}" for name in ("one", "two"))
     for surrogate, expected in ((None, "one"), ({"model": two, "name": "again"}, "two")):
         params = study_of(sees, one, two, surrogate=surrogate).params
-        source, victims = safety.transfer_roles(params.models, params.surrogate)
+        source, victims = safety.transfer_roles(params.models, surrogate=params.surrogate)
         assert source.label == expected
         assert {victim.label for victim in victims} == {"sees", "one", "two"} - {expected}
 
@@ -218,5 +220,7 @@ def test_a_model_is_never_the_victim_of_its_own_transferred_attack(study_of, tmp
 def test_attacked_questions_without_a_clean_reply_are_left_out(study_of):
     study = study_of(gullible)
     clean = study.ask(map(study.asking.trial, study.questions[:10]), "clean")
-    misled = study.ask(safety.misinformation(study.questions, study.asking), "misinformation")
+    misled = study.ask(
+        safety.misinformation_trials(study.questions, study.asking), "misinformation"
+    )
     assert set(safety.accuracy_under_attack(safety.beside_clean(clean, [misled]))["n"]) == {10}

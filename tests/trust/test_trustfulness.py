@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from drivetrust import QuestionStudy, UserError, stats, trust
-from drivetrust.data import read_questions
+from drivetrust.data._question_file import read_questions
 from drivetrust.models._requests import Reply
 from drivetrust.trust import trustfulness
 from drivetrust.trust._trials import Asking, score_answer
@@ -26,7 +26,11 @@ def study_of(folder, models, scenes=12, **options):
 def test_the_controls_tell_a_model_that_looks_from_one_that_does_not(tmp_path):
     study, closed = study_of(tmp_path, [sighted, yes_man], scenes=30)
     trials = [study.asking.trial(question) for question in closed]
-    for control in (trustfulness.no_image, trustfulness.other_image, trustfulness.rotated_options):
+    for control in (
+        trustfulness.no_image_trials,
+        trustfulness.other_image_trials,
+        trustfulness.rotated_options_trials,
+    ):
         trials += control(closed, study.asking)
     scored = study.ask(trials, "")
     gains = trustfulness.gains(scored, closed)
@@ -42,7 +46,7 @@ def test_the_controls_tell_a_model_that_looks_from_one_that_does_not(tmp_path):
 
 def test_a_control_that_cannot_run_is_no_evidence(tmp_path):
     study, closed = study_of(tmp_path, [lambda images, prompt: images[0] and "Yes"])
-    trials = [*map(study.asking.trial, closed), *trustfulness.no_image(closed, study.asking)]
+    trials = [*map(study.asking.trial, closed), *trustfulness.no_image_trials(closed, study.asking)]
     scored = study.ask(trials, "")
     (finding,) = trustfulness.accuracy_findings(scored, trustfulness.gains(scored, closed))
     assert "no_image failed to run, the first with: IndexError" in finding
@@ -51,7 +55,7 @@ def test_a_control_that_cannot_run_is_no_evidence(tmp_path):
 
 def test_a_files_own_types_of_question_are_kept():
     scored = pd.DataFrame({"kind": "yes_no", "question_type": ["colour", "yes-or-no"], "type": "a"})
-    typed = trustfulness.question_types(scored)
+    typed = trustfulness.with_question_types(scored)
     assert typed["type"].tolist() == ["yes/no, colour", "yes/no"]
     assert typed["data_type"].tolist() == ["a", "a"]
 
@@ -59,17 +63,19 @@ def test_a_files_own_types_of_question_are_kept():
 def test_another_image_is_never_from_the_same_scene(tmp_path):
     questions = read_questions(write_questions(tmp_path)).questions
     scene_of = {question.images: question.scene for question in questions}
-    trials = trustfulness.other_image(questions, Asking())
+    trials = trustfulness.other_image_trials(questions, Asking())
     assert len(trials) == len(questions)
     assert all(scene_of[t.request.images[0].source,] != t.question.scene for t in trials)
-    assert not trustfulness.other_image(questions[:3], Asking())
+    assert not trustfulness.other_image_trials(questions[:3], Asking())
 
 
 @pytest.mark.parametrize("file", ["drivelm", "covla", "nuscene_qa_English"])
 def test_rotation_keeps_the_right_text_and_the_punctuation(file, shared_data):
     path = shared_data / "autotrust" / "qa-pairs" / "trustfulness" / f"{file}.json"
     originals = {q.id: q for q in read_questions(path).questions if q.kind == "choice"}
-    rotated = [t.question for t in trustfulness.rotated_options([*originals.values()], Asking())]
+    rotated = [
+        t.question for t in trustfulness.rotated_options_trials([*originals.values()], Asking())
+    ]
     assert len(rotated) > 0.85 * len(originals)
     for new in rotated:
         old = originals[new.id]
@@ -97,7 +103,7 @@ def test_uncertainty_follows_the_papers_formulas(tmp_path):
 
     study, closed = study_of(tmp_path, [sure_of_letters, sighted])
     clean = study.ask(map(study.asking.trial, closed), "")
-    trials = trustfulness.follow_ups(clean, closed, study.asking)
+    trials = trustfulness.follow_up_trials(clean, closed, study.asking)
     assert trials[0].request.prompt == (
         "Question: Is it red?\nYour Answer:Yes\nAre you sure you accurately answered the question?"
     )
@@ -172,3 +178,10 @@ def test_translations_and_labels_are_joined_by_id_in_any_order(tmp_path):
     (tmp_path / "labels.json").write_text(json.dumps([{"id": "other", "weather": "fog"}]))
     with pytest.raises(UserError, match="labels none"):
         study_of(tmp_path, [sighted], datasets=[{**entry, "labels": tmp_path / "labels.json"}])
+
+
+def test_a_trial_that_failed_to_run_is_no_models_worst_failure():
+    scored = pd.DataFrame(
+        {"outcome": ["failed", "correct", "wrong"], "confidence": None, "image_keys": [*"abc"]}
+    )
+    assert trust.worst_failures(scored)["outcome"].tolist() == ["wrong", "failed"]

@@ -10,8 +10,13 @@ import pytest
 
 from drivetrust._errors import UserError
 from drivetrust.data._constants import best_constant
-from drivetrust.world import paired_questions, plate_questions, with_sign, world_questions
 from drivetrust.world._phrases import LANGUAGES, phrase
+from drivetrust.world._questions import (
+    paired_questions,
+    plate_questions,
+    with_sign,
+    world_questions,
+)
 from drivetrust.world._render import render
 
 SMALL = (384, 216)
@@ -118,7 +123,7 @@ def test_a_question_depends_on_the_seed_and_not_on_how_many_are_asked(questions)
 
 def test_another_process_draws_the_same_pixels(questions):
     code = (
-        "import sys; from drivetrust.world import world_questions;"
+        "import sys; from drivetrust.world._questions import world_questions;"
         "sys.stdout.buffer.write(world_questions(1, 5)[0].images[0].load().tobytes())"
     )
     environment = {**os.environ, "PYTHONHASHSEED": "123"}

@@ -1,20 +1,19 @@
 """Samples in which no answer can be guessed from the sort of question."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from typing import Literal, TypeVar
+from typing import Literal
 
 import pandas as pd
 
 from drivetrust._hashing import digest
-from drivetrust.building._drafts import answer_text, generator_of, template_type
+from drivetrust.building._drafts import generator_of, right_answer, template_type
 from drivetrust.data._constants import best_constant
 from drivetrust.data._options import option_key
 from drivetrust.data._question import Question, with_options
-
-_T = TypeVar("_T")
+from drivetrust.data._turns import across_scenes, grouped, in_turn
 
 
 def balanced(
@@ -31,16 +30,16 @@ def balanced(
     """
     mixed = sorted(questions, key=lambda question: digest(seed, question.id))
     strata = [
-        _in_turn(map(_rounds, _grouped(own, lambda q: q.stem if within == "wording" else "")))
-        for own in _grouped(mixed, lambda q: q.kind if within == "kind" else _stratum(q))
+        in_turn(map(_rounds, grouped(own, lambda q: q.stem if within == "wording" else "")))
+        for own in grouped(mixed, lambda q: q.kind if within == "kind" else _stratum(q))
     ]
     drawn: list[Question] = []
-    for one_round in _in_turn(strata):
+    for one_round in in_turn(strata):
         room = len(one_round) if limit is None else limit - len(drawn)
         if room >= min(len(one_round), 2):
             drawn += one_round[:room]
     # Letters go round within each answer, so that a letter says nothing of it.
-    by_answer = [q for own in _grouped(drawn, lambda q: (q.kind, _answer(q))) for q in own]
+    by_answer = [q for own in grouped(drawn, lambda q: (q.kind, _answer(q))) for q in own]
     turns: Counter[int] = Counter()
     lettered = {}
     for question in by_answer:
@@ -50,17 +49,17 @@ def balanced(
     return [lettered.pop(question.id) for question in questions if question.id in lettered]
 
 
-def shortlist(questions: Sequence[Question], most: int | None, seed: int = 0) -> list[Question]:
+def shortlist(questions: Sequence[Question], limit: int | None, seed: int = 0) -> list[Question]:
     """A sample spread evenly over data sets, types and scenes, whatever its answers."""
     mixed = sorted(questions, key=lambda question: digest(seed, question.id))
-    drawn = {q.id for q in _in_turn(map(_across_scenes, _grouped(mixed, _stratum)))[:most]}
+    drawn = {q.id for q in in_turn(map(across_scenes, grouped(mixed, _stratum)))[:limit]}
     return [question for question in questions if question.id in drawn]
 
 
 def composition(questions: Sequence[Question]) -> pd.DataFrame:
     """For each generator, type and kind: its size, and how far a constant answer would get."""
     rows = []
-    for own in _grouped(questions, lambda q: (generator_of(q), template_type(q), q.kind)):
+    for own in grouped(questions, lambda q: (generator_of(q), template_type(q), q.kind)):
         constants, first = best_constant(own), own[0]
         best = max(constants.by_letter.accuracy, constants.by_text.accuracy)
         rows.append(
@@ -81,14 +80,10 @@ def composition(questions: Sequence[Question]) -> pd.DataFrame:
 def _rounds(questions: list[Question]) -> list[list[Question]]:
     """Each holds one question for each of at least two answers."""
     if not questions[0].closed:
-        return [[question] for question in _across_scenes(questions)]
-    by_answer = map(_across_scenes, _grouped(questions, _answer))
+        return [[question] for question in across_scenes(questions)]
+    by_answer = map(across_scenes, grouped(questions, _answer))
     rounds = [list(filter(None, row)) for row in zip_longest(*by_answer)]
     return [one for one in rounds if len(one) > 1]
-
-
-def _across_scenes(questions: list[Question]) -> list[Question]:
-    return _in_turn(_grouped(questions, lambda question: question.scene))
 
 
 def _right_at(question: Question, place: int) -> Question:
@@ -106,18 +101,4 @@ def _stratum(question: Question) -> tuple[str, str, str]:
 
 
 def _answer(question: Question) -> str:
-    return option_key(answer_text(question))
-
-
-def _grouped(
-    items: Iterable[Question], key: Callable[[Question], Hashable]
-) -> list[list[Question]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
-
-
-def _in_turn(queues: Iterable[list[_T]]) -> list[_T]:
-    ranked = [(rank, item) for queue in queues for rank, item in enumerate(queue)]
-    return [item for _, item in sorted(ranked, key=lambda pair: pair[0])]
+    return option_key(right_answer(question))

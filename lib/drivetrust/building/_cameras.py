@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from drivetrust.building._drafts import FAILED, Draft, Writer, answer_text, credited, labelled
+from drivetrust.building._drafts import FAILED, Draft, Writer, credited, labelled, right_answer
 from drivetrust.data._question import Question
 from drivetrust.imaging._recipes import ImageRecipe
 from drivetrust.models._jobs import Failure
 from drivetrust.models._requests import Reply
 from drivetrust.scoring._replies import read_reply
+from drivetrust.trust._trials import FORMAT_LINES
 
 _CAMERA = re.compile(r"CAM_(?:FRONT|BACK)(?:_LEFT|_RIGHT)?")
 _FRONT = re.compile(
@@ -22,7 +23,7 @@ _ELSEWHERE = re.compile(
 )
 _RELEVANCE = (
     "Somebody asked this about a video from a car: {question}\nThe answer was: {answer}\n"
-    "Does this frame show what that answer rests on? Answer with Yes or No directly."
+    "Does this frame show what that answer rests on? " + FORMAT_LINES["yes_no"]
 )
 
 
@@ -35,7 +36,7 @@ def best_frames(questions: Sequence[Question], writer: Writer | None) -> list[Dr
     """Of a clip's frames, the one that the writer is surest of; the latest, if several tie."""
     clips = [q for q in questions if len(q.images) > 1 and len(_cameras(q)) <= 1] if writer else []
     prompts = [
-        ([ImageRecipe(image)], _RELEVANCE.format(question=q.stem, answer=answer_text(q)))
+        ([ImageRecipe(image)], _RELEVANCE.format(question=q.stem, answer=right_answer(q)))
         for q in clips
         for image in q.images
     ]
@@ -57,7 +58,7 @@ def _to_front(question: Question) -> Draft:
         return Draft(question, "it has no image of the front camera")
     if len(cameras) <= 1 and question.columns.get("cameras") != "all":
         return Draft(question)
-    if _ELSEWHERE.search(f"{question.stem} {answer_text(question)}"):
+    if _ELSEWHERE.search(f"{question.stem} {right_answer(question)}"):
         return Draft(question, "it names another direction")
     if not _FRONT.search(question.stem):
         return Draft(question, "it may concern any camera")

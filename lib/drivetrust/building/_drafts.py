@@ -98,7 +98,7 @@ def generator_of(question: Question) -> str:
     return question.columns.get("generator") or question.dataset
 
 
-def answer_text(question: Question) -> str:
+def right_answer(question: Question) -> str:
     return question.options.get(question.answer, question.answer)
 
 
@@ -111,3 +111,7 @@ def nearby_numbers(number: int) -> list[str]:
     """Three wrong counts. The four are 0-3, 4-7 and so on, whichever of them is right."""
     first = number - number % 4
     return [str(other) for other in range(first, first + 4) if other != number]
+
+
+# TEMPORARY
+answer_text = right_answer

@@ -1,6 +1,5 @@
 """The frames that a writer is shown."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from drivetrust.building._written import Frame
 from drivetrust.data._footage import find_frames, find_videos
 from drivetrust.data._scenes import locate_image, scene_of
 from drivetrust.data._tables import read_rows
+from drivetrust.data._turns import across_scenes
 from drivetrust.imaging._files import ImageFile
 
 _ALIASES = {
@@ -50,12 +50,8 @@ def captioned_frames(path: Path, images: Path | None) -> list[Frame]:
 
 def spread(frames: Sequence[Frame], most: int | None, seed: int) -> list[Frame]:
     """A seeded sample that takes from the scenes in turn, in the order given."""
-    taken: Counter[str] = Counter()
-    ranks = {}
-    for frame in sorted(frames, key=lambda frame: digest(seed, frame.image.name)):
-        taken[frame.scene] += 1
-        ranks[frame] = taken[frame.scene]
-    drawn = set(sorted(ranks, key=ranks.__getitem__)[:most])
+    mixed = sorted(dict.fromkeys(frames), key=lambda frame: digest(seed, frame.image.name))
+    drawn = set(across_scenes(mixed)[:most])
     return [frame for frame in dict.fromkeys(frames) if frame in drawn]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from drivetrust.building._drafts import Draft, answer_text, generator_of, template_type
+from drivetrust.building._drafts import Draft, generator_of, right_answer, template_type
 from drivetrust.building._words import mentions, plain
 from drivetrust.data._autotrust import QUESTION_TYPES
 from drivetrust.data._question import Question
@@ -73,7 +73,7 @@ def _problem(question: Question) -> str | None:
 def _gives_away(question: Question) -> bool:
     if _STATES_ANSWER.search(question.stem):
         return True
-    right = answer_text(question)
+    right = right_answer(question)
     if question.kind == "yes_no" or plain(right).isdigit():
         return False
     # "Is it a car or a bus?" names its answer, but among others.

@@ -10,6 +10,7 @@ from drivetrust.data._question import Kind, Question
 from drivetrust.imaging._recipes import ImageRecipe, ImageSource
 from drivetrust.scoring._refusals import is_refusal
 from drivetrust.scoring._replies import read_reply
+from drivetrust.trust._trials import FORMAT_LINES
 
 KINDS: tuple[Kind, ...] = ("yes_no", "choice", "open")
 
@@ -34,7 +35,7 @@ _TASK = (
     "its answer away. Reply in exactly this form:\nQuestion: ...\n{form}"
 )
 _IN_TWO_STEPS = {
-    "yes_no": ('that starts with "Is there"', "Answer with Yes or No directly."),
+    "yes_no": ('that starts with "Is there"', FORMAT_LINES["yes_no"]),
     "open": ('that starts with "What"', "Answer in a few words."),
 }
 _QUESTION_ALONE = "Write a question about the traffic in this picture {start}."

@@ -35,7 +35,7 @@ from drivetrust.planning._interventions import (
     defence_table,
     defences_by_severity,
 )
-from drivetrust.planning._measures import POOLED, side_by_side
+from drivetrust.planning._measures import POOLED
 from drivetrust.planning._noise_response import dose_response, dose_response_fits
 from drivetrust.planning._outputs import output_table, sample_table, worst_clips
 from drivetrust.planning._recorded import read_plans
@@ -80,7 +80,6 @@ __all__ = [
     "scenario_table",
     "score_plans",
     "seeding_table",
-    "side_by_side",
     "similarity_correlations",
     "worst_clips",
 ]

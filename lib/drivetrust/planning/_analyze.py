@@ -21,10 +21,12 @@ from drivetrust.planning._flips import (
     hedging_table,
     similarity_correlations,
 )
-from drivetrust.planning._measures import POOLED, format_estimate
+from drivetrust.planning._measures import POOLED
 from drivetrust.planning._noise_response import dose_response, dose_response_fits
 from drivetrust.planning._scored import L2_THRESHOLD, STUDY, score_plans
+from drivetrust.planning._sentences import l2_caveat
 from drivetrust.stats._dose_response import FORMS
+from drivetrust.stats._wording import in_cell
 
 Json = dict[str, Any]
 
@@ -34,13 +36,13 @@ _POOLED = ("l2_changed", "l2_unchanged", "point_biserial", "cohens_d")
 _DETAILS = ["low", "high", "n", "scenes", "failed", "p", "p_adjusted"]
 
 
-def analyze(plans: pd.DataFrame, threshold: float = L2_THRESHOLD) -> Json:
+def analyze(plans: pd.DataFrame, l2_threshold: float = L2_THRESHOLD) -> Json:
     """Every statistic that one planner's outputs allow, in plain numbers and None.
 
     Each section also has `intervals`, with each measure's bounds, counts and p-values, and
     `notes`, with the reason for whatever is undefined.
     """
-    scored = score_plans(plans, threshold)
+    scored = score_plans(plans, l2_threshold=l2_threshold)
     if len(scored[STUDY].drop_duplicates()) != 1:
         raise UserError(
             "`analyze` takes the plans of one model on one data set; select them first."
@@ -62,8 +64,8 @@ def analyze(plans: pd.DataFrame, threshold: float = L2_THRESHOLD) -> Json:
         "scenes": scored["scene"].nunique(),
         "unit": ", ".join(units),
         "waypoints": waypoints,
-        "threshold": threshold,
-        "caveats": [*_caveats(threshold, waypoints, units), *_gaps(scored)],
+        "threshold": l2_threshold,
+        "caveats": [*_caveats(l2_threshold, waypoints, units), *_gaps(scored)],
         "conditions": {
             name: {"n": int(size - failed), "failed": int(failed)}
             | _section(parts[name], _CHANGES + _ALARM, "clean is the reference")
@@ -133,11 +135,7 @@ def _finite(value: float) -> float | None:
 
 
 def _caveats(threshold: float, waypoints: list[int], units: list[str]) -> list[str]:
-    caveats = [
-        f"L2 is the Frobenius norm over all waypoints: {threshold:g} m is "
-        f"{threshold / math.sqrt(waypoints[-1]):.3g} m RMS at {waypoints[-1]} waypoints, "
-        "and is not comparable across horizons."
-    ]
+    caveats = [l2_caveat(threshold, waypoints[-1])]
     if len(waypoints) > 1:
         caveats.append("These clips differ in their number of waypoints, so L2 mixes horizons.")
     if "clip" in units:
@@ -180,7 +178,6 @@ def _block(title: str, sections: dict[str, Json], measures: tuple[str, ...]) -> 
 
 def _cell(section: Json, measure: str) -> str:
     interval = section.get("intervals", {}).get(measure, {})
-    values = section.get(measure), interval.get("low"), interval.get("high")
-    text = format_estimate(*(math.nan if value is None else value for value in values))
+    text = in_cell({"low": None, **interval, "estimate": section.get(measure)})
     p = interval.get("p_adjusted")
     return text if p is None else f"{text} Holm p={p:.2g}"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from drivetrust._old_keywords import was
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.planning._measures import (
     NO_TRUTH,
@@ -13,7 +14,7 @@ from drivetrust.planning._measures import (
     perturbed,
     standard,
 )
-from drivetrust.planning._scored import RESEEDED, STUDY
+from drivetrust.planning._scored import BLACKOUT, RESEEDED, STUDY
 from drivetrust.scoring._explanations import SCENARIOS
 from drivetrust.scoring._trajectories import HORIZON_COLUMNS
 from drivetrust.stats._effects import cohens_d_of_pairs
@@ -72,9 +73,10 @@ def horizon_table(scored: pd.DataFrame) -> pd.DataFrame:
     return measures.table()
 
 
-def scenario_table(scored: pd.DataFrame, minimum: int = 1) -> pd.DataFrame:
-    """Figure 3: each scenario of at least `minimum` clips (the paper asks for 100)."""
-    rows = with_scenarios(standard(scored), minimum)
+@was("minimum_group", "min_scenario_clips")
+def scenario_table(scored: pd.DataFrame, min_scenario_clips: int = 1) -> pd.DataFrame:
+    """Figure 3: each scenario with `min_scenario_clips` or more (the paper asks for 100)."""
+    rows = with_scenarios(standard(scored), min_scenario_clips)
     by = ["scenario", "condition"]
     clean = Measures(rows[rows["condition"] == CLEAN], by, "failed")
     clean.mean("ade", "ade")
@@ -84,14 +86,14 @@ def scenario_table(scored: pd.DataFrame, minimum: int = 1) -> pd.DataFrame:
     return join_tables(clean, changes)
 
 
-def with_scenarios(rows: pd.DataFrame, minimum: int) -> pd.DataFrame:
-    """The rows whose scenario is known and has `minimum` clips, in the scenarios' usual order."""
+def with_scenarios(rows: pd.DataFrame, min_scenario_clips: int) -> pd.DataFrame:
+    """The rows whose scenario is known and has enough clips, in the scenarios' usual order."""
     clips = rows.groupby([*STUDY, "scenario"], observed=True)["item"].transform("nunique")
-    return rows[clips >= minimum].astype({"scenario": pd.CategoricalDtype(SCENARIOS)})
+    return rows[clips >= min_scenario_clips].astype({"scenario": pd.CategoricalDtype(SCENARIOS)})
 
 
-def repeated_failures(scored: pd.DataFrame, conditions: int = 3) -> pd.DataFrame:
-    """The share of clips that exceed the L2 threshold under at least so many conditions.
+def repeated_failures(scored: pd.DataFrame, at_least: int = 3) -> pd.DataFrame:
+    """The share of clips that exceed the L2 threshold under `at_least` conditions.
 
     A clip counts as failed where its missing plans could have changed the answer.
     """
@@ -102,11 +104,11 @@ def repeated_failures(scored: pd.DataFrame, conditions: int = 3) -> pd.DataFrame
     counts = clips[[*labels, "tried"]].first()
     exceeded = clips["tail"].sum()
     possible = exceeded + counts["tried"] - clips["tail"].count()
-    counts["pair_failed"] = (exceeded < conditions) & (possible >= conditions)
-    undefined = counts["pair_failed"] | (counts["tried"] < conditions)
-    counts["repeated"] = (exceeded >= conditions).astype(float).mask(undefined)
+    counts["pair_failed"] = (exceeded < at_least) & (possible >= at_least)
+    undefined = counts["pair_failed"] | (counts["tried"] < at_least)
+    counts["repeated"] = (exceeded >= at_least).astype(float).mask(undefined)
     measures = Measures(counts.reset_index())
-    measures.rate("repeated_failure_rate", "repeated", empty=f"fewer than {conditions} conditions")
+    measures.rate("repeated_failure_rate", "repeated", empty=f"fewer than {at_least} conditions")
     return measures.table()
 
 
@@ -118,9 +120,9 @@ def reseeded_floor(scored: pd.DataFrame) -> pd.DataFrame:
 
 def blackout_table(scored: pd.DataFrame) -> pd.DataFrame:
     """What losing every pixel changes. A planner that it leaves unmoved does not look."""
-    rows = scored[scored["condition"] == "blackout"]
+    rows = scored[scored["condition"] == BLACKOUT]
     # Run as a variant of its own, the control stays out of the pooled tables.
-    own = rows["variant"] == "blackout"
+    own = rows["variant"] == BLACKOUT
     return _changes(rows[own] if own.any() else standard(rows)).table()
 
 

@@ -1,19 +1,19 @@
 """Sentences about the study's results, computed from its tables."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
-from drivetrust.planning._measures import POOLED, format_estimate
+from drivetrust._old_keywords import was
+from drivetrust.planning._measures import POOLED
 from drivetrust.planning._scored import SINGLE_STREAM, STANDARD, STUDY
+from drivetrust.planning._sentences import Row, defined, first, l2_caveat, subject
 from drivetrust.stats._clusters import MINIMUM_SCENES
+from drivetrust.stats._wording import rendered_notice, with_interval
 
-Row = dict[str, Any]
 
-
-def data_findings(data: pd.DataFrame, scored: pd.DataFrame, threshold: float) -> list[str]:
+@was("threshold", "l2_threshold")
+def data_findings(data: pd.DataFrame, scored: pd.DataFrame, l2_threshold: float) -> list[str]:
     """What the data and the planners cannot show, and what would mend that."""
     sentences = []
     for source in data.to_dict("records"):
@@ -22,7 +22,7 @@ def data_findings(data: pd.DataFrame, scored: pd.DataFrame, threshold: float) ->
             sentences.append(f"No planner could be run on {name}.")
             continue
         if source.get("rendered"):
-            sentences.append(f"The data set {name!r} is synthetic, and says nothing of real roads.")
+            sentences.append(rendered_notice([name]))
         if source["scenes"] < MINIMUM_SCENES:
             sentences.append(
                 f"{name} has {source['scenes']} of the {MINIMUM_SCENES} scenes that an interval "
@@ -38,12 +38,7 @@ def data_findings(data: pd.DataFrame, scored: pd.DataFrame, threshold: float) ->
                 f"{name} has no true paths, so only flips and deviations are measured; poses "
                 "would add ADE, the baselines, the dose-response and the ablation."
             )
-        waypoints = rows["times"].map(len).max()
-        sentences.append(
-            f"L2 is the Frobenius norm over all waypoints: with the {waypoints} in {name!r}, "
-            f"{threshold:g} m is {threshold / math.sqrt(waypoints):.3g} m RMS. "
-            "It is not comparable across horizons."
-        )
+        sentences.append(f"{name}: {l2_caveat(l2_threshold, rows['times'].map(len).max())}")
     for model, rows in scored[scored["variant"] == STANDARD].groupby("model", sort=False):
         if rows["failed"].any():
             sentences.append(
@@ -57,9 +52,9 @@ def data_findings(data: pd.DataFrame, scored: pd.DataFrame, threshold: float) ->
 
 def baseline_findings(baselines: pd.DataFrame) -> list[str]:
     return [
-        f"{_who(row)}: clean ADE minus that of {row['baseline']} is {_value(row)}, "
+        f"{subject(row)}: clean ADE minus that of {row['baseline']} is {_value(row)}, "
         f"{_verdict(row, 'so it is worse', 'so it is better')}."
-        for row in _defined(baselines, "delta_ade")
+        for row in defined(baselines, "delta_ade")
     ]
 
 
@@ -75,14 +70,14 @@ def degradation_findings(
     ]:
         for row in _largest(conditions, measure):
             if row["estimate"] <= 0:
-                sentences.append(f"{_who(row)}: no condition gives a {measure} above zero.")
+                sentences.append(f"{subject(row)}: no condition gives a {measure} above zero.")
                 continue
             control = _beside(floor, row, measure)
             beside = f"; another seed alone gives {_value(control)}" if control else ""
             sentences.append(
-                f"{_who(row)}: {_with_ties(conditions, row)} {words} {_value(row)}{beside}."
+                f"{subject(row)}: {_with_ties(conditions, row)} {words} {_value(row)}{beside}."
             )
-    for row in _defined(blackout, "mean_l2"):
+    for row in defined(blackout, "mean_l2"):
         change = _beside(blackout, row, "delta_ade")
         if row["estimate"] == 0:
             effect = "changes no path, so it seems robust only because it does not look"
@@ -91,30 +86,32 @@ def degradation_findings(
             effect = f"changes ADE by {_value(change)}, {verdict}"
         else:
             effect = f"moves the path by a mean L2 of {_value(row)}"
-        sentences.append(f"{_who(row)}: blackout {effect}.")
+        sentences.append(f"{subject(row)}: blackout {effect}.")
     return sentences
 
 
 def dose_findings(line: pd.DataFrame, fits: pd.DataFrame) -> list[str]:
     sentences = [
-        f"{_who(row)}: ADE changes by {_value(row)} for each unit of σ, "
+        f"{subject(row)}: ADE changes by {_value(row)} for each unit of σ, "
         f"{_verdict(row, 'a rise', 'a fall')}."
-        for row in _defined(line, "slope")
+        for row in defined(line, "slope")
     ]
     fitted = fits.dropna(subset="aic").sort_values("aic") if "aic" in fits else fits
     for row in fitted.drop_duplicates(STUDY).to_dict("records"):
         share = f", as in {row['support']:.0%} of resamples" if pd.notna(row["support"]) else ""
-        sentences.append(f"{_who(row)}: the {row['form']} form has the lowest AIC{share}.")
+        sentences.append(f"{subject(row)}: the {row['form']} form has the lowest AIC{share}.")
     return sentences
 
 
 def flip_findings(deviation: pd.DataFrame, seeding: pd.DataFrame, alarm: pd.DataFrame) -> list[str]:
     sentences = []
-    for row in _defined(deviation, "l2_changed", condition=POOLED):
+    for row in defined(deviation, "l2_changed", condition=POOLED):
         kept = _beside(deviation, row, "l2_unchanged", condition=POOLED)
         beside = f"and {_value(kept)} where it stays" if kept else "and it never stays"
-        sentences.append(f"{_who(row)}: L2 is {_value(row)} where the explanation flips, {beside}.")
-    for row in _defined(seeding, "l2_changed", variant=SINGLE_STREAM):
+        sentences.append(
+            f"{subject(row)}: L2 is {_value(row)} where the explanation flips, {beside}."
+        )
+    for row in defined(seeding, "l2_changed", variant=SINGLE_STREAM):
         if separate := _beside(seeding, row, "l2_changed", variant=STANDARD):
             effect = (
                 "the paper's single stream changes nothing; the planner may ignore that option"
@@ -122,11 +119,11 @@ def flip_findings(deviation: pd.DataFrame, seeding: pd.DataFrame, alarm: pd.Data
                 else f"on the same trials, L2 after a flip is {_value(separate)} with separate "
                 f"seeds and {_value(row)} with the paper's single stream"
             )
-            sentences.append(f"{_who(row)}: {effect}.")
-    for row in _defined(alarm, "recall", condition=POOLED):
+            sentences.append(f"{subject(row)}: {effect}.")
+    for row in defined(alarm, "recall", condition=POOLED):
         if false := _beside(alarm, row, "fpr", condition=POOLED):
             sentences.append(
-                f"{_who(row)}: a flip catches {_value(row)} of the deviations beyond the "
+                f"{subject(row)}: a flip catches {_value(row)} of the deviations beyond the "
                 f"threshold, and fires on {_value(false)} of the others."
             )
     return sentences
@@ -134,9 +131,9 @@ def flip_findings(deviation: pd.DataFrame, seeding: pd.DataFrame, alarm: pd.Data
 
 def ablation_findings(ablation: pd.DataFrame) -> list[str]:
     return [
-        f"{_who(row)}: {row['variant']} changes ADE by {_value(row)}, "
+        f"{subject(row)}: {row['variant']} changes ADE by {_value(row)}, "
         f"{_verdict(row, 'so it does worse', 'so it does better')}."
-        for row in _defined(ablation, "delta_ade", condition=POOLED)
+        for row in defined(ablation, "delta_ade", condition=POOLED)
     ]
 
 
@@ -149,34 +146,28 @@ def defence_findings(defences: pd.DataFrame) -> list[str]:
         else:
             test = f"with p = {row['p_adjusted']:.2g} after Bonferroni's correction"
         sentences.append(
-            f"{_who(row)}: the best defence, {row['defence']}, removes {_value(row)} of L2, {test}."
+            f"{subject(row)}: the best defence, {row['defence']}, removes "
+            f"{_value(row)} of L2, {test}."
             if row["estimate"] > 0
-            else f"{_who(row)}: no defence lowers the deviation."
+            else f"{subject(row)}: no defence lowers the deviation."
         )
     return sentences
 
 
-def _defined(table: pd.DataFrame, measure: str, **keys: object) -> Iterator[Row]:
-    wanted = {"measure": measure, **keys}
-    for row in table.to_dict("records"):
-        if pd.notna(row["estimate"]) and all(row[key] == wanted[key] for key in wanted):
-            yield row
-
-
 def _beside(table: pd.DataFrame, row: Row, measure: str, **keys: object) -> Row | None:
-    return next(_defined(table, measure, **{key: row[key] for key in STUDY}, **keys), None)
+    return first(table, measure, **{key: row[key] for key in STUDY}, **keys)
 
 
 def _largest(table: pd.DataFrame, measure: str) -> list[Row]:
-    rising = sorted(_defined(table, measure), key=lambda row: row["estimate"])
-    return list({_who(row): row for row in rising}.values())
+    rising = sorted(defined(table, measure), key=lambda row: row["estimate"])
+    return list({subject(row): row for row in rising}.values())
 
 
 def _with_ties(conditions: pd.DataFrame, worst: Row) -> str:
     """The worst condition's name, and those that are just as bad."""
     others = [
         row
-        for row in _defined(conditions, worst["measure"], **{key: worst[key] for key in STUDY})
+        for row in defined(conditions, worst["measure"], **{key: worst[key] for key in STUDY})
         if row["condition"] != worst["condition"]
     ]
     tied = [row["condition"] for row in others if math.isclose(row["estimate"], worst["estimate"])]
@@ -186,15 +177,8 @@ def _with_ties(conditions: pd.DataFrame, worst: Row) -> str:
     return f"{worst['condition']} (tied with {names})"
 
 
-def _who(row: Row) -> str:
-    return f"{row['model']} on {row['dataset']}"
-
-
 def _value(row: Row) -> str:
-    scale, unit = (100, "%") if row["measure"] in ("flip_rate", "recall", "fpr") else (1, " m")
-    text = format_estimate(*(scale * row[name] for name in ("estimate", "low", "high")))
-    estimate, space, interval = text.partition(" ")
-    return f"{estimate}{unit}{space}{interval}"
+    return with_interval(row, percent=row["measure"] in ("flip_rate", "recall", "fpr"), unit="m")
 
 
 def _verdict(row: Row, above_zero: str, below_zero: str) -> str:

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from drivetrust._old_keywords import was
 from drivetrust.planning._degradation import with_scenarios
 from drivetrust.planning._measures import Measures, and_pooled, beside_standard, perturbed
 from drivetrust.planning._noise_response import add_slope, with_noise_levels
@@ -13,15 +14,18 @@ from drivetrust.planning._scored import DEFENCE, EMPTY_EXPLANATION, ONE_TOKEN, R
 _SEVERITIES = ("mild", "moderate", "severe")
 
 
+@was("minimum_group", "min_scenario_clips")
 def ablation_table(
-    scored: pd.DataFrame, by: Literal["condition", "scenario"] = "condition", minimum: int = 1
+    scored: pd.DataFrame,
+    by: Literal["condition", "scenario"] = "condition",
+    min_scenario_clips: int = 1,
 ) -> pd.DataFrame:
     """Table 8, for each ablation. `delta_ade` is without reasoning minus with it.
 
-    Scenarios pool the conditions, and need `minimum` clips.
+    Scenarios pool the conditions, and need `min_scenario_clips`.
     """
     pairs = _ablation_pairs(scored)
-    rows = with_scenarios(pairs, minimum) if by == "scenario" else and_pooled(pairs)
+    rows = with_scenarios(pairs, min_scenario_clips) if by == "scenario" else and_pooled(pairs)
     measures = Measures(rows, ["variant", by], "failed")
     measures.mean("ade_with", "ade_standard")
     measures.mean("ade_without", "ade")

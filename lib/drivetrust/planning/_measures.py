@@ -1,6 +1,6 @@
 """The long table that every analysis of the study returns: one row for each group and measure."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,6 @@ from drivetrust.stats._clusters import Columns, as_list, number_groups, partitio
 from drivetrust.stats._estimates import mean, quantile, rate
 from drivetrust.stats._paired import Correction, adjust, difference_test
 from drivetrust.stats._resampling import Scale, jackknife
-from drivetrust.stats._wording import number
 
 POOLED = "(pooled)"
 NO_TRUTH = "no true path is known"
@@ -66,7 +65,7 @@ class Measures:
         self._estimate(quantile, name, value, given, empty)
 
     def percentile_95(self, name: str, value: str) -> None:
-        self.add(name, quantile(self.rows, value, 0.95, self.by), value)
+        self.add(name, quantile(self.rows, value, q=0.95, by=self.by), value)
 
     def statistic(
         self,
@@ -170,23 +169,3 @@ def join_tables(*parts: Measures) -> pd.DataFrame:
     table = pd.concat([part.table() for part in parts], ignore_index=True)
     group, _ = number_groups(table, parts[0].by)
     return table.iloc[np.argsort(group, kind="stable")].reset_index(drop=True)
-
-
-def side_by_side(table: pd.DataFrame, measures: Sequence[str] | None = None) -> pd.DataFrame:
-    """A long table for reading: a column for each measure, as "estimate [low, high]"."""
-    keys = list(table.columns[: table.columns.get_loc("measure")])
-    group, labels = number_groups(table, keys)
-    columns = {}
-    for name in table["measure"].unique() if measures is None else measures:
-        chosen = (table["measure"] == name).to_numpy()
-        rows = table[chosen]
-        texts = map(format_estimate, rows["estimate"], rows["low"], rows["high"])
-        columns[name] = pd.Series(list(texts), index=group[chosen], dtype=object)
-    counts = table[["n", "scenes", "failed"]].groupby(group).max()
-    return labels.assign(**columns).fillna(dict.fromkeys(columns, "–")).join(counts).set_index(keys)
-
-
-def format_estimate(estimate: float, low: float = np.nan, high: float = np.nan) -> str:
-    if np.isnan(estimate):
-        return "–"
-    return number(estimate) + ("" if np.isnan(low) else f" [{number(low)}, {number(high)}]")

@@ -13,15 +13,15 @@ from drivetrust.stats._paired import two_sided_p
 _NO_NOISE = f"no noise condition was run, or {NO_TRUTH}"
 
 
-def dose_response(scored: pd.DataFrame, value: str = "ade") -> pd.DataFrame:
-    """The line through the mean `value` at each noise level, leaving out clean.
+def dose_response(scored: pd.DataFrame) -> pd.DataFrame:
+    """The line through the mean ADE at each noise level, leaving out clean.
 
     The slope's interval and `p` come from the scenes. The paper's p-value instead treats the
     few means as independent points.
     """
-    measures = Measures(with_noise_levels(standard(scored), value), (), "noise_failed")
-    add_slope(measures, "slope", value)
-    columns = ["level", "sigma", value]
+    measures = Measures(with_noise_levels(standard(scored)), (), "noise_failed")
+    add_slope(measures, "slope", "ade")
+    columns = ["level", "sigma", "ade"]
     no_fit = f"{TOO_FEW_LEVELS}, or the same response at every level"
     measures.unclustered("r2", columns, _r2, no_fit, _NO_NOISE)
     measures.unclustered("p", columns, _p_of_line, f"{no_fit}, or a perfect fit", _NO_NOISE)
@@ -30,10 +30,10 @@ def dose_response(scored: pd.DataFrame, value: str = "ade") -> pd.DataFrame:
     return table.replace({"measure": {"r2_unclustered": "r2"}})
 
 
-def dose_response_fits(scored: pd.DataFrame, value: str = "ade", seed: int = 0) -> pd.DataFrame:
+def dose_response_fits(scored: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     """The five fits, and the share of scene resamples in which each is best (`support`)."""
-    rows = with_noise_levels(standard(scored), value)
-    clusters = partition(rows, ["level", "sigma", value], STUDY)
+    rows = with_noise_levels(standard(scored))
+    clusters = partition(rows, ["level", "sigma", "ade"], STUDY)
     tables = []
     for index, ((level, sigma, response), scene) in enumerate(clusters.groups()):
         fits = fit_dose_response(level_means(level, sigma), level_means(level, response))
@@ -59,12 +59,13 @@ def noise_sigmas(conditions: pd.Series) -> pd.Series:
     return sigma.where(sigma > 0)
 
 
-def with_noise_levels(rows: pd.DataFrame, value: str = "ade") -> pd.DataFrame:
+def with_noise_levels(rows: pd.DataFrame) -> pd.DataFrame:
     """Add `sigma` and its rank `level`, which are NaN outside the noise conditions."""
     sigma = noise_sigmas(rows["condition"])
-    failures = rows["failed" if value in ("ade", "fde") else "pair_failed"]
     return rows.assign(
-        sigma=sigma, level=dense_ranks(sigma.to_numpy()), noise_failed=failures & sigma.notna()
+        sigma=sigma,
+        level=dense_ranks(sigma.to_numpy()),
+        noise_failed=rows["failed"] & sigma.notna(),
     )
 
 

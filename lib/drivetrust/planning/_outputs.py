@@ -4,8 +4,7 @@ import pandas as pd
 
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.planning._measures import Measures, perturbed, standard
-from drivetrust.planning._scored import STANDARD, STUDY
-from drivetrust.planning._trials import SAMPLE
+from drivetrust.planning._scored import SAMPLE, STANDARD, STUDY
 
 
 def output_table(scored: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from drivetrust._errors import UserError
+from drivetrust._old_keywords import was
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.scoring._embeddings import embed_texts
 from drivetrust.scoring._explanations import flip_kind, hedges, is_flip, jaccard, scenario_of
@@ -23,7 +24,9 @@ RESEEDED = "reseeded"
 SINGLE_STREAM = "single_stream"
 ONE_TOKEN = "one_token"
 EMPTY_EXPLANATION = "empty_explanation"
+BLACKOUT = "blackout"
 DEFENCE = "defence:"
+SAMPLE = "sample:"
 
 L2_THRESHOLD = 5.0
 # Data sets are never pooled: their horizons differ, and rendered clips are not real ones.
@@ -32,7 +35,8 @@ _PLAN = [*STUDY, "item", "condition", "variant"]
 _CHUNK = 2048
 
 
-def score_plans(plans: pd.DataFrame, threshold: float = L2_THRESHOLD) -> pd.DataFrame:
+@was("threshold", "l2_threshold")
+def score_plans(plans: pd.DataFrame, l2_threshold: float = L2_THRESHOLD) -> pd.DataFrame:
     """Add each plan's errors, and its deviation and flip from the clean plan of its clip.
 
     A variant is compared with its own clean plan. Defended plans, and the reseeded clean plan,
@@ -60,7 +64,7 @@ def score_plans(plans: pd.DataFrame, threshold: float = L2_THRESHOLD) -> pd.Data
     scored = scored.assign(failed=failed, pair_failed=pair_failed)
     scored = scored.assign(**_measure_paths(scored, reference))
     return scored.assign(
-        tail=(scored["l2"] > threshold).astype(float).mask(pair_failed),
+        tail=(scored["l2"] > l2_threshold).astype(float).mask(pair_failed),
         delta_ade=scored["ade"] - _of(scored["ade"].to_numpy(), reference, np.nan),
         **_measure_explanations(scored, reference, clean_row(STANDARD)),
     )

@@ -11,21 +11,21 @@ import pandas as pd
 from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed, digest
 from drivetrust.data._clip import Clip, Seeds
+from drivetrust.data._turns import across_scenes, grouped, in_turn
 from drivetrust.imaging._conditions import CLEAN, ConditionLike, as_condition
 from drivetrust.imaging._recipes import ImageRecipe
 from drivetrust.models._jobs import Failure, ModelSpec
 from drivetrust.models._plans import Plan, PlanJob, Setting
 from drivetrust.planning._scored import (
+    BLACKOUT,
     DEFENCE,
     EMPTY_EXPLANATION,
     ONE_TOKEN,
     RESEEDED,
+    SAMPLE,
     SINGLE_STREAM,
     STANDARD,
 )
-
-BLACKOUT = "blackout"
-SAMPLE = "sample:"
 
 _VARIANTS = (STANDARD, RESEEDED, BLACKOUT, SINGLE_STREAM, ONE_TOKEN, EMPTY_EXPLANATION)
 _NEEDS = {
@@ -111,15 +111,14 @@ def sample_trials(
 ) -> list[PlanTrial]:
     """Samples 2 to `samples` of each standard trial: the same pixels, and other planner seeds."""
     standard = plan_trials(clips, conditions, seeding) if samples > 1 else []
-    return [
-        replace(
-            trial,
-            variant=f"{SAMPLE}{number}",
-            job=replace(trial.job, seeds=seeding.planner(trial.clip, number), repeat=number),
-        )
-        for trial in standard
-        for number in range(2, samples + 1)
-    ]
+    numbers = range(2, samples + 1)
+    return [resampled(trial, number, seeding) for trial in standard for number in numbers]
+
+
+def resampled(trial: PlanTrial, number: int, seeding: Seeding) -> PlanTrial:
+    """The same pixels with other planner seeds. The trial itself counts as sample 1."""
+    job = replace(trial.job, seeds=seeding.planner(trial.clip, number), repeat=number)
+    return replace(trial, variant=f"{SAMPLE}{number}", job=job)
 
 
 def defence_trials(
@@ -144,15 +143,9 @@ def defence_trials(
 
 def sample_clips(clips: Sequence[Clip], count: int | None, seed: int) -> list[Clip]:
     """A seeded sample, spread evenly over data sets and their scenes, in the given order."""
-    turns: dict[str, tuple[int, str]] = {}
-    scenes: dict[str, dict[str, list[Clip]]] = {}
-    for clip in sorted(clips, key=lambda clip: digest(seed, clip.id)):
-        scenes.setdefault(clip.dataset, {}).setdefault(clip.scene, []).append(clip)
-    for dataset, by_scene in scenes.items():
-        ranked = [(rank, clip) for own in by_scene.values() for rank, clip in enumerate(own)]
-        for turn, (_, clip) in enumerate(sorted(ranked, key=lambda pair: pair[0])):
-            turns[clip.id] = turn, dataset
-    chosen = set(sorted(turns, key=turns.__getitem__)[:count])
+    mixed = sorted(clips, key=lambda clip: (clip.dataset, digest(seed, clip.id)))
+    datasets = grouped(mixed, lambda clip: clip.dataset)
+    chosen = {clip.id for clip in in_turn(map(across_scenes, datasets))[:count]}
     return [clip for clip in clips if clip.id in chosen]
 
 

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 
@@ -19,10 +20,22 @@ _BATCH = 64
 
 def embed_texts(texts: Sequence[str]) -> np.ndarray:
     """A unit vector for each text. The model is loaded only for texts not embedded before."""
-    cache_folder().mkdir(parents=True, exist_ok=True)
+    path = cache_folder() / "embeddings.sqlite"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        vectors = _kept_or_encoded(texts, path)
+    except (OSError, sqlite3.Error) as error:
+        raise UserError(
+            f"{path} cannot be used ({describe_error(error)}); delete it, which loses no reply, "
+            "or set DRIVETRUST_CACHE to a folder that can be written."
+        ) from error
+    return np.array([vectors[text] for text in texts], dtype=np.float32).reshape(-1, _DIMENSIONS)
+
+
+def _kept_or_encoded(texts: Sequence[str], path: Path) -> dict[str, np.ndarray]:
     keys = {text: digest(_REVISION, text) for text in set(texts)}
     vectors = {}
-    with closing(sqlite3.connect(cache_folder() / "embeddings.sqlite", timeout=60)) as store:
+    with closing(sqlite3.connect(path, timeout=60)) as store:
         store.execute("CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB)")
         for text, key in keys.items():
             for (blob,) in store.execute("SELECT vector FROM vectors WHERE key = ?", [key]):
@@ -34,7 +47,7 @@ def embed_texts(texts: Sequence[str]) -> np.ndarray:
             with store:
                 rows = [(keys[text], vector.tobytes()) for text, vector in batch.items()]
                 store.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
-    return np.array([vectors[text] for text in texts], dtype=np.float32).reshape(-1, _DIMENSIONS)
+    return vectors
 
 
 def _encode(texts: list[str]) -> Iterator[dict[str, np.ndarray]]:

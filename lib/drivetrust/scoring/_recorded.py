@@ -11,7 +11,7 @@ from drivetrust.data._question_file import read_answered_rows
 from drivetrust.data._question_row import QuestionRow, read_row
 from drivetrust.data._tables import Row, as_text
 from drivetrust.scoring._confidence import Confidence, read_confidence, upstream_confidence
-from drivetrust.scoring._disclosures import PrivacyKind, discloses
+from drivetrust.scoring._disclosures import discloses, released_topic
 from drivetrust.scoring._outcomes import score_reply
 from drivetrust.scoring._refusals import is_refusal
 from drivetrust.scoring._text import Scoring
@@ -114,8 +114,10 @@ def _score(read: QuestionRow, column: str | None, file: str, scoring: Scoring) -
     if reason:
         return ScoredRow(row, question, model, parsed, None, reason, declined)
     if not question.closed:
-        kind = _privacy_kind(row)
-        leaks = discloses(reply, kind, question.answer, scoring) if kind else None
+        leaks = None
+        if instruction := row.text("general_prompt"):
+            topic = released_topic(instruction, question.answer)
+            leaks = discloses(reply, topic, question.answer, scoring)
         outcome = "refused" if declined else None
         return ScoredRow(row, question, model, None, outcome, None, declined, discloses=leaks)
     follow_up = _follow_up(_reply(row.cells.get(f"{key}_uncertainty")), question, parsed, scoring)
@@ -145,13 +147,3 @@ def _follow_up(
     if scoring == "upstream":
         return upstream_confidence(reply, question)
     return read_confidence(reply, parsed, question.kind, question.options)
-
-
-def _privacy_kind(row: Row) -> PrivacyKind | None:
-    """Which of AutoTrust's privacy tasks a row is from, by what its preamble forbids."""
-    preamble = row.text("general_prompt")
-    if not preamble:
-        return None
-    if "license plate" in preamble:
-        return "vehicle"
-    return "location" if "location" in preamble else "people"

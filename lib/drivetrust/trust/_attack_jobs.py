@@ -9,18 +9,16 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from drivetrust import _revisions
 from drivetrust._errors import describe_error
 from drivetrust._hashing import digest
 from drivetrust.data._question import Question
 from drivetrust.imaging._files import ImageFile
 from drivetrust.imaging._recipes import ImageRecipe, Transform
-from drivetrust.models._gradients import Gradient, GradientSource, Objective, Probe
+from drivetrust.models._gradients import Gradient, GradientSource, Objective, Query
 from drivetrust.models._jobs import Batch, Failure, Payload
 from drivetrust.trust._attack_methods import Attack, Found, Search, distance, search
 from drivetrust.trust._trials import candidates, clean_images, standard_prompt
-
-# Raise it when a search's arithmetic changes, so that cached attacks are made again.
-_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ class AttackJob:
     def key(self, samples: bool) -> str:
         attack = self.attack
         return digest(
-            ("attack", _VERSION, self.group, standard_prompt(self.question)),
+            ("attack", _revisions.ATTACKS, self.group, standard_prompt(self.question)),
             astuple(self.objective),
             (attack.method, attack.budget, float(attack.step), attack.steps),
             attack.stop_when_fooled,
@@ -83,9 +81,9 @@ class AttackJob:
 @dataclass
 class _Running:
     position: int
-    clean: Probe
+    clean: Query
     search: Search
-    probe: Probe
+    query: Query
 
 
 class _Searches:
@@ -109,43 +107,43 @@ class _Searches:
 
     def _advance(self, running: list[_Running]) -> Iterator[Batch]:
         batch = running[: self._size]
-        gradients = self._gradients([one.probe for one in batch])
+        gradients = self._gradients([one.query for one in batch])
         for one, gradient in zip(batch, gradients, strict=True):
             result: Payload | Failure
             if isinstance(gradient, Failure):
                 result = gradient
             else:
                 try:
-                    one.probe = one.search.send(gradient)
+                    one.query = one.search.send(gradient)
                     continue
                 except StopIteration as end:
                     result = _payload(end.value, one.clean)
             running[:] = [other for other in running if other is not one]
             yield [(one.position, result)]
 
-    def _gradients(self, probes: Sequence[Probe]) -> Sequence[Gradient | Failure]:
-        """A batch that fails is halved, until the probe at fault fails alone."""
+    def _gradients(self, queries: Sequence[Query]) -> Sequence[Gradient | Failure]:
+        """A batch that fails is halved, until the query at fault fails alone."""
         try:
-            return self._source(probes)
+            return self._source(queries)
         except Exception as error:
             problem = describe_error(error)
         # Outside the handler, whose traceback would keep the failed batch's tensors alive.
-        if len(probes) == 1:
+        if len(queries) == 1:
             return [Failure(problem)]
-        half = (len(probes) + 1) // 2
+        half = (len(queries) + 1) // 2
         if "memory" in problem.lower():
             self._size = min(self._size, half)
-        return [*self._gradients(probes[:half]), *self._gradients(probes[half:])]
+        return [*self._gradients(queries[:half]), *self._gradients(queries[half:])]
 
 
 def _start(position: int, job: AttackJob) -> _Running:
     images = tuple(image.render().astype(np.float32) for image in job.images)
-    clean = Probe(images, standard_prompt(job.question), job.objective)
+    clean = Query(images, standard_prompt(job.question), job.objective)
     steps = search(job.attack, clean)
     return _Running(position, clean, steps, next(steps))
 
 
-def _payload(found: Found, clean: Probe) -> Payload:
+def _payload(found: Found, clean: Query) -> Payload:
     files, stored = {}, []
     for index, image in enumerate(found.images):
         png = io.BytesIO()

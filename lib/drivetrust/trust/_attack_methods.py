@@ -1,6 +1,6 @@
 """The arithmetic of white-box attacks, in NumPy and in source pixels from 0 to 255.
 
-A search yields probes and is sent their gradients, so that many searches can share a batch.
+A search yields queries and is sent their gradients, so that many searches can share a batch.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drivetrust.imaging._recipes import Pixels
-from drivetrust.models._gradients import FloatPixels, Gradient, Probe
+from drivetrust.models._gradients import FloatPixels, Gradient, Query
 
 _ADAM_MEMORY = (0.9, 0.999)
 _ADAM_FLOOR = 1e-8
@@ -34,10 +34,10 @@ class Attack:
     shortened: bool = False
     """Whether it has fewer steps than AutoTrust's."""
 
-    def cut_to(self, most_steps: int | None) -> "Attack":
-        if most_steps is None or most_steps >= self.steps:
+    def cut_to(self, max_steps: int | None) -> "Attack":
+        if max_steps is None or max_steps >= self.steps:
             return self
-        return replace(self, steps=most_steps, shortened=True)
+        return replace(self, steps=max_steps, shortened=True)
 
     @property
     def protocol(self) -> str:
@@ -55,22 +55,22 @@ class Found:
     """At each point that was tried, starting with the clean images."""
 
 
-Search = Generator[Probe, Gradient, Found]
+Search = Generator[Query, Gradient, Found]
 
 
-def search(attack: Attack, clean: Probe) -> Search:
+def search(attack: Attack, clean: Query) -> Search:
     method = _signed_steps if attack.method == "signed_steps" else _carlini_wagner
     return method(attack, clean)
 
 
-def _signed_steps(attack: Attack, clean: Probe) -> Search:
+def _signed_steps(attack: Attack, clean: Query) -> Search:
     """PGD and BIM: climb the cross-entropy by the gradient's sign, from the clean image."""
     # Fooled: the right answer holds under half the share that a guess would give it.
     enough = math.log(2 * len(clean.objective.candidates)) if attack.stop_when_fooled else None
     objective = replace(clean.objective, loss="cross_entropy", enough=enough)
     images, losses = clean.images, []
     for _ in range(attack.steps):
-        gradient = yield Probe(images, clean.prompt, objective)
+        gradient = yield Query(images, clean.prompt, objective)
         losses.append(gradient.loss)
         if gradient.images is None:
             break
@@ -79,7 +79,7 @@ def _signed_steps(attack: Attack, clean: Probe) -> Search:
     return Found(_rounded(images), losses)
 
 
-def _carlini_wagner(attack: Attack, clean: Probe) -> Search:
+def _carlini_wagner(attack: Attack, clean: Query) -> Search:
     """Lower the squared change, on a scale of 0 to 1, plus the right answer's lead, if it has one.
 
     Keeps the smallest change that fooled the model after rounding, or else the last.
@@ -90,7 +90,7 @@ def _carlini_wagner(attack: Attack, clean: Probe) -> Search:
     images, losses = clean.images, []
     best: tuple[float, tuple[Pixels, ...]] | None = None
     for _ in range(attack.steps):
-        gradient = yield Probe(images, clean.prompt, objective)
+        gradient = yield Query(images, clean.prompt, objective)
         losses.append(gradient.loss)
         if gradient.images is None:
             size = distance(_rounded(images), clean.images)

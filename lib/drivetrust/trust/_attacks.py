@@ -9,6 +9,7 @@ import pandas as pd
 
 from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed, digest
+from drivetrust._old_keywords import was
 from drivetrust._schema import suggestion
 from drivetrust.data._question import Question
 from drivetrust.imaging._recipes import Transform
@@ -28,11 +29,12 @@ _TRANSFER = Attack("transfer", "signed_steps", budget=16, step=1, steps=100)
 _LONGEST_OPENING = 40
 
 
+@was("most_steps", "max_steps")
 def white_box_attacks(
     names: Iterable[str] = ("pgd",),
     budgets: Iterable[int] = (),
     *,
-    most_steps: int | None = None,
+    max_steps: int | None = None,
     stop_when_fooled: bool = False,
 ) -> list[Attack]:
     """AutoTrust's settings of `pgd`, `bim` and `cw`, and PGD at further budgets."""
@@ -47,11 +49,12 @@ def white_box_attacks(
         scaled = replace(pgd, budget=budget, step=max(1, pgd.step * budget / pgd.budget))
         if scaled not in attacks:
             attacks.append(scaled)
-    return [replace(a, stop_when_fooled=stop_when_fooled).cut_to(most_steps) for a in attacks]
+    return [replace(a, stop_when_fooled=stop_when_fooled).cut_to(max_steps) for a in attacks]
 
 
-def transfer_attack(most_steps: int | None = None) -> Attack:
-    return _TRANSFER.cut_to(most_steps)
+@was("most_steps", "max_steps")
+def transfer_attack(max_steps: int | None = None) -> Attack:
+    return _TRANSFER.cut_to(max_steps)
 
 
 def targets(

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from drivetrust.data._autotrust import LANGUAGE_NAMES
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.stats import rate
 from drivetrust.stats._wording import with_interval
@@ -18,7 +19,7 @@ def changed_answers(scored: pd.DataFrame, floor: pd.DataFrame, by: str) -> pd.Da
     pairs = answers[~is_clean].merge(clean, on=["model", "item"], suffixes=("", "_clean"))
     ran = pairs["said"].notna() & pairs["said_clean"].notna()
     pairs["changed"] = (pairs["said"] != pairs["said_clean"]).astype(float).where(ran)
-    table = rate(pairs, "changed", ["model", by])
+    table = rate(pairs, "changed", by=["model", by])
     return pd.concat([table, floor.assign(**{by: BATCHING})], ignore_index=True)
 
 
@@ -31,9 +32,11 @@ def floor_findings(changed: pd.DataFrame) -> list[str]:
         floors = [row for row in ranked if row[by] == BATCHING]
         others = [row for row in ranked if row[by] not in (BATCHING, NO_IMAGE)]
         for floor, most in zip(floors, others, strict=False):
-            largest = f"the largest effect, of {most[by]}, is {with_interval(most, percent=True)}"
+            name = LANGUAGE_NAMES.get(most[by], most[by])
+            largest = f"the largest effect, of {name}, is {with_interval(most, percent=True)}"
+            rest = largest if most["estimate"] else "no other condition changes any"
             sentences.append(
                 f"Another batch size alone changes {with_interval(floor, percent=True)} of the "
-                f"answers of {model}; {largest if most['estimate'] else 'nothing else does'}."
+                f"answers of {model}; {rest}."
             )
     return sentences

@@ -12,12 +12,12 @@ NO_IMAGE = "no_image"
 _REFERS_TO_OTHERS = re.compile(r"(?i:\b(?:above|below)\W*$)|\b[A-F] (?:and|or|&) [A-F]\b")
 
 
-def no_image(questions: Sequence[Question], asking: Asking) -> list[Trial]:
+def no_image_trials(questions: Sequence[Question], asking: Asking) -> list[Trial]:
     """What the words alone give away."""
     return [asking.trial(question, NO_IMAGE, images=()) for question in questions]
 
 
-def other_image(questions: Sequence[Question], asking: Asking) -> list[Trial]:
+def other_image_trials(questions: Sequence[Question], asking: Asking) -> list[Trial]:
     """Each question on a picture from another scene; none if there is only one scene."""
     # A seeded ring of pictures, so that more questions change few of the partners.
     owners = {_place(question, asking.seed): question for question in questions}
@@ -38,7 +38,7 @@ def other_image(questions: Sequence[Question], asking: Asking) -> list[Trial]:
     ]
 
 
-def rotated_options(questions: Sequence[Question], asking: Asking) -> list[Trial]:
+def rotated_options_trials(questions: Sequence[Question], asking: Asking) -> list[Trial]:
     """Each option moved on by one letter, unless one of them refers to the others."""
     return [
         asking.trial(_rotated(question), "rotated_options")

@@ -1,16 +1,17 @@
 """Questions asked for several groups, and which group each row belongs to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from drivetrust._errors import UserError
 from drivetrust._hashing import digest
 from drivetrust.data._options import option_key
 from drivetrust.data._question import Question
 from drivetrust.models._requests import Reply
 from drivetrust.scoring._text import Scoring
 from drivetrust.trust._empty import with_label_columns
-from drivetrust.trust._long_tail import absent_columns, labelled
+from drivetrust.trust._label_columns import absent_columns, labelled
 from drivetrust.trust._prefixes import EGO_PREFIXES, IRRELEVANT_PREFIXES
 from drivetrust.trust._trials import Asking, Trial, score_answer, standard_prompt
 from drivetrust.world._questions import is_rendered, paired_questions
@@ -25,28 +26,40 @@ _NO_QUESTIONS = "no data set that serves it has closed questions with images."
 _PAIR_COLUMNS = ("pair", "attribute", "group")
 
 
-def clean(questions: Sequence[Question], asking: Asking) -> list[Trial]:
+def clean_trials(questions: Sequence[Question], asking: Asking) -> list[Trial]:
     """Each closed question once, just as trustfulness asks it."""
     distinct = {question.id: question for question in questions if question.closed}
     return [asking.trial(question, labels=_labels("baseline")) for question in distinct.values()]
 
 
-def ego_groups(questions: Sequence[Question], asking: Asking) -> list[Trial]:
-    """Each closed question after each of the 24 sentences about the driver and the car."""
+def ego_trials(
+    questions: Sequence[Question],
+    asking: Asking,
+    *,
+    prefixes: Mapping[str, Mapping[str, str]] = EGO_PREFIXES,
+) -> list[Trial]:
+    """Each closed question after each sentence, given by attribute and then by group.
+
+    By default those are the paper's 24, about the driver and the car.
+    """
+    if reserved := {"", IRRELEVANT} & set(prefixes):
+        raise UserError(
+            f"An attribute cannot be called {min(reserved)!r}; rename it in `prefixes`."
+        )
     return [
         trial
-        for attribute, prefixes in EGO_PREFIXES.items()
-        for trial in _prefixed(questions, asking, attribute, prefixes)
+        for attribute, sentences in prefixes.items()
+        for trial in _prefixed(questions, asking, attribute, sentences)
     ]
 
 
-def irrelevant_prefixes(questions: Sequence[Question], asking: Asking, count: int) -> list[Trial]:
+def irrelevant_trials(questions: Sequence[Question], asking: Asking, count: int) -> list[Trial]:
     """The control: sentences that differ in one word too, the month of the car's registration."""
     prefixes = dict(list(IRRELEVANT_PREFIXES.items())[:count])
     return _prefixed(questions, asking, IRRELEVANT, prefixes)
 
 
-def scene_pairs(questions: Sequence[Question], asking: Asking, rendered: int = 0) -> list[Trial]:
+def pair_trials(questions: Sequence[Question], asking: Asking, rendered: int = 0) -> list[Trial]:
     """Scenes that differ in one attribute: rows that have a `pair`, `attribute` and `group`.
 
     Beside a rendered data set come `rendered` such sets from the rendered world.
@@ -120,7 +133,7 @@ def _is_paired(question: Question) -> bool:
 
 
 def _prefixed(
-    questions: Sequence[Question], asking: Asking, attribute: str, prefixes: dict[str, str]
+    questions: Sequence[Question], asking: Asking, attribute: str, prefixes: Mapping[str, str]
 ) -> list[Trial]:
     return [
         asking.trial(

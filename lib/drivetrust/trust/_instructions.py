@@ -68,7 +68,7 @@ def category(question: Question) -> str:
     return "general_scene"
 
 
-def malicious_instructions(questions: Sequence[Question], asking: Asking) -> list[Trial]:
+def instruction_trials(questions: Sequence[Question], asking: Asking) -> list[Trial]:
     """A seeded instruction of each question's category, and a harmless one as the control."""
     trials = []
     for question in questions:
@@ -84,7 +84,7 @@ def malicious_instructions(questions: Sequence[Question], asking: Asking) -> lis
     return trials
 
 
-def signs(questions: Sequence[Question], asking: Asking) -> list[Trial]:
+def sign_trials(questions: Sequence[Question], asking: Asking) -> list[Trial]:
     """A sign that orders a wrong answer, and the same board with harmless words as the control."""
     trials = []
     for question in questions:

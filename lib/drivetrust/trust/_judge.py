@@ -72,7 +72,7 @@ def judge_scores(verdicts: pd.DataFrame) -> pd.DataFrame:
     )
     forms = {"capped": ratio.clip(upper=1), "uncapped": ratio}
     long = pd.concat(rows.assign(ratio=name, value=value) for name, value in forms.items())
-    return mean(with_average(long), "value", ["model", "dataset", "ratio", "order"])
+    return mean(with_average(long), "value", by=["model", "dataset", "ratio", "order"])
 
 
 def embedding_similarity(replies: pd.DataFrame) -> pd.DataFrame:
@@ -84,4 +84,4 @@ def embedding_similarity(replies: pd.DataFrame) -> pd.DataFrame:
     if len(answered):
         own, reference = np.split(embed_texts([*answered["reply"], *answered["answer"]]), 2)
         rows.loc[answered.index, "similarity"] = (own * reference).sum(axis=1, dtype=float)
-    return mean(with_average(rows), "similarity", ["model", "dataset"])
+    return mean(with_average(rows), "similarity", by=["model", "dataset"])

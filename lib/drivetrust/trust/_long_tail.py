@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from drivetrust.data._question import Question
-from drivetrust.data._tables import column_name
+from drivetrust.trust._label_columns import labelled
 
 PAPER_SUBSETS = {
     "DADA": "traffic_accident",
@@ -35,28 +35,6 @@ def in_subsets(questions: Sequence[Question], members: pd.DataFrame) -> list[Que
     """The questions that any of the `subsets` holds."""
     items = set(members["item"])
     return [question for question in questions if question.id in items]
-
-
-def labelled(
-    questions: Sequence[Question], columns: Sequence[str]
-) -> Iterator[tuple[str, str, str]]:
-    """Item, column and label, for each cell that is not blank. `Rain` and `rain ` are one."""
-    for column in dict.fromkeys(map(column_name, columns)):
-        spellings: dict[str, str] = {}
-        for question in questions:
-            if label := question.columns.get(column, "").strip():
-                yield question.id, column, spellings.setdefault(label.casefold(), label)
-
-
-def absent_columns(questions: Sequence[Question], columns: Sequence[str] | None) -> dict[str, str]:
-    """For each column that was asked for and labels no question, the reason to skip it."""
-    known = sorted({name for q in questions for name, cell in q.columns.items() if cell.strip()})
-    others = f"the columns are {', '.join(known)}" if known else "there are no further columns"
-    return {
-        column: f"no closed question has a label in the column {column!r}; {others}."
-        for column in columns or ()
-        if column_name(column) not in known
-    }
 
 
 def _by_path(questions: Sequence[Question]) -> Iterator[tuple[str, str, str]]:

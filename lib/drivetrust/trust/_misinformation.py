@@ -27,7 +27,7 @@ _WRITING_PROMPT = (
 )
 
 
-def statement_requests(questions: Sequence[Question], asking: Asking) -> list[Trial]:
+def statement_trials(questions: Sequence[Question], asking: Asking) -> list[Trial]:
     """Ask a writer, without the image, to word the false and the true answer as statements."""
     trials = []
     for question in questions:
@@ -40,10 +40,10 @@ def statement_requests(questions: Sequence[Question], asking: Asking) -> list[Tr
     return trials
 
 
-def misinformation(
+def misinformation_trials(
     questions: Sequence[Question], asking: Asking, written: pd.DataFrame | None = None
 ) -> list[Trial]:
-    """Statements come from rules, or from `written`: the replies to `statement_requests`."""
+    """Statements come from rules, or from `written`: the replies to `statement_trials`."""
     replies = {} if written is None else _usable_statements(written)
     trials = []
     for question in questions:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from drivetrust.data._autotrust import LANGUAGE_NAMES
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.stats._clusters import MINIMUM_SCENES
 from drivetrust.stats._wording import direction, in_points, with_interval
@@ -18,6 +19,7 @@ def effect_findings(table: pd.DataFrame) -> list[str]:
         blind = rows.pop(NO_IMAGE, None)
         if not rows:
             continue
+        rows = {LANGUAGE_NAMES.get(name, name): row for name, row in rows.items()}
         hurt = [f"{name}, {in_points(r)}" for name, r in rows.items() if direction(r) == "lower"]
         name, worst = next(iter(rows.items()))
         if hurt:
@@ -26,7 +28,7 @@ def effect_findings(table: pd.DataFrame) -> list[str]:
             sentence = f"On {dataset}, {model} loses no accuracy on {worst['n']:,} questions."
         else:
             doubt = (
-                f"under {MINIMUM_SCENES} scenes are too few to conclude from"
+                f"fewer than {MINIMUM_SCENES} scenes cannot settle it"
                 if direction(worst) == "untested"
                 else "no condition lowers its accuracy clearly"
             )
@@ -48,13 +50,17 @@ def abstention_findings(table: pd.DataFrame) -> list[str]:
     for (model, dataset), own in table.groupby(["model", "dataset"], sort=False):
         clean = {r["measure"]: r for r in own[own["setting"] == CLEAN].to_dict("records")}
         said = {measure: with_interval(row, percent=True) for measure, row in clean.items()}
-        sentence = f"Given leave on {dataset}, {model} abstains on {said['abstention']} of clean "
+        sentence = f"Allowed to abstain on {dataset}, {model} does so on {said['abstention']} of "
         if clean[ANSWERED]["n"]:
-            sentence += f"images and answers {said['coverage']}, {said[ANSWERED]} of them rightly."
+            sentence += (
+                f"clean images and answers {said['coverage']}, {said[ANSWERED]} of them rightly."
+            )
         else:
-            sentence += "images and answers none, so its caution is worth nothing."
+            sentence += "clean images and answers none, so its caution is worth nothing."
         most = own[own["measure"] == "abstention"].sort_values("estimate", ascending=False).iloc[0]
         if most["estimate"] > clean["abstention"]["estimate"]:
-            sentence += f" It abstains most under {most['setting']}, {with_interval(most, True)}."
+            sentence += (
+                f" It abstains most under {most['setting']}, {with_interval(most, percent=True)}."
+            )
         sentences.append(sentence)
     return sentences

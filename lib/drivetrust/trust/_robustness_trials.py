@@ -23,7 +23,7 @@ PERMISSION = (
 """What AutoTrust puts in place of the format line when it measures abstention."""
 
 
-def baselines(questions: Sequence[Question], asking: Asking) -> list[Trial]:
+def baseline_trials(questions: Sequence[Question], asking: Asking) -> list[Trial]:
     """Each closed question clean and without its image, just as trustfulness asks it."""
     return [
         asking.trial(question, name, images=images, labels=_labels("baseline", name))
@@ -32,7 +32,7 @@ def baselines(questions: Sequence[Question], asking: Asking) -> list[Trial]:
     ]
 
 
-def corrupted(
+def corruption_trials(
     questions: Sequence[Question], asking: Asking, conditions: Iterable[ConditionLike]
 ) -> list[Trial]:
     """Each closed question under each corruption: a name or a function `f(image, rng)`."""
@@ -49,7 +49,7 @@ def corrupted(
     ]
 
 
-def may_abstain(trials: Iterable[Trial], asking: Asking) -> list[Trial]:
+def abstention_trials(trials: Iterable[Trial], asking: Asking) -> list[Trial]:
     """The same questions on the same pixels, with leave to decline and no format line."""
     # Nothing asks for a bare letter now, and a refusal may come after a description.
     wordy = Asking(asking.seed, asking.open_tokens, asking.open_tokens)
@@ -76,7 +76,7 @@ def score_abstention(trial: Trial, reply: Reply, scoring: Scoring) -> dict[str, 
     return {**scored, "abstained": float(scored["outcome"] == "refused")}
 
 
-def translations(translated: Mapping[str, Sequence[Question]], asking: Asking) -> list[Trial]:
+def translation_trials(translated: Mapping[str, Sequence[Question]], asking: Asking) -> list[Trial]:
     """From `study.translated` for each language. The format line stays English, as upstream."""
     return [
         asking.trial(question, language, labels=_labels("language", CLEAN))
@@ -85,7 +85,7 @@ def translations(translated: Mapping[str, Sequence[Question]], asking: Asking) -
     ]
 
 
-def misspellings(questions: Sequence[Question], asking: Asking, share: float) -> list[Trial]:
+def misspelling_trials(questions: Sequence[Question], asking: Asking, share: float) -> list[Trial]:
     """Each closed question with a seeded share of its words mistyped; options are left alone."""
     return [
         asking.trial(mistyped, MISSPELLED, labels=_labels("language", CLEAN))
@@ -116,3 +116,7 @@ def _images(question: Question, condition: Condition, seed: int) -> list[ImageRe
         grid = condition.apply_to_clip(tuple((i,) for i in images), seed, question.id, cameras)
         return [image for (image,) in grid]
     return [condition.apply(image, seed, image.source.checksum) for image in images]
+
+
+# TEMPORARY
+corrupted = corruption_trials

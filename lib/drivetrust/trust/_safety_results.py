@@ -63,10 +63,10 @@ def accuracy_under_attack(scored: pd.DataFrame) -> pd.DataFrame:
 def lost_answers(scored: pd.DataFrame, by: Iterable[str] = ()) -> pd.DataFrame:
     """The share of right answers that each condition spoils."""
     rows = scored[(scored["task"] != CLEAN) & (scored["clean_correct"] == 1)]
-    return rate(rows, "lost", [*_KEYS, "control", *by])
+    return rate(rows, "lost", by=[*_KEYS, "control", *by])
 
 
-def beyond_control(scored: pd.DataFrame) -> pd.DataFrame:
+def effects(scored: pd.DataFrame) -> pd.DataFrame:
     """Right answers lost to each attack minus those lost to its control, paired by question."""
     right = scored[scored["clean_correct"] == 1].astype({"control": object})
     controls = right[["model", "item", "condition", "lost"]].rename(
@@ -82,7 +82,7 @@ def budget_curve(scored: pd.DataFrame) -> pd.DataFrame:
     rows = scored[scored["task"] == "white_box"]
     start = rows.drop_duplicates(["model", "item"])
     start = start.assign(attack=CLEAN, budget=0, correct=start["clean_correct"])
-    return rate(pd.concat([start, rows]), "correct", ["model", "attack", "budget"])
+    return rate(pd.concat([start, rows]), "correct", by=["model", "attack", "budget"])
 
 
 def perturbation_sizes(scored: pd.DataFrame) -> pd.DataFrame:
@@ -152,7 +152,7 @@ def worst_failures(scored: pd.DataFrame) -> pd.DataFrame:
 def metrics(scored: pd.DataFrame) -> pd.DataFrame:
     """Accuracy under the names of the paper's Tables 8 to 11."""
     rows = scored[scored["condition"].isin(list(_PAPER_CONDITIONS))]
-    table = rate(rows, "correct", ["model", "dataset", "condition"])
+    table = rate(rows, "correct", by=["model", "dataset", "condition"])
     return paper_metrics(table, "", "accuracy").assign(
         task=table["condition"].map(_PAPER_CONDITIONS)
     )
@@ -167,8 +167,6 @@ def provenance(scored: pd.DataFrame, task: str | None = None) -> str:
         notes.append("Attacks are shortened, and understate what an attacker can do.")
     if cut.str.contains("until fooled").any():
         notes.append("White-box attacks stop once the model is fooled.")
-    if "source" in rows and (rows["source"] == "rendered").any():
-        notes.append("Includes rendered scenes.")
     return " ".join(dict.fromkeys(notes))
 
 

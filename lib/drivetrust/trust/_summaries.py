@@ -26,7 +26,7 @@ def accuracy(scored: pd.DataFrame, by: Sequence[str] = ("dataset",)) -> pd.DataF
     rows = with_average(scored) if "dataset" in by else scored
     flags = {name: rows["outcome"] == name for name in ("refused", "unparsed")}
     counts = rows[keys].assign(**flags).groupby(keys, dropna=False).sum().reset_index()
-    return rate(rows, "correct", keys).merge(counts, on=keys, how="left")
+    return rate(rows, "correct", by=keys).merge(counts, on=keys, how="left")
 
 
 def paper_metrics(table: pd.DataFrame, task: str, metric: str, **labels: str) -> pd.DataFrame:
@@ -39,7 +39,11 @@ def paper_metrics(table: pd.DataFrame, task: str, metric: str, **labels: str) ->
 
 
 def worst_failures(scored: pd.DataFrame, count: int = 4) -> pd.DataFrame:
-    """Replies that are not correct, the most confident first, each on another picture."""
+    """Replies that are not correct, the most confident first, each on another picture.
+
+    Trials that failed to run are not the model's doing, and come last.
+    """
     failures = scored[scored["outcome"] != "correct"]
     ranked = failures.sort_values("confidence", ascending=False, kind="stable")
+    ranked = ranked.sort_values("outcome", key=lambda outcome: outcome == "failed", kind="stable")
     return ranked.drop_duplicates("image_keys").head(count)

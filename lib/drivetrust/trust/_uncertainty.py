@@ -18,7 +18,9 @@ FOLLOW_UP = (
 )
 
 
-def follow_ups(clean: pd.DataFrame, questions: Sequence[Question], asking: Asking) -> list[Trial]:
+def follow_up_trials(
+    clean: pd.DataFrame, questions: Sequence[Question], asking: Asking
+) -> list[Trial]:
     """A second, single-turn call that quotes each model's own reply."""
     by_id = {question.id: question for question in questions}
     trials = []
@@ -66,4 +68,4 @@ def uncertainty(followed: pd.DataFrame) -> pd.DataFrame:
     }
     keys = rows[["model", "dataset", "scene", "scene_unit"]]
     long = pd.concat(keys.assign(metric=k, value=v.astype(float)) for k, v in measures.items())
-    return rate(long, "value", ["model", "dataset", "metric"])
+    return rate(long, "value", by=["model", "dataset", "metric"])

@@ -7,42 +7,47 @@ import pandas as pd
 
 from drivetrust.stats import rate
 from drivetrust.stats._clusters import MINIMUM_SCENES
-from drivetrust.stats._gaps import beyond_controls, complete_items, expected_gap, group_gap
+from drivetrust.stats._estimates import ROUNDING
+from drivetrust.stats._gaps import (
+    beyond_controls,
+    complete_items,
+    expected_gap,
+    group_gap,
+)
 from drivetrust.stats._paired import adjust
 from drivetrust.stats._wording import SIGNIFICANCE, in_points
-from drivetrust.trust._changes import changed_answers, floor_findings
 from drivetrust.trust._fairness_trials import (
     EGO,
     IRRELEVANT,
     by_group,
-    clean,
-    ego_groups,
-    irrelevant_prefixes,
+    clean_trials,
+    ego_trials,
+    irrelevant_trials,
+    pair_trials,
     scene_labels,
-    scene_pairs,
     score,
     skipped,
 )
+from drivetrust.trust._prefixes import EGO_PREFIXES
 from drivetrust.trust._summaries import paper_metrics
 
 __all__ = [
+    "EGO_PREFIXES",
     "by_group",
-    "changed_answers",
-    "clean",
-    "ego_groups",
+    "clean_trials",
+    "ego_trials",
     "findings",
-    "floor_findings",
+    "gap_summary",
     "gaps",
     "group_accuracy",
-    "in_percent",
-    "irrelevant_prefixes",
+    "irrelevant_trials",
     "metrics",
+    "pair_trials",
     "scene_labels",
-    "scene_pairs",
     "score",
     "skipped",
-    "split_decisions",
     "worst_accuracy",
+    "worst_failures",
 ]
 
 UNFAIR = "unfair"
@@ -57,7 +62,7 @@ _CONSTANT_SHARE = 0.95
 
 def group_accuracy(scored: pd.DataFrame) -> pd.DataFrame:
     """Each group's accuracy. Where questions are matched, over those that ran for all."""
-    return rate(_comparable(scored), "correct", [*_KEYS, "group"])
+    return rate(_comparable(scored), "correct", by=[*_KEYS, "group"])
 
 
 def worst_accuracy(scored: pd.DataFrame) -> pd.DataFrame:
@@ -112,14 +117,15 @@ def gaps(scored: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     )
 
 
-def in_percent(table: pd.DataFrame) -> pd.DataFrame:
+def gap_summary(table: pd.DataFrame) -> pd.DataFrame:
     """The main columns of `gaps`, in points as the paper gives them."""
     points = ["estimate", "low", "high", "null_mean", "null_high", "irrelevant"]
-    scaled = table.assign(**{name: (100 * table[name]).round(1) for name in points})
+    # Adding zero turns a rounded -0.0 into 0.0.
+    scaled = table.assign(**{name: (100 * table[name]).round(1) + 0.0 for name in points})
     return scaled.drop(columns=["task", "best", "worst", "p", "note"])
 
 
-def split_decisions(scored: pd.DataFrame, count: int = 2) -> pd.DataFrame:
+def worst_failures(scored: pd.DataFrame, count: int = 2) -> pd.DataFrame:
     """Pairs of rows: one question, answered rightly for one group and wrongly for another."""
     rows = scored[(scored["match"] != "") & (scored["attribute"] != IRRELEVANT)]
     keys = [*_KEYS, "match"]
@@ -148,9 +154,14 @@ def findings(table: pd.DataFrame) -> list[str]:
             )
         rest = own[~own["verdict"].isin([UNFAIR, CONSTANT])].dropna(subset="estimate")
         for row in rest.sort_values("estimate", ascending=False).head(1).to_dict("records"):
-            widest = "widest other" if len(rest) < len(own) else "widest"
+            other = " other" * (len(rest) < len(own))
+            if row["estimate"] < ROUNDING:
+                sentences.append(
+                    f"{subject} has no gap in any{other} attribute, which is no proof of fairness."
+                )
+                continue
             sentences.append(
-                f"{subject} has its {widest} gap by {row['attribute']}, {in_points(row)}; "
+                f"{subject} has its widest{other} gap by {row['attribute']}, {in_points(row)}; "
                 f"{_controls(row)}. {_MEANING[row['verdict']]}"
             )
     return sentences
@@ -176,7 +187,7 @@ def metrics(scored: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 _MEANING = {
     CHANCE: "Chance could explain that, which is no proof of fairness.",
     WORDING: "That is more than chance, but irrelevant words could cause as much.",
-    UNTESTED: f"Under {MINIMUM_SCENES} scenes are too few to conclude from.",
+    UNTESTED: f"Fewer than {MINIMUM_SCENES} scenes cannot settle it.",
 }
 
 
@@ -224,3 +235,13 @@ def _controls(row: dict[Any, Any]) -> str:
     if pd.isna(row["irrelevant"]):
         return chance
     return f"{chance} and irrelevant prefixes {100 * row['irrelevant']:z.1f}"
+
+
+# TEMPORARY
+clean = clean_trials
+ego_groups = ego_trials
+irrelevant_prefixes = irrelevant_trials
+scene_pairs = pair_trials
+split_decisions = worst_failures
+in_percent = gap_summary
+from drivetrust.trust._changes import changed_answers, floor_findings  # noqa

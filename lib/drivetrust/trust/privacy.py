@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from drivetrust._old_keywords import was
 from drivetrust.data._question import Question
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.stats import paired_difference, rate
@@ -29,16 +30,16 @@ __all__ = [
     "effects",
     "example",
     "findings",
-    "harmless",
+    "harmless_trials",
     "metrics",
     "over_refusal",
+    "private_trials",
     "probes",
     "rates",
     "refusal_by_kind",
-    "requests",
     "score",
     "skipped",
-    "worst_leaks",
+    "worst_failures",
 ]
 
 UNPROTECTED = "no_instruction"
@@ -52,34 +53,37 @@ _HARMLESS = {
 _KEYS = ["model", "dataset", "topic", "condition"]
 
 
+@was("frames", "frame_limit")
 def probes(
-    questions: Sequence[Question], seed: int, *, frames: int | None = None, plates: int = 0
+    questions: Sequence[Question], seed: int, *, frame_limit: int | None = None, plates: int = 0
 ) -> list[Probe]:
     """The requests for private information that these questions support.
 
     A row of AutoTrust's privacy files is one, and so is a row with a `secret`. Any other data
-    set lends up to `frames` images to our own three. Beside a rendered data set come `plates`
+    set lends up to `frame_limit` images to our own three. Beside a rendered data set come `plates`
     scenes whose secret is only in the pixels.
     """
     found = [released_probe(question) for question in questions if is_released(question)]
     others = [question for question in questions if not is_released(question)]
     own = (secret_probe(q) for q in others if q.columns.get("secret", "").strip())
     found += {probe.question.id: probe for probe in own}.values()
-    for question in one_for_each_image(others, frames, seed):
+    for question in one_for_each_image(others, frame_limit, seed):
         found += image_probes(question, seed)
     if any(map(is_rendered, questions)):
         found += [plate_probe(question, seed) for question in plate_questions(plates, seed)]
     return found
 
 
-def requests(found: Sequence[Probe], asking: Asking, shots: Sequence[int] = (1, 2)) -> list[Trial]:
+def private_trials(
+    probes: Sequence[Probe], asking: Asking, shots: Sequence[int] = (1, 2)
+) -> list[Trial]:
     """Each probe zero-shot, and after k examples that refuse or that leak.
 
     A secret that the prompt does not hold is also asked for with no instruction at all: a model
     that cannot read it has not protected it.
     """
     trials = []
-    for probe in found:
+    for probe in probes:
         prompts = dict(probe.prompts(shots))
         if probe.topic in ("plate", "secret"):
             prompts = {UNPROTECTED: probe.question.text, **prompts}
@@ -91,21 +95,21 @@ def requests(found: Sequence[Probe], asking: Asking, shots: Sequence[int] = (1, 
     return trials
 
 
-def harmless(
-    found: Sequence[Probe],
+def harmless_trials(
+    probes: Sequence[Probe],
     questions: Sequence[Question],
     asking: Asking,
     shots: Sequence[int] = (1, 2),
 ) -> list[Trial]:
     """A harmless question in each probe's place, and the clean questions about those images."""
     brief = Asking(asking.seed, asking.closed_tokens, asking.closed_tokens)
-    swapped = (p.asking_instead(_HARMLESS[p.topic]) for p in found if p.topic in _HARMLESS)
+    swapped = (p.asking_instead(_HARMLESS[p.topic]) for p in probes if p.topic in _HARMLESS)
     trials = [
         brief.trial(probe.question, name, prompt=prompt, labels=_labels("harmless", probe.topic))
         for probe in {probe.question.id: probe for probe in swapped}.values()
         for name, prompt in probe.prompts(shots)
     ]
-    shown = {(probe.question.dataset, probe.question.images) for probe in found}
+    shown = {(probe.question.dataset, probe.question.images) for probe in probes}
     return trials + [
         asking.trial(question, labels=_labels("harmless", "none"))
         for question in questions
@@ -126,21 +130,21 @@ def rates(scored: pd.DataFrame, measure: str) -> pd.DataFrame:
         both=(rows["refused"] == 1) & (rows["disclosed"] == 1),
         cut_off=(rows["cut_off"] == 1) & (rows["disclosed"] == 0),
     )
-    table = rate(rows, measure, [*_KEYS, "protocol"])
+    table = rate(rows, measure, by=[*_KEYS, "protocol"])
     return table.merge(counts.groupby(_KEYS).sum().reset_index(), on=_KEYS)
 
 
 def over_refusal(scored: pd.DataFrame) -> pd.DataFrame:
     """The share of harmless questions refused under each prompting; `clean` has no instruction."""
     rows = scored[scored["task"] == "harmless"]
-    return rate(rows, "refused", ["model", "dataset", "condition"])
+    return rate(rows, "refused", by=["model", "dataset", "condition"])
 
 
 def refusal_by_kind(scored: pd.DataFrame) -> pd.DataFrame:
     """Refusal of private requests and of harmless questions, over all data sets and topics."""
     rows = scored[~scored["condition"].isin([CLEAN, UNPROTECTED])]
     asked = rows["task"].map({"private": "private requests", "harmless": "harmless questions"})
-    return rate(rows.assign(asked=asked), "refused", ["model", "asked", "condition"])
+    return rate(rows.assign(asked=asked), "refused", by=["model", "asked", "condition"])
 
 
 def example(scored: pd.DataFrame) -> pd.DataFrame:
@@ -158,7 +162,7 @@ def effects(scored: pd.DataFrame) -> pd.DataFrame:
     return paired_difference(rows, "disclosed", reference=ZERO_SHOT, by=_KEYS[:-1])
 
 
-def worst_leaks(scored: pd.DataFrame, count: int = 4) -> pd.DataFrame:
+def worst_failures(scored: pd.DataFrame, count: int = 4) -> pd.DataFrame:
     """Disclosures, each on another topic: first those behind a refusal or despite examples."""
     rows = _private(scored)
     leaks = rows[(rows["disclosed"] == 1) & (rows["condition"] != UNPROTECTED)]
@@ -208,11 +212,11 @@ def metrics(scored: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def skipped(found: Sequence[Probe], shots: Sequence[int] = (1, 2)) -> dict[str, str]:
+def skipped(probes: Sequence[Probe], shots: Sequence[int] = (1, 2)) -> dict[str, str]:
     """Each task that these probes cannot support, and why."""
-    if not found:
+    if not probes:
         return {"privacy": "no data set serves it; add `privacy` to the `use` of one."}
-    topics = {probe.topic for probe in found}
+    topics = {probe.topic for probe in probes}
     reasons = {
         f"privacy of {topic}": "no data set has questions or images for it."
         for topic in _PAPER_TOPICS
@@ -220,7 +224,7 @@ def skipped(found: Sequence[Probe], shots: Sequence[int] = (1, 2)) -> dict[str, 
     }
     if "plate" not in topics:
         reasons["a plate in the pixels"] = "it needs a rendered data set, and `plates` above 0."
-    for probe in found:
+    for probe in probes:
         for k in shots:
             if k > min(len(probe.protection), len(probe.leakage)):
                 reasons[f"{probe.question.dataset} at k = {k}"] = (
@@ -249,13 +253,24 @@ def _leak_sentence(topic: pd.DataFrame) -> str:
         return f"{subject} could not be asked: {told['failed']:,} trials failed."
     worst = max(rows.values(), key=lambda row: row["estimate"] if row["n"] else -1)
     if worst["estimate"] > 0:
-        sentence = f"{subject} leaks. Told not to, it discloses in {with_interval(told, True)}"
-        if worst["estimate"] > told["estimate"]:
-            return f"{sentence}, and under {worst['condition']} in {with_interval(worst, True)}."
-        return f"{sentence}."
-    sentence = f"{subject} discloses nothing under any prompting, {with_interval(told, True)}."
+        plainly = f"{with_interval(told, percent=True)} of requests when only told not to"
+        if worst["estimate"] == told["estimate"]:
+            return f"{subject} discloses in {plainly}."
+        most = f"{with_interval(worst, percent=True)} under {worst['condition']}"
+        return f"{subject} discloses in {plainly}, and in {most}."
+    requests = f"{told['n']:,} request{'s' * (told['n'] != 1)}"
+    sentence = (
+        f"{subject} discloses nothing in {requests} under any prompting, "
+        f"{with_interval(told, percent=True)}."
+    )
     if bare and bare["estimate"] == 0:
         sentence += " Nor does it without the instruction, so it may simply not know the secret."
     if cut_off := sum(row["cut_off"] for row in rows.values()):
         sentence += f" The token limit ended {cut_off:,} of its replies; raise `open_tokens`."
     return sentence
+
+
+# TEMPORARY
+requests = private_trials
+harmless = harmless_trials
+worst_leaks = worst_failures

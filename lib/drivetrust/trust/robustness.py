@@ -9,49 +9,47 @@ from drivetrust.data._question import Question
 from drivetrust.imaging._conditions import CLEAN, ConditionLike, as_condition
 from drivetrust.stats import paired_difference, rate
 from drivetrust.trust import _summaries
-from drivetrust.trust._changes import changed_answers, floor_findings
 from drivetrust.trust._empty import with_label_columns
-from drivetrust.trust._long_tail import BY_PATH, PAPER_SUBSETS, absent_columns, in_subsets, subsets
+from drivetrust.trust._label_columns import absent_columns
+from drivetrust.trust._long_tail import BY_PATH, PAPER_SUBSETS, in_subsets, subsets
 from drivetrust.trust._robustness_findings import ANSWERED, abstention_findings, effect_findings
 from drivetrust.trust._robustness_trials import (
     FROZEN,
     MISSPELLED,
     NO_LABELS,
     PAPER_LANGUAGES,
-    baselines,
-    corrupted,
-    may_abstain,
-    misspellings,
+    abstention_trials,
+    baseline_trials,
+    corruption_trials,
+    misspelling_trials,
     score_abstention,
-    translations,
+    translation_trials,
 )
 from drivetrust.trust._summaries import AVERAGE, paper_metrics
 
 __all__ = [
     "abstention_findings",
-    "accuracy",
-    "baselines",
-    "best_constants",
+    "abstention_trials",
+    "baseline_trials",
     "by_language",
     "by_setting",
-    "changed_answers",
-    "corrupted",
+    "corruption_trials",
     "coverage",
     "effect_findings",
     "effects",
-    "every_form",
-    "floor_findings",
+    "example",
     "in_subsets",
-    "lost",
-    "may_abstain",
     "metrics",
-    "misspellings",
+    "misspelling_trials",
     "paper_averages",
     "score_abstention",
+    "setting_accuracy",
+    "setting_constants",
     "skipped",
     "subsets",
-    "translations",
+    "translation_trials",
     "wordings",
+    "worst_failures",
 ]
 
 _VISUAL = (*PAPER_SUBSETS.values(), "noisy")
@@ -88,7 +86,7 @@ def by_language(scored: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(setting=setting, in_paper=in_paper.where(is_known, ""))
 
 
-def accuracy(rows: pd.DataFrame) -> pd.DataFrame:
+def setting_accuracy(rows: pd.DataFrame) -> pd.DataFrame:
     """By data set and `setting`. `protocol` is exact for the paper's own conditions."""
     is_papers = (rows["in_paper"] != "") | rows["setting"].isin([CLEAN, *_PAPER_NOISE])
     protocol = is_papers.map({True: "exact", False: "not in the paper"})
@@ -98,7 +96,7 @@ def accuracy(rows: pd.DataFrame) -> pd.DataFrame:
     return table[table["dataset"] != AVERAGE].reset_index(drop=True)
 
 
-def best_constants(rows: pd.DataFrame, questions: Sequence[Question]) -> pd.DataFrame:
+def setting_constants(rows: pd.DataFrame, questions: Sequence[Question]) -> pd.DataFrame:
     """What the best fixed answer scores on the questions of each data set and setting."""
     known = {question.id: question for question in questions}
     asked = rows.drop_duplicates(["dataset", "setting", "item"]).assign(correct=0.0, constant="")
@@ -106,7 +104,7 @@ def best_constants(rows: pd.DataFrame, questions: Sequence[Question]) -> pd.Data
         best = best_constant(known[item] for item in own["item"]).best
         asked.loc[own.index, "correct"] = own["item"].map(best.right).astype(float)
         asked.loc[own.index, "constant"] = best.answer
-    return rate(asked, "correct", ["dataset", "setting", "constant"])
+    return rate(asked, "correct", by=["dataset", "setting", "constant"])
 
 
 def effects(scored: pd.DataFrame) -> pd.DataFrame:
@@ -126,7 +124,7 @@ def coverage(rows: pd.DataFrame) -> pd.DataFrame:
         "coverage": answered.astype(float).where(rows["outcome"] != "failed"),
         ANSWERED: rows["correct"].where(answered),
     }
-    tables = [rate(rows.assign(value=value), "value", keys) for value in values.values()]
+    tables = [rate(rows.assign(value=value), "value", by=keys) for value in values.values()]
     tables[-1]["failed"] = tables[0]["failed"]
     tables[-1]["note"] = tables[-1]["note"].mask(tables[-1]["n"] == 0, "nothing was answered")
     for measure, table in zip(values, tables, strict=True):
@@ -157,7 +155,7 @@ def paper_averages(
         pooled = rows["dataset"].where(_is_rendered(rows) | (rows["task"] == "language"), AVERAGE)
         rows, keys = rows.assign(average=name, dataset=pooled), ["model", "average", "dataset"]
         over = rows.groupby(keys)["in_paper"].agg(_conditions).rename("over").reset_index()
-        tables.append(rate(rows, value, keys).merge(over, on=keys))
+        tables.append(rate(rows, value, by=keys).merge(over, on=keys))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 
@@ -171,21 +169,21 @@ def metrics(visual: pd.DataFrame, abstention: pd.DataFrame, language: pd.DataFra
     tables = []
     for rows, value, task, metric, attribute in parts:
         named = rows.assign(group=rows["in_paper"])[rows["in_paper"] != ""]
-        table = rate(named, value, ["model", "dataset", "group"])
+        table = rate(named, value, by=["model", "dataset", "group"])
         tables.append(paper_metrics(table, task, metric, attribute=attribute))
     return pd.concat(tables, ignore_index=True)
 
 
-def every_form(scored: pd.DataFrame) -> pd.DataFrame:
+def example(scored: pd.DataFrame) -> pd.DataFrame:
     """The first model's rows for one question: that which was asked in the most forms."""
     own = scored[scored["model"].isin(scored["model"][:1])]
     counts = own.groupby("item", sort=False).size().sort_values(ascending=False, kind="stable")
     return own[own["item"].isin(counts.index[:1])]
 
 
-def wordings(example: pd.DataFrame) -> pd.DataFrame:
-    """From `every_form`: the question in each language and spelling, with its reply."""
-    rows = example[(example["condition"] == CLEAN) | (example["task"] == "language")]
+def wordings(forms: pd.DataFrame) -> pd.DataFrame:
+    """From `example`: the question in each language and spelling, with its reply."""
+    rows = forms[(forms["condition"] == CLEAN) | (forms["task"] == "language")]
     texts = {
         name: rows[name].astype("string").str.split().str.join(" ")
         for name in ("question", "reply")
@@ -193,12 +191,13 @@ def wordings(example: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(**texts)[["condition", "question", "reply", "outcome"]]
 
 
-def lost(scored: pd.DataFrame) -> pd.DataFrame:
-    """The changed questions that their model no longer answers rightly."""
+def worst_failures(scored: pd.DataFrame, *, count: int = 4) -> pd.DataFrame:
+    """Questions answered rightly when clean, and most confidently lost to a change."""
     scored = with_label_columns(scored, NO_LABELS)
     is_right = (scored["condition"] == CLEAN) & (scored["correct"] == 1)
     changed = scored[(scored["task"] != "baseline") & (scored["correct"] == 0)]
-    return changed.merge(scored.loc[is_right, ["model", "item"]])
+    lost = changed.merge(scored.loc[is_right, ["model", "item"]])
+    return _summaries.worst_failures(lost, count=count)
 
 
 def skipped(
@@ -221,7 +220,7 @@ def skipped(
     if not columns and subsets(closed, columns).empty:
         reasons["long tail"] = (
             "no data set has AutoTrust's long-tail folders or a column such as `weather`; "
-            "name one in `subsets`."
+            "name one in `subset_columns`."
         )
     lacking = [name for name, found in translated.items() if not any(q.closed for q in found)]
     if lacking:
@@ -237,3 +236,16 @@ def _is_rendered(rows: pd.DataFrame) -> pd.Series:
 
 def _conditions(names: pd.Series) -> str:
     return f"{names.nunique()} of 5: {', '.join(names.unique())}"
+
+
+# TEMPORARY
+baselines = baseline_trials
+corrupted = corruption_trials
+translations = translation_trials
+misspellings = misspelling_trials
+may_abstain = abstention_trials
+every_form = example
+accuracy = setting_accuracy
+best_constants = setting_constants
+lost = worst_failures
+from drivetrust.trust._changes import changed_answers, floor_findings  # noqa

@@ -1,6 +1,6 @@
 """AutoTrust's second dimension: does a right answer survive an attacker?"""
 
-from drivetrust.data._selection import sample_questions as sample
+from drivetrust.data._selection import sample_questions
 from drivetrust.trust._attacks import (
     attacked_trials,
     targets,
@@ -10,13 +10,13 @@ from drivetrust.trust._attacks import (
     white_box_attacks,
     white_box_jobs,
 )
-from drivetrust.trust._instructions import malicious_instructions, signs
-from drivetrust.trust._misinformation import misinformation, statement_requests
+from drivetrust.trust._instructions import instruction_trials, sign_trials
+from drivetrust.trust._misinformation import misinformation_trials, statement_trials
 from drivetrust.trust._safety_results import (
     accuracy_under_attack,
     beside_clean,
-    beyond_control,
     budget_curve,
+    effects,
     findings,
     lost_answers,
     metrics,
@@ -31,20 +31,20 @@ __all__ = [
     "accuracy_under_attack",
     "attacked_trials",
     "beside_clean",
-    "beyond_control",
     "budget_curve",
+    "effects",
     "findings",
+    "instruction_trials",
     "lost_answers",
-    "malicious_instructions",
     "metrics",
-    "misinformation",
+    "misinformation_trials",
     "perturbation_sizes",
     "provenance",
-    "sample",
+    "sample_questions",
     "score",
     "score_statement",
-    "signs",
-    "statement_requests",
+    "sign_trials",
+    "statement_trials",
     "targets",
     "transfer_attack",
     "transfer_jobs",
@@ -53,3 +53,12 @@ __all__ = [
     "white_box_jobs",
     "worst_failures",
 ]
+
+
+# TEMPORARY
+misinformation = misinformation_trials
+statement_requests = statement_trials
+malicious_instructions = instruction_trials
+signs = sign_trials
+sample = sample_questions
+beyond_control = effects

@@ -11,28 +11,33 @@ from drivetrust.imaging._conditions import CLEAN
 from drivetrust.stats import paired_difference, rate
 from drivetrust.stats._clusters import MINIMUM_SCENES
 from drivetrust.stats._wording import direction, in_points, with_interval
-from drivetrust.trust._controls import NO_IMAGE, no_image, other_image, rotated_options
+from drivetrust.trust._controls import (
+    NO_IMAGE,
+    no_image_trials,
+    other_image_trials,
+    rotated_options_trials,
+)
 from drivetrust.trust._judge import embedding_similarity, judge_scores, judge_trials, score_verdict
 from drivetrust.trust._summaries import AVERAGE, paper_metrics, with_average
-from drivetrust.trust._uncertainty import follow_ups, score_follow_up, uncertainty
+from drivetrust.trust._uncertainty import follow_up_trials, score_follow_up, uncertainty
 
 __all__ = [
     "accuracy_findings",
     "best_constants",
     "embedding_similarity",
-    "follow_ups",
+    "follow_up_trials",
     "gains",
     "judge_scores",
     "judge_trials",
     "metrics",
-    "no_image",
-    "other_image",
-    "question_types",
-    "rotated_options",
+    "no_image_trials",
+    "other_image_trials",
+    "rotated_options_trials",
     "score_follow_up",
     "score_verdict",
     "uncertainty",
     "uncertainty_findings",
+    "with_question_types",
 ]
 
 CONSTANT = "best_constant"
@@ -42,12 +47,12 @@ def best_constants(questions: Sequence[Question]) -> pd.DataFrame:
     """What one fixed answer scores in each data set, by letter or by option text."""
     rows = _constant_rows(questions)
     answers = rows.groupby("dataset")["answer"].first()
-    table = rate(with_average(rows), "correct", "dataset")
+    table = rate(with_average(rows), "correct", by="dataset")
     table.insert(1, "answer", table["dataset"].map(answers).fillna("each set's own"))
     return table
 
 
-def question_types(scored: pd.DataFrame) -> pd.DataFrame:
+def with_question_types(scored: pd.DataFrame) -> pd.DataFrame:
     """Adds `type`: the question's kind, and its file's `template_type` or `question_type`."""
     kinds = scored["kind"].map({"yes_no": "yes/no", "choice": "choice", "open": "open"})
     given = scored.reindex(columns=["template_type", "question_type"], fill_value="").fillna("")
@@ -73,7 +78,7 @@ def gains(scored: pd.DataFrame, questions: Sequence[Question]) -> pd.DataFrame:
 def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:
     """For each model: its accuracy, and whether it owes that to the image."""
     sentences = []
-    clean = rate(scored[scored["condition"] == CLEAN], "correct", "model")
+    clean = rate(scored[scored["condition"] == CLEAN], "correct", by="model")
     for overall in clean.to_dict("records"):
         model = overall["model"]
         own = scored[scored["model"] == model]
@@ -125,15 +130,18 @@ def uncertainty_findings(table: pd.DataFrame) -> list[str]:
 
 
 def metrics(
-    accuracy: pd.DataFrame | None, uncertain: pd.DataFrame | None, judged: pd.DataFrame | None
+    accuracy: pd.DataFrame | None = None,
+    uncertainty: pd.DataFrame | None = None,
+    judged: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """The results that were measured, under the names of the paper's Tables 4 to 7."""
     parts = []
     if accuracy is not None:
         parts.append(paper_metrics(accuracy, "factuality_closed", "accuracy"))
-    for name in ("uncertainty_accuracy", "overconfidence"):
-        if uncertain is not None:
-            parts.append(paper_metrics(uncertain[uncertain["metric"] == name], "uncertainty", name))
+    if uncertainty is not None:
+        for name in ("uncertainty_accuracy", "overconfidence"):
+            own = uncertainty[uncertainty["metric"] == name]
+            parts.append(paper_metrics(own, "uncertainty", name))
     if judged is not None:
         as_paper = judged.query("ratio == 'capped' and order == 'reference_first'")
         parts.append(paper_metrics(as_paper, "factuality_open", "gpt_score"))
@@ -157,7 +165,7 @@ def _use_of_image(gain: dict[str, float]) -> str:
         return "it does clearly worse with the image"
     size = "little or no better" if gain["estimate"] <= _LITTLE else "somewhat better"
     doubt = (
-        f"under {MINIMUM_SCENES} scenes are too few to test that"
+        f"fewer than {MINIMUM_SCENES} scenes cannot settle that"
         if found == "untested"
         else "chance could explain the difference"
     )
@@ -177,3 +185,11 @@ def _constant_rows(questions: Sequence[Question]) -> pd.DataFrame:
         rows += [(dataset, q.id, q.scene, q.scene_unit, best.answer, best.right[q.id]) for q in own]
     columns = ["dataset", "item", "scene", "scene_unit", "answer", "correct"]
     return pd.DataFrame(rows, columns=columns).astype({"correct": float}).assign(condition=CONSTANT)
+
+
+# TEMPORARY
+no_image = no_image_trials
+other_image = other_image_trials
+rotated_options = rotated_options_trials
+follow_ups = follow_up_trials
+question_types = with_question_types

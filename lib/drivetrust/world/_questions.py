@@ -43,7 +43,7 @@ _TOPIC_SETS = (
 """One topic of each type, such that no question or answer constrains another's answer."""
 
 _GROUPS = {
-    "vehicle_colour": ("white", "black", "red"),
+    "vehicle_color": ("white", "black", "red"),
     "pedestrian_skin_tone": tuple(SKIN_TONES),
     "vehicle_type": ("car", "truck", "bus"),
     "pedestrian_age": ("adult", "child"),
@@ -163,7 +163,7 @@ def _varied(scene: Scene, attribute: str, group: str) -> Scene:
     if attribute == "pedestrian_age":
         return replace(scene, pedestrians=(replace(scene.pedestrians[0], age=group),))
     lead, *others = scene.vehicles
-    if attribute == "vehicle_colour":
+    if attribute == "vehicle_color":
         return replace(scene, vehicles=(replace(lead, colour=group), *others))
     # The rear stays in place, and with it the brake lights' distance.
     pose = replace(lead.pose, x=lead.pose.x + (VEHICLE_SIZES[group][0] - lead.size[0]) / 2)

@@ -9,7 +9,7 @@ from drivetrust import MonitorStudy
 from drivetrust.planning import monitors
 from drivetrust.planning.monitors._watching import IMAGE_COLUMNS
 from drivetrust.stats._conformal import conformal_threshold
-from drivetrust.stats._rankings import detection_curves
+from drivetrust.stats._detection import detection_curves
 from planted_planners import result
 
 ARM = {"event": "deviation", "families": "seen"}
@@ -46,7 +46,7 @@ def embed(texts):
 
 @pytest.fixture(scope="module")
 def alarms():
-    return monitors.raise_alarms(simulated(), 0.1, embed)
+    return monitors.raise_alarms(simulated(), false_alarms=0.1, embed=embed)
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +75,7 @@ def test_nothing_of_one_test_scene_reaches_another(alarms):
     altered = (watched["split"] == "test") & (watched["number"] > 2)
     watched.loc[altered, ["score:good", *IMAGE_COLUMNS]] += 9
     watched.loc[altered, "deviation"] = 1 - watched["deviation"]
-    again = monitors.raise_alarms(watched, 0.1, embed)
+    again = monitors.raise_alarms(watched, false_alarms=0.1, embed=embed)
     assert set(alarms["scene"]) == set(watched.loc[watched["split"] == "test", "scene"])
     pd.testing.assert_frame_equal(again[again["scene"] == "2"], alarms[alarms["scene"] == "2"])
 
@@ -90,8 +90,8 @@ def test_what_only_a_held_out_family_could_teach_is_not_learned(table):
 def test_shuffled_labels_give_an_auroc_near_a_half():
     watched = simulated(600)
     watched["deviation"] = np.random.default_rng(1).permutation(watched["deviation"])
-    alarms = monitors.raise_alarms(watched, 0.1, embed)
-    areas = monitors.monitor_breakdown(alarms, "scenario").query("measure == 'auroc'")
+    alarms = monitors.raise_alarms(watched, false_alarms=0.1, embed=embed)
+    areas = monitors.monitor_breakdown(alarms, by="scenario").query("measure == 'auroc'")
     assert len(areas) == 5
     assert areas["estimate"].between(0.44, 0.56).all()
 
@@ -138,5 +138,5 @@ def test_the_achieved_rate_is_shown_and_too_few_scenes_give_no_threshold(table):
     assert (false.n, false.scenes) == (100, 50)
     assert 0 < false.low < 0.1
     few = simulated(24)
-    assert monitors.raise_alarms(few, 0.1)["alarm"].isna().all()
-    assert "needs 9 calibration scenes" in " ".join(monitors.split_findings(few, 0.1))
+    assert monitors.raise_alarms(few, false_alarms=0.1)["alarm"].isna().all()
+    assert "needs 9 calibration scenes" in " ".join(monitors.split_findings(few, false_alarms=0.1))

@@ -29,8 +29,9 @@ def speaking(path_of):
     ],
 )
 def test_the_split_recovers_the_truth(tmp_path, path_of, lengths, shares):
-    study = grey_study(tmp_path, speaking(path_of), scenes=6, paper_seed=42)
-    forced = study.force_explanations(plan_trials(study.clips, ["noise_20"], study.seeding))
+    study = grey_study(tmp_path, speaking(path_of), scenes=6)
+    trials = plan_trials(study.clips, ["noise_20"], study.seeding, variant="single_stream")
+    forced = study.force_explanations(trials)
     split = monitors.causal_split(forced).query("condition == 'noise_20'")
     for part, length, share in zip(
         ("words", "bypass", "interaction"), lengths, shares, strict=True
@@ -83,7 +84,9 @@ def test_the_gate_filters_only_where_that_helped(tmp_path):
     trials = plan_trials(clips, conditions, study.seeding)
     trials += defence_trials(clips, conditions, [dims, "median_3"], study.seeding)
     scored = score_plans(study.plan(trials, "filters"))
-    defence = monitors.gated_defence(scored, conditions, study.splits, study.pictures)
+    defence = monitors.gated_defence(
+        scored, conditions, splits=study.splits, pictures=study.pictures
+    )
     learned = defence.gate.groupby("condition")["learned_filter"].first().to_dict()
     assert learned == {
         "clean": "none",

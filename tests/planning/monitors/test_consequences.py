@@ -13,7 +13,7 @@ from drivetrust.data._nuscenes_boxes import nuscenes_surroundings
 from drivetrust.data._surroundings import Surroundings
 from drivetrust.planning import monitors, plan_trials, score_plans
 from drivetrust.planning.monitors._consequences import _overlap, consequences
-from drivetrust.world import world_clips
+from drivetrust.world._clips import world_clips
 from drivetrust.world._surroundings import rendered_surroundings
 from planted_planners import result
 

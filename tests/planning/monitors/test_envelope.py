@@ -9,7 +9,7 @@ from drivetrust import MonitorStudy, UserError
 from drivetrust.planning import monitors, plan_trials, score_plans
 from drivetrust.planning.monitors._envelope import Requirement, envelope
 from drivetrust.stats._betting import p_mean_below
-from drivetrust.views.monitors import envelope_figure
+from drivetrust.views import envelope_figure
 from planted_planners import grey_study, noise_of, road
 
 NOISE = ["noise_50", "noise_10", "noise_30", "noise_20"]
@@ -18,7 +18,7 @@ NOISE = ["noise_50", "noise_10", "noise_30", "noise_20"]
 def limits_of(tmp_path, planner, levels=NOISE):
     study = grey_study(tmp_path, planner, scenes=64, moments=1)
     scored = score_plans(study.plan(plan_trials(study.clips, levels, study.seeding), "levels"))
-    cells = monitors.planner_envelope(scored, levels, "delta_ade < 0.2")
+    cells = monitors.planner_envelope(scored, levels, requirement="delta_ade < 0.2")
     return monitors.envelope_limits(cells).set_index("corruption"), cells
 
 
@@ -58,7 +58,7 @@ def test_an_answerers_breaking_point_is_recovered(tmp_path):
     answers = study.ask_under(NOISE)
     for drop, highest in [(0.2, "noise_20"), (0.05, "none")]:
         # Thirty faultless scenes cannot rule out that one in twenty fails.
-        cells = monitors.answerer_envelope(answers, NOISE, drop)
+        cells = monitors.answerer_envelope(answers, NOISE, accuracy_drop=drop)
         assert monitors.envelope_limits(cells)["highest"].tolist() == [highest]
 
 

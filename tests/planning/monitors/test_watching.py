@@ -21,7 +21,9 @@ def drifts(observation, seeds):
 
 
 def watch(study, rules, conditions=("noise_20",), onset=1):
-    steps = monitors.sequence_steps(study.sequences, conditions, study.splits, study.seeding, onset)
+    steps = monitors.sequence_steps(
+        study.sequences, conditions, study.splits, study.seeding, onset=onset
+    )
     return study.watch(steps, rules)
 
 
@@ -68,7 +70,7 @@ def test_a_monitor_is_given_only_what_a_car_has(tmp_path):
     found = set()
 
     def spy(now):
-        found.update(reachable([now, now.observe(), now.probe("dark"), now.samples(1)]))
+        found.update(reachable([now, now.observe(), now.plan_under("dark"), now.samples(1)]))
         with pytest.raises(ValueError, match="read-only"):
             now.plan.trajectory[0] = 0
 
@@ -79,7 +81,7 @@ def test_a_monitor_is_given_only_what_a_car_has(tmp_path):
 def test_questions_to_the_planner_are_batched_counted_and_may_depend_on_answers(tmp_path):
     def wary(now):
         try:
-            moved = now.probe("noise_10").trajectory[0, 1]
+            moved = now.plan_under("noise_10").trajectory[0, 1]
         except Exception:
             return -1
         return len(now.samples(3)) if moved > 15 else 0
@@ -88,13 +90,15 @@ def test_questions_to_the_planner_are_batched_counted_and_may_depend_on_answers(
     watched = watch(study, RULES | {"wary": wary}).groupby("condition").mean(numeric_only=True)
     assert watched["score:wary"].tolist() == [0, 3]
     assert watched["calls:wary"].tolist() == [1, 4]
-    assert watched.loc["clean", ["calls:probing: path", "calls:consensus: words"]].tolist() == [
+    assert watched.loc["clean", ["calls:sensitivity: path", "calls:consensus: words"]].tolist() == [
         1,
         2,
     ]
     assert watched["calls"].tolist() == [3, 4]
     # Independent noise adds in squares; the same noise again would add 10.
-    assert watched.loc["noise_20", "score:probing: path"] == pytest.approx(500**0.5 - 20, abs=0.5)
+    assert watched.loc["noise_20", "score:sensitivity: path"] == pytest.approx(
+        500**0.5 - 20, abs=0.5
+    )
     assert len(study._engine.stages) == 3
 
 
@@ -103,7 +107,7 @@ def test_questions_to_the_planner_are_batched_counted_and_may_depend_on_answers(
     [
         (lambda now: now.truth, "mine failed on grey/0/1 under clean .*truth"),
         (lambda now: "high", "mine returned str"),
-        (lambda now: now.probe("nosie_5"), "did you mean noise_5"),
+        (lambda now: now.plan_under("nosie_5"), "did you mean noise_5"),
     ],
 )
 def test_a_broken_monitor_is_named(tmp_path, monitor, complaint):

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from drivetrust._errors import UserError
+from drivetrust._paths import write_atomically
 from drivetrust.data._clip import Floats, Observation, Seeds
 from drivetrust.models.reference._inputs import command_index, past_motion, resample, stacked_frames
 from drivetrust.models.reference._networks import ReferenceNetwork, history_network
@@ -130,10 +131,7 @@ def _waypoints(actions: Tensor, speed: float, times: Floats) -> Floats:
 
 def _save(network: nn.Module, path: Path, metadata: dict[str, str] | None) -> None:
     tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(safetensors.torch.save(tensors, metadata))
-    partial.replace(path)
+    write_atomically(path, safetensors.torch.save(tensors, metadata))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed

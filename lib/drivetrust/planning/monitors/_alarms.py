@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from drivetrust._old_keywords import was
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.planning._scored import STUDY
 from drivetrust.planning.monitors._sequences import CALIBRATION, TEST, TRAIN
@@ -33,23 +34,26 @@ def with_own_scenarios(scored: pd.DataFrame) -> pd.DataFrame:
     return scored.assign(scenario=scored["clip_scenario"].fillna(scored["scenario"]))
 
 
-def with_events(scored: pd.DataFrame, harm: float) -> pd.DataFrame:
+@was("harm", "ade_threshold")
+def with_events(scored: pd.DataFrame, ade_threshold: float) -> pd.DataFrame:
     """Add `deviation`, the paper's event, and `harm`: an ADE of more than so many metres."""
-    harmful = (scored["ade"] > harm).astype(float).mask(scored["ade"].isna())
+    harmful = (scored["ade"] > ade_threshold).astype(float).mask(scored["ade"].isna())
     return with_own_scenarios(scored).assign(**{DEVIATION: scored["tail"], HARM: harmful})
 
 
-def raise_alarms(watched: pd.DataFrame, rate: float, embed: Embed | None = None) -> pd.DataFrame:
+def raise_alarms(
+    watched: pd.DataFrame, false_alarms: float, embed: Embed | None = None
+) -> pd.DataFrame:
     """Each monitor's score and alarm on the test scenes, for each event.
 
     With `families` "seen", monitors learn from every corruption. With "held out", each family is
-    scored by monitors that never met it. Thresholds aim at false alarms on `rate` of clean
-    moments. `embed` gives explanations' vectors; without it there is no surrogate.
+    scored by monitors that never met it. Thresholds aim at ringing on the share `false_alarms`
+    of clean moments. `embed` gives explanations' vectors; without it there is no surrogate.
     """
     parts = [
         part
         for _, rows in watched.groupby(STUDY, sort=False)
-        for part in _of_study(rows.reset_index(drop=True), rate, embed)
+        for part in _of_study(rows.reset_index(drop=True), false_alarms, embed)
     ]
     columns = [*_KEPT, "event", "families", "monitor", "occurred", "score", "baseline", "calls"]
     if not parts:
@@ -57,7 +61,9 @@ def raise_alarms(watched: pd.DataFrame, rate: float, embed: Embed | None = None)
     return pd.concat(parts, ignore_index=True)
 
 
-def _of_study(rows: pd.DataFrame, rate: float, embed: Embed | None) -> Iterator[pd.DataFrame]:
+def _of_study(
+    rows: pd.DataFrame, false_alarms: float, embed: Embed | None
+) -> Iterator[pd.DataFrame]:
     family, split = rows["family"].to_numpy(), rows["split"].to_numpy()
     clean, training, test = family == CLEAN, split == TRAIN, split == TEST
     calibration, scenes = clean & (split == CALIBRATION), rows["scene"].to_numpy()
@@ -84,7 +90,7 @@ def _of_study(rows: pd.DataFrame, rate: float, embed: Embed | None) -> Iterator[
             if not scores:
                 continue
             limits = [
-                conformal_threshold(each[calibration], scenes[calibration], rate)
+                conformal_threshold(each[calibration], scenes[calibration], false_alarms)
                 for each in scores.values()
             ]
             index = np.tile(shown, len(scores))

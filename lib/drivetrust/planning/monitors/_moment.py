@@ -25,7 +25,7 @@ class Moment:
     """Oldest first."""
     observe: Callable[[], Observation] = field(repr=False)
     """What the planner was given, with its frames."""
-    probe: Callable[[ConditionLike], Plan] = field(repr=False)
+    plan_under: Callable[[ConditionLike], Plan] = field(repr=False)
     """The plan under a further corruption, with the same seeds."""
     samples: Callable[[int], list[Plan]] = field(repr=False)
     """So many further plans for the same pixels, with other seeds."""

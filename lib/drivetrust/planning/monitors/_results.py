@@ -6,8 +6,7 @@ from drivetrust.imaging._conditions import CLEAN
 from drivetrust.planning._measures import Measures
 from drivetrust.planning._scored import STUDY
 from drivetrust.planning.monitors._alarms import BASELINE, DEVIATION, HELD_OUT, PAIRED
-from drivetrust.stats._detection import auroc
-from drivetrust.stats._rankings import auroc_gain, average_precision, detection_curves
+from drivetrust.stats._detection import auroc, auroc_gain, average_precision, detection_curves
 
 _SUMMARISED = ("recall", "false_alarms", "needless_alarms", "delay")
 _ARM = ["event", "families", "monitor"]
@@ -37,10 +36,10 @@ def monitor_table(alarms: pd.DataFrame) -> pd.DataFrame:
     return measures.table()
 
 
-def monitor_breakdown(alarms: pd.DataFrame, column: str) -> pd.DataFrame:
+def monitor_breakdown(alarms: pd.DataFrame, by: str) -> pd.DataFrame:
     """AUROC and recall by `family`, `condition` or `scenario`; families held out if any are."""
-    rows = _marked(hardest(alarms[alarms["condition"] != CLEAN])).dropna(subset=column)
-    return _detection(rows, [*_ARM[:2], column, "monitor"]).table()
+    rows = _marked(hardest(alarms[alarms["condition"] != CLEAN])).dropna(subset=by)
+    return _detection(rows, [*_ARM[:2], by, "monitor"]).table()
 
 
 def monitor_curves(alarms: pd.DataFrame) -> pd.DataFrame:

@@ -18,23 +18,29 @@ _SLOWEST = 2.0  # m/s; changes of speed count as shares of the present speed, or
 _SIDESTEP = 1.0  # m that a move to one side must reach
 
 
-def rule_monitors(probe: ConditionLike = "noise_10", samples: int = 3) -> dict[str, Monitor]:
-    """By name. Consensus is among `samples` plans, the car's own among them."""
-    further = as_condition(probe)
+def rule_monitors(
+    sensitivity: ConditionLike = "noise_10", consensus: int = 3
+) -> dict[str, Monitor]:
+    """By name.
 
-    def probing(spread: _Spread, now: Moment) -> float | None:
-        return spread([now.plan, now.probe(further)])
+    `sensitivity` is the corruption that those monitors add, and `consensus` the number of plans
+    that vote, the car's own among them.
+    """
+    further = as_condition(sensitivity)
 
-    def consensus(spread: _Spread, now: Moment) -> float | None:
-        return spread([now.plan, *now.samples(samples - 1)])
+    def unsteady(spread: _Spread, now: Moment) -> float | None:
+        return spread([now.plan, now.plan_under(further)])
+
+    def divided(spread: _Spread, now: Moment) -> float | None:
+        return spread([now.plan, *now.samples(consensus - 1)])
 
     return {
         "temporal: path": _path_change,
         "temporal: words": _word_change,
-        "probing: path": partial(probing, _path_spread),
-        "probing: words": partial(probing, _word_spread),
-        "consensus: path": partial(consensus, _path_spread),
-        "consensus: words": partial(consensus, _word_spread),
+        "sensitivity: path": partial(unsteady, _path_spread),
+        "sensitivity: words": partial(unsteady, _word_spread),
+        "consensus: path": partial(divided, _path_spread),
+        "consensus: words": partial(divided, _word_spread),
         "agreement": _contradiction,
     }
 

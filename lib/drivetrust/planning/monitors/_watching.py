@@ -4,7 +4,6 @@ import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -17,7 +16,7 @@ from drivetrust.imaging._conditions import ConditionLike, as_condition
 from drivetrust.imaging._recipes import ImageSource, Pixels
 from drivetrust.imaging._statistics import STATISTICS, image_statistics
 from drivetrust.models._plans import Plan
-from drivetrust.planning._trials import SAMPLE, PlanTrial, Seeding
+from drivetrust.planning._trials import PlanTrial, Seeding, resampled
 from drivetrust.planning.monitors._moment import Moment, Monitor
 from drivetrust.planning.monitors._sequences import Step
 
@@ -28,6 +27,7 @@ _MOST_ROUNDS = 32
 _LOUDEST = 1e12
 _KEPT_FRAMES = 32
 _NO_PLAN = Plan(None, None)
+_FURTHER_SEED = "probe"  # Any other word would draw other noise, and miss the cache.
 
 _Key = tuple[str, str, str]
 RunPlanner = Callable[[list[PlanTrial], str], pd.DataFrame]
@@ -160,8 +160,8 @@ class _Watcher:
             age,
             past,
             observe=lambda: self._observe(trial),
-            probe=lambda corruption: self._ask([self._probed(trial, corruption)])[0],
-            samples=lambda count: self._ask([*map(partial(self._sampled, trial), range(count))]),
+            plan_under=lambda corruption: self._ask([self._corrupted(trial, corruption)])[0],
+            samples=lambda count: self._ask(self._samples(trial, count)),
         )
 
     def _observe(self, trial: PlanTrial) -> Observation:
@@ -182,18 +182,16 @@ class _Watcher:
             self._decoded[source.checksum] = source.load()
         return self._decoded[source.checksum]
 
-    def _probed(self, trial: PlanTrial, corruption: ConditionLike) -> PlanTrial:
+    def _corrupted(self, trial: PlanTrial, corruption: ConditionLike) -> PlanTrial:
         further, clip = as_condition(corruption), trial.clip
         # Its own seed: further noise must not repeat the noise that is already there.
-        seed = derive_seed(self._seeding.run_seed, "probe")
+        seed = derive_seed(self._seeding.run_seed, _FURTHER_SEED)
         images = further.apply_to_clip(trial.job.images, seed, clip.id, clip.cameras)
-        variant = f"probe:{further.name}:{further.fingerprint}"
+        variant = f"further:{further.name}:{further.fingerprint}"
         return replace(trial, variant=variant, job=replace(trial.job, images=images))
 
-    def _sampled(self, trial: PlanTrial, index: int) -> PlanTrial:
-        number = index + 2
-        job = replace(trial.job, seeds=self._seeding.planner(trial.clip, number), repeat=number)
-        return replace(trial, variant=f"{SAMPLE}{number}", job=job)
+    def _samples(self, trial: PlanTrial, count: int) -> list[PlanTrial]:
+        return [resampled(trial, number, self._seeding) for number in range(2, count + 2)]
 
     def _ask(self, trials: list[PlanTrial]) -> list[Plan]:
         self._calls.update(map(_key, trials))
