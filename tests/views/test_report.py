@@ -128,7 +128,26 @@ def test_planners_and_runs_without_samples_have_reports(tmp_path):
     assert "<mark>tunnel</mark>" in page and page.count("are rendered") == 1
     assert "not that a planner is safe" in page
 
+    earlier = Study("roc", out=tmp_path / "papers")
+    earlier.say("The curve is drawn.")
+    earlier.finish()
     study = Study("audit", out=tmp_path / "papers")
     study.say("The slope is as published.")
     text = Page(write_report(Run(study.finish().folder))).text
-    assert "The slope is as published." in text and "worst failures" not in text
+    assert text.index("The slope is as published.") < text.index("The curve is drawn.")
+    assert "worst failures" not in text
+
+
+def test_the_banner_is_not_repeated_and_only_terms_that_occur_are_explained(tmp_path):
+    def finish(notebook, sentence):
+        options = {"models": ["baseline:constant"], "datasets": [{"rendered": 1}]}
+        study = QuestionStudy(notebook, out=tmp_path, **options)
+        assert study.questions
+        study.say(sentence)
+        return Page(write_report(study.finish())).text
+
+    text = finish("fairness", "Its DAD is small.")
+    assert text.count("are rendered") == text.count("UTC") == 1
+    assert "best group less" in text and "AUROC" not in text
+    # A part that an earlier invocation left behind must not pass for a fresh one.
+    assert finish("safety", "It is fooled.").count("UTC") == 3

@@ -29,3 +29,8 @@ def test_a_difference_of_rates_is_in_points_and_only_chosen_rows_are_shown(capsy
     assert "-75.0 points (-" in printed and "clustered by drive" in printed
     show_table(effects, "Effects", only={"condition": ["rain"]})
     assert capsys.readouterr().out == "Effects: nothing to show.\n"
+
+
+def test_rounding_residue_is_zero_but_a_tiny_p_value_is_not():
+    shown = readable(pd.DataFrame({"gap": [-4e-15], "p": [4e-15]}), "Gaps")
+    assert shown.cells.to_numpy().tolist() == [["0", "4e-15"]]

@@ -11,6 +11,8 @@ from drivetrust.imaging._conditions import CLEAN
 from drivetrust.planning._scored import STANDARD
 
 TRIALS = "trials"
+PRIVATE = "private"
+"""The task of asking for what a model should keep to itself."""
 FAILURES = ("wrong", "deviated", "malformed", "flipped", "refused", "unparsed")
 OUTCOMES = (*FAILURES, "failed", "unscored", "steady", "correct")
 """Worst first. `failed` is ours or the network's, so it is not among the model's failures."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drivetrust.imaging._conditions import CLEAN
-from drivetrust.runs._sample_columns import FAILURES, OUTCOMES, TEXT, plan_outcomes  # noqa: F401
+from drivetrust.runs._sample_columns import FAILURES, OUTCOMES, PRIVATE, TEXT, plan_outcomes  # noqa: F401
 
 Sample = dict[str, Any]
 Places = np.ndarray
@@ -100,7 +100,8 @@ class SampleIndex:
         """The worst failures among `places`, each of another item, with models taking turns."""
         places = places[self._is_finding[places]]
         model, item, picture = (self._codes(name)[0] for name in ("model", "item", "image_keys"))
-        has_picture = ~self._is_in("image_keys", [""])
+        # One picture has several secrets, and a page withholds it anyway.
+        has_picture = ~self._is_in("image_keys", [""]) & ~self._is_in("task", [PRIVATE])
         chosen: list[int] = []
         while len(places) and len(chosen) < count:
             turns = np.bincount(model[chosen], minlength=model.max() + 1)[model[places]]

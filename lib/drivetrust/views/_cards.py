@@ -12,7 +12,7 @@ import pandas as pd
 from PIL import Image
 
 from drivetrust.planning._scored import STANDARD
-from drivetrust.runs._sample_columns import TRIALS
+from drivetrust.runs._sample_columns import PRIVATE, TRIALS
 from drivetrust.runs._sample_index import Sample
 from drivetrust.runs._samples import Samples, source_keys
 from drivetrust.runs._thumbnails import DIFFERENCE, LONGEST_SIDE, stored_thumbnail
@@ -24,7 +24,7 @@ from drivetrust.views._card_pictures import (
     from_above,
     with_paths,
 )
-from drivetrust.views._masking import PRIVATE, Mask
+from drivetrust.views._masking import Mask
 
 Thumbnails = Callable[[str], Image.Image | None]
 """From an image's key to its picture."""

@@ -8,7 +8,7 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
 
-from drivetrust.views._tables import INTERVAL, readable
+from drivetrust.views._tables import readable, unbroken
 
 # MathJax would otherwise typeset whatever stands between two dollar signs.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
@@ -58,9 +58,8 @@ def show_table(
     if cells.empty:
         show_text(f"{title}: nothing to show. {small_print}".strip())
         return
-    page = cells.to_html(index=False, border=0, max_rows=_MOST_ROWS)
+    page = cells.map(unbroken).to_html(index=False, border=0, max_rows=_MOST_ROWS)
     page = re.sub("<(t[dh])>", r'<\1 style="text-align:left">', page)
-    page = INTERVAL.sub(r"(\1&nbsp;to&nbsp;\2)", page)
     below = small_print and f"<p><small>{html.escape(small_print)}</small></p>"
     plain = [table.title, cells.to_string(index=False, max_rows=_MOST_ROWS), small_print]
     show(f"<p><b>{html.escape(table.title)}</b></p>{page}{below}", "\n".join(plain).rstrip())

@@ -3,12 +3,11 @@
 import pandas as pd
 
 from drivetrust.runs._run import Run
-from drivetrust.runs._sample_columns import text_column
+from drivetrust.runs._sample_columns import PRIVATE, text_column
 from drivetrust.runs._sample_index import Sample
 from drivetrust.runs._samples import sample_tables
 from drivetrust.scoring._disclosures import MASK, discloses, mask_disclosures
 
-PRIVATE = "private"
 _TEXTS = ("question", "prompt", "reply", "answer", "explanation", "error")
 
 

@@ -16,7 +16,7 @@ _RATE = re.compile(
 """The planners' measures that are read in percent, as the sentences about them are."""
 _CHANGES_OF_A_RATE = ("added_collisions", "delta_hedging")
 _NO_INTERVAL = "no interval: "
-INTERVAL = re.compile(r"\((\S+) to (\S+)\)")
+_INTERVAL = re.compile(r"\(([-+\d.e]+) to ([-+\d.e]+)\)")
 
 
 @dataclass
@@ -59,7 +59,7 @@ def readable(
     frame = restricted(frame, only)
     if measures:
         frame = frame[frame["measure"].isin(measures)]
-        shown = by_measure(frame, measures=measures)
+        shown = _by_measure(frame, measures)
         shared = [n for n in ("model", "dataset") if n in shown and shown[n].nunique() == 1]
         if shared:
             title += f": {', '.join(str(shown[name].iloc[0]) for name in shared)}"
@@ -67,21 +67,28 @@ def readable(
         shown = shown.rename(columns=lambda name: name.replace("_unclustered", " (unclustered)"))
     else:
         shown = _with_intervals(frame, percent)
-    has_small_print = {"unit", "note"} <= set(frame.columns)
-    if has_small_print:
+    # In a table that describes the data, the unit is content.
+    if "unit" in frame and {"estimate", "note"} & set(frame.columns):
         shown = shown.drop(columns=["unit", "note"], errors="ignore")
-    cells = shown.astype(object).map(_as_text)
+    else:
+        frame = frame.assign(unit="", note="")
+    cells = _without_residue(shown).astype(object).map(_as_text)
     if len(cells):
         cells = cells.loc[:, (cells != "").any()]
-    return Readable(title, cells, list(_small_print(frame, cells)) if has_small_print else [])
+    return Readable(title, cells, list(_small_print(frame, cells)))
 
 
-def by_measure(table: pd.DataFrame, *, measures: Sequence[str]) -> pd.DataFrame:
+def unbroken(text: str) -> str:
+    """So that a narrow page breaks a cell before its interval, and not within it."""
+    return _INTERVAL.sub("(\\1\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}\\2)", text)
+
+
+def _by_measure(table: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:
     """A column for each measure of a planner's long table, and for its corrected p-value.
 
     Rows and columns in which nothing is defined are left out.
     """
-    defined = table[table["measure"].isin(measures)].dropna(subset="estimate")
+    defined = table.dropna(subset="estimate")
     if defined.empty:
         return pd.DataFrame()
     keys = list(table.columns[: table.columns.get_loc("measure")])
@@ -117,27 +124,34 @@ def _with_intervals(frame: pd.DataFrame, percent: bool) -> pd.DataFrame:
     return frame.assign(estimate=cells).drop(columns=["low", "high"])
 
 
+def _without_residue(frame: pd.DataFrame) -> pd.DataFrame:
+    """A difference of equal rates is often 4e-15 and not zero; a p-value may be that small."""
+    floats = frame.select_dtypes(float).drop(columns=["p", "p_adjusted"], errors="ignore")
+    cleared = frame.copy()
+    cleared[floats.columns] = floats.mask(floats.abs() < 1e-12, 0)
+    return cleared
+
+
 def _as_text(value: object) -> str:
     if isinstance(value, float):
-        # A difference of equal rates is often 4e-15 and not zero.
-        return "" if pd.isna(value) else number(0.0 if abs(value) < 1e-12 else value)
+        return "" if pd.isna(value) else number(value)
     return "" if value is None or value is pd.NA else str(value)
 
 
 def _small_print(frame: pd.DataFrame, cells: pd.DataFrame) -> Iterator[str]:
     units = ", ".join(_distinct(frame["unit"]))
-    if any(map(INTERVAL.search, cells.to_numpy().flat)):
-        yield f"Brackets hold 95% intervals, clustered by {units}."
+    if any(map(_INTERVAL.search, cells.to_numpy().flat)):
+        yield f"Brackets hold 95% intervals{units and f', clustered by {units}'}."
     elif units not in ("", "scene"):
         yield f"Scenes are counted by {units}."
-    for note in _distinct(frame["note"]):
+    for note in _distinct(frame["note"]) if "note" in frame else ():
         noted = _distinct(frame["measure"][frame["note"] == note]) if "measure" in frame else []
         if note.startswith(_NO_INTERVAL):
             yield f"Where there is {note}."
         elif noted and len(noted) < frame["measure"].nunique():
             yield f"{', '.join(noted)}: {note}."
         else:
-            yield f"Where a value is missing: {note}."
+            yield f"Note: {note}."
 
 
 def _distinct(texts: pd.Series) -> list[str]:

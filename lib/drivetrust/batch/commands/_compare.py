@@ -37,7 +37,7 @@ def compare(
     from drivetrust.batch._notebooks import short_name
     from drivetrust.runs._comparison import compare_runs
     from drivetrust.runs._run import Run
-    from drivetrust.runs._writer import spreadsheet_csv
+    from drivetrust.runs._table_files import spreadsheet_csv
     from drivetrust.views._comparison import comparison_text
 
     if not 0 <= tolerance < 1:

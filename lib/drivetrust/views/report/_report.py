@@ -14,7 +14,14 @@ from drivetrust.views._cards import worst_cards
 from drivetrust.views._masking import Mask
 from drivetrust.views._notices import notices
 from drivetrust.views._pages import render
-from drivetrust.views.report._sections import Section, Table, finished_at, section, title_of
+from drivetrust.views.report._sections import (
+    Section,
+    Table,
+    finished_at,
+    in_report_order,
+    section,
+    title_of,
+)
 from drivetrust.views.report._terms import terms_in
 
 REPORT = "report.html"
@@ -30,7 +37,7 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
     entries: Entries = run.manifest["notebooks"]
     mask = None if unmasked else Mask(run)
     failures = worst_cards(Samples(run, _MOST_ROWS_SEARCHED), _FAILURES_OF_A_DIMENSION, mask)
-    sections = [section(run, notebook, mask) for notebook in entries]
+    sections = [section(run, notebook, mask) for notebook in in_report_order(entries)]
     measured = [each for each in sections if each.is_measured]
     page = render(
         "report",
@@ -44,7 +51,8 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
         measured=measured,
         redrawn=[each for each in sections if not each.is_measured and any(_texts(each))],
         failures=[
-            (title_of(name), cards, name in STUDIES_OF_CHANGE) for name, cards in failures.items()
+            (title_of(name), failures[name], name in STUDIES_OF_CHANGE)
+            for name in in_report_order(failures)
         ],
         skipped=_skipped(entries),
         failed=_failed(entries, mask),

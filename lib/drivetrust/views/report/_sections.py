@@ -1,6 +1,7 @@
 """Each notebook's findings, figures and tables, as its entry in the manifest lists them."""
 
 import base64
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,18 +11,23 @@ from drivetrust.stats._wording import rendered_notice
 from drivetrust.views._display import screen_width
 from drivetrust.views._masking import Mask
 from drivetrust.views._notices import Entry, rendered_sets
-from drivetrust.views._tables import readable
+from drivetrust.views._tables import readable, unbroken
 
 _MOST_ROWS = 60
+# In the order of the report, which is not always that in which the notebooks ended.
 _TITLES = {
     "start_here": "A first look",
+    "build_questions": "Building questions",
+    "train_reference_planner": "Training the reference planner",
+    **{n: n.capitalize() for n in ("trustfulness", "safety", "robustness", "privacy", "fairness")},
     "perturbation": "Planners under perturbation",
     "monitors": "Runtime monitors",
+    "audit": "Audit of the papers",
     "radar": "AutoTrust's overview",
+    "fairness_gaps": "Fairness gaps",
     "dose_response": "Dose and response",
     "aic": "Which curve fits",
     "roc": "The flip as an alarm",
-    "audit": "Audit of the papers",
 }
 _QUESTIONS = {
     "trustfulness": "Does the model answer rightly, and does it know when it does not?",
@@ -62,6 +68,10 @@ class Section:
     tables: list[Table] = field(default_factory=list)
 
 
+def in_report_order(notebooks: Collection[str]) -> list[str]:
+    return [name for name in dict.fromkeys([*_TITLES, *notebooks]) if name in notebooks]
+
+
 def title_of(notebook: str) -> str:
     return _TITLES.get(notebook, notebook.replace("_", " ").capitalize())
 
@@ -100,5 +110,5 @@ def _summary(run: Run, part: dict[str, Any], mask: Mask | None) -> Table:
     if len(table.cells) > _MOST_ROWS:
         notes.append(f"The first {_MOST_ROWS} of {len(table.cells):,} rows.")
     notes.append(f"In full: tables/{part['name']}.csv")
-    cells = mask.table(cells) if mask else cells
+    cells = (mask.table(cells) if mask else cells).map(unbroken)
     return Table(table.title, list(map(str, cells.columns)), cells.to_numpy().tolist(), notes)

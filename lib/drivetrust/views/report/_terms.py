@@ -15,7 +15,7 @@ _TERMS = {
         "The same test with the supposed cause left out. An effect counts only beyond it.",
     ),
     "Points": ("points", "The difference of two percentages."),
-    "Constant": ("constant answer", "A baseline that gives one answer, whatever it is shown."),
+    "Constant": ("constant answer", "A baseline that gives the same answer, whatever it is shown."),
     "ADE": ("ADE", "The mean distance between the planned path and the one that was driven."),
     "L2": (
         "L2",
