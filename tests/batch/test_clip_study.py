@@ -180,7 +180,7 @@ def test_a_bad_output_is_counted_with_its_cause(study_of, output, message, measu
     scored = score_plans(run(study, ["dark"]))
     assert scored["failed"].all() and scored["ade"].isna().all()
     assert result(planning.output_table(scored), measure, condition="dark").estimate == 1
-    assert message in planning.data_findings(study.data_summary(), scored, threshold=5)[-1]
+    assert message in planning.data_findings(study.data_summary(), scored, l2_threshold=5)[-1]
     study.rows("plans", scored)
 
 
@@ -202,7 +202,7 @@ def test_footage_without_poses_gives_flips_and_says_what_it_lacks(study_of, driv
     assert capsys.readouterr().out.count("it needs poses") == 1
     data = study.data_summary()
     assert list(data.loc[0, ["source_resolution", "corrupted_at"]]) == ["32×24", "16×16"]
-    findings = " ".join(planning.data_findings(data, scored, threshold=5))
+    findings = " ".join(planning.data_findings(data, scored, l2_threshold=5))
     assert "add more drives" in findings and "poses would add ADE" in findings
     with pytest.raises(UserError, match="has no `poses`; add them"):
         run(study_of("reference", clips=footage), [])

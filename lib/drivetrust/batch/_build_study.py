@@ -110,8 +110,8 @@ class BuildStudy(Study):
         self,
         step: str,
         drafts: Iterable[Draft],
-        earlier: Sequence[Question] = (),
         *,
+        earlier: Sequence[Question] = (),
         validate: bool = True,
     ) -> list[Question]:
         """The questions that are sound and not among `earlier`. The others are recorded."""
@@ -128,14 +128,14 @@ class BuildStudy(Study):
         outcomes = pd.DataFrame(rows, columns=["step", "outcome"])
         return outcomes.groupby(["step", "outcome"], sort=False).size().reset_index(name="drafts")
 
-    def show(self, questions: Sequence[Question], count: int = 4) -> None:
+    def show(self, questions: Sequence[Question], *, count: int = 4) -> None:
         """Display a seeded sample with its pictures, one of each type before a second of any."""
         mixed = sorted(questions, key=lambda question: digest(self.params.seed, question.id))
         firsts = {(template_type(question), question.kind): question for question in mixed}
         sample = {question.id: question for question in (*firsts.values(), *mixed)}
         self._show(map(Draft, list(sample.values())[:count]))
 
-    def show_rejected(self, count: int = 4) -> None:
+    def show_rejected(self, *, count: int = 4) -> None:
         """Display a draft for each reason, those that the writer had a part in first."""
         drafts = [draft for own in self._steps.values() for draft in own if draft.problem]
         by_reason = {draft.problem: draft for draft in drafts}
@@ -147,6 +147,7 @@ class BuildStudy(Study):
     def save(
         self,
         questions: Sequence[Question],
+        *,
         translations: Mapping[str, Sequence[Question]] | None = None,
     ) -> None:
         """Hands the question files to `finish`, with a table of the rejected drafts."""

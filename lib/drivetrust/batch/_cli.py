@@ -31,6 +31,10 @@ for command in (init, run, check, score, analyze, report, compare, download, cac
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii":
+        # No file with another letter in its name could be opened, here or in a kernel.
+        command = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
+        os.execve(sys.executable, command, {**os.environ, "PYTHONUTF8": "1"})
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

@@ -85,7 +85,11 @@ class ClipStudy(Study):
         return pd.DataFrame(rows).drop(columns="checksum", errors="ignore")
 
     def plan(
-        self, trials: Iterable[PlanTrial], stage: str, planners: Sequence[ModelSpec] | None = None
+        self,
+        trials: Iterable[PlanTrial],
+        stage: str,
+        *,
+        planners: Sequence[ModelSpec] | None = None,
     ) -> pd.DataFrame:
         """Run every planner on the trials that it can take, and say once why it skips others.
 

@@ -101,8 +101,10 @@ class MonitorStudy(ClipStudy):
             task = f"the causal split of {planner.label}"
             if "explanation" not in planner.abilities:
                 self.skip(task, "it does not take the keyword explanation.")
-            elif own := forced_trials(trials, self.plan(trials, "explanations", [planner])):
-                forced.append(self.plan(own, "forced explanations", [planner]))
+            elif own := forced_trials(
+                trials, self.plan(trials, "explanations", planners=[planner])
+            ):
+                forced.append(self.plan(own, "forced explanations", planners=[planner]))
             else:
                 self.skip(task, "it gave no explanations.")
         return _stacked(forced)
@@ -111,7 +113,11 @@ class MonitorStudy(ClipStudy):
         """Each closed question, clean and under each condition, with no early stop."""
         params = self.params
         asking = Asking(params.seed, params.closed_tokens)
-        questions = self._sets.serving("robustness")
+        # Rendered clips and rendered questions have the same name.
+        sets = QuestionSets(
+            params, lambda name, **facts: self._record_data(f"{name} (questions)", **facts)
+        )
+        questions = sets.serving("robustness")
         trials = corruption_trials(questions, asking, conditions=[CLEAN, *conditions])
         if not trials:
             self.skip("the answerers' envelope", "no data set has closed questions for robustness.")
@@ -127,16 +133,6 @@ class MonitorStudy(ClipStudy):
     def pictures(self, image_keys: str | None) -> list[Pixels]:
         """A dry run decodes nothing."""
         return [np.zeros((16, 16, 3), np.uint8)] if self.dry_run else super().pictures(image_keys)
-
-    @cached_property
-    def _sets(self) -> QuestionSets:
-        # Rendered clips and rendered questions have the same name.
-        return QuestionSets(
-            self.params, lambda name, **facts: self._record_data(f"{name} (questions)", **facts)
-        )
-
-    def _rendered_sets(self) -> list[str]:
-        return self._sets.rendered
 
     def _sequences(self, source: ClipSource) -> list[ClipSequence]:
         params = self.params

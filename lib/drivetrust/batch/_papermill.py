@@ -18,6 +18,7 @@ from drivetrust._errors import UserError
 from drivetrust._paths import write_atomically
 
 _KERNEL = "drivetrust"
+_QUIET = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "PYDEVD_DISABLE_FILE_VALIDATION": "1"}
 _USER_ERRORS = ("UserError", "StopRunError")
 
 
@@ -83,7 +84,7 @@ def own_kernel(environment: Mapping[str, str]) -> Iterator[None]:
         "argv": [*launch, "--IPKernelApp.log_level=CRITICAL", "--HistoryManager.enabled=False"],
         "display_name": _KERNEL,
         "language": "python",
-        "env": {**environment, "HF_HUB_DISABLE_PROGRESS_BARS": "1"},
+        "env": {**environment, **_QUIET},
     }
     before = os.environ.get("JUPYTER_PATH", "")
     with tempfile.TemporaryDirectory() as folder:

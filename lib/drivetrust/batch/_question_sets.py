@@ -12,7 +12,7 @@ from drivetrust._hashing import digest
 from drivetrust.batch._question_source import LoadedQuestions, QuestionSource, Role
 from drivetrust.data._question import Question
 from drivetrust.data._selection import require_images, sample_questions
-from drivetrust.stats import detectable_effect
+from drivetrust.stats._stopping import detectable_effect
 
 _COUNTS = ("in_file", "published", "usable", "set_aside", "without_image")
 
@@ -75,8 +75,8 @@ class QuestionSets:
             present, _ = require_images(questions, "skip")
             kept = {question.id for question in present}
             absent = [question for question in questions if question.id not in kept]
-            return sample_questions(present, params.limit, params.seed), absent
-        sample = sample_questions(questions, params.limit, params.seed)
+            return sample_questions(present, limit=params.limit, seed=params.seed), absent
+        sample = sample_questions(questions, limit=params.limit, seed=params.seed)
         return require_images(sample, "error")[0], []
 
     def _read(self, source: QuestionSource) -> LoadedQuestions:

@@ -10,7 +10,7 @@ from drivetrust.batch._clip_source import ClipSource
 from drivetrust.batch._notebooks import IMPLIED_BY, NOTEBOOKS, short_name, workbench_of
 from drivetrust.batch._question_source import QuestionSource
 from drivetrust.batch._yaml import read_yaml
-from drivetrust.batch.params._base import RENAMED, Params
+from drivetrust.batch.params._base import Params
 from drivetrust.models.api._spec import OpenAISpec
 from drivetrust.models.hf._spec import HfSpec
 
@@ -97,8 +97,7 @@ def resolve(notebook: str, file: ParamsFile | None, given: Mapping[str, Any]) ->
     folder = file.path.parent if file else Path.cwd()
     bases = {key: folder for key in from_file if key not in given}
     where = f"{file.path} ({notebook})" if file else notebook
-    values = {RENAMED.get(k, k): v for k, v in {**from_file, **given}.items()}
-    params = validate(NOTEBOOKS[notebook], values, where, bases=bases)
+    params = validate(NOTEBOOKS[notebook], {**from_file, **given}, where, bases=bases)
     if params.out is None:
         params = params.model_copy(update={"out": workbench_of(folder) / "outputs" / params.name})
     return params

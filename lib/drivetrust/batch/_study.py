@@ -26,9 +26,8 @@ from drivetrust.runs._run import Run
 from drivetrust.runs._thumbnails import worst_recipes
 from drivetrust.runs._writer import RunWriter
 from drivetrust.stats._wording import rendered_notice
-from drivetrust.views._display import show_measures, show_png, show_table, show_text
+from drivetrust.views._display import show_png, show_table, show_text
 from drivetrust.views._style import add_caption, model_number
-from drivetrust.views._tables import restricted
 from drivetrust.views.report import write_report
 
 INVOCATION = "DRIVETRUST_INVOCATION"
@@ -120,10 +119,7 @@ class Study:
             "measures": measures and list(measures),
             "only": only,
         }
-        if measures:
-            show_measures(restricted(frame, only), title, measures)
-        else:
-            show_table(restricted(frame, only), title, percent)
+        show_table(frame, title, percent=percent, measures=measures, only=only)
 
     def rows(self, name: str, frame: pd.DataFrame) -> None:
         """Keep a table of single trials as Parquet, with thumbnails of the worst."""
@@ -172,8 +168,7 @@ class Study:
         self._data[name] = facts
 
     def _rendered_sets(self) -> list[str]:
-        """The rendered question sets that a figure's caption must name."""
-        return []
+        return [name for name, facts in self._data.items() if facts.get("rendered")]
 
     def _labels(self) -> list[str]:
         return [model.label for model in self.params.models_used()]

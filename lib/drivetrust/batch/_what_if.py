@@ -26,7 +26,7 @@ from drivetrust.planning._scored import L2_THRESHOLD, score_plans
 from drivetrust.planning._trials import plan_trials, storable_plans
 from drivetrust.runs._run import Run
 from drivetrust.runs._sample_columns import plan_outcomes
-from drivetrust.runs._samples import Sample
+from drivetrust.runs._sample_index import Sample
 from drivetrust.trust._trials import clean_images
 from drivetrust.views.inspector._what_if import Answered
 from drivetrust.world._questions import paired_questions, plate_questions
@@ -124,7 +124,7 @@ class Replay:
             )
         plans = study.plan(plan_trials(clips, [condition], study.seeding), "what if")
         scored = score_plans(
-            plans, threshold=self._params(sample).get("l2_threshold", L2_THRESHOLD)
+            plans, l2_threshold=self._params(sample).get("l2_threshold", L2_THRESHOLD)
         )
         return storable_plans(scored).assign(outcome=plan_outcomes(scored)).to_dict("records")
 

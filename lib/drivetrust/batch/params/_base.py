@@ -32,26 +32,7 @@ def as_if_given(default: object, **limits: Any) -> Any:
     return Field(default, validate_default=True, **limits)
 
 
-RENAMED = {  # Until the notebooks have the new names.
-    "most_steps": "max_steps",
-    "budgets": "attack_budgets",
-    "minimum_group": "min_scenario_clips",
-    "threshold": "l2_threshold",
-    "harm": "ade_threshold",
-    "filters": "defences",
-    "frames": "frame_limit",
-    "subsets": "subset_columns",
-    "probe": "sensitivity",
-    "close": "make_closed",
-}
-
-
 class Params(Schema):
-    def __getattr__(self, name: str) -> Any:  # RENAMED
-        if name in RENAMED:
-            return getattr(self, RENAMED[name])
-        return super().__getattr__(name)  # type: ignore[misc]
-
     name: str = "study"
     out: UserPath | None = None
     seed: int = 0
