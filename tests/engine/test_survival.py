@@ -167,14 +167,28 @@ def test_a_damaged_cache_is_named_and_repair_saves_the_rest(tmp_path):
     assert 0 < engine.stages[0].sent < 60
 
 
-def test_a_reply_that_is_no_longer_whole_is_asked_again(tmp_path):
+@pytest.mark.parametrize(
+    "damaged", ["x'7bff'", "CAST(REPLACE(payload, '7 7', '7 8') AS BLOB)", "5"]
+)
+def test_a_reply_that_is_no_longer_whole_is_asked_again(tmp_path, damaged):
     database = sqlite3.connect(filled_cache(tmp_path))
     with database:
-        database.execute("UPDATE results SET payload = x'7bff' WHERE payload LIKE '%\"7 7 %'")
+        database.execute(f"UPDATE results SET payload = {damaged} WHERE INSTR(payload, '\"7 7 ')")
     database.close()
+    assert CliRunner().invoke(app, ["cache"]).exit_code == 0
     engine = Engine()
     assert engine.run(model(), REQUESTS, "")[7].text == REQUESTS[7].prompt
     assert engine.stages[0].sent == 1
+
+
+def test_a_result_whose_file_has_changed_is_not_served(tmp_path):
+    cache = ReplyCache(tmp_path / "cache")
+    number, payload = cache.register("attacked", "attacked"), cache.keep_files({"png": b"whole"})
+    cache.put(number, [("ab", payload)])
+    assert dict(cache.get(number, ["ab"])) == {"ab": payload}
+    payload["png"].write_bytes(b"who")
+    assert dict(cache.get(number, ["ab"])) == {}
+    cache.close()
 
 
 def test_the_cache_is_listed_and_pruned_by_model(tmp_path):

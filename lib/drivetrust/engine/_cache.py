@@ -4,7 +4,8 @@ import hashlib
 import json
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,9 @@ from drivetrust.models._jobs import Payload
 FORMAT_VERSION = 1
 _LOOKUP_SIZE = 900  # Below the oldest SQLite's limit on variables in a statement.
 DATABASE = "replies.sqlite"
-FILE = "$file"
+_FILE = "$file"
 
-_SELECT = "SELECT key, CAST(payload AS BLOB) FROM results"
+ROWS = "SELECT key, payload, checksum FROM results"
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS models (
@@ -28,7 +29,8 @@ CREATE TABLE IF NOT EXISTS models (
     label TEXT NOT NULL, last_used REAL NOT NULL
 );
 CREATE TABLE IF NOT EXISTS results (
-    model INTEGER NOT NULL, key BLOB NOT NULL, payload TEXT NOT NULL, PRIMARY KEY (model, key)
+    model INTEGER NOT NULL, key BLOB NOT NULL, payload BLOB NOT NULL, checksum INTEGER NOT NULL,
+    PRIMARY KEY (model, key)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS rates (
     model INTEGER NOT NULL, stage TEXT NOT NULL, trials INTEGER NOT NULL, seconds REAL NOT NULL,
@@ -77,22 +79,32 @@ class ReplyCache:
             for start in range(0, len(keys), _LOOKUP_SIZE):
                 wanted = [bytes.fromhex(key) for key in keys[start : start + _LOOKUP_SIZE]]
                 marks = ",".join("?" * len(wanted))
-                query = f"{_SELECT} WHERE model = ? AND key IN ({marks})"
-                for key, text in self._database.execute(query, (model, *wanted)).fetchall():
-                    if (payload := self._unpack(text)) is not None:
-                        yield key.hex(), payload
+                query = f"{ROWS} WHERE model = ? AND key IN ({marks})"
+                yield from self.unpack(self._database.execute(query, (model, *wanted)).fetchall())
+
+    def unpack(self, rows: Iterable[Any]) -> Iterator[tuple[str, Payload]]:
+        """Of `ROWS`, those that are still whole. The others are asked again."""
+        for key, payload in filter(None, map(self._read, rows)):
+            if all(map(_matches_its_name, _paths(payload))):
+                yield key, payload
+
+    def files(self, model: int) -> set[Path]:
+        rows = self.query(f"{ROWS} WHERE model = ? AND INSTR(payload, ?)", model, _FILE.encode())
+        payloads = (payload for _, payload in filter(None, map(self._read, rows)))
+        return {path for payload in payloads for path in _paths(payload)}
 
     def put(self, model: int, results: Sequence[tuple[str, Payload]]) -> None:
         """Store payloads whose bytes `keep_files` has already turned into paths."""
-        rows = [(model, bytes.fromhex(key), _pack(payload)) for key, payload in results]
+        packed = ((bytes.fromhex(key), _pack(payload).encode()) for key, payload in results)
+        rows = [(model, key, text, zlib.crc32(key + text)) for key, text in packed]
         with self._explained(), self._database:
-            self._database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", rows)
+            self._database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)", rows)
 
     def keep_files(self, payload: Payload) -> Payload:
         """Write each `bytes` value to a file named by its checksum, and put the path there."""
         for name, value in payload.items():
             if isinstance(value, bytes):
-                path = self.file(f"{hashlib.sha256(value).hexdigest()}.{name}")
+                path = self._file(f"{hashlib.sha256(value).hexdigest()}.{name}")
                 with self._explained():
                     write_atomically(path, value)
                 payload[name] = path
@@ -115,25 +127,25 @@ class ReplyCache:
         with self._explained(), self._database:
             return self._database.execute(statement, values).fetchall()
 
-    def file(self, name: str) -> Path:
-        return self.folder / "files" / Path(name).name
-
     def close(self) -> None:
         self._database.close()
 
-    def _unpack(self, text: bytes) -> Payload | None:
-        """None for a result that is no longer whole, so that it is asked again."""
-        try:
-            payload = json.loads(text)
-        except ValueError:
+    def _file(self, name: str) -> Path:
+        return self.folder / "files" / Path(name).name
+
+    def _read(self, row: Any) -> tuple[str, Payload] | None:
+        """SQLite checks its structure but not its contents, so each row has a checksum."""
+        key, text, checksum = row
+        if not (isinstance(key, bytes) and isinstance(text, bytes)):
             return None
-        if FILE.encode() in text:
+        if zlib.crc32(key + text) != checksum:
+            return None
+        payload = json.loads(text)
+        if _FILE.encode() in text:
             for name, value in payload.items():
-                if isinstance(value, dict) and FILE in value:
-                    payload[name] = self.file(value[FILE])
-                    if not payload[name].is_file():
-                        return None
-        return payload
+                if isinstance(value, dict) and _FILE in value:
+                    payload[name] = self._file(value[_FILE])
+        return key.hex(), payload
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -151,4 +163,12 @@ class ReplyCache:
             ) from error
 
 
-_pack = json.JSONEncoder(separators=(",", ":"), default=lambda path: {FILE: path.name}).encode
+def _paths(payload: Payload) -> list[Path]:
+    return [value for value in payload.values() if isinstance(value, Path)]
+
+
+def _matches_its_name(file: Path) -> bool:
+    return file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == file.stem
+
+
+_pack = json.JSONEncoder(separators=(",", ":"), default=lambda path: {_FILE: path.name}).encode

@@ -1,7 +1,6 @@
 """The cache's size, and pruning and repairing it."""
 
 import itertools
-import json
 import shutil
 import sqlite3
 import time
@@ -9,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from drivetrust.engine._cache import DATABASE, FILE, ReplyCache
+from drivetrust.engine._cache import DATABASE, ROWS, ReplyCache
 
 _RANGES = 4096
 
@@ -29,7 +28,7 @@ def usage(cache: ReplyCache) -> list[ModelUsage]:
         "FROM models LEFT JOIN results ON model = id GROUP BY id ORDER BY label, last_used"
     )
     return [
-        ModelUsage(number, label, count, int(size) + size_of(*_files(cache, number)), used)
+        ModelUsage(number, label, count, int(size) + size_of(*cache.files(number)), used)
         for number, label, count, size, used in rows
     ]
 
@@ -40,13 +39,13 @@ def size_of(*paths: Path) -> int:
 
 def prune(cache: ReplyCache, numbers: list[int]) -> None:
     """Remove these models' replies, and the files that no other model's replies name."""
-    files = {file for number in numbers for file in _files(cache, number)}
+    files = {file for number in numbers for file in cache.files(number)}
     for number, table in itertools.product(numbers, ("results", "rates")):
         cache.query(f"DELETE FROM {table} WHERE model = ?", number)
     for number in numbers:
         cache.query("DELETE FROM models WHERE id = ?", number)
     for (number,) in cache.query("SELECT id FROM models"):
-        files -= _files(cache, number)
+        files -= cache.files(number)
     for file in files:
         file.unlink(missing_ok=True)
     cache.query("VACUUM")
@@ -65,10 +64,10 @@ def repair(folder: Path) -> tuple[int, Path]:
             # In narrow ranges of keys, so that a bad page costs little besides its own rows.
             bounds = [(step * 2**16 // _RANGES).to_bytes(2) for step in range(_RANGES)]
             for low, high in itertools.pairwise([*bounds, b"\xff" * 32]):
-                query = "SELECT key, payload FROM results WHERE model = ? AND key >= ? AND key < ?"
-                for row in _readable(old, query, number, low, high):
-                    new.query("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", model, *row)
-                    saved += 1
+                query = f"{ROWS} WHERE model = ? AND key >= ? AND key < ?"
+                whole = list(new.unpack(_readable(old, query, number, low, high)))
+                new.put(model, whole)
+                saved += len(whole)
     return saved, kept
 
 
@@ -77,10 +76,3 @@ def _readable(database: sqlite3.Connection, query: str, *values: object) -> list
     with suppress(sqlite3.DatabaseError):
         rows.extend(database.execute(query, values))
     return rows
-
-
-def _files(cache: ReplyCache, number: int) -> set[Path]:
-    query = "SELECT payload FROM results WHERE model = ? AND INSTR(payload, ?)"
-    payloads = [json.loads(text) for (text,) in cache.query(query, number, FILE)]
-    values = [value for payload in payloads for value in payload.values()]
-    return {cache.file(v[FILE]) for v in values if isinstance(v, dict) and FILE in v}
