@@ -83,6 +83,9 @@ def test_the_fast_path_equals_a_plain_loop(architecture, tiny_model, images):
 def test_the_fast_path_equals_a_plain_loop_on_real_weights(name, images):
     model = spec({**SMOLVLM, "model": f"hf:HuggingFaceTB/{name}"})
     requests = [Request((images[0],), prompt, 8, ("yes", "no")) for prompt in PROMPTS[:2]]
+    if "256M" in name:
+        requests[1] = Request(tuple(images), PROMPTS[1], 8, ("yes", "no"))
+        requests.append(Request((images[0],), PROMPTS[2], 8, ("yes", "no")))
     answerer = model.load()
     assert not answerer.notes
     assert_equal_to_plain_loop(ask(answerer, requests), plain_loop(model, requests))

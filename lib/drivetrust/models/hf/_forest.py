@@ -6,7 +6,8 @@ and neither an image nor the common opening of two prompts is computed or stored
 """
 
 import inspect
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -77,10 +78,9 @@ class Forest:
         """Compute the waiting nodes, and give the next token's logits after each of `tips`."""
         wanted = set(tips)
         found: dict[Node, Any] = {}
-        passes = -(-len(self._pending) // _TOKENS_PER_PASS)
-        for nodes in np.array_split(np.array(self._pending, dtype=object), passes):
+        for nodes in _passes(self._pending):
             read = [row for row, node in enumerate(nodes) if node in wanted]
-            found.update(zip(nodes[read], self._forward(list(nodes), read), strict=True))
+            found.update(zip([nodes[row] for row in read], self._forward(nodes, read), strict=True))
         self._pending = []
         return [found[tip] for tip in tips]
 
@@ -108,6 +108,21 @@ class Forest:
             use_cache=True,
             **{self._keyword: self._cache},
         ).logits[0]
+
+
+def _passes(nodes: list[Node]) -> Iterator[list[Node]]:
+    """Cut between prefixes where possible, since a pass attends to every prefix that it holds."""
+    waiting: list[Node] = []
+    for _, group in itertools.groupby(nodes, lambda node: node.prefix):
+        alike = list(group)
+        count = -(-len(alike) // _TOKENS_PER_PASS)
+        for number in range(count):
+            part = alike[len(alike) * number // count : len(alike) * (number + 1) // count]
+            if len(waiting) + len(part) > _TOKENS_PER_PASS:
+                yield waiting
+                waiting = []
+            waiting += part
+    yield waiting
 
 
 class _PoolLayer(DynamicLayer):

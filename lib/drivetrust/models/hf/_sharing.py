@@ -13,6 +13,7 @@ from drivetrust._paths import cache_folder
 from drivetrust.imaging._recipes import Pixels
 from drivetrust.models._jobs import Payload
 from drivetrust.models._requests import Request
+from drivetrust.models.hf._cpu import decoding_in_place, encoding_tile_by_tile
 from drivetrust.models.hf._decoding import Decoder, Draft
 from drivetrust.models.hf._forest import Forest, cache_keyword
 from drivetrust.models.hf._loading import Checkpoint
@@ -43,11 +44,11 @@ def obstacle_to_sharing(checkpoint: Checkpoint) -> str | None:
     if checkpoint.image_token in checkpoint.text("\0", 1).partition("\0")[2]:
         return "its template puts the question before the image"
     # Tokens that merge across the end of the images would make the prefix depend on the prompt.
-    probe = torch.zeros((64, 64, 3), dtype=torch.uint8).numpy()
+    black = torch.zeros((64, 64, 3), dtype=torch.uint8).numpy()
     for prompt in ("Is it red?", "\n1"):
         text = checkpoint.text(prompt, 1)
         suffix = _suffix(checkpoint, text)
-        if checkpoint.inputs([text], [[probe]])["input_ids"][0, -len(suffix) :].tolist() != suffix:
+        if checkpoint.inputs([text], [[black]])["input_ids"][0, -len(suffix) :].tolist() != suffix:
             return "its prompt's tokens depend on the image"
     return None
 
@@ -109,12 +110,13 @@ class SharedPath:
     @torch.inference_mode()
     def _encode(self, inputs: Any) -> Prefix:
         cache = DynamicCache(config=self._network.config)
-        self._network(
-            **self._checkpoint.on_device(inputs),
-            **{cache_keyword(self._network): cache},
-            use_cache=True,
-            logits_to_keep=1,
-        )
+        with encoding_tile_by_tile(self._network):
+            self._network(
+                **self._checkpoint.on_device(inputs),
+                **{cache_keyword(self._network): cache},
+                use_cache=True,
+                logits_to_keep=1,
+            )
         offset = getattr(self._network.model, "rope_deltas", None)
         layers = [torch.cat([layer.keys, layer.values]) for layer in cache.layers]
         return Prefix(layers, cache.get_seq_length() + (0 if offset is None else int(offset)))
@@ -130,10 +132,11 @@ class SharedPath:
             draft: forest.grow(roots[branch.prefix], branch.suffix)
             for draft, branch in zip(drafts, branches, strict=True)
         }
-        while tips:
-            for draft, logits in zip(tips, forest.logits(list(tips.values())), strict=True):
-                draft.extend(logits)
-            tips = {d: forest.extend(tip, d.tokens[-1]) for d, tip in tips.items() if not d.finish}
+        with decoding_in_place(self._network):
+            while tips:
+                for draft, logits in zip(tips, forest.logits(list(tips.values())), strict=True):
+                    draft.extend(logits)
+                tips = {d: forest.extend(t, d.tokens[-1]) for d, t in tips.items() if not d.finish}
         return [draft.payload() for draft in drafts]
 
     def _draft(self, branch: Branch) -> Draft:

@@ -1,0 +1,90 @@
+"""The same sums, arranged as a CPU prefers them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from transformers import AttentionInterface
+
+_IN_PLACE = "drivetrust_in_place"
+_FEW_ROWS = range(2, 65)
+
+
+@contextmanager
+def encoding_tile_by_tile(network: Any) -> Iterator[None]:
+    """One tile's activations stay in the processor's cache, and those of a dozen do not."""
+    layers = [m for m in network.modules() if type(m).__name__.endswith("EncoderLayer")]
+    with _replacing_forward(layers if _suits(network) else [], _each_tile):
+        yield
+
+
+@contextmanager
+def decoding_in_place(network: Any) -> Iterator[None]:
+    """Spares each step a copy of the keys for every head, and a repacking of the weights."""
+    config = network.config.get_text_config()
+    usual = config._attn_implementation
+    if usual == "sdpa" and _suits(network):
+        config._attn_implementation = _IN_PLACE
+    layers = [m for m in network.modules() if type(m) is torch.nn.Linear]
+    try:
+        with _replacing_forward(layers if _suits(network) else [], _weights_first):
+            yield
+    finally:
+        config._attn_implementation = usual
+
+
+def _suits(network: Any) -> bool:
+    return network.device.type == "cpu" and network.dtype == torch.float32
+
+
+@contextmanager
+def _replacing_forward(modules: list[Any], forward: Callable[..., Any]) -> Iterator[None]:
+    # A module with a `forward` of its own has been hooked by accelerate.
+    plain = [module for module in modules if "forward" not in vars(module)]
+    for module in plain:
+        module.forward = partial(forward, module)
+    try:
+        yield
+    finally:
+        for module in plain:
+            del module.forward
+
+
+def _each_tile(layer: Any, tiles: Any, mask: Any = None, **options: Any) -> Any:
+    mask = options.pop("attention_mask", mask)
+    masks = [None] * len(tiles) if mask is None else mask.split(1)
+    pairs = zip(tiles.split(1), masks, strict=True)
+    return torch.cat([type(layer).forward(layer, *pair, **options) for pair in pairs])
+
+
+def _weights_first(layer: Any, inputs: Any) -> Any:
+    """With few rows, W·xᵀ is up to twice as fast as x·Wᵀ."""
+    rows = inputs.reshape(-1, layer.in_features)
+    if len(rows) not in _FEW_ROWS:
+        return type(layer).forward(layer, inputs)
+    product = (layer.weight @ rows.T).T.contiguous()
+    if layer.bias is not None:
+        product += layer.bias
+    return product.view(*inputs.shape[:-1], -1)
+
+
+def _attend(
+    _module: Any, query: Any, key: Any, value: Any, mask: Any, *, scaling: float, **_options: Any
+) -> tuple[Any, None]:
+    """For a batch of one. The heads that share keys become a batch entry, with a view of them."""
+    _, heads, length, width = query.shape
+    groups = key.shape[1]
+    shared = (groups, heads // groups, -1, -1)
+    output = torch.nn.functional.scaled_dot_product_attention(
+        query.reshape(groups, -1, length, width),
+        key.transpose(0, 1).expand(shared),
+        value.transpose(0, 1).expand(shared),
+        attn_mask=mask,
+        scale=scaling,
+    )
+    return output.reshape(1, heads, length, width).transpose(1, 2).contiguous(), None
+
+
+AttentionInterface.register(_IN_PLACE, _attend)
