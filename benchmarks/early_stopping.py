@@ -16,7 +16,8 @@ import pandas as pd
 from scipy.special import ndtri
 
 from drivetrust import stats
-from drivetrust.data import read_questions
+from drivetrust.data._question_file import read_questions
+from drivetrust.stats._stopping import ask_until_precise, detectable_effect
 
 PRECISIONS = 0.03, 0.05, 0.1
 SETTINGS = (0.6, 0.03), (0.8, 0.1), (0.9, 0.5)  # accuracy and correlation
@@ -48,10 +49,8 @@ def measure(sizes, accuracy, correlation, rng):
     for _ in range(STUDIES // BATCH):
         planned = simulate(sizes, accuracy, correlation, rng)
         for precision in PRECISIONS:
-            asked = stats.ask_until_precise(
-                planned, lambda rows: rows, "correct", precision, by="study"
-            )
-            table = stats.rate(asked, "correct", "study")
+            asked = ask_until_precise(planned, lambda rows: rows, "correct", precision, by="study")
+            table = stats.rate(asked, "correct", by="study")
             yield {
                 "precision": precision,
                 "coverage": ((table["low"] <= accuracy) & (accuracy <= table["high"])).mean(),
@@ -66,7 +65,7 @@ def main():
     for name, sizes in scene_sizes(map(Path, sys.argv[1:])).items():
         print(
             f"{name}: {sizes.sum():,} questions in {len(sizes)} scenes; "
-            f"detects a paired change of {stats.detectable_effect(sizes):.3f}",
+            f"detects a paired change of {detectable_effect(sizes):.3f}",
             flush=True,
         )
         for accuracy, correlation in SETTINGS:

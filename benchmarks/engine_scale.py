@@ -61,7 +61,7 @@ def measure(count):
         ]
         scored = study.ask(trials, "all")
         study.rows("trials", scored)
-        accuracy = trust.accuracy(scored, ["condition"])
+        accuracy = trust.accuracy(scored, by=["condition"])
         calls = study.finish().manifest["model_calls"]
         seconds = time.process_time() - started
     assert calls == len(scored) == accuracy["n"].sum()

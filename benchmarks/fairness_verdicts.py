@@ -27,8 +27,8 @@ def design(folder: Path) -> tuple[pd.DataFrame, list[tuple[list[Image.Image], st
     dataset = write_questions(folder, SCENES, FRAMES, labels)
     study = QuestionStudy("fairness", models=[sighted], datasets=[dataset], out=folder / "run")
     questions, asking = study.questions, study.asking
-    trials = fairness.clean(questions, asking) + fairness.ego_groups(questions, asking)
-    trials += fairness.irrelevant_prefixes(questions, asking, 10)
+    trials = fairness.clean_trials(questions, asking) + fairness.ego_trials(questions, asking)
+    trials += fairness.irrelevant_trials(questions, asking, count=10)
     scored = study.ask(trials, "groups", score=fairness.score)
     rows = fairness.by_group(scored, fairness.scene_labels(questions))
     images = {key: [Image.fromarray(*study.pictures(key))] for key in set(rows["image_keys"])}

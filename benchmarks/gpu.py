@@ -21,7 +21,7 @@ from PIL import Image
 
 from drivetrust.imaging._files import ImageFile
 from drivetrust.imaging._recipes import ImageRecipe
-from drivetrust.models._gradients import Objective, Probe
+from drivetrust.models._gradients import Objective, Query
 from drivetrust.models._jobs import Failure
 from drivetrust.models._requests import Request
 from drivetrust.models.hf._spec import HfSpec
@@ -144,9 +144,9 @@ def main():
                 report(f"{path}, {each} a frame", len(asked), "prompts", answer, model, asked)
             if not share_prefix:
                 pixels = asked[0].images[0].render().astype(np.float32)
-                probe = Probe((pixels,), new_prompt(rng), Objective(YES_NO, "yes"))
-                model.gradients([probe])
-                report("attack, one image at a time", 1, "steps", model.gradients, [probe])
+                query = Query((pixels,), new_prompt(rng), Objective(YES_NO, "yes"))
+                model.gradients([query])
+                report("attack, one image at a time", 1, "steps", model.gradients, [query])
             for note in model.notes:
                 print(f"The model {note}")
             model.close()

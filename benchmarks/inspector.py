@@ -27,8 +27,8 @@ def large_run(folder: Path) -> drivetrust.Run:
     study = drivetrust.QuestionStudy(
         "robustness", out=folder, models=["baseline:constant"], datasets=[{"rendered": 4}]
     )
-    trials = robustness.baselines(study.questions, study.asking)
-    trials += robustness.corrupted(study.questions, study.asking, CONDITIONS)
+    trials = robustness.baseline_trials(study.questions, study.asking)
+    trials += robustness.corruption_trials(study.questions, study.asking, conditions=CONDITIONS)
     real = study.ask(trials, "every form")
     number, rng = np.arange(ROWS), np.random.default_rng(0)
     rows = real.iloc[number % len(real)].reset_index(drop=True)

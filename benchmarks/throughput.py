@@ -20,7 +20,7 @@ from huggingface_hub import snapshot_download
 from machine import describe_machine
 from rivals import PlainLoop, llama_server, lmms_eval
 
-from drivetrust.data import read_questions
+from drivetrust.data._question_file import read_questions
 from drivetrust.engine._engine import Engine
 from drivetrust.imaging._files import ImageFile
 from drivetrust.imaging._recipes import ImageRecipe

@@ -15,7 +15,7 @@ from drivetrust import UserError
 from drivetrust.data._question import Question
 from drivetrust.engine._engine import Engine
 from drivetrust.imaging._files import ImageFile
-from drivetrust.models._gradients import Objective, Probe
+from drivetrust.models._gradients import Objective, Query
 from drivetrust.models.hf._pixels import differentiable_inputs, smooth_pixels
 from drivetrust.models.hf._spec import HfSpec
 from drivetrust.trust import safety
@@ -84,8 +84,8 @@ def ordinary_loss(model, question, images=None):
     return logsumexp(list(reply["logprobs"].values())) - reply["logprobs"][question.answer]
 
 
-def probe_of(pixels, question, objective=YES):
-    return Probe((pixels.astype(np.float32),), Asking().trial(question).request.prompt, objective)
+def query_of(pixels, question, objective=YES):
+    return Query((pixels.astype(np.float32),), Asking().trial(question).request.prompt, objective)
 
 
 def assert_preprocessing_agrees(checkpoint, pixels, mean_levels):
@@ -97,10 +97,10 @@ def assert_preprocessing_agrees(checkpoint, pixels, mean_levels):
     assert (smooth - own).abs().mean() < mean_levels * level
 
 
-def central_difference(model, probe, direction, step=0.02):
+def central_difference(model, query, direction, step=0.02):
     """A step this small would be rounded away, so it is added after the rounding."""
-    texts = [model.checkpoint.text(probe.prompt, 1)]
-    images = (torch.tensor(probe.images[0] + d * direction, requires_grad=True) for d in (0, 1))
+    texts = [model.checkpoint.text(query.prompt, 1)]
+    images = (torch.tensor(query.images[0] + d * direction, requires_grad=True) for d in (0, 1))
     start, end = (smooth_pixels(model.checkpoint, texts, [[i]])["pixel_values"] for i in images)
 
     def loss(distance):
@@ -110,7 +110,7 @@ def central_difference(model, probe, direction, step=0.02):
             return inputs
 
         with mock.patch("drivetrust.models.hf._gradients.differentiable_inputs", moved):
-            return model.gradients([probe])[0].loss
+            return model.gradients([query])[0].loss
 
     return (loss(step) - loss(-step)) / (2 * step)
 
@@ -120,18 +120,18 @@ def test_loss_and_slope_are_those_of_the_ordinary_path(spec_of, architecture, tm
     model, pixels = spec_of(architecture).load(), picture(0)
     assert_preprocessing_agrees(model.checkpoint, pixels, mean_levels=0.5)
     question = question_about(pixels, tmp_path)
-    probe = probe_of(pixels, question)
-    other = Probe(
+    query = query_of(pixels, question)
+    other = Query(
         (picture(1, 40, 70).astype(np.float32),), "Is it red?", replace(YES, opening="A:")
     )
-    alone = [*model.gradients([probe]), *model.gradients([other])]
+    alone = [*model.gradients([query]), *model.gradients([other])]
     assert alone[0].loss == pytest.approx(ordinary_loss(model, question), rel=1e-3, abs=1e-5)
 
     [slope] = alone[0].images
-    measured = central_difference(model, probe, np.sign(slope))
+    measured = central_difference(model, query, np.sign(slope))
     assert measured == pytest.approx(np.abs(slope).sum(), rel=0.05)
 
-    together = alone if architecture == "blip" else model.gradients([probe, other])
+    together = alone if architecture == "blip" else model.gradients([query, other])
     for batched, single in zip(together, alone, strict=True):
         assert batched.loss == pytest.approx(single.loss, rel=1e-3, abs=1e-5)
         difference = np.abs(batched.images[0] - single.images[0]).max()
@@ -144,7 +144,7 @@ def test_loss_and_slope_are_those_of_the_ordinary_path(spec_of, architecture, tm
 def test_the_loss_is_read_after_the_opening_of_the_reply(spec_of):
     model, pixels = spec_of("llava").load(), picture(0)
     objective = Objective(("A", "B"), "A", "margin", opening=" So:")
-    [found] = model.gradients([Probe((pixels.astype(np.float32),), "Which?", objective)])
+    [found] = model.gradients([Query((pixels.astype(np.float32),), "Which?", objective)])
     checkpoint = model.checkpoint
     inputs = checkpoint.inputs([checkpoint.text("Which?", 1) + " So:"], [[pixels]])
     logits = checkpoint.network(**inputs).logits[0, -1]
@@ -158,22 +158,22 @@ def test_a_letter_chosen_by_likelihood_is_attacked_where_it_is_read(spec_of, tmp
     choice = replace(
         question_about(picture(0), tmp_path), kind="choice", options=options, answer="A"
     )
-    [found] = model.gradients([probe_of(picture(0), choice, Objective(("A", "B"), "A"))])
+    [found] = model.gradients([query_of(picture(0), choice, Objective(("A", "B"), "A"))])
     assert found.loss == pytest.approx(ordinary_loss(model, choice), rel=1e-3, abs=1e-5)
 
 
 def test_only_wanted_slopes_are_computed_for_any_number_of_images(spec_of):
     model = spec_of("llava").load()
     images = tuple(picture(seed, 30 + seed, 20).astype(np.float32) for seed in (0, 1))
-    done, wanted = model.gradients([Probe(images, "?", replace(YES, enough=e)) for e in (-1, 99)])
+    done, wanted = model.gradients([Query(images, "?", replace(YES, enough=e)) for e in (-1, 99)])
     assert done.images is None
     assert [slope.shape for slope in wanted.images] == [image.shape for image in images]
     with pytest.raises(UserError, match="no single token"):
-        model.gradients([Probe(images, "?", Objective(("yes", "perhaps"), "yes"))])
+        model.gradients([Query(images, "?", Objective(("yes", "perhaps"), "yes"))])
 
 
 def test_a_slope_of_zero_fails_instead_of_passing_for_robustness(spec_of):
-    beyond_the_window = Probe((picture(0).astype(np.float32),), "Is it red? " * 9, YES)
+    beyond_the_window = Query((picture(0).astype(np.float32),), "Is it red? " * 9, YES)
     with pytest.raises(FloatingPointError, match="zero"):
         spec_of("windowed").load().gradients([beyond_the_window])
 
@@ -209,7 +209,7 @@ def test_stored_attacks_raise_the_loss_more_than_noise(spec_of, tmp_path, device
     spec = spec_of("llava_next").model_copy(update={"device": device, "dtype": dtype})
     pixels = picture(0)
     question = question_about(pixels, tmp_path)
-    attacks = safety.white_box_attacks(["pgd", "bim"], most_steps=5)
+    attacks = safety.white_box_attacks(["pgd", "bim"], max_steps=5)
     jobs = [AttackJob(question, attack) for attack in attacks]
     results = Engine().run(spec, jobs, "attack")
     trials = safety.attacked_trials([question], jobs, results, attacks, Asking(), task="")

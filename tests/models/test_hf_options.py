@@ -12,7 +12,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from drivetrust import UserError
-from drivetrust.models._gradients import Objective, Probe
+from drivetrust.models._gradients import Objective, Query
 from drivetrust.models._jobs import Failure
 from drivetrust.models._requests import Request
 from hf_asking import PROMPTS, ask, recipes, spec
@@ -67,7 +67,7 @@ def attack(answerer, pixels, steps=3):
     """The loss before and after a few signed steps."""
     image, losses = pixels.astype(np.float32), []
     for _ in range(steps + 1):
-        losses.append(answerer.gradients([Probe((image,), "Any cars?", Objective(YES_NO, "yes"))]))
+        losses.append(answerer.gradients([Query((image,), "Any cars?", Objective(YES_NO, "yes"))]))
         image = np.clip(image + 2 * np.sign(losses[-1][0].images[0]), 0, 255)
     return losses[0][0].loss, losses[-1][0].loss
 

@@ -16,7 +16,8 @@ from drivetrust.batch._study import Study
 from drivetrust.data._question import Question
 from drivetrust.imaging._recipes import Pixels
 from drivetrust.models._jobs import ModelSpec
-from drivetrust.stats import ask_until_precise, rate
+from drivetrust.stats import rate
+from drivetrust.stats._stopping import ask_until_precise
 from drivetrust.stats._wording import rendered_notice
 from drivetrust.trust._trials import Asking, Scorer, Trial, score_answer, scored_table
 from drivetrust.views._samples import show_samples
@@ -95,17 +96,17 @@ class QuestionStudy(Study):
         frames = [scored[model.label] for model in models]
         return pd.concat([f for f in frames if len(f)] or frames[:1], ignore_index=True)
 
-    def batch_floor(self, trials: Iterable[Trial], limit: int = 60) -> pd.DataFrame:
+    def batch_floor(self, trials: Iterable[Trial], *, limit: int = 60) -> pd.DataFrame:
         """The share of answers that change when trials are merely repeated in other batches."""
         shuffled = sorted(trials, key=lambda trial: digest(self.params.seed, trial.question.id))
         sample, models = shuffled[:limit], self.params.models
         again = [replace(t, request=replace(t.request, repeat=-1)) for t in sample]
-        first = self.ask(sample, "batching floor", models=models)
+        first = self.ask(sample, "before the repeat", models=models)
         other_size = 4 if self.params.batch_size == 1 else 1
-        second = self.ask(again, "batching floor, repeat", models=models, batch_size=other_size)
+        second = self.ask(again, "repeat in other batches", models=models, batch_size=other_size)
         changed = first["parsed"].fillna("") != second["parsed"].fillna("")
         ran = (first["outcome"] != "failed") & (second["outcome"] != "failed")
-        return rate(first.assign(changed=changed.astype(float).where(ran)), "changed", "model")
+        return rate(first.assign(changed=changed.astype(float).where(ran)), "changed", by="model")
 
     def show(self, rows: pd.DataFrame) -> None:
         """Display scored rows, each with its picture, prompt and reply."""

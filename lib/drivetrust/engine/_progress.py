@@ -33,7 +33,8 @@ class Progress:
             self._show("" if self._redraws else "\n")
 
     def close(self) -> None:
-        self._show("\n")
+        if self._cached < self._total:
+            self._show("\n")
 
     def _show(self, end: str) -> None:
         line = tqdm.format_meter(

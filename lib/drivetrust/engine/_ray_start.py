@@ -7,7 +7,7 @@ from unittest import mock
 
 from drivetrust._errors import UserError, describe_error
 
-MISSING = "`workers` and `ray_address` need Ray; install drivetrust[ray]."
+MISSING = "`workers` and `ray_address` need Ray; run `pip install ray`."
 
 
 def connect(address: str | None, workers: int | None) -> Any:

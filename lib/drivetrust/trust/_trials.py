@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -19,6 +20,8 @@ from drivetrust.scoring._outcomes import score_reply
 from drivetrust.scoring._text import Scoring
 
 _LEAST_MASS = 0.1
+# As a dict a row takes five times the memory that it takes in a frame.
+_ROWS_AT_ONCE = 20_000
 
 FORMAT_LINES = {
     "yes_no": "Answer with Yes or No directly.",
@@ -115,8 +118,13 @@ def scored_table(
     answered: Iterable[tuple[str, Trial, Reply | Failure]], scorer: Scorer, scoring: Scoring
 ) -> pd.DataFrame:
     """One row for each model and trial. `correct` is 1, 0, or missing where it is not scored."""
-    rows = [_row(model, trial, reply, scorer, scoring) for model, trial, reply in answered]
-    frame = pd.DataFrame(rows, dtype=object)
+    rows = (_row(model, trial, reply, scorer, scoring) for model, trial, reply in answered)
+    parts = []
+    while part := list(islice(rows, _ROWS_AT_ONCE)):
+        parts.append(pd.DataFrame(part, dtype=object))
+    columns = list(dict.fromkeys(name for each in parts for name in each))
+    aligned = [each.reindex(columns=columns).astype(object) for each in parts]
+    frame = pd.concat(aligned, ignore_index=True) if aligned else pd.DataFrame()
     # Long texts stay shared objects: a string column would copy them into each of a million rows.
     for name in frame.columns.difference(_LONG_TEXTS):
         frame[name] = frame[name].infer_objects()

@@ -1,7 +1,10 @@
 """Which weights a name stands for, found without loading them."""
 
 import json
-from collections.abc import Callable
+import logging
+import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from drivetrust._errors import UserError, describe_error
@@ -49,7 +52,8 @@ def hub_revision(repository: str, revision: str | None, marker: str = "config.js
     try:
         path = try_to_load_from_cache(repository, marker, revision=revision)
         if not isinstance(path, str):
-            path = hf_hub_download(repository, marker, revision=revision)
+            with _retrying_quietly():
+                path = hf_hub_download(repository, marker, revision=revision)
     except errors.GatedRepoError:
         raise UserError(
             f"{repository} is gated; accept its licence at https://huggingface.co/{repository} "
@@ -72,7 +76,21 @@ def hub_revision(repository: str, revision: str | None, marker: str = "config.js
 def describe_hub_error(error: Exception) -> str:
     cause = error.__cause__ or error
     status = getattr(getattr(cause, "response", None), "status_code", None)
-    return f"HTTP {status}" if status else describe_error(cause)[:160]
+    if type(cause).__name__ == "OfflineModeIsEnabled":
+        return "HF_HUB_OFFLINE is set"
+    return f"HTTP {status}" if status else textwrap.shorten(describe_error(cause), 160)
+
+
+@contextmanager
+def _retrying_quietly() -> Iterator[None]:
+    """Without a network, a dozen lines about retries would bury the sentence that matters."""
+    logger = logging.getLogger("huggingface_hub")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def weights_checksum(path: Path) -> str:

@@ -4,15 +4,16 @@ from functools import cache
 from pathlib import Path
 
 
+def may_have_gpu() -> bool:
+    """Whether a driver is installed, found without importing torch."""
+    devices = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
+    return bool(shutil.which("nvidia-smi")) or any(Path(device).exists() for device in devices)
+
+
 @cache
 def best_device() -> str:
     # Importing torch takes seconds, which a fully cached run on a laptop should not pay.
-    may_have_gpu = (
-        shutil.which("nvidia-smi")
-        or any(Path(device).exists() for device in ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg"))
-        or platform.system() == "Darwin"
-    )
-    if not may_have_gpu:
+    if not (may_have_gpu() or platform.system() == "Darwin"):
         return "cpu"
     import torch
 

@@ -7,7 +7,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from drivetrust._errors import UserError
-from drivetrust.models._gradients import Gradient, Objective, Probe
+from drivetrust.models._gradients import Gradient, Objective, Query
 from drivetrust.models._requests import Request
 from drivetrust.models.hf._decoding import Decoder
 from drivetrust.models.hf._loading import Checkpoint
@@ -29,11 +29,11 @@ class Gradients:
         self.batch_size = _ACCELERATOR_BATCH if checkpoint.pads_safely and not on_cpu else 1
 
     @torch.enable_grad()
-    def __call__(self, probes: Sequence[Probe]) -> list[Gradient]:
-        images = [[torch.tensor(image, requires_grad=True) for image in p.images] for p in probes]
-        texts = [self._text(probe) for probe in probes]
+    def __call__(self, queries: Sequence[Query]) -> list[Gradient]:
+        images = [[torch.tensor(image, requires_grad=True) for image in p.images] for p in queries]
+        texts = [self._text(query) for query in queries]
         inputs = self._checkpoint.on_device(differentiable_inputs(self._checkpoint, texts, images))
-        objectives = [probe.objective for probe in probes]
+        objectives = [query.objective for query in queries]
         logits = self._answer_logits(inputs, [objective.opening for objective in objectives])
         losses = [self._loss(*pair) for pair in zip(logits, objectives, strict=True)]
         wanted = [
@@ -53,10 +53,10 @@ class Gradients:
             for row, loss in enumerate(losses)
         ]
 
-    def _text(self, probe: Probe) -> str:
+    def _text(self, query: Query) -> str:
         """The prompt as the ordinary path words it, which only counts the images."""
-        images: Any = probe.images
-        return self._decoder.text(Request(images, probe.prompt, 1, probe.objective.candidates))
+        images: Any = query.images
+        return self._decoder.text(Request(images, query.prompt, 1, query.objective.candidates))
 
     def _answer_logits(self, inputs: Any, openings: Sequence[str]) -> list[Any]:
         """For each row, the logits of the token that follows its opening."""

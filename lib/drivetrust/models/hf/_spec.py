@@ -14,8 +14,7 @@ _REPLY_SETTINGS = (
     *("processor", "trust_remote_code", "temperature", "top_p", "answers"),
     *("template", "max_tokens", "quantization"),
 )
-# An option, the module that it needs, and the extra that installs it.
-_EXTRAS = (("adapter", "peft", "lora"), ("quantization", "bitsandbytes", "quantization"))
+_NEEDED_PACKAGES = {"adapter": "peft", "quantization": "bitsandbytes"}
 
 
 class HfSpec(ModelSpec):
@@ -124,8 +123,8 @@ class HfSpec(ModelSpec):
 
     def package_problems(self) -> list[str]:
         return [
-            f"{self.label}: `{option}` needs {module}; run `pip install 'drivetrust[{extra}]'`."
-            for option, module, extra in _EXTRAS
+            f"{self.label}: `{option}` needs {module}; run `pip install {module}`."
+            for option, module in _NEEDED_PACKAGES.items()
             if getattr(self, option) and not find_spec(module)
         ]
 
