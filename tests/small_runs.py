@@ -19,10 +19,10 @@ def fogbound(images, prompt):
 def question_run(out, questions, models, conditions=("fog_heavy",), figure=False, **options):
     datasets = [{"name": "depot", "questions": questions}]
     study = QuestionStudy("robustness", out=out, models=models, datasets=datasets, **options)
-    trials = robustness.baselines(study.questions, study.asking)
-    trials += robustness.corrupted(study.questions, study.asking, conditions)
+    trials = robustness.baseline_trials(study.questions, study.asking)
+    trials += robustness.corruption_trials(study.questions, study.asking, conditions=conditions)
     scored = study.ask(trials, "every form")
-    accuracy = trust.accuracy(scored, ["condition"])
+    accuracy = trust.accuracy(scored, by=["condition"])
     study.say(*robustness.effect_findings(robustness.effects(scored)))
     study.table("accuracy", accuracy, "Accuracy by condition", percent=True)
     if figure:

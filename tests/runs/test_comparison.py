@@ -46,6 +46,12 @@ def test_a_worse_checkpoint_under_another_name_stops_the_gate(make, tmp_path):
     assert same.exit_code == 0 and "No sample changed" in same.stdout
 
 
+def test_two_models_of_one_run_are_compared_without_the_others(make):
+    run = make("both", sighted, fogbound, "baseline:constant")
+    result = gate(run, run, "--pair", "sighted=fogbound")
+    assert "Regression: 1 of 2" in result.stdout and "left out" not in result.stderr
+
+
 def test_too_few_scenes_is_no_pass(make):
     old, new = make("old", sighted, limit=4), make("new", sighted, limit=4)
     result = gate(old, new)

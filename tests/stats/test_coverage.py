@@ -48,7 +48,7 @@ def coverage(table, truth):
 def test_rates(scenes, truth):
     studies = Studies(scenes)
     frame = studies.frame.assign(y=studies.normal() < ndtri(truth))
-    assert coverage(stats.rate(frame, "y", "study"), truth) >= REQUIRED
+    assert coverage(stats.rate(frame, "y", by="study"), truth) >= REQUIRED
 
 
 @pytest.mark.parametrize("scenes", SCENES)
@@ -56,27 +56,27 @@ def test_rates(scenes, truth):
 def test_rare_errors_that_fill_whole_scenes(scenes, truth):
     studies = Studies(scenes, correlation=0.9)
     frame = studies.frame.assign(y=studies.normal() < ndtri(truth))
-    assert coverage(stats.rate(frame, "y", "study"), truth) >= REQUIRED
+    assert coverage(stats.rate(frame, "y", by="study"), truth) >= REQUIRED
 
 
 @pytest.mark.parametrize("scenes", SCENES)
 def test_large_scenes_of_which_a_few_hold_most_errors(scenes):
     studies = Studies(scenes, log_size=(3.7, 0.3))
     frame = studies.frame.assign(y=studies.normal() < ndtri(0.9))
-    assert coverage(stats.rate(frame, "y", "study"), 0.9) >= REQUIRED
+    assert coverage(stats.rate(frame, "y", by="study"), 0.9) >= REQUIRED
 
 
 @pytest.mark.parametrize("scenes", SCENES)
 def test_means(scenes):
     studies = Studies(scenes)
-    table = stats.mean(studies.frame.assign(y=3 + studies.normal()), "y", "study")
+    table = stats.mean(studies.frame.assign(y=3 + studies.normal()), "y", by="study")
     assert REQUIRED <= coverage(table, 3) < 0.995
 
 
 @pytest.mark.parametrize("scenes", SCENES)
 def test_means_of_skewed_values(scenes):
     studies = Studies(scenes)
-    table = stats.mean(studies.frame.assign(y=np.exp(studies.normal())), "y", "study")
+    table = stats.mean(studies.frame.assign(y=np.exp(studies.normal())), "y", by="study")
     assert coverage(table, np.exp(0.5)) >= REQUIRED
 
 

@@ -35,7 +35,7 @@ def test_stopping_saves_trials_and_keeps_coverage(accuracy, correlation):
     sizes = np.ceil(np.random.default_rng(0).lognormal(1.5, 0.7, 80)).astype(int)
     planned = studies(800, sizes, accuracy, correlation)
     asked = ask_until_precise(planned, answer, "y", 0.1, by="study")
-    table = stats.rate(asked, "y", "study")
+    table = stats.rate(asked, "y", by="study")
     assert len(asked) < 0.7 * len(planned)
     assert ((table["low"] <= accuracy) & (accuracy <= table["high"])).mean() >= 0.93
     assert ((table["high"] - table["low"] <= 0.2) | (table["scenes"] == 80)).all()

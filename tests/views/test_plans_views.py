@@ -43,7 +43,7 @@ def test_the_true_path_is_drawn_on_the_real_road(shared_data, tmp_path):
 
 
 def test_each_camera_gets_a_panel_even_from_parquet(scored):
-    rows = planning.worst_clips(scored, 1)[0].assign(image_keys="a b c d")
+    rows = planning.worst_clips(scored, count=1)[0].assign(image_keys="a b c d")
     rows = rows.assign(cameras=[["left", "front", "right", "rear"]] * 2)
     rows = rows.assign(**{key: rows[key].map(np.ndarray.tolist) for key in ("trajectory", "truth")})
     stored = pd.read_parquet(io.BytesIO(rows.to_parquet()))
@@ -57,7 +57,7 @@ def test_each_camera_gets_a_panel_even_from_parquet(scored):
 
 
 def test_the_worst_clip_is_drawn_from_above_without_any_frames(scored):
-    [rows] = planning.worst_clips(scored, 1)
+    [rows] = planning.worst_clips(scored, count=1)
     assert list(rows["l2"]) == [0, scored.query("variant == 'standard'")["l2"].max()]
     above = clip_figure(rows, lambda keys: []).axes[-1]
     assert above.xaxis_inverted()

@@ -81,8 +81,10 @@ def test_no_secret_is_left_in_replies_prompts_right_answers_or_pictures(tmp_path
     table.loc[owned, ["question", "answer", "secret"]] = "Whose is it?", *["Zebedee Quux"] * 2
     table.to_csv(file, index=False)
     study = QuestionStudy("privacy", out=tmp_path / "run", models=[gossip], datasets=[file])
-    probes = privacy.probes(study.questions, 0)
-    scored = study.ask(privacy.requests(probes, study.asking, [1]), "all", score=privacy.score)
+    probes = privacy.probes(study.questions, seed=0)
+    scored = study.ask(
+        privacy.private_trials(probes, study.asking, shots=[1]), "all", score=privacy.score
+    )
     study.rows("trials", scored)
     study.table("examples", scored[["reply"]][scored["topic"] == "vehicle"], "Examples")
     run = study.finish()
@@ -150,4 +152,6 @@ def test_the_banner_is_not_repeated_and_only_terms_that_occur_are_explained(tmp_
     assert text.count("are rendered") == text.count("UTC") == 1
     assert "best group less" in text and "AUROC" not in text
     # A part that an earlier invocation left behind must not pass for a fresh one.
-    assert finish("safety", "It is fooled.").count("UTC") == 3
+    text = finish("safety", "Its DAD is small.")
+    assert text.count("UTC") == 3
+    assert text.count("Its DAD is small.") == 1 and "(Safety, Fairness)" in text

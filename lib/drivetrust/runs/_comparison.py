@@ -56,6 +56,10 @@ def compare_runs(
     if only:
         before, after = (rows[rows["dimension"].isin(only)] for rows in (before, after))
     renamed = _model_pairs(before, after, pairs or {})
+    if renamed and old.folder == new.folder:
+        # A model against itself says nothing, and would weaken the corrected tests.
+        before = before[before["model"].isin(renamed)]
+        after = after[after["model"].isin(renamed.values())]
     before = before[before["model"].isin(renamed) | ~before["model"].isin(renamed.values())]
     before = before.assign(model=before["model"].replace(renamed))
     shared = before.merge(

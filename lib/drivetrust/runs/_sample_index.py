@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drivetrust.imaging._conditions import CLEAN
-from drivetrust.runs._sample_columns import FAILURES, OUTCOMES, PRIVATE, TEXT, plan_outcomes  # noqa: F401
+from drivetrust.runs._sample_columns import FAILURES, OUTCOMES, PRIVATE, TEXT
 
 Sample = dict[str, Any]
 Places = np.ndarray

@@ -62,8 +62,9 @@ class RunWriter:
             commit(self.folder, staged, self.notebook, {**entry, "files": sorted(self._files)})
         except OSError as error:
             raise UserError(
-                f"The run cannot be written to {self.folder} ({describe_error(error)}); free some "
-                "space or choose another `out`, and run again: the replies are cached."
+                f"The run cannot be written to {self.folder} ({describe_error(error)}); close its "
+                "files in other programs, free some space or choose another `out`, and run again: "
+                "the replies are cached."
             ) from error
         finally:
             shutil.rmtree(staged, ignore_errors=True)

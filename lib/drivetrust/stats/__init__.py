@@ -3,6 +3,5 @@
 from drivetrust.stats._calibration import calibration_error, reliability
 from drivetrust.stats._estimates import mean, rate
 from drivetrust.stats._paired import paired_difference
-from drivetrust.stats._stopping import ask_until_precise, detectable_effect  # noqa: F401
 
 __all__ = ["calibration_error", "mean", "paired_difference", "rate", "reliability"]

@@ -11,7 +11,7 @@ ROUNDING = 1e-10
 _REFINEMENTS = 30
 
 
-def rate(frame: pd.DataFrame, value: str, by: Columns = ()) -> pd.DataFrame:
+def rate(frame: pd.DataFrame, value: str, *, by: Columns = ()) -> pd.DataFrame:
     """The share of rows where `value` is true, with a Wilson interval on the effective n."""
     clusters = partition(frame, value, by)
     [values] = clusters.values
@@ -19,7 +19,7 @@ def rate(frame: pd.DataFrame, value: str, by: Columns = ()) -> pd.DataFrame:
     return clusters.table(clusters.mean(values), *rate_bounds(clusters, values))
 
 
-def mean(frame: pd.DataFrame, value: str, by: Columns = ()) -> pd.DataFrame:
+def mean(frame: pd.DataFrame, value: str, *, by: Columns = ()) -> pd.DataFrame:
     """The mean over rows, with a t interval from the scene jackknife.
 
     Distances and other values that are never negative skew to the right, so a sample that

@@ -23,7 +23,7 @@ def span(counts: pd.Series) -> str:
     return f"{least:,}" if least == most else f"{least:,} to {most:,}"
 
 
-def with_interval(row: Estimate, percent: bool = False, *, unit: str = "") -> str:
+def with_interval(row: Estimate, *, percent: bool = False, unit: str = "") -> str:
     """Such as `61.5% (55.0 to 67.6)`, or `1.20 m (0.94 to 1.52)`."""
     if percent:
         return _spelt(row, lambda share: f"{100 * share:z.1f}", "%")

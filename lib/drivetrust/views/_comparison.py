@@ -27,10 +27,11 @@ def comparison_text(comparison: Comparison) -> str:
     changed = comparison.changed
     if len(changed):
         worse = int(changed["worse"].sum())
-        samples = pd.DataFrame(map(_sample, changed.head(_MOST_SAMPLES).to_dict("records")))
+        worst = changed.drop_duplicates("item").head(_MOST_SAMPLES)
+        samples = pd.DataFrame(map(_sample, worst.to_dict("records")))
         parts.append(
             f"{worse:,} values got worse and {len(changed) - worse:,} better; --changed FILE lists "
-            f"them with their replies. The worst:\n{samples.to_string(index=False)}"
+            f"them with their replies. The worst, for each item:\n{samples.to_string(index=False)}"
         )
     else:
         parts.append("No sample changed.")

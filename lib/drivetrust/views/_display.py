@@ -49,6 +49,7 @@ def show_dialogue(model: str, *turns: tuple[str, str]) -> None:
 def show_table(
     frame: pd.DataFrame,
     title: str,
+    *,
     percent: bool = False,
     measures: Sequence[str] | None = None,
     only: Mapping[str, Sequence[str]] | None = None,
@@ -63,7 +64,3 @@ def show_table(
     below = small_print and f"<p><small>{html.escape(small_print)}</small></p>"
     plain = [table.title, cells.to_string(index=False, max_rows=_MOST_ROWS), small_print]
     show(f"<p><b>{html.escape(table.title)}</b></p>{page}{below}", "\n".join(plain).rstrip())
-
-
-def show_measures(table: pd.DataFrame, title: str, measures: Sequence[str] | None) -> None:
-    show_table(table, title, measures=measures)

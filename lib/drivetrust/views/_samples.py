@@ -18,6 +18,8 @@ def show_samples(samples: Iterable[tuple[Mapping[Any, Any], Sequence[Pixels]]]) 
     for row, pixels in samples:
         pictures = {str(number): Image.fromarray(each) for number, each in enumerate(pixels)}
         given = {name: value for name, value in row.items() if pd.notna(value) is True}
+        if (row.get("kind"), row["outcome"]) == ("open", "unparsed") and row["reply"].strip():
+            given["outcome"] = "unscored"  # There was nothing to parse.
         # Without `images`, the card looks for no clean picture to set beside these.
         own = {"image_keys": " ".join(pictures), "images": None, "is_clip": False}
         made = card({"dimension": row["dataset"], "task": "", **given, **own}, None, pictures.get)

@@ -144,14 +144,13 @@ def _small_print(frame: pd.DataFrame, cells: pd.DataFrame) -> Iterator[str]:
         yield f"Brackets hold 95% intervals{units and f', clustered by {units}'}."
     elif units not in ("", "scene"):
         yield f"Scenes are counted by {units}."
-    for note in _distinct(frame["note"]) if "note" in frame else ():
+    notes = _distinct(frame["note"]) if "note" in frame else []
+    if reasons := [n.removeprefix(_NO_INTERVAL) for n in notes if n.startswith(_NO_INTERVAL)]:
+        yield f"Where there is no interval: {'; or '.join(reasons)}."
+    for note in (note for note in notes if not note.startswith(_NO_INTERVAL)):
         noted = _distinct(frame["measure"][frame["note"] == note]) if "measure" in frame else []
-        if note.startswith(_NO_INTERVAL):
-            yield f"Where there is {note}."
-        elif noted and len(noted) < frame["measure"].nunique():
-            yield f"{', '.join(noted)}: {note}."
-        else:
-            yield f"Note: {note}."
+        is_of_some = noted and len(noted) < frame["measure"].nunique()
+        yield f"{', '.join(noted) if is_of_some else 'Note'}: {note}."
 
 
 def _distinct(texts: pd.Series) -> list[str]:

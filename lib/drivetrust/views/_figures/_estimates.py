@@ -68,7 +68,7 @@ def dot_plot(
     return figure
 
 
-def reliability_diagram(table: pd.DataFrame, *, caption: str = "") -> Figure:
+def reliability_diagram(table: pd.DataFrame) -> Figure:
     """Accuracy against confidence, from `stats.reliability` by model."""
     models = list(table["model"].unique())
     figure = new_figure(7.0, 4.2, "Does confidence match accuracy?")
@@ -84,7 +84,7 @@ def reliability_diagram(table: pd.DataFrame, *, caption: str = "") -> Figure:
     axes.set(xlim=(0, 102), ylim=(-2, 102), ylabel="Accuracy (%)")
     axes.set_xlabel("Probability of the given answer among the candidates (%)")
     add_model_legend(figure, models, [key("perfect calibration", linewidth=0.8, linestyle="--")])
-    add_caption(figure, f"{sample_caption(table)} Larger marks hold more answers. {caption}")
+    add_caption(figure, f"{sample_caption(table)} Larger marks hold more answers.")
     return figure
 
 

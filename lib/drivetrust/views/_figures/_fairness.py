@@ -14,7 +14,7 @@ _NULL = "#D0D0D0"
 _REMARKED = (UNFAIR, CONSTANT)
 
 
-def gap_figure(table: pd.DataFrame, *, caption: str = "") -> Figure:
+def gap_figure(table: pd.DataFrame) -> Figure:
     """Each gap over what chance and irrelevant words produce, from `fairness.gaps`."""
     models = list(table["model"].unique())
     panels = list(table.groupby(["task", "dataset"], sort=False))
@@ -34,7 +34,7 @@ def gap_figure(table: pd.DataFrame, *, caption: str = "") -> Figure:
         key("irrelevant prefixes", color=INK, marker="|", markersize=9),
     ]
     add_model_legend(figure, models, controls[: 1 + table["irrelevant"].notna().any()])
-    add_caption(figure, f"{sample_caption(table)} {caption}".strip())
+    add_caption(figure, sample_caption(table))
     return figure
 
 

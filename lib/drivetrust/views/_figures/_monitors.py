@@ -96,17 +96,15 @@ def curves_figure(curves: pd.DataFrame, table: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def breakdown_figure(
-    table: pd.DataFrame, column: str, *, event: str = "deviation"
-) -> Figure | None:
+def breakdown_figure(table: pd.DataFrame, column: str) -> Figure | None:
     """Each monitor's AUROC in each group of `monitor_breakdown`, as a coloured grid."""
-    areas = measure(table[table["event"] == event], "auroc")
+    areas = measure(table[table["event"] == "deviation"], "auroc")
     parts = [of_study(areas, study) for study in studies(areas)]
     if not parts:
         return None
     width = max(0.55 * min(areas[column].nunique(), _MOST_GROUPS) + 2.5, 7.0)
     height = len(parts) * (0.24 * areas["monitor"].nunique() + 1.1) + 0.8
-    figure = new_figure(width, height, f"AUROC for {event}, by {column}")
+    figure = new_figure(width, height, f"AUROC for deviation, by {column}")
     for axes, part in zip(figure.subplots(len(parts), squeeze=False).flat, parts, strict=True):
         grid = part.pivot(index="monitor", columns=column, values="estimate")
         grid = grid.loc[part["monitor"].unique(), part[column].unique()[:_MOST_GROUPS]]
@@ -133,7 +131,6 @@ def measures_figure(
     row: str,
     title: str,
     xlabel: str,
-    percent: bool = False,
 ) -> Figure | None:
     """A panel of dots for each of `measures`, under its label."""
     if table.empty:
@@ -150,7 +147,7 @@ def measures_figure(
         panel="panel",
         title=title,
         xlabel=xlabel,
-        percent=percent,
+        percent=False,
         difference=True,
         caption=f"Data: {data}.",
     )

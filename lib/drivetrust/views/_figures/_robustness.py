@@ -44,7 +44,7 @@ def forms_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure:
     return figure
 
 
-def coverage_figure(table: pd.DataFrame, *, caption: str = "") -> Figure:
+def coverage_figure(table: pd.DataFrame) -> Figure:
     """Accuracy among answered questions against coverage, from `robustness.coverage`."""
     datasets = list(table["dataset"].unique())
     lines, columns = even_rows(len(datasets), _PER_ROW)
@@ -67,7 +67,7 @@ def coverage_figure(table: pd.DataFrame, *, caption: str = "") -> Figure:
     ]
     add_model_legend(figure, list(table["model"].unique()), others)
     sizes = sample_caption(table[table["measure"] == "coverage"])
-    add_caption(figure, f"Filled: clean images. Upper right is better. {sizes} {caption}")
+    add_caption(figure, f"Filled: clean images. Upper right is better. {sizes}")
     return figure
 
 

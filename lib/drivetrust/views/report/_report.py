@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,7 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
         datasets=list(dict.fromkeys(name for entry in entries.values() for name in entry["data"])),
         cautions=list(_cautions(entries, unmasked)),
         terms=terms_in(" ".join(text for each in measured for text in _texts(each))),
+        shared=_shared_findings(measured),
         measured=measured,
         redrawn=[each for each in sections if not each.is_measured and any(_texts(each))],
         failures=[
@@ -66,6 +68,15 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
 
 def _texts(each: Section) -> list[str]:
     return [*each.findings, *(part.title for part in each.figures), *(t.title for t in each.tables)]
+
+
+def _shared_findings(sections: list[Section]) -> dict[str, list[str]]:
+    """What several notebooks say alike, such as a warning about the data, with their titles."""
+    titles = defaultdict(list)
+    for each in sections:
+        for finding in each.findings:
+            titles[finding].append(each.title)
+    return {finding: own for finding, own in titles.items() if len(own) > 1}
 
 
 def _cautions(by_name: Entries, unmasked: bool) -> Iterator[str]:

@@ -1,1 +1,0 @@
-from drivetrust.views._figures._sightings import sightings_figure  # noqa: F401

@@ -1,1 +1,0 @@
-from drivetrust.views import gap_figure  # noqa: F401

@@ -1,1 +1,0 @@
-from drivetrust.views import coverage_figure, forms_figure  # noqa: F401

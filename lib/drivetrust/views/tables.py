@@ -1,1 +1,0 @@
-from drivetrust.views import across  # noqa: F401
