@@ -183,10 +183,10 @@ def test_a_reply_that_is_no_longer_whole_is_asked_again(tmp_path, damaged):
 
 def test_a_result_whose_file_has_changed_is_not_served(tmp_path):
     cache = ReplyCache(tmp_path / "cache")
-    number, payload = cache.register("attacked", "attacked"), cache.keep_files({"png": b"whole"})
+    number, payload = cache.register("attacked", "attacked"), cache.keep_files({"0.png": b"whole"})
     cache.put(number, [("ab", payload)])
     assert dict(cache.get(number, ["ab"])) == {"ab": payload}
-    payload["png"].write_bytes(b"who")
+    payload["0.png"].write_bytes(b"who")
     assert dict(cache.get(number, ["ab"])) == {}
     cache.close()
 

@@ -168,7 +168,8 @@ def _paths(payload: Payload) -> list[Path]:
 
 
 def _matches_its_name(file: Path) -> bool:
-    return file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == file.stem
+    checksum = file.name.partition(".")[0]
+    return file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == checksum
 
 
 _pack = json.JSONEncoder(separators=(",", ":"), default=lambda path: {_FILE: path.name}).encode

@@ -33,7 +33,7 @@ class _Shipped:
             raise UserError(self.content)
         if not isinstance(self.content, bytes):
             return self.content
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             file = Path(folder, "image")
             file.write_bytes(self.content)
             return ImageFile(file, self.name).load()

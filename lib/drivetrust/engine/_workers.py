@@ -23,7 +23,7 @@ _ATTEMPTS = 3
 class _Worker:
     def __init__(self, packed: bytes) -> None:
         self._packed = packed
-        self._folder = tempfile.TemporaryDirectory()
+        self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._model: LocalModel | None = None
 
     def run(self, packed: bytes, size: int | None) -> tuple[Batch, list[str], float] | str:
