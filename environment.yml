@@ -10,11 +10,11 @@ dependencies:
   - charset-normalizer>=3.4
   - filelock>=3.13
   - huggingface_hub>=1.5
-  - ipykernel>=6.29
+  - ipykernel>=6.29.5
   - ipython>=8.20
   - ipywidgets>=8.1
   - jinja2>=3.1
-  - jupyter_client>=8.0
+  - jupyter_client>=8.6
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
   - num2words>=0.5.14
@@ -29,16 +29,16 @@ dependencies:
   - py-opencv>=4.10=headless*
   - pyarrow>=17
   - pydantic>=2.9
-  - pytorch>=2.6
+  - pytorch>=2.7
   - pyyaml>=6.0
   - requests>=2.31
   - safetensors>=0.4.3
   - scikit-learn>=1.5
   - scipy>=1.14
-  - torchvision>=0.21
+  - torchvision>=0.22
   - tqdm>=4.66
   - transformers>=5.10.1,<6
-  - typer>=0.15
+  - typer>=0.16
   # Optional: LoRA adapters, and several workers.
   - peft>=0.18
   - ray-core>=2.50

@@ -41,7 +41,7 @@ def test_conda_installs_what_pip_would():
     conda = ranges(line.removesuffix("=headless*") for line in listed)
     assert PROJECT["requires-python"] in map(str, conda.pop("python"))
     del conda["pip"]
-    assert REQUIRED.items() <= conda.items() <= (REQUIRED | OPTIONAL).items()
+    assert REQUIRED.items() <= conda.items() <= (OPTIONAL | REQUIRED).items()
 
 
 def test_ci_pins_every_dependency_within_its_range():
