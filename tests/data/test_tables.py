@@ -160,6 +160,26 @@ def test_the_size_limit_also_holds_unpacked(tmp_path, monkeypatch):
             read_rows(save(tmp_path, "large", content))
 
 
+def test_parquet_is_judged_before_it_is_unpacked(monkeypatch):
+    def batch_size(cell):
+        file = parquet.ParquetFile(pa.BufferReader(columnar([{"cell": cell}] * 10)))
+        return _formats.parquet_batch_size(file, most_values=5000)
+
+    monkeypatch.setattr(_formats, "MAX_FILE_BYTES", 50_000)
+    assert batch_size("x") == 256
+    assert batch_size("x" * 20_000) == 2
+    for cell in ([None] * 1000, ["x" * 1000] * 100):
+        with pytest.raises(_formats.TooLargeError):
+            batch_size(cell)
+
+
+def test_a_workbook_that_is_nearly_all_repetition_is_not_unpacked(tmp_path):
+    with zipfile.ZipFile(tmp_path / "q.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("sheet.xml", b"<c/>" * 6_000_000)
+    with pytest.raises(UserError, match="100 times its size"):
+        read_rows(tmp_path / "q.xlsx")
+
+
 @pytest.mark.filterwarnings("ignore:.*is not UTF-8")
 @pytest.mark.parametrize("name", SAVED)
 def test_damaged_bytes_give_a_report_or_a_sentence(tmp_path, name):

@@ -19,6 +19,8 @@ MAX_FILE_BYTES = 2**30
 MAX_ROWS = 5_000_000
 MAX_CELLS = 50_000_000
 MAX_NESTING = 64
+_MOST_COMPRESSION = 100
+_MOST_ROWS_AT_ONCE = 256
 
 Line = tuple[int, list[str]]
 """A line's or row's number, and its cells."""
@@ -152,14 +154,10 @@ def parquet_records(data: bytes) -> list[tuple[int, Any]]:
 
     try:
         file = parquet.ParquetFile(pa.BufferReader(data))
-        facts = file.metadata
-        stored = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
-        cells = facts.num_rows * facts.num_columns
-        if stored > MAX_FILE_BYTES or facts.num_rows > MAX_ROWS or cells > MAX_CELLS:
+        if file.metadata.num_rows > MAX_ROWS:
             raise TooLargeError
         records, unpacked = [], 0
-        # Small batches, because one long value can be stored once for a million rows.
-        for batch in file.iter_batches(batch_size=256, use_threads=False):
+        for batch in file.iter_batches(parquet_batch_size(file, MAX_CELLS), use_threads=False):
             unpacked += batch.nbytes
             if unpacked > MAX_FILE_BYTES:
                 raise TooLargeError
@@ -172,14 +170,42 @@ def parquet_records(data: bytes) -> list[tuple[int, Any]]:
     ]
 
 
+def parquet_batch_size(file: Any, most_values: int, names: list[str] | None = None) -> int:
+    """How many rows can be unpacked at once. A kilobyte of Parquet can stand for gigabytes."""
+    facts = file.metadata
+    paths = [file.schema.column(number).path for number in range(facts.num_columns)]
+    wanted = [n for n, path in enumerate(paths) if names is None or path.split(".")[0] in names]
+    if facts.num_rows * len(wanted) > most_values:
+        raise TooLargeError
+    # This raises for a damaged column, where asking about it below would abort the process.
+    file.scan_contents(names)
+    values, longest_row = 0, 1
+    for group in map(facts.row_group, range(facts.num_row_groups)):
+        columns = [group.column(number) for number in wanted]
+        values += sum(column.num_values for column in columns)
+        # At worst, a column's text is one long value that stands everywhere.
+        texts = [column for column in columns if "BYTE_ARRAY" in column.physical_type]
+        worst = sum(text.total_uncompressed_size * text.num_values for text in texts)
+        longest_row = max(longest_row, worst // max(group.num_rows, 1))
+    if values > most_values or longest_row > MAX_FILE_BYTES:
+        raise TooLargeError
+    return min(MAX_FILE_BYTES // longest_row, _MOST_ROWS_AT_ONCE)
+
+
 def sheets(data: bytes) -> dict[str, list[Line]]:
     """The visible sheets that are not empty, by title."""
     import openpyxl
 
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
-                raise TooLargeError
+            unpacked = sum(member.file_size for member in archive.infolist())
+        if unpacked > MAX_FILE_BYTES:
+            raise TooLargeError
+        # openpyxl builds a whole row before its cells can be counted.
+        if unpacked > 2**24 + _MOST_COMPRESSION * len(data):
+            raise FormatError(
+                f"unpacks to over {_MOST_COMPRESSION} times its size; save its table as CSV"
+            )
         # It warns of styles and validation rules, which do not matter to values.
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
