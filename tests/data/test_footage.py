@@ -1,3 +1,6 @@
+import os
+import sys
+
 import cv2
 import numpy as np
 import pandas as pd
@@ -106,3 +109,15 @@ def test_poses_on_another_clock_and_broken_videos_are_named(tmp_path):
     video.write_bytes(video.read_bytes()[:900])
     with pytest.raises(UserError, match="truncated"):
         find_videos(video)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs file names that are not Unicode")
+def test_file_names_in_another_encoding_crash_nothing(tmp_path):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    folder.mkdir()
+    Image.new("RGB", (8, 8)).save(folder / "0.png")
+    (drive,) = find_frames(folder, 10)
+    assert (drive.name, drive.frame(0).name) == ("caf?", "caf?/0.png")
+    assert drive.frame(0).load().shape == (8, 8, 3)
+    with pytest.raises(UserError, match="not UTF-8; rename"):
+        find_videos(write_video(tmp_path / "drive.mp4").rename(folder / "drive.mp4"))

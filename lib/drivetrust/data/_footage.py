@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from drivetrust._errors import UserError
+from drivetrust._unicode import storable
 from drivetrust.data._clip import Clip
 from drivetrust.data._pose_table import read_track
 from drivetrust.data._track import LONGEST_GAP, ClipShape
@@ -30,7 +31,7 @@ class Footage:
 
     @property
     def name(self) -> str:
-        return self.path.name if self.path.is_dir() else self.path.stem
+        return storable(self.path.name if self.path.is_dir() else self.path.stem)
 
 
 def find_videos(path: Path) -> list[Footage]:
@@ -49,7 +50,7 @@ def find_frames(path: Path, fps: float) -> list[Footage]:
     found = []
     for folder in folders:
         files = _files(folder, IMAGE_SUFFIXES)
-        images = [ImageFile(file, f"{folder.name}/{file.name}") for file in files]
+        images = [ImageFile(file, storable(f"{folder.name}/{file.name}")) for file in files]
         if images:
             found.append(Footage(folder, len(images), fps, images.__getitem__))
     if not found:

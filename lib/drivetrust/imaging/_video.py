@@ -1,5 +1,6 @@
 """Frames of a video, decoded one at a time."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -53,7 +54,12 @@ def _opened(path: Path) -> Iterator[cv2.VideoCapture]:
     # FFmpeg would also follow playlists and addresses.
     if path.suffix.lower() not in VIDEO_SUFFIXES:
         raise UserError(f"{path} is not a video; use {', '.join(sorted(VIDEO_SUFFIXES))}.")
-    capture = cv2.VideoCapture(str(path.resolve()))
+    try:
+        # OpenCV takes names as UTF-8 whatever the locale, and crashes on any other.
+        name = os.fsencode(path.resolve()).decode()
+    except UnicodeError:
+        raise UserError(f"The path {path} is not UTF-8; rename the video or its folder.") from None
+    capture = cv2.VideoCapture(name)
     try:
         if not capture.isOpened():
             raise UserError(f"{path} is missing, truncated or unreadable; export it again as MP4.")
