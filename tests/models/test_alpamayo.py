@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub import constants
 
 from drivetrust._errors import UserError
-from drivetrust.batch._batch import plan_steps
+from drivetrust.batch._steps import plan_steps
 from drivetrust.data._clip import EgoHistory, Observation
 from drivetrust.data._physical_ai import CAMERAS, FORWARD_CAMERAS, SHAPE
 from drivetrust.models._parse import parse_model

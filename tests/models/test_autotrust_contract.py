@@ -117,7 +117,7 @@ def test_the_gradient_is_the_slope_of_the_ordinary_loss(answerer, images):
 
 def test_pgd_raises_the_loss_more_than_noise_does(answerer, images):
     question = Question("q", "d", "yes_no", PROMPT, PROMPT, {}, "yes", (images[0].source,), "s", "")
-    job = AttackJob(question, *white_box_attacks(["pgd"], most_steps=3))
+    job = AttackJob(question, *white_box_attacks(["pgd"], max_steps=3))
     [[(_, found)]] = AttackJob.execute(answerer, [job], None)
     clean, attacked = images[0].render(), np.array(Image.open(io.BytesIO(found["0.png"])))
     noisy = clean + np.random.default_rng(0).choice([-6, 6], clean.shape)

@@ -245,7 +245,7 @@ def test_values_cross_without_loss(bridged):
 
 
 def test_a_planner_plans_as_it_does_in_our_process(engine, bridged):
-    trials = plan_trials(world_clips(1, 0), ["noise_30"], Seeding(), "one_token")
+    trials = plan_trials(world_clips(1, 0), ["noise_30"], Seeding(), variant="one_token")
     specs = [
         bridged("plan", PLANNERS, arguments={"gain": 3}, **keys)
         for keys in ({}, {"interpreter": None})

@@ -64,7 +64,7 @@ def test_a_real_right_turn_has_negative_curvature(shared_data):
 def plans_of(model, tmp_path, variant="standard", **options):
     planner = {"model": model, "step": 2, **options}
     study = ClipStudy("perturbation", out=tmp_path, planners=[planner], clips=[{"rendered": 1}])
-    plans = study.plan(plan_trials(study.clips, ["dark"], study.seeding, variant), variant)
+    plans = study.plan(plan_trials(study.clips, ["dark"], study.seeding, variant=variant), variant)
     study.show_prompts(plans)
     return plans
 

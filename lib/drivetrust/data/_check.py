@@ -81,7 +81,7 @@ class QuestionCheck:
         ]
 
 
-def check_questions(path: Path | str, images: Path | str | None = None) -> QuestionCheck:
+def check_questions(path: Path | str, *, images: Path | str | None = None) -> QuestionCheck:
     """A question file's counts, defects and baselines. Images are opened only with `images`."""
     if images is not None and not Path(images).expanduser().is_dir():
         raise UserError(f"{images} is not a folder; name the one that holds the images.")

@@ -1,5 +1,6 @@
 """From what a user writes for a model to its specification."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -40,18 +41,28 @@ def parse_model(entry: Any, kinds: Kinds, context: Any = None) -> ModelSpec:
     values = dict(entry) if isinstance(entry, Mapping) else {"model": entry}
     model = "python:" if callable(values.get("model")) else values.get("model")
     if not isinstance(model, str):
+        for key in values:
+            if any(kind.startswith(f"{key}:") for kind in kinds):
+                raise ValueError(f"remove the space after `{key}:`.")
         raise ValueError("give a model as text such as hf:NAME, or as a mapping with `model`.")
     prefix = "".join(model.partition(":")[:2])
     spec = kinds.get(model) or kinds.get(prefix)
     if spec is None:
-        remedy = f"did you mean 'hf:{model}'?" if "/" in prefix else suggestion(model, kinds)
-        raise ValueError(f"unknown model {model!r}; {remedy}")
+        raise ValueError(f"unknown model {model!r}; {_remedy(model, kinds)}")
     if spec is HfSpec and values.get("interpreter"):
         spec = BridgedHfSpec
     try:
         return spec.model_validate(values, context=context)
     except UserError as error:
         raise ValueError(str(error)) from None
+
+
+def _remedy(model: str, kinds: Kinds) -> str:
+    if re.search(r"\.py(:|$)", model):
+        return "write it as python:FILE.py:NAME."
+    if "/" in model.partition(":")[0]:
+        return f"did you mean '{'' if 'hf:' in kinds else 'vlm:'}hf:{model}'?"
+    return suggestion(model, kinds)
 
 
 def _answerer(entry: Any, info: ValidationInfo) -> ModelSpec:

@@ -1,0 +1,21 @@
+import pytest
+
+from drivetrust.models._parse import ANSWERERS, parse_model
+from drivetrust.models._planners import PLANNERS
+
+
+@pytest.mark.parametrize(
+    ("entry", "kinds", "remedy"),
+    [
+        ("planner.py", PLANNERS, "python:FILE.py:NAME"),
+        ("code/planner.py:plan", PLANNERS, "python:FILE.py:NAME"),
+        ({"hf": "org/name"}, ANSWERERS, "remove the space after `hf:`"),
+        ({"baseline": "history"}, PLANNERS, "remove the space after `baseline:`"),
+        ({"name": "mine"}, ANSWERERS, "a mapping with `model`"),
+        ("org/name", ANSWERERS, "did you mean 'hf:org/name'"),
+        ("org/name", PLANNERS, "did you mean 'vlm:hf:org/name'"),
+    ],
+)
+def test_a_miswritten_model_gets_its_remedy(entry, kinds, remedy):
+    with pytest.raises(ValueError, match=remedy):
+        parse_model(entry, kinds)
