@@ -73,6 +73,12 @@ def _import_file(path: Path) -> types.ModuleType:
     setattr(module, USERS_MODULE, True)
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except SystemExit as error:
+        del sys.modules[name]
+        raise UserError(
+            f"{path} exits when it is imported ({describe_error(error)}); put its script under "
+            '`if __name__ == "__main__":`.'
+        ) from None
     except Exception as error:
         del sys.modules[name]
         raise UserError(f"{path} cannot be imported ({describe_error(error)}); mend it.") from error

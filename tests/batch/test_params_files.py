@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from drivetrust import QuestionStudy, UserError
+from drivetrust import ClipStudy, QuestionStudy, UserError
 from drivetrust.batch._notebooks import NOTEBOOKS, notebook_file, packaged_workbench
 from drivetrust.batch._steps import plan_steps
 from drivetrust.batch.commands._init import copy_workbench
@@ -64,6 +64,7 @@ def test_the_items_are_the_same_from_any_folder(params, monkeypatch):
         ("baseline:constant", "org/model", "did you mean 'hf:org/model'"),
         ("baseline:constant", "python:absent.py:f", "absent.py does not exist"),
         ("questions.csv", "absent.csv", "absent.csv does not exist"),
+        ("data/questions.csv", "data", "data is a folder; correct `questions`"),
         ("limit: 6", "limit: -1", "limit: should be greater than 0"),
         ("seed: 3", "seed: 3\nseed: 4", "seed"),
         ("  - baseline", "\t- baseline", "line 4"),
@@ -118,6 +119,19 @@ def test_an_error_in_a_users_file_names_its_line(params):
     study = QuestionStudy("trustfulness", params, models=[f"python:{params.parent}/m.py:f"])
     (error,) = study.ask([study.asking.trial(study.questions[0])], "first")["error"]
     assert error.startswith("JSONDecodeError") and error.endswith("(m.py, line 3)")
+
+
+def test_a_script_that_exits_on_import_is_refused(params):
+    script = "import sys\ndef f(images, prompt): return ''\nsys.exit('usage: m.py FILE')"
+    (params.parent / "m.py").write_text(script)
+    study = QuestionStudy("trustfulness", params, models=[f"python:{params.parent}/m.py:f"])
+    with pytest.raises(UserError, match=r"exits when it is imported.*line 3"):
+        study.ask([study.asking.trial(study.questions[0])], "first")
+
+
+def test_a_study_refuses_another_kinds_notebook():
+    with pytest.raises(UserError, match="name one of perturbation, monitors"):
+        ClipStudy("safety")
 
 
 def test_damaged_params_files_give_no_traceback(params):

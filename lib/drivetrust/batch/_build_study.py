@@ -10,6 +10,7 @@ import pandas as pd
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
 from drivetrust.batch._study import Study
+from drivetrust.batch.params._build import BuildParams
 from drivetrust.building._balance import shortlist
 from drivetrust.building._drafts import (
     Draft,
@@ -36,6 +37,8 @@ _FOLDER = "questions"
 
 class BuildStudy(Study):
     """A study that makes a question file."""
+
+    _SERVES = BuildParams
 
     def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
         super().__init__(notebook, params, **options)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -12,6 +12,8 @@ from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
 from drivetrust.batch._clip_source import ClipSource
 from drivetrust.batch._study import Study
+from drivetrust.batch.params._base import Params
+from drivetrust.batch.params._clips import ClipParams
 from drivetrust.data._clip import Clip
 from drivetrust.data._projections import projections
 from drivetrust.data._resizing import frame_sizes, resized
@@ -35,6 +37,8 @@ from drivetrust.views._display import show_dialogue
 
 class ClipStudy(Study):
     """A study whose parameters name `planners` and `clips`."""
+
+    _SERVES: ClassVar[type[Params]] = ClipParams
 
     def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
         super().__init__(notebook, params, **options)

@@ -10,6 +10,7 @@ from drivetrust._errors import UserError
 from drivetrust.batch._clip_source import ClipSource
 from drivetrust.batch._clip_study import ClipStudy
 from drivetrust.batch._question_sets import QuestionSets
+from drivetrust.batch.params._monitors import MonitorsParams
 from drivetrust.data._clip import Clip
 from drivetrust.data._nuscenes_boxes import nuscenes_surroundings
 from drivetrust.data._resizing import frame_sizes, resized
@@ -42,6 +43,8 @@ _KEY_FRAME_INTERVAL = 0.5
 
 class MonitorStudy(ClipStudy):
     """Runs planners on clips and, for their envelope, answerers on questions."""
+
+    _SERVES = MonitorsParams
 
     @cached_property
     def sequences(self) -> list[ClipSequence]:

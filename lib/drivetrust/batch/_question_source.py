@@ -62,7 +62,7 @@ class QuestionSource(Schema):
         files = [("questions", self.questions), ("labels", self.labels)]
         files += [("translations", path) for path in self.translations.values()]
         problems = [
-            f"{path} does not exist; correct `{key}`."
+            f"{path} {'is a folder' if path.is_dir() else 'does not exist'}; correct `{key}`."
             for key, path in files
             if path and not path.is_file()
         ]

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -18,6 +18,7 @@ from drivetrust._errors import UserError
 from drivetrust.batch._injected import given_values
 from drivetrust.batch._notebooks import NOTEBOOKS
 from drivetrust.batch._resolve import ParamsFile, known_notebook, resolve
+from drivetrust.batch.params._base import Params
 from drivetrust.engine._engine import Engine
 from drivetrust.engine._progress import tell
 from drivetrust.imaging._recipes import ImageRecipe, Pixels
@@ -47,10 +48,16 @@ Result = TypeVar("Result")
 class Study:
     """One notebook's work. Nothing reaches the run folder before `finish`."""
 
+    _SERVES: ClassVar[type[Params]] = Params
+
     def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
         # Threads that spin while they wait make torch ten times slower on a busy machine.
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         self.notebook = known_notebook(notebook, "Study")
+        served = [name for name, keys in NOTEBOOKS.items() if issubclass(keys, self._SERVES)]
+        if self.notebook not in served:
+            remedy = f"name one of {', '.join(served)}."
+            raise UserError(f"A {type(self).__name__} cannot hold {notebook!r}; {remedy}")
         self._file = ParamsFile(params) if params else None
         self.params: Any = resolve(self.notebook, self._file, options)
         self.dry_run = DRY_RUN in os.environ

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from drivetrust._errors import UserError, describe_error
 from drivetrust.batch._clip_source import ClipSource
 from drivetrust.batch._clip_study import ClipStudy
+from drivetrust.batch.params._training import TrainingParams
 from drivetrust.data._clip import Clip
 from drivetrust.models._jobs import ModelSpec
 from drivetrust.models._planners import ConstantVelocitySpec, HistorySpec, ReferenceSpec
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class TrainingStudy(ClipStudy):
+    _SERVES = TrainingParams
+
     def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
         super().__init__(notebook, params, **options)
         if self.dry_run:
