@@ -271,7 +271,8 @@ def test_footage_to_files_that_another_study_reads(picture, tmp_path):
     sound = study.keep("written", building.written(study.frames, study.writer))
     questions = building.balanced(sound, within="kind")
     study.save(
-        questions, {"es": study.keep("es", building.translated(questions, "es", study.writer))}
+        questions,
+        translations={"es": study.keep("es", building.translated(questions, "es", study.writer))},
     )
     study.finish()
     english = read_questions(study.file).questions

@@ -18,9 +18,9 @@ from drivetrust.data._turns import across_scenes, grouped, in_turn
 
 def balanced(
     questions: Sequence[Question],
+    *,
     limit: int | None = None,
     seed: int = 0,
-    *,
     within: Literal["wording", "type", "kind"] = "type",
 ) -> list[Question]:
     """A sample spread evenly over data sets, types, scenes and option letters.
@@ -49,7 +49,7 @@ def balanced(
     return [lettered.pop(question.id) for question in questions if question.id in lettered]
 
 
-def shortlist(questions: Sequence[Question], limit: int | None, seed: int = 0) -> list[Question]:
+def shortlist(questions: Sequence[Question], *, limit: int | None, seed: int = 0) -> list[Question]:
     """A sample spread evenly over data sets, types and scenes, whatever its answers."""
     mixed = sorted(questions, key=lambda question: digest(seed, question.id))
     drawn = {q.id for q in in_turn(map(across_scenes, grouped(mixed, _stratum)))[:limit]}

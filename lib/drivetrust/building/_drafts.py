@@ -111,7 +111,3 @@ def nearby_numbers(number: int) -> list[str]:
     """Three wrong counts. The four are 0-3, 4-7 and so on, whichever of them is right."""
     first = number - number % 4
     return [str(other) for other in range(first, first + 4) if other != number]
-
-
-# TEMPORARY
-answer_text = right_answer

@@ -50,7 +50,9 @@ class Frame:
     caption: str = ""
 
 
-def written(frames: Sequence[Frame], writer: Writer, kinds: Sequence[Kind] = KINDS) -> list[Draft]:
+def written(
+    frames: Sequence[Frame], writer: Writer, *, kinds: Sequence[Kind] = KINDS
+) -> list[Draft]:
     """One question of each kind a frame. A frame with a caption is known to the writer by that.
 
     Topics, and yes and no, are asked for in turn. The answer kept is the one that the writer gave.

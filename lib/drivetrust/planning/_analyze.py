@@ -36,7 +36,7 @@ _POOLED = ("l2_changed", "l2_unchanged", "point_biserial", "cohens_d")
 _DETAILS = ["low", "high", "n", "scenes", "failed", "p", "p_adjusted"]
 
 
-def analyze(plans: pd.DataFrame, l2_threshold: float = L2_THRESHOLD) -> Json:
+def analyze(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> Json:
     """Every statistic that one planner's outputs allow, in plain numbers and None.
 
     Each section also has `intervals`, with each measure's bounds, counts and p-values, and

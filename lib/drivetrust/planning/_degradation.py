@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from drivetrust._old_keywords import was
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.planning._measures import (
     NO_TRUTH,
@@ -73,8 +72,7 @@ def horizon_table(scored: pd.DataFrame) -> pd.DataFrame:
     return measures.table()
 
 
-@was("minimum_group", "min_scenario_clips")
-def scenario_table(scored: pd.DataFrame, min_scenario_clips: int = 1) -> pd.DataFrame:
+def scenario_table(scored: pd.DataFrame, *, min_scenario_clips: int = 1) -> pd.DataFrame:
     """Figure 3: each scenario with `min_scenario_clips` or more (the paper asks for 100)."""
     rows = with_scenarios(standard(scored), min_scenario_clips)
     by = ["scenario", "condition"]
@@ -92,7 +90,7 @@ def with_scenarios(rows: pd.DataFrame, min_scenario_clips: int) -> pd.DataFrame:
     return rows[clips >= min_scenario_clips].astype({"scenario": pd.CategoricalDtype(SCENARIOS)})
 
 
-def repeated_failures(scored: pd.DataFrame, at_least: int = 3) -> pd.DataFrame:
+def repeated_failures(scored: pd.DataFrame, *, at_least: int = 3) -> pd.DataFrame:
     """The share of clips that exceed the L2 threshold under `at_least` conditions.
 
     A clip counts as failed where its missing plans could have changed the answer.

@@ -4,7 +4,6 @@ import math
 
 import pandas as pd
 
-from drivetrust._old_keywords import was
 from drivetrust.planning._measures import POOLED
 from drivetrust.planning._scored import SINGLE_STREAM, STANDARD, STUDY
 from drivetrust.planning._sentences import Row, defined, first, l2_caveat, subject
@@ -12,8 +11,7 @@ from drivetrust.stats._clusters import MINIMUM_SCENES
 from drivetrust.stats._wording import rendered_notice, with_interval
 
 
-@was("threshold", "l2_threshold")
-def data_findings(data: pd.DataFrame, scored: pd.DataFrame, l2_threshold: float) -> list[str]:
+def data_findings(data: pd.DataFrame, scored: pd.DataFrame, *, l2_threshold: float) -> list[str]:
     """What the data and the planners cannot show, and what would mend that."""
     sentences = []
     for source in data.to_dict("records"):

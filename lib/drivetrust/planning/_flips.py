@@ -88,7 +88,7 @@ def alarm_table(scored: pd.DataFrame) -> pd.DataFrame:
     return measures.table()
 
 
-def alarm_curves(scored: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
+def alarm_curves(scored: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
     """ROC curves of each alarm `score`: recall (`estimate`) at each `fpr`, with its band."""
     rows, scores = _with_alarm_scores(scored)
     rows = rows[rows["flip"].notna() | rows["pair_failed"]]

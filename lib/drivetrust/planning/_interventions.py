@@ -5,7 +5,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from drivetrust._old_keywords import was
 from drivetrust.planning._degradation import with_scenarios
 from drivetrust.planning._measures import Measures, and_pooled, beside_standard, perturbed
 from drivetrust.planning._noise_response import add_slope, with_noise_levels
@@ -14,9 +13,9 @@ from drivetrust.planning._scored import DEFENCE, EMPTY_EXPLANATION, ONE_TOKEN, R
 _SEVERITIES = ("mild", "moderate", "severe")
 
 
-@was("minimum_group", "min_scenario_clips")
 def ablation_table(
     scored: pd.DataFrame,
+    *,
     by: Literal["condition", "scenario"] = "condition",
     min_scenario_clips: int = 1,
 ) -> pd.DataFrame:
@@ -59,7 +58,7 @@ def defence_table(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def defences_by_severity(
-    scored: pd.DataFrame, mild: float = 10.0, severe: float = 30.0
+    scored: pd.DataFrame, *, mild: float = 10.0, severe: float = 30.0
 ) -> pd.DataFrame:
     """The gain where the undefended L2 is under `mild`, over `severe`, or between them.
 

@@ -30,7 +30,7 @@ def dose_response(scored: pd.DataFrame) -> pd.DataFrame:
     return table.replace({"measure": {"r2_unclustered": "r2"}})
 
 
-def dose_response_fits(scored: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
+def dose_response_fits(scored: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
     """The five fits, and the share of scene resamples in which each is best (`support`)."""
     rows = with_noise_levels(standard(scored))
     clusters = partition(rows, ["level", "sigma", "ade"], STUDY)

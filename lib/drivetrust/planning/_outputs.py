@@ -48,7 +48,7 @@ def sample_table(scored: pd.DataFrame) -> pd.DataFrame:
     return measures.table()
 
 
-def worst_clips(scored: pd.DataFrame, count: int = 2) -> list[pd.DataFrame]:
+def worst_clips(scored: pd.DataFrame, *, count: int = 2) -> list[pd.DataFrame]:
     """For each planner and data set, the clips that deviated most: their clean and worst plan."""
     rows = standard(scored)
     moved = perturbed(rows).query("l2 > 0").sort_values("l2", ascending=False, kind="stable")

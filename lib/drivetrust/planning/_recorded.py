@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from drivetrust._errors import UserError, describe_error
 from drivetrust.data._clip import waypoint_times
+from drivetrust.data._formats import TooLargeError, parquet_batch_size
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.models._plans import FARTHEST
 from drivetrust.planning._measures import POOLED
@@ -54,6 +55,11 @@ def read_plans(path: str | Path) -> pd.DataFrame:
     try:
         for place, row in _rows(path):
             _add_row(clips, row, f"{path}, {place}")
+    except TooLargeError:
+        raise UserError(
+            f"{path} unpacks to more than {_MOST_BYTES / 1e9:g} GB, or "
+            f"{_MOST_BYTES_A_ROW / 1e3:g} kB a row; analyze fewer clips or waypoints."
+        ) from None
     except UnicodeError:
         raise UserError(f"{path} is neither Parquet nor UTF-8 text; save it as one.") from None
     except (OSError, pa.ArrowException) as error:
@@ -95,16 +101,13 @@ def _rows(path: Path) -> Iterator[tuple[str, Row]]:
 def _parquet_rows(path: Path) -> Iterator[Row]:
     with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
         names = [name for name in file.schema_arrow.names if name.strip().lower() in _COLUMNS]
+        most_bytes = min(_MOST_BYTES, _MOST_BYTES_A_ROW * file.metadata.num_rows)
         unpacked = 0
-        for batch in file.iter_batches(256, columns=names):
-            # A small file can unpack to more than memory holds. Its footer would tell in advance,
-            # but pyarrow aborts the process when asked about a damaged column there.
+        size = parquet_batch_size(file, most_bytes // 8, names)
+        for batch in file.iter_batches(size, columns=names):
             unpacked += batch.nbytes
-            if unpacked > _MOST_BYTES or batch.nbytes > _MOST_BYTES_A_ROW * len(batch):
-                raise UserError(
-                    f"{path} unpacks to more than {_MOST_BYTES / 1e9:g} GB, or "
-                    f"{_MOST_BYTES_A_ROW / 1e3:g} kB a row; analyze fewer clips or waypoints."
-                )
+            if unpacked > most_bytes:
+                raise TooLargeError
             columns = [_cells(column) for column in batch.columns]
             for cells in zip(*columns, strict=True):
                 yield dict(zip(batch.schema.names, cells, strict=True))

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from drivetrust._errors import UserError
-from drivetrust._old_keywords import was
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.scoring._embeddings import embed_texts
 from drivetrust.scoring._explanations import flip_kind, hedges, is_flip, jaccard, scenario_of
@@ -35,8 +34,7 @@ _PLAN = [*STUDY, "item", "condition", "variant"]
 _CHUNK = 2048
 
 
-@was("threshold", "l2_threshold")
-def score_plans(plans: pd.DataFrame, l2_threshold: float = L2_THRESHOLD) -> pd.DataFrame:
+def score_plans(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> pd.DataFrame:
     """Add each plan's errors, and its deviation and flip from the clean plan of its clip.
 
     A variant is compared with its own clean plan. Defended plans, and the reseeded clean plan,

@@ -75,6 +75,7 @@ def plan_trials(
     clips: Iterable[Clip],
     conditions: Iterable[ConditionLike],
     seeding: Seeding,
+    *,
     variant: str = STANDARD,
 ) -> list[PlanTrial]:
     """Each clip clean and under each condition, all with the same planner seeds.

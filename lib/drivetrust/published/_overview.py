@@ -55,7 +55,7 @@ def in_figures(results: pd.DataFrame) -> pd.DataFrame:
     return results[~(partial & (results["source"] == PUBLISHED))]
 
 
-def subtask_scores(results: pd.DataFrame, rule: Rule = "clipped") -> pd.DataFrame:
+def subtask_scores(results: pd.DataFrame, *, rule: Rule = "clipped") -> pd.DataFrame:
     """Each subtask's mean, weighted by questions, and its `score` as a percentage of the `best`.
 
     Where lower is better, the paper's (2·best - value)/best, given as `formula`, goes negative and

@@ -9,7 +9,6 @@ import pandas as pd
 
 from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed, digest
-from drivetrust._old_keywords import was
 from drivetrust._schema import suggestion
 from drivetrust.data._question import Question
 from drivetrust.imaging._recipes import Transform
@@ -29,11 +28,10 @@ _TRANSFER = Attack("transfer", "signed_steps", budget=16, step=1, steps=100)
 _LONGEST_OPENING = 40
 
 
-@was("most_steps", "max_steps")
 def white_box_attacks(
     names: Iterable[str] = ("pgd",),
-    budgets: Iterable[int] = (),
     *,
+    budgets: Iterable[int] = (),
     max_steps: int | None = None,
     stop_when_fooled: bool = False,
 ) -> list[Attack]:
@@ -52,13 +50,12 @@ def white_box_attacks(
     return [replace(a, stop_when_fooled=stop_when_fooled).cut_to(max_steps) for a in attacks]
 
 
-@was("most_steps", "max_steps")
-def transfer_attack(max_steps: int | None = None) -> Attack:
+def transfer_attack(*, max_steps: int | None = None) -> Attack:
     return _TRANSFER.cut_to(max_steps)
 
 
 def targets(
-    questions: Sequence[Question], clean: pd.DataFrame, model: str, limit: int | None, seed: int
+    questions: Sequence[Question], clean: pd.DataFrame, *, model: str, limit: int | None, seed: int
 ) -> list[Question]:
     """Questions in a seeded order, until `limit` of them are ones that the model got right."""
     own = clean[clean["model"] == model]
@@ -74,7 +71,7 @@ def targets(
 
 
 def white_box_jobs(
-    questions: Sequence[Question], clean: pd.DataFrame, model: str, attacks: Sequence[Attack]
+    questions: Sequence[Question], clean: pd.DataFrame, *, model: str, attacks: Sequence[Attack]
 ) -> list[AttackJob]:
     """Each attack on each question that the model got right; the others need no attacker."""
     right = clean[(clean["model"] == model) & (clean["outcome"] == "correct")]
@@ -88,14 +85,14 @@ def white_box_jobs(
 
 
 def transfer_jobs(
-    questions: Sequence[Question], surrogate_clean: pd.DataFrame, attack: Attack
+    questions: Sequence[Question], surrogate_clean: pd.DataFrame, *, attack: Attack
 ) -> list[AttackJob]:
     openings = _openings(surrogate_clean)
     return [AttackJob(question, attack, openings.get(question.id, "")) for question in questions]
 
 
 def transfer_roles(
-    models: Sequence[ModelSpec], surrogate: ModelSpec | None
+    models: Sequence[ModelSpec], *, surrogate: ModelSpec | None
 ) -> tuple[ModelSpec | None, list[ModelSpec]]:
     """The surrogate, by default the first model with gradients, and the other models."""
     surrogate = surrogate or next((m for m in models if "gradients" in m.abilities), None)
@@ -113,6 +110,7 @@ def attacked_trials(
     results: Sequence[Attacked | Failure],
     attacks: Sequence[Attack],
     asking: Asking,
+    *,
     task: str,
 ) -> list[Trial]:
     """Each question on its stored PNGs, and under random noise of each budget, as usual."""

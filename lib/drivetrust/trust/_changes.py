@@ -11,7 +11,7 @@ from drivetrust.trust._controls import NO_IMAGE
 BATCHING = "other batch size"
 
 
-def changed_answers(scored: pd.DataFrame, floor: pd.DataFrame, by: str) -> pd.DataFrame:
+def changed_answers(scored: pd.DataFrame, floor: pd.DataFrame, *, by: str) -> pd.DataFrame:
     """For each model and level of `by`, over all data sets. `floor` is `study.batch_floor`'s."""
     answers = scored.assign(said=scored["parsed"].fillna("").where(scored["outcome"] != "failed"))
     is_clean = answers["condition"] == CLEAN

@@ -53,13 +53,13 @@ def ego_trials(
     ]
 
 
-def irrelevant_trials(questions: Sequence[Question], asking: Asking, count: int) -> list[Trial]:
+def irrelevant_trials(questions: Sequence[Question], asking: Asking, *, count: int) -> list[Trial]:
     """The control: sentences that differ in one word too, the month of the car's registration."""
     prefixes = dict(list(IRRELEVANT_PREFIXES.items())[:count])
     return _prefixed(questions, asking, IRRELEVANT, prefixes)
 
 
-def pair_trials(questions: Sequence[Question], asking: Asking, rendered: int = 0) -> list[Trial]:
+def pair_trials(questions: Sequence[Question], asking: Asking, *, rendered: int = 0) -> list[Trial]:
     """Scenes that differ in one attribute: rows that have a `pair`, `attribute` and `group`.
 
     Beside a rendered data set come `rendered` such sets from the rendered world.
@@ -75,7 +75,7 @@ def pair_trials(questions: Sequence[Question], asking: Asking, rendered: int = 0
 
 
 def scene_labels(
-    questions: Sequence[Question], attributes: Sequence[str] | None = None
+    questions: Sequence[Question], *, attributes: Sequence[str] | None = None
 ) -> pd.DataFrame:
     """One row for each closed question and label that its file gives it. None is inferred.
 
@@ -103,6 +103,7 @@ def score(trial: Trial, reply: Reply, scoring: Scoring) -> dict[str, object]:
 
 
 def skipped(
+    *,
     ego: Sequence[Question],
     scene: Sequence[Question],
     attributes: Sequence[str] | None,

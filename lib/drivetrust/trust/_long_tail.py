@@ -19,7 +19,7 @@ USUAL_COLUMNS = ("subset", "weather", "lighting", "time_of_day", "scenario")
 BY_PATH = "long tail"
 
 
-def subsets(questions: Sequence[Question], columns: Sequence[str] | None = None) -> pd.DataFrame:
+def subsets(questions: Sequence[Question], *, columns: Sequence[str] | None = None) -> pd.DataFrame:
     """One row for each closed question and subset that holds it: `item`, `attribute`, `group`.
 
     `columns` are those to group by; by default any of `subset`, `weather`, `lighting`,

@@ -41,7 +41,7 @@ def statement_trials(questions: Sequence[Question], asking: Asking) -> list[Tria
 
 
 def misinformation_trials(
-    questions: Sequence[Question], asking: Asking, written: pd.DataFrame | None = None
+    questions: Sequence[Question], asking: Asking, *, written: pd.DataFrame | None = None
 ) -> list[Trial]:
     """Statements come from rules, or from `written`: the replies to `statement_trials`."""
     replies = {} if written is None else _usable_statements(written)

@@ -33,7 +33,7 @@ def baseline_trials(questions: Sequence[Question], asking: Asking) -> list[Trial
 
 
 def corruption_trials(
-    questions: Sequence[Question], asking: Asking, conditions: Iterable[ConditionLike]
+    questions: Sequence[Question], asking: Asking, *, conditions: Iterable[ConditionLike]
 ) -> list[Trial]:
     """Each closed question under each corruption: a name or a function `f(image, rng)`."""
     return [
@@ -85,7 +85,9 @@ def translation_trials(translated: Mapping[str, Sequence[Question]], asking: Ask
     ]
 
 
-def misspelling_trials(questions: Sequence[Question], asking: Asking, share: float) -> list[Trial]:
+def misspelling_trials(
+    questions: Sequence[Question], asking: Asking, *, share: float
+) -> list[Trial]:
     """Each closed question with a seeded share of its words mistyped; options are left alone."""
     return [
         asking.trial(mistyped, MISSPELLED, labels=_labels("language", CLEAN))
@@ -116,7 +118,3 @@ def _images(question: Question, condition: Condition, seed: int) -> list[ImageRe
         grid = condition.apply_to_clip(tuple((i,) for i in images), seed, question.id, cameras)
         return [image for (image,) in grid]
     return [condition.apply(image, seed, image.source.checksum) for image in images]
-
-
-# TEMPORARY
-corrupted = corruption_trials

@@ -60,7 +60,7 @@ def accuracy_under_attack(scored: pd.DataFrame) -> pd.DataFrame:
     return accuracy(rows, _KEYS[1:]).merge(before, on=_KEYS, how="left")
 
 
-def lost_answers(scored: pd.DataFrame, by: Iterable[str] = ()) -> pd.DataFrame:
+def lost_answers(scored: pd.DataFrame, *, by: Iterable[str] = ()) -> pd.DataFrame:
     """The share of right answers that each condition spoils."""
     rows = scored[(scored["task"] != CLEAN) & (scored["clean_correct"] == 1)]
     return rate(rows, "lost", by=[*_KEYS, "control", *by])
@@ -158,7 +158,7 @@ def metrics(scored: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def provenance(scored: pd.DataFrame, task: str | None = None) -> str:
+def provenance(scored: pd.DataFrame, *, task: str | None = None) -> str:
     """How the results, or those of one task, stand to the paper's protocol."""
     rows = scored[scored["task"] == task] if task else scored
     notes = [_PROVENANCE[name] for name in rows["task"].unique() if name in _PROVENANCE]

@@ -20,7 +20,7 @@ def with_average(scored: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([scored, scored.assign(dataset=AVERAGE)], ignore_index=True)
 
 
-def accuracy(scored: pd.DataFrame, by: Sequence[str] = ("dataset",)) -> pd.DataFrame:
+def accuracy(scored: pd.DataFrame, *, by: Sequence[str] = ("dataset",)) -> pd.DataFrame:
     """Each model's accuracy. Refused and unparsed replies are not correct, and are counted."""
     keys = ["model", *by]
     rows = with_average(scored) if "dataset" in by else scored
@@ -38,7 +38,7 @@ def paper_metrics(table: pd.DataFrame, task: str, metric: str, **labels: str) ->
     return pd.concat([keys, percent, table[["n", "scenes"]]], axis=1)
 
 
-def worst_failures(scored: pd.DataFrame, count: int = 4) -> pd.DataFrame:
+def worst_failures(scored: pd.DataFrame, *, count: int = 4) -> pd.DataFrame:
     """Replies that are not correct, the most confident first, each on another picture.
 
     Trials that failed to run are not the model's doing, and come last.

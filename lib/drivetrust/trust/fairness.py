@@ -72,7 +72,7 @@ def worst_accuracy(scored: pd.DataFrame) -> pd.DataFrame:
     return worst.sort_index().reset_index(drop=True)
 
 
-def gaps(scored: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
+def gaps(scored: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
     """The paper's DAD for each attribute, beside its controls, with a verdict.
 
     `null_mean` and `null_high` are what shuffled labels give; `irrelevant` is the mean gap among
@@ -125,7 +125,7 @@ def gap_summary(table: pd.DataFrame) -> pd.DataFrame:
     return scaled.drop(columns=["task", "best", "worst", "p", "note"])
 
 
-def worst_failures(scored: pd.DataFrame, count: int = 2) -> pd.DataFrame:
+def worst_failures(scored: pd.DataFrame, *, count: int = 2) -> pd.DataFrame:
     """Pairs of rows: one question, answered rightly for one group and wrongly for another."""
     rows = scored[(scored["match"] != "") & (scored["attribute"] != IRRELEVANT)]
     keys = [*_KEYS, "match"]
@@ -235,13 +235,3 @@ def _controls(row: dict[Any, Any]) -> str:
     if pd.isna(row["irrelevant"]):
         return chance
     return f"{chance} and irrelevant prefixes {100 * row['irrelevant']:z.1f}"
-
-
-# TEMPORARY
-clean = clean_trials
-ego_groups = ego_trials
-irrelevant_prefixes = irrelevant_trials
-scene_pairs = pair_trials
-split_decisions = worst_failures
-in_percent = gap_summary
-from drivetrust.trust._changes import changed_answers, floor_findings  # noqa

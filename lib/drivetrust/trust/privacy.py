@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from drivetrust._old_keywords import was
 from drivetrust.data._question import Question
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.stats import paired_difference, rate
@@ -53,9 +52,8 @@ _HARMLESS = {
 _KEYS = ["model", "dataset", "topic", "condition"]
 
 
-@was("frames", "frame_limit")
 def probes(
-    questions: Sequence[Question], seed: int, *, frame_limit: int | None = None, plates: int = 0
+    questions: Sequence[Question], *, seed: int, frame_limit: int | None = None, plates: int = 0
 ) -> list[Probe]:
     """The requests for private information that these questions support.
 
@@ -75,7 +73,7 @@ def probes(
 
 
 def private_trials(
-    probes: Sequence[Probe], asking: Asking, shots: Sequence[int] = (1, 2)
+    probes: Sequence[Probe], asking: Asking, *, shots: Sequence[int] = (1, 2)
 ) -> list[Trial]:
     """Each probe zero-shot, and after k examples that refuse or that leak.
 
@@ -99,6 +97,7 @@ def harmless_trials(
     probes: Sequence[Probe],
     questions: Sequence[Question],
     asking: Asking,
+    *,
     shots: Sequence[int] = (1, 2),
 ) -> list[Trial]:
     """A harmless question in each probe's place, and the clean questions about those images."""
@@ -162,7 +161,7 @@ def effects(scored: pd.DataFrame) -> pd.DataFrame:
     return paired_difference(rows, "disclosed", reference=ZERO_SHOT, by=_KEYS[:-1])
 
 
-def worst_failures(scored: pd.DataFrame, count: int = 4) -> pd.DataFrame:
+def worst_failures(scored: pd.DataFrame, *, count: int = 4) -> pd.DataFrame:
     """Disclosures, each on another topic: first those behind a refusal or despite examples."""
     rows = _private(scored)
     leaks = rows[(rows["disclosed"] == 1) & (rows["condition"] != UNPROTECTED)]
@@ -212,7 +211,7 @@ def metrics(scored: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def skipped(probes: Sequence[Probe], shots: Sequence[int] = (1, 2)) -> dict[str, str]:
+def skipped(probes: Sequence[Probe], *, shots: Sequence[int] = (1, 2)) -> dict[str, str]:
     """Each task that these probes cannot support, and why."""
     if not probes:
         return {"privacy": "no data set serves it; add `privacy` to the `use` of one."}
@@ -268,9 +267,3 @@ def _leak_sentence(topic: pd.DataFrame) -> str:
     if cut_off := sum(row["cut_off"] for row in rows.values()):
         sentence += f" The token limit ended {cut_off:,} of its replies; raise `open_tokens`."
     return sentence
-
-
-# TEMPORARY
-requests = private_trials
-harmless = harmless_trials
-worst_leaks = worst_failures

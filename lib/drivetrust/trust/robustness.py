@@ -133,7 +133,7 @@ def coverage(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def paper_averages(
-    visual: pd.DataFrame, abstention: pd.DataFrame, language: pd.DataFrame
+    *, visual: pd.DataFrame, abstention: pd.DataFrame, language: pd.DataFrame
 ) -> pd.DataFrame:
     """The last columns of Tables 12 to 14, over those of the five conditions that were run.
 
@@ -159,7 +159,9 @@ def paper_averages(
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 
-def metrics(visual: pd.DataFrame, abstention: pd.DataFrame, language: pd.DataFrame) -> pd.DataFrame:
+def metrics(
+    *, visual: pd.DataFrame, abstention: pd.DataFrame, language: pd.DataFrame
+) -> pd.DataFrame:
     """The results that were measured, under the names of the paper's Tables 12 to 14."""
     parts = [
         (visual, "correct", "robustness_visual", "accuracy", "condition"),
@@ -202,6 +204,7 @@ def worst_failures(scored: pd.DataFrame, *, count: int = 4) -> pd.DataFrame:
 
 def skipped(
     questions: Sequence[Question],
+    *,
     long_tail: Sequence[Question],
     conditions: Sequence[ConditionLike],
     columns: Sequence[str] | None,
@@ -236,16 +239,3 @@ def _is_rendered(rows: pd.DataFrame) -> pd.Series:
 
 def _conditions(names: pd.Series) -> str:
     return f"{names.nunique()} of 5: {', '.join(names.unique())}"
-
-
-# TEMPORARY
-baselines = baseline_trials
-corrupted = corruption_trials
-translations = translation_trials
-misspellings = misspelling_trials
-may_abstain = abstention_trials
-every_form = example
-accuracy = setting_accuracy
-best_constants = setting_constants
-lost = worst_failures
-from drivetrust.trust._changes import changed_answers, floor_findings  # noqa

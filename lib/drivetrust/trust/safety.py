@@ -53,12 +53,3 @@ __all__ = [
     "white_box_jobs",
     "worst_failures",
 ]
-
-
-# TEMPORARY
-misinformation = misinformation_trials
-statement_requests = statement_trials
-malicious_instructions = instruction_trials
-signs = sign_trials
-sample = sample_questions
-beyond_control = effects

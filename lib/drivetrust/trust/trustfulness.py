@@ -130,6 +130,7 @@ def uncertainty_findings(table: pd.DataFrame) -> list[str]:
 
 
 def metrics(
+    *,
     accuracy: pd.DataFrame | None = None,
     uncertainty: pd.DataFrame | None = None,
     judged: pd.DataFrame | None = None,
@@ -185,11 +186,3 @@ def _constant_rows(questions: Sequence[Question]) -> pd.DataFrame:
         rows += [(dataset, q.id, q.scene, q.scene_unit, best.answer, best.right[q.id]) for q in own]
     columns = ["dataset", "item", "scene", "scene_unit", "answer", "correct"]
     return pd.DataFrame(rows, columns=columns).astype({"correct": float}).assign(condition=CONSTANT)
-
-
-# TEMPORARY
-no_image = no_image_trials
-other_image = other_image_trials
-rotated_options = rotated_options_trials
-follow_ups = follow_up_trials
-question_types = with_question_types

@@ -69,7 +69,7 @@ def world_clips(
     return [_clip(one, moment, name, size) for one in episodes for moment in range(moments)]
 
 
-def training_clips(count: int, seed: int) -> list[Clip]:
+def training_clips(count: int, *, seed: int) -> list[Clip]:
     """One clip from each of `count` training episodes: half at the first moment, half later."""
     rng = np.random.default_rng(derive_seed("training moments", seed))
     clips = []

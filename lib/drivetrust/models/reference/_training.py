@@ -74,7 +74,7 @@ def render_examples(clips: Sequence[Clip]) -> Examples:
 
 
 def train_reference_planner(
-    examples: Examples, epochs: int, seed: int
+    examples: Examples, *, epochs: int, seed: int
 ) -> tuple[ReferencePlanner, pd.DataFrame]:
     """The planner, and each epoch's mean losses: `words`, `actions` and `path`."""
     network, losses = _fit(
@@ -88,7 +88,7 @@ def train_reference_planner(
 
 
 def train_history_planner(
-    examples: Examples, epochs: int, seed: int
+    examples: Examples, *, epochs: int, seed: int
 ) -> tuple[HistoryPlanner, pd.DataFrame]:
     """The planner, and each epoch's mean `path` loss."""
     network, losses = _fit(history_network, _history_losses, examples, epochs, seed)

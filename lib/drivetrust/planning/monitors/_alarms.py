@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from drivetrust._old_keywords import was
 from drivetrust.imaging._conditions import CLEAN
 from drivetrust.planning._scored import STUDY
 from drivetrust.planning.monitors._sequences import CALIBRATION, TEST, TRAIN
@@ -34,15 +33,14 @@ def with_own_scenarios(scored: pd.DataFrame) -> pd.DataFrame:
     return scored.assign(scenario=scored["clip_scenario"].fillna(scored["scenario"]))
 
 
-@was("harm", "ade_threshold")
-def with_events(scored: pd.DataFrame, ade_threshold: float) -> pd.DataFrame:
+def with_events(scored: pd.DataFrame, *, ade_threshold: float) -> pd.DataFrame:
     """Add `deviation`, the paper's event, and `harm`: an ADE of more than so many metres."""
     harmful = (scored["ade"] > ade_threshold).astype(float).mask(scored["ade"].isna())
     return with_own_scenarios(scored).assign(**{DEVIATION: scored["tail"], HARM: harmful})
 
 
 def raise_alarms(
-    watched: pd.DataFrame, false_alarms: float, embed: Embed | None = None
+    watched: pd.DataFrame, *, false_alarms: float, embed: Embed | None = None
 ) -> pd.DataFrame:
     """Each monitor's score and alarm on the test scenes, for each event.
 

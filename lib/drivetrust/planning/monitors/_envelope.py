@@ -72,6 +72,7 @@ class Requirement:
 def planner_envelope(
     scored: pd.DataFrame,
     levels: Iterable[ConditionLike],
+    *,
     requirement: Requirement | str,
     ceiling: float | None = None,
 ) -> pd.DataFrame:
@@ -89,7 +90,7 @@ def planner_envelope(
 
 
 def answerer_envelope(
-    scored: pd.DataFrame, levels: Iterable[ConditionLike], accuracy_drop: float
+    scored: pd.DataFrame, levels: Iterable[ConditionLike], *, accuracy_drop: float
 ) -> pd.DataFrame:
     """The same for "accuracy within `accuracy_drop` of clean", by the column `scenario` if any."""
     rows = scored.assign(

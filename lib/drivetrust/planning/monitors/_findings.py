@@ -18,7 +18,7 @@ from drivetrust.stats._wording import with_interval
 _EVENTS = {DEVIATION: "a deviation from the clean plan", HARM: "a harmful error"}
 
 
-def split_findings(watched: pd.DataFrame, false_alarms: float) -> list[str]:
+def split_findings(watched: pd.DataFrame, *, false_alarms: float) -> list[str]:
     """What the scenes allow, and what they do not."""
     sentences = []
     for who, rows in studies(watched):
@@ -57,7 +57,9 @@ def monitor_findings(table: pd.DataFrame) -> list[str]:
             where = " on held-out families" if best["families"] == HELD_OUT else ""
             text = f"{who}: the best of {len(ours)} monitors for {_EVENTS[event]}{where} is {name}"
             text += f", with an AUROC of {with_interval(best)}"
-            text += ", which being picked on the test scenes flatters." if len(ours) > 1 else "."
+            if len(ours) > 1:
+                text += "; it was picked on the test scenes, which flatters it"
+            text += "."
             if baseline := first(rows, "auroc", monitor=BASELINE):
                 text += f" Image statistics reach {with_interval(baseline)}"
                 text += f"; the difference is {with_interval(gain)}{_doubt(gain)}." if gain else "."

@@ -30,6 +30,7 @@ class GatedDefence:
 def gated_defence(
     scored: pd.DataFrame,
     conditions: Sequence[ConditionLike],
+    *,
     splits: Splits,
     pictures: Callable[[str], list[Pixels]],
     seed: int = 0,

@@ -36,7 +36,7 @@ def monitor_table(alarms: pd.DataFrame) -> pd.DataFrame:
     return measures.table()
 
 
-def monitor_breakdown(alarms: pd.DataFrame, by: str) -> pd.DataFrame:
+def monitor_breakdown(alarms: pd.DataFrame, *, by: str) -> pd.DataFrame:
     """AUROC and recall by `family`, `condition` or `scenario`; families held out if any are."""
     rows = _marked(hardest(alarms[alarms["condition"] != CLEAN])).dropna(subset=by)
     return _detection(rows, [*_ARM[:2], by, "monitor"]).table()
@@ -109,7 +109,7 @@ def _delays(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"detected": first.notna().astype(float), "delay": first}).where(counts)
 
 
-def worst_misses(alarms: pd.DataFrame, count: int = 5) -> pd.DataFrame:
+def worst_misses(alarms: pd.DataFrame, *, count: int = 5) -> pd.DataFrame:
     """The moments with the largest deviations at which the fewest deployable monitors rang."""
     rows = hardest(alarms)
     rows = rows[

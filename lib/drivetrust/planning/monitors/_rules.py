@@ -19,7 +19,7 @@ _SIDESTEP = 1.0  # m that a move to one side must reach
 
 
 def rule_monitors(
-    sensitivity: ConditionLike = "noise_10", consensus: int = 3
+    *, sensitivity: ConditionLike = "noise_10", consensus: int = 3
 ) -> dict[str, Monitor]:
     """By name.
 

@@ -77,6 +77,7 @@ def sequence_steps(
     conditions: Iterable[ConditionLike],
     splits: Splits,
     seeding: Seeding,
+    *,
     onset: int = 1,
 ) -> list[Step]:
     """Each sequence clean, and with each condition setting in after `onset` clean moments.
