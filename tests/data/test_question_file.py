@@ -158,9 +158,13 @@ def test_samples_are_proportional_nested_and_independent_of_order(tmp_path):
     questions = read(tmp_path, *rows).questions
 
     def drawn(limit, seed=0, step=1):
-        return {question.id for question in sample_questions(questions[::step], limit, seed)}
+        return {
+            question.id for question in sample_questions(questions[::step], limit=limit, seed=seed)
+        }
 
-    counts = Counter(q.columns["template_type"] for q in sample_questions(questions, 20, 0))
+    counts = Counter(
+        q.columns["template_type"] for q in sample_questions(questions, limit=20, seed=0)
+    )
     assert counts == {"count": 12, "exist": 6, "status": 2}
     assert all(drawn(limit) < drawn(limit + 1) for limit in range(1, 100))
     assert drawn(20) == drawn(20, step=-1) != drawn(20, seed=1)

@@ -17,7 +17,9 @@ class Skipped(NamedTuple):
     reason: str
 
 
-def sample_questions(questions: Sequence[Question], limit: int | None, seed: int) -> list[Question]:
+def sample_questions(
+    questions: Sequence[Question], *, limit: int | None, seed: int
+) -> list[Question]:
     """A sample in proportion to data set, kind and `template_type`, in the order given.
 
     Which questions are drawn does not depend on that order, and a larger limit keeps them all.
