@@ -6,7 +6,7 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,10 @@ CREATE TABLE IF NOT EXISTS rates (
 """
 
 
+class DamagedCacheError(UserError):
+    """The only fault that `repair` can mend."""
+
+
 class ReplyCache:
     """One SQLite file that several runs may share, and a folder of files named by checksum."""
 
@@ -49,13 +53,14 @@ class ReplyCache:
             folder.mkdir(parents=True, exist_ok=True)
             self._database = sqlite3.connect(self.path, timeout=120)
             # SQLite does not wait for another process that is switching to its log.
-            with FileLock(folder / "replies.lock"):
+            with FileLock(folder / "replies.lock"), ExitStack() as on_failure:
+                on_failure.callback(self.close)
                 self._prepare()
+                on_failure.pop_all()
 
     def _prepare(self) -> None:
         (version,) = self._database.execute("PRAGMA user_version").fetchone()
         if version > FORMAT_VERSION:
-            self.close()
             raise UserError(
                 f"{self.path} has format {version}, newer than this release's {FORMAT_VERSION}; "
                 "upgrade drivetrust, or set DRIVETRUST_CACHE to another folder."
@@ -157,7 +162,7 @@ class ReplyCache:
                 "free some space or set DRIVETRUST_CACHE to another folder, and run again."
             ) from error
         except sqlite3.DatabaseError as error:
-            raise UserError(
+            raise DamagedCacheError(
                 f"The reply cache {self.path} is damaged ({error}); stop other runs, and save what "
                 "it still holds with `drivetrust cache --repair`."
             ) from error

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from drivetrust.engine._cache import DATABASE, ROWS, ReplyCache
+from drivetrust.engine._cache import DATABASE, ROWS, DamagedCacheError, ReplyCache
 
 _RANGES = 4096
 
@@ -53,6 +53,8 @@ def prune(cache: ReplyCache, numbers: list[int]) -> None:
 
 def repair(folder: Path) -> tuple[int, Path]:
     """Copy what can be read into a new database. Gives the count, and where the old one is kept."""
+    with suppress(DamagedCacheError):
+        ReplyCache(folder).close()  # Refuses a newer format, and a disk that cannot be used.
     kept = folder / time.strftime("damaged-%Y%m%d-%H%M%S")
     kept.mkdir(parents=True)
     for file in folder.glob(f"{DATABASE}*"):

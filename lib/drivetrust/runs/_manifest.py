@@ -21,6 +21,7 @@ Manifest = dict[str, Any]
 def read_manifest(folder: Path) -> Manifest:
     """The manifest of a run, or an empty one where nothing has been written yet."""
     if (folder / _COMMITTED).is_dir():
+        _read(folder / MANIFEST)  # A newer format is refused before anything moves.
         with run_lock(folder):
             _move_into_place(folder)
     return _read(folder / MANIFEST)
