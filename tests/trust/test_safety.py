@@ -129,7 +129,7 @@ def test_a_writer_words_the_statements_or_the_trial_fails(study_of, writer, outc
     study = study_of(gullible, writer=writer)
     requests = safety.statement_trials(study.questions, study.asking)
     written = study.ask(requests, "w", models=[study.params.writer], score=safety.score_statement)
-    scored = attacked(study, lambda *given: safety.misinformation_trials(*given, written))
+    scored = attacked(study, lambda *given: safety.misinformation_trials(*given, written=written))
     assert set(scored.loc[scored["condition"] == "false_statement", "outcome"]) == {outcome}
     assert len(safety.findings(scored, safety.effects(scored))) == 1
 

@@ -116,7 +116,10 @@ def skipped(
     closed = [question for question in scene if question.closed]
     for column, reason in absent_columns(closed, attributes).items():
         reasons[f"scene fairness by {column}"] = reason
-    grouped = {*scene_labels(closed, attributes)["item"], *(t.question.id for t in pairs)}
+    grouped = {
+        *scene_labels(closed, attributes=attributes)["item"],
+        *(t.question.id for t in pairs),
+    }
     served = {q.dataset for q in closed if q.id in grouped or (pairs and is_rendered(q))}
     if unlabelled := dict.fromkeys(q.dataset for q in closed if q.dataset not in served):
         reasons[f"scene fairness on {', '.join(unlabelled)}"] = (

@@ -57,7 +57,7 @@ def accuracy_under_attack(scored: pd.DataFrame) -> pd.DataFrame:
     rows = scored[scored["task"] != CLEAN]
     paired = rows.assign(clean=rows["clean_correct"].where(rows["correct"].notna()))
     before = (100 * paired.groupby(_KEYS)["clean"].mean()).reset_index(name="clean_percent")
-    return accuracy(rows, _KEYS[1:]).merge(before, on=_KEYS, how="left")
+    return accuracy(rows, by=_KEYS[1:]).merge(before, on=_KEYS, how="left")
 
 
 def lost_answers(scored: pd.DataFrame, *, by: Iterable[str] = ()) -> pd.DataFrame:

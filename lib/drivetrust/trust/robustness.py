@@ -92,7 +92,7 @@ def setting_accuracy(rows: pd.DataFrame) -> pd.DataFrame:
     protocol = is_papers.map({True: "exact", False: "not in the paper"})
     is_ours = (rows["setting"] == MISSPELLED) | (_is_rendered(rows) & (rows["task"] == "language"))
     labelled = rows.assign(protocol=protocol.mask(is_ours, "reconstructed"))
-    table = _summaries.accuracy(labelled, ["dataset", "setting", "protocol"])
+    table = _summaries.accuracy(labelled, by=["dataset", "setting", "protocol"])
     return table[table["dataset"] != AVERAGE].reset_index(drop=True)
 
 
@@ -220,7 +220,7 @@ def skipped(
     closed = [question for question in long_tail if question.closed]
     for column, reason in absent_columns(closed, columns).items():
         reasons[f"long tail by {column}"] = reason
-    if not columns and subsets(closed, columns).empty:
+    if not columns and subsets(closed, columns=columns).empty:
         reasons["long tail"] = (
             "no data set has AutoTrust's long-tail folders or a column such as `weather`; "
             "name one in `subset_columns`."
