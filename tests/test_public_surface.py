@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from drivetrust import UserError
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 NOTEBOOKS = [p for p in sorted(ROOT.glob("notebooks/**/*.ipynb")) if "checkpoint" not in p.name]
@@ -80,6 +82,14 @@ def uses(path: Path) -> Iterator[str]:
             yield name
 
 
+def test_a_use_is_found_however_it_is_written(tmp_path):
+    page = tmp_path / "page.md"
+    code = "from drivetrust.trust import safety as s, _trials\ns.gone(1).more"
+    page.write_text(f"`stats.hidden(x)`, `views.py`\n```python\n{code}\n```", encoding="utf-8")
+    names = "stats.hidden", "trust._trials", "trust.safety.gone"
+    assert set(uses(page)) == {f"drivetrust.{name}" for name in names}
+
+
 def test_notebooks_and_pages_use_only_public_names(public):
     private = {(p.name, n) for p in NOTEBOOKS + PAGES for n in uses(p) if n not in public}
     assert private == set()
@@ -87,6 +97,14 @@ def test_notebooks_and_pages_use_only_public_names(public):
 
 def test_every_public_name_is_used_by_a_notebook_or_a_page(public):
     assert public.keys() - {name for path in NOTEBOOKS + PAGES for name in uses(path)} == set()
+
+
+def test_every_public_method_is_used_too(public):
+    text = "".join(path.read_text(encoding="utf-8") for path in NOTEBOOKS + PAGES)
+    used = set(re.findall(r"[.`](\w+)", text))
+    classes = [one for one in public.values() if inspect.isclass(one) and one is not UserError]
+    offered = {(one.__name__, name) for one in classes for name in dir(one) if name[0] != "_"}
+    assert {(owner, name) for owner, name in offered if name not in used} == set()
 
 
 def test_nothing_is_public_under_two_names(public):

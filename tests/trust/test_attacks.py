@@ -95,7 +95,7 @@ def test_carlini_wagner_survives_rounding_with_a_smaller_change_than_pgd(questio
 
 
 def test_an_attack_can_stop_once_the_model_is_fooled(question):
-    [attack] = safety.white_box_attacks(stop_when_fooled=True)
+    [attack] = safety.white_box_attacks(["pgd"], stop_when_fooled=True)
     [found] = run([AttackJob(question, attack)])
     assert len(found.losses) == 2
     assert lead([stored(found)]) < 0

@@ -68,11 +68,12 @@ def test_planted_weaknesses_are_found_and_averaged_as_the_paper_does(tmp_path):
     }
     assert set(robustness.setting_constants(visual, study.questions)["estimate"]) == {0.5}
     parts = visual, robustness.by_setting(hedged, members), language
-    averages = robustness.paper_averages(*parts)
+    named = dict(zip(("visual", "abstention", "language"), parts, strict=True))
+    averages = robustness.paper_averages(**named)
     assert averages["estimate"].tolist() == pytest.approx([1, 0, 2 / 3])
     assert averages["n"].tolist() == [30, 30, 72]
     assert averages["over"].iloc[-1] == "3 of 5: zh, es, perturb"
-    assert set(robustness.metrics(*parts)["group"]) == {
+    assert set(robustness.metrics(**named)["group"]) == {
         "noisy",
         "snowy",
         "en",

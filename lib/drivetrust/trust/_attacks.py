@@ -29,7 +29,7 @@ _LONGEST_OPENING = 40
 
 
 def white_box_attacks(
-    names: Iterable[str] = ("pgd",),
+    names: Iterable[str],
     *,
     budgets: Iterable[int] = (),
     max_steps: int | None = None,
