@@ -7,7 +7,8 @@ from functools import cache
 import pytest
 
 from drivetrust._errors import UserError
-from drivetrust.data import check_questions, read_questions
+from drivetrust.data import check_questions
+from drivetrust.data._question_file import read_questions
 from drivetrust.data._selection import require_images
 
 

@@ -3,8 +3,9 @@ import json
 import pytest
 
 from drivetrust import UserError
-from drivetrust.data import check_questions, read_questions
+from drivetrust.data import check_questions
 from drivetrust.data._drivelm import CAMERAS
+from drivetrust.data._question_file import read_questions
 
 
 def drivelm(answer="Yes.", **changed):

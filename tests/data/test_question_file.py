@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from drivetrust._errors import UserError
-from drivetrust.data import check_questions, read_questions
+from drivetrust.data import check_questions
 from drivetrust.data._constants import best_constant
 from drivetrust.data._options import split_options
+from drivetrust.data._question_file import read_questions
 from drivetrust.data._selection import require_images, sample_questions
 
 PLAIN = {"image": "a.png", "question": "Is it red?", "answer": "yes"}

@@ -104,6 +104,13 @@ def test_rows_are_numbered_as_an_editor_shows_them(tmp_path):
     assert places("book.xlsx") == ["row 4", "row 5", "row 6"]
 
 
+def test_a_blank_over_the_index_does_not_hide_the_header(tmp_path):
+    path = save(tmp_path, "labels.csv", ",photo,weather\n0,a.jpg,rain\n")
+    assert read_rows(path)[0].cells == {"photo": "a.jpg", "weather": "rain"}
+    with pytest.raises(UserError, match="found 'photo', 'weather'"):
+        read_rows(path, HEADER)
+
+
 def test_nested_lists_stay_lists(tmp_path):
     records = [{"trajectory": [[0.5, 1.0], [2.0, 3.0]]}]
     for name, content in [("p.parquet", columnar(records)), ("p.jsonl", json.dumps(records[0]))]:

@@ -1,5 +1,8 @@
+import sys
+
 import pytest
 
+from drivetrust.models._jobs import Failure, one_by_one
 from drivetrust.models._parse import ANSWERERS, parse_model
 from drivetrust.models._planners import PLANNERS
 
@@ -19,3 +22,8 @@ from drivetrust.models._planners import PLANNERS
 def test_a_miswritten_model_gets_its_remedy(entry, kinds, remedy):
     with pytest.raises(ValueError, match=remedy):
         parse_model(entry, kinds)
+
+
+def test_a_function_that_exits_fails_alone():
+    batches = one_by_one([3, 0], lambda status: sys.exit(status) if status else {"text": "Yes"})
+    assert list(batches) == [[(0, Failure("SystemExit: 3"))], [(1, {"text": "Yes"})]]

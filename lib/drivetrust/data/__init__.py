@@ -2,6 +2,5 @@
 
 from drivetrust.data._autotrust import autotrust_counts
 from drivetrust.data._check import check_questions
-from drivetrust.data._question_file import read_questions
 
-__all__ = ["autotrust_counts", "check_questions", "read_questions"]
+__all__ = ["autotrust_counts", "check_questions"]

@@ -107,9 +107,11 @@ class _Columns:
 
     def fit(self, header: Iterable[str]) -> tuple[int, int]:
         """How much a line looks like the header: required names, then names of any sort."""
-        names = set(self.names(header)) - {""}
-        found = len(names.intersection(self.required))
-        return found, 0 if self.required and found == len(self.required) else len(names)
+        names = self.names(header)
+        found = len(set(names).intersection(self.required))
+        # pandas leaves the cell over its index blank.
+        named = len(set(names[:1] + list(filter(None, names))))
+        return found, 0 if self.required and found == len(self.required) else named
 
     def check(self, names: Iterable[str]) -> None:
         present = [name for name in dict.fromkeys(names) if name]

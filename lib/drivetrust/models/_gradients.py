@@ -50,6 +50,3 @@ class GradientSource(Protocol):
     """The most queries that are worth sending in one call."""
 
     def __call__(self, queries: Sequence[Query]) -> list[Gradient]: ...
-
-
-Probe = Query

@@ -116,7 +116,7 @@ def one_by_one(jobs: Iterable[_J], run: Callable[[_J], Payload]) -> Iterator[Bat
             result = run(job)
         except StopRunError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             result = Failure(describe_error(error))
         yield [(position, result)]
 

@@ -1,7 +1,6 @@
 """`alpamayo:r1` and `alpamayo:1.5`."""
 
 import json
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +19,7 @@ from drivetrust.models.bridge._child import Program
 from drivetrust.models.bridge._remote import Remote
 from drivetrust.models.bridge._spec import BridgeableSpec, Installed
 from drivetrust.models.hf._checkpoints import hub_revision, weights_checksum
+from drivetrust.models.hf._devices import may_have_gpu
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class AlpamayoSpec(BridgeableSpec):
 
     def problems(self) -> list[str]:
         problems = [*self._environment_problems(), *self._weights_problems()]
-        if self.device.startswith("cuda") and not _may_have_cuda():
+        if self.device.startswith("cuda") and not may_have_gpu():
             problems.append(
                 f"{self.label}: this machine has no NVIDIA GPU; use one with 24 GB, or set "
                 "`device: cpu`."
@@ -252,8 +252,3 @@ class AlpamayoPlanner(Remote):
         budget = max_tokens or spec.max_tokens
         said, path = self.child.call("plan", observation, seeds, labels, budget, explanation)
         return said, path[: len(observation.future_times)].astype(float)
-
-
-def _may_have_cuda() -> bool:
-    devices = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
-    return bool(shutil.which("nvidia-smi")) or any(Path(device).exists() for device in devices)
