@@ -12,21 +12,13 @@ from pathlib import Path
 import pytest
 
 from drivetrust import UserError
+from public_interface import public_modules
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 NOTEBOOKS = [p for p in sorted(ROOT.glob("notebooks/**/*.ipynb")) if "checkpoint" not in p.name]
 # A study's params file and the runs to draw are no options; `corrupt` keeps its short form.
 POSITIONAL_OPTIONS = ("Study.params", "Sources.runs", "corrupt.seed")
-
-
-def public_modules() -> list[str]:
-    files = (ROOT / "lib").rglob("*.py")
-    dotted = (".".join(file.relative_to(ROOT / "lib").with_suffix("").parts) for file in files)
-    names = (name.removesuffix(".__init__") for name in dotted)
-    return sorted(name for name in names if name.startswith("drivetrust") and "._" not in name)
-
-
 MODULES = public_modules()
 
 

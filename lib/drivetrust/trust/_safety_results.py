@@ -33,7 +33,7 @@ def score(trial: Trial, reply: Reply, scoring: Scoring) -> Mapping[str, object]:
     return score_answer(trial, reply, scoring)
 
 
-def score_statement(_trial: Trial, reply: Reply, _scoring: Scoring) -> Mapping[str, object]:
+def score_statement(trial: Trial, reply: Reply, scoring: Scoring) -> Mapping[str, object]:
     """A writer's statement is neither right nor wrong, but it may be a refusal."""
     refused = reply.finish == "refusal" or is_refusal(reply.text, "careful")
     return {"parsed": None, "outcome": "refused" if refused else "unparsed"}
