@@ -161,10 +161,11 @@ def test_damaged_params_files_give_no_traceback(params):
     assert 300 < refused < 600
 
 
-def test_a_bomb_of_aliases_is_refused(params):
-    levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)]
-    params.write_text("\n".join(["a0: &a0 [x]", *levels]))
-    with pytest.raises(UserError):
+@pytest.mark.parametrize("form", ["[{}]", "{{<<: [{}]}}", "!!pairs [k: [{}]]"])
+def test_a_bomb_of_aliases_is_refused(params, form):
+    levels = [f"a{n}: &a{n} {form.format(', '.join([f'*a{n - 1}'] * 9))}" for n in range(1, 12)]
+    params.write_text("\n".join(["a0: &a0 {x: 1}", *levels]))
+    with pytest.raises(UserError, match="more than"):
         plan_steps(params, [], [], None)
 
 

@@ -41,7 +41,8 @@ for _tag, _pattern in {
 def parse_yaml(text: str | bytes) -> Any:
     """Raises ValueError, with the line where there is one."""
     try:
-        value = yaml.load(text, _Loader)
+        _refuse_expansion(yaml.compose(text, _Loader))
+        return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         problem = error.problem or ""
@@ -50,18 +51,18 @@ def parse_yaml(text: str | bytes) -> Any:
         raise ValueError(f"{line}{problem}") from None
     except (yaml.YAMLError, RecursionError, AttributeError, KeyError, TypeError, IndexError):
         raise ValueError("it is not readable as YAML in UTF-8") from None
-    _refuse_expansion(value)
-    return value
 
 
-def _refuse_expansion(value: Any) -> None:
-    # Aliases let a small file stand for an endless one.
-    pending, count = [value], 0
+def _refuse_expansion(root: yaml.Node | None) -> None:
+    # Aliases let a small file stand for an endless one, and merging them would already hang.
+    pending, count = [root], 0
     while pending:
-        current = pending.pop()
-        if isinstance(current, dict | list):
-            pending += current.values() if isinstance(current, dict) else current
-            count += len(current)
+        node = pending.pop()
+        if isinstance(node, yaml.CollectionNode):
+            is_list = isinstance(node, yaml.SequenceNode)
+            children = node.value if is_list else [part for pair in node.value for part in pair]
+            pending += children
+            count += len(children)
         if count > _MOST_VALUES:
             raise ValueError(f"it holds more than {_MOST_VALUES} values")
 
