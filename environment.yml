@@ -16,7 +16,7 @@ dependencies:
   - jinja2>=3.1
   - jupyter_client>=8.6
   - jupyterlab>=4.2
-  - matplotlib-base>=3.9
+  - matplotlib-base>=3.10
   - num2words>=0.5.14
   - numpy>=2.0
   - openai>=2.0
