@@ -25,12 +25,6 @@ class QuestionSets:
         self._loaded: dict[str, LoadedQuestions] = {}
         self._summaries: dict[str, dict[str, object]] = {}
 
-    @property
-    def rendered(self) -> list[str]:
-        """The names of the rendered sets used so far."""
-        sources = self._params.datasets
-        return [s.label for s in sources if s.rendered and s.label in self._summaries]
-
     def serving(self, role: Role, *, needs_images: bool = False) -> list[Question]:
         """The usable questions of the sets whose `use` admits a role, sampled to `limit`."""
         loaded = {s.label: self._read(s) for s in self._params.datasets if s.serves(role)}

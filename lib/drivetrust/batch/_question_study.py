@@ -13,6 +13,7 @@ from drivetrust._hashing import digest
 from drivetrust.batch._question_sets import QuestionSets
 from drivetrust.batch._question_source import Role
 from drivetrust.batch._study import Study
+from drivetrust.batch.params._questions import QuestionParams
 from drivetrust.data._question import Question
 from drivetrust.imaging._recipes import Pixels
 from drivetrust.models._jobs import ModelSpec
@@ -35,6 +36,8 @@ _ROLE_OF_NOTEBOOK: dict[str, Role] = {
 class QuestionStudy(Study):
     """A study whose parameters name `models` and `datasets`."""
 
+    _SERVES = QuestionParams
+
     def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
         super().__init__(notebook, params, **options)
         self._sets = QuestionSets(self.params, self._record_data)
@@ -46,8 +49,8 @@ class QuestionStudy(Study):
     @cached_property
     def questions(self) -> list[Question]:
         """The usable questions of the data sets that serve this notebook, sampled to `limit`."""
-        questions = self._sets.serving(_ROLE_OF_NOTEBOOK[self.notebook], needs_images=True)
-        if notice := rendered_notice(self._sets.rendered):
+        questions = self._sets.serving(_ROLE_OF_NOTEBOOK[self._notebook], needs_images=True)
+        if notice := rendered_notice(self._rendered_sets()):
             self.say(notice)
         if unnamed := dict.fromkeys(q.dataset for q in questions if q.scene_unit == "image"):
             self.say(
@@ -112,9 +115,6 @@ class QuestionStudy(Study):
         """Display scored rows, each with its picture, prompt and reply."""
         if not self.dry_run:
             show_samples((row, self._pictures_or_none(row)) for row in rows.to_dict("records"))
-
-    def _rendered_sets(self) -> list[str]:
-        return self._sets.rendered
 
     def _ask_all(
         self, model: ModelSpec, trials: list[Trial], stage: str, score: Scorer, size: int | None

@@ -53,16 +53,16 @@ class Study:
     def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
         # Threads that spin while they wait make torch ten times slower on a busy machine.
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-        self.notebook = known_notebook(notebook, "Study")
+        self._notebook = known_notebook(notebook, "Study")
         served = [name for name, keys in NOTEBOOKS.items() if issubclass(keys, self._SERVES)]
-        if self.notebook not in served:
+        if self._notebook not in served:
             remedy = f"name one of {', '.join(served)}."
             raise UserError(f"A {type(self).__name__} cannot hold {notebook!r}; {remedy}")
         self._file = ParamsFile(params) if params else None
-        self.params: Any = resolve(self.notebook, self._file, options)
+        self.params: Any = resolve(self._notebook, self._file, options)
         self.dry_run = DRY_RUN in os.environ
         out = Path(os.environ.get(DRY_RUN, str(self.params.out)))
-        self._writer = RunWriter(out, self.notebook)
+        self._writer = RunWriter(out, self._notebook)
         settings = {key: getattr(self.params, key, None) for key in _ENGINE_KEYS}
         self._engine = Engine(**settings, dry_run=self.dry_run)
         self._contents: dict[tuple[str, str], dict[str, Any]] = {}
