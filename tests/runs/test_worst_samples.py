@@ -44,6 +44,12 @@ def test_privacy_shows_leaks_and_needless_refusals_but_not_mere_mistakes(tmp_pat
     assert found == {"privacy": [("plate", "zero_shot"), ("light", "zero_shot")]}
 
 
+def test_one_condition_does_not_fill_the_page(tmp_path):
+    table = scored(*((f"{n}", "", "dark" if n < 3 else "fog", "wrong", f"{n}") for n in range(4)))
+    found = worst(tmp_path, start_here=table.assign(confidence=[0.9, 0.8, 0.7, 0.6]))
+    assert [item for item, _ in found["start_here"]] == ["0", "3", "1", "2"]
+
+
 def test_a_trial_that_two_notebooks_asked_is_shown_once(tmp_path):
     table = scored(("bus", "", "clean", "wrong", "a"))
     found = worst(tmp_path, start_here=table, trustfulness=table)

@@ -210,6 +210,7 @@ def test_a_clip_shows_cameras_changed_words_and_three_paths(tmp_path):
     panel = opened(drivetrust.inspect(run, models=[planner]), outcome="deviated")
     page = text(panel.detail.widget)
     assert page.count("data:image/jpeg") == 2
+    assert "up to 9.0 m from the clean plan" in page
     assert re.findall("<mark>(.*?)</mark>", page) == ["bend", "tunnel"]
     drawing = base64.b64decode(re.search(r'svg\+xml;base64,([^"]*)', page)[1]).decode()
     assert drawing.count("<polyline") == 3

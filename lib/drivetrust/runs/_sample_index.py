@@ -97,15 +97,22 @@ class SampleIndex:
         return near[np.array([key in wanted for key in found], bool)]
 
     def worst(self, places: Places, count: int) -> list[int]:
-        """The worst failures among `places`, each of another item, with models taking turns."""
+        """The worst failures among `places`, each of another item.
+
+        Models take turns, and so do conditions, or one of them would fill the page.
+        """
         places = places[self._is_finding[places]]
-        model, item, picture = (self._codes(name)[0] for name in ("model", "item", "image_keys"))
+        names = ("model", "condition", "item", "image_keys")
+        model, condition, item, picture = (self._codes(name)[0] for name in names)
         # One picture has several secrets, and a page withholds it anyway.
         has_picture = ~self._is_in("image_keys", [""]) & ~self._is_in("task", [PRIVATE])
         chosen: list[int] = []
         while len(places) and len(chosen) < count:
-            turns = np.bincount(model[chosen], minlength=model.max() + 1)[model[places]]
-            place = int(places[turns.argmin()])
+            of_model, of_condition = (
+                np.bincount(codes[chosen], minlength=codes.max() + 1)[codes[places]]
+                for codes in (model, condition)
+            )
+            place = int(places[(count * of_model + of_condition).argmin()])
             chosen.append(place)
             same_picture = has_picture[place] & (picture[places] == picture[place])
             places = places[~same_picture & (item[places] != item[place])]

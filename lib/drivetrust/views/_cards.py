@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+import numpy as np
 import pandas as pd
 from PIL import Image
 
@@ -20,6 +21,7 @@ from drivetrust.views._card_pictures import (
     CHANGED_COLOUR,
     CLEAN_COLOUR,
     address,
+    array_in,
     difference,
     from_above,
     with_paths,
@@ -76,8 +78,9 @@ def card(
     """A sample beside its clean partner, and what the other models replied."""
     names = (sample[name] for name in ("model", "dimension", "task", "condition"))
     telling = dict.fromkeys(name for name in names if name not in ("", TRIALS, STANDARD))
+    outcome: str = sample["outcome"]
     outcomes = _OF_PRIVATE if sample["task"] == PRIVATE else {}
-    made = Card(" · ".join(telling), outcomes.get(sample["outcome"], sample["outcome"]))
+    made = Card(" · ".join(telling), outcomes.get(outcome, outcome))
     draw, describe = (_cameras, _plan_facts) if sample["is_clip"] else (_images, _question_facts)
     for line in draw(sample, clean, pictures):
         if shown := [(caption, address(image, longest_side)) for caption, image in line if image]:
@@ -186,8 +189,17 @@ def _plan_facts(made: Card, sample: Sample, clean: Sample | None) -> None:
     measures = {
         "ADE {:.2f} m": sample.get("ade"),
         "clean ADE {:.2f} m": clean and clean.get("ade"),
-        "L2 from the clean path {:.1f} m, over all waypoints": clean and sample.get("l2"),
+        "up to {:.1f} m from the clean plan": clean and _largest_distance(sample, clean),
+        "L2 {:.1f} m, over all waypoints": clean and sample.get("l2"),
     }
     made.add("Path", "; ".join(text.format(v) for text, v in measures.items() if pd.notna(v)))
     if sample["outcome"] == "malformed":
         made.add("Reply", sample.get("reply"))
+
+
+def _largest_distance(plan: Sample, clean: Sample) -> float | None:
+    """Between the two plans at one time. Unlike L2, this is a distance on the road."""
+    ours, theirs = array_in(plan, "trajectory"), array_in(clean, "trajectory")
+    if ours is None or theirs is None or ours.shape != theirs.shape:
+        return None
+    return float(np.linalg.norm((ours - theirs)[:, :2], axis=1).max())
