@@ -25,7 +25,7 @@ dependencies:
   - papermill>=2.6
   - pillow>=11.0
   - platformdirs>=4.0
-  - psutil>=5.9
+  - psutil>=6.0
   - py-opencv>=4.10=headless*
   - pyarrow>=17
   - pydantic>=2.9
