@@ -178,9 +178,14 @@ def test_a_slope_of_zero_fails_instead_of_passing_for_robustness(spec_of):
         spec_of("windowed").load().gradients([beyond_the_window])
 
 
-def test_a_processor_without_torch_is_refused(spec_of):
+def test_a_processor_without_torch_gives_way_to_its_twin_or_is_refused(spec_of):
     model = spec_of("llava").load()
-    model.checkpoint.processor.image_processor = tf.CLIPImageProcessorPil()
+    processor = model.checkpoint.processor
+    processor.image_processor = tf.CLIPImageProcessorPil.from_dict(
+        processor.image_processor.to_dict()
+    )
+    assert_preprocessing_agrees(model.checkpoint, picture(0), mean_levels=0.5)
+    processor.image_processor = type("Custom", (tf.CLIPImageProcessorPil,), {})()
     with pytest.raises(UserError, match="not written in torch"):
         smooth_pixels(model.checkpoint, ["<image>"], [[torch.zeros(4, 4, 3)]])
 

@@ -1,7 +1,10 @@
 """A checkpoint's own preprocessing, made differentiable by running it on float tensors."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
+
+import transformers
 
 from drivetrust._errors import UserError
 from drivetrust.models.hf._loading import Checkpoint
@@ -35,10 +38,7 @@ def smooth_pixels(
     checkpoint: Checkpoint, texts: Sequence[str], images: Sequence[Sequence[Any]]
 ) -> dict[str, Any]:
     """Those outputs of the processor that depend on the pixels, computed without rounding."""
-    processor = checkpoint.processor
-    if getattr(getattr(processor, "image_processor", None), "backend", None) != "torchvision":
-        raise _unsupported(checkpoint, "is not written in torch")
-    outputs = processor(
+    outputs = _torch_processor(checkpoint)(
         text=list(texts),
         images=[[image.permute(2, 0, 1) for image in own] for own in images],
         padding=len(texts) > 1,
@@ -48,6 +48,19 @@ def smooth_pixels(
     if not smooth:
         raise _unsupported(checkpoint, "passes no gradient")
     return smooth
+
+
+def _torch_processor(checkpoint: Checkpoint) -> Any:
+    """Where transformers chose Pillow, as for Lanczos before torchvision 0.27, its torch twin."""
+    own = getattr(checkpoint.processor, "image_processor", None)
+    if getattr(own, "backend", None) == "torchvision":
+        return checkpoint.processor
+    twin = getattr(transformers, type(own).__name__.removesuffix("Pil"), None)
+    if own is None or twin in (None, type(own)):
+        raise _unsupported(checkpoint, "is not written in torch")
+    processor = copy.copy(checkpoint.processor)
+    processor.image_processor = twin.from_dict(own.to_dict())
+    return processor
 
 
 def _unsupported(checkpoint: Checkpoint, reason: str) -> UserError:
