@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image
 
 from drivetrust import ClipStudy, Run, UserError, planning
@@ -258,3 +259,11 @@ def test_a_wrong_option_gets_its_remedy(study_of, options, message):
 def test_defences_are_tried_only_on_conditions_that_are_run(study_of, conditions, defended):
     chosen = study_of(blind, conditions=conditions).params.defended_conditions
     assert [condition.name for condition in chosen] == defended
+
+
+def test_a_figure_says_that_its_clips_are_rendered(tmp_path):
+    study = ClipStudy("perturbation", out=tmp_path, clips=[{"rendered": 1, "name": "yard"}])
+    assert study.clips
+    figure = Figure(figsize=(8, 1))
+    study.figure("empty", figure)
+    assert "'yard' are rendered" in figure.get_supxlabel()
