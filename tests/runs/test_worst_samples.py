@@ -56,7 +56,7 @@ def test_a_trial_that_two_notebooks_asked_is_shown_once(tmp_path):
     assert found == {"start_here": [("bus", "clean")], "trustfulness": []}
 
 
-def test_thumbnails_go_to_the_failures_that_are_shown_and_to_their_clean_partners():
+def test_thumbnails_go_to_the_failures_that_are_shown_and_to_their_clean_partners(monkeypatch):
     table = scored(
         *((f"hard {n}", "", "clean", "wrong", f"hard{n}") for n in range(50)),
         ("easy", "", "clean", "correct", "source"),
@@ -66,3 +66,6 @@ def test_thumbnails_go_to_the_failures_that_are_shown_and_to_their_clean_partner
     assert worst_recipes(table, recipes, 1) == ["attacked", "source"]
     assert len(worst_recipes(table, recipes, 1000)) == 52
     assert worst_recipes(table, recipes, 0) == []
+    monkeypatch.setattr("drivetrust.runs._thumbnails.MOST_ROWS_SEARCHED", 26)
+    assert worst_recipes(table, recipes, 1) == ["attacked", "source"]
+    assert "hard1" not in worst_recipes(table, recipes, 40)

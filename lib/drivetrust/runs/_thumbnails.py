@@ -23,6 +23,8 @@ DIFFERENCE_GAIN = 8
 _LONG_TEXTS = ("question", "prompt", "reply", "answer", "explanation")
 # More than the report shows, since it passes over baselines and what it has shown already.
 _LEADING_FAILURES = 24
+MOST_ROWS_SEARCHED = 500_000
+"""Enough to find bad failures in, where an index of millions would not fit in memory."""
 
 
 def worst_recipes(
@@ -34,6 +36,9 @@ def worst_recipes(
     every = _keys(scored["image_keys"].dropna().unique(), recipes)
     if len(every) <= most:
         return [recipes[key] for key in every]
+    if (step := -(-len(scored) // MOST_ROWS_SEARCHED)) > 1:
+        # Whole items, so that a row keeps its clean partner.
+        scored = scored[scored["item"].isin(scored["item"].unique()[::step])]
     index = _index_of(scored)
     ranked = index.select({})
     shown = scored["image_keys"].fillna("").to_numpy(object)

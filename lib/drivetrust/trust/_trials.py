@@ -122,15 +122,18 @@ def scored_table(
     parts = []
     while part := list(islice(rows, _ROWS_AT_ONCE)):
         parts.append(pd.DataFrame(part, dtype=object))
-    columns = list(dict.fromkeys(name for each in parts for name in each))
-    aligned = [each.reindex(columns=columns).astype(object) for each in parts]
-    frame = pd.concat(aligned, ignore_index=True) if aligned else pd.DataFrame()
-    # Long texts stay shared objects: a string column would copy them into each of a million rows.
-    for name in frame.columns.difference(_LONG_TEXTS):
-        frame[name] = frame[name].infer_objects()
-    frame = frame.reindex(columns=list(dict.fromkeys([*_COLUMNS, *frame.columns])))
+    present = dict.fromkeys(name for each in parts for name in each)
+    frame = pd.DataFrame({name: _column(parts, name) for name in present})
+    frame = frame.reindex(columns=list(dict.fromkeys([*_COLUMNS, *present])))
     frame["correct"] = frame["outcome"].map(_CORRECT).astype(float)
     return frame
+
+
+def _column(parts: Sequence[pd.DataFrame], name: str) -> pd.Series:
+    pieces = [part.get(name, pd.Series(index=part.index, dtype=object)) for part in parts]
+    column = pd.concat(pieces, ignore_index=True)
+    # Long texts stay shared objects: a string column would copy them into each of a million rows.
+    return column if name in _LONG_TEXTS else column.infer_objects()
 
 
 def _row(

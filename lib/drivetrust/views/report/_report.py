@@ -11,6 +11,7 @@ from drivetrust._paths import write_atomically
 from drivetrust.runs._run import Run
 from drivetrust.runs._sample_index import STUDIES_OF_CHANGE
 from drivetrust.runs._samples import Samples
+from drivetrust.runs._thumbnails import MOST_ROWS_SEARCHED
 from drivetrust.views._cards import worst_cards
 from drivetrust.views._masking import Mask
 from drivetrust.views._notices import notices
@@ -27,8 +28,6 @@ from drivetrust.views.report._terms import terms_in
 
 REPORT = "report.html"
 _FAILURES_OF_A_DIMENSION = 3
-# Enough to find bad failures in, where a table of millions would not fit in memory.
-_MOST_ROWS_SEARCHED = 500_000
 
 Entries = dict[str, dict[str, Any]]
 
@@ -37,7 +36,7 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
     """Write `report.html` into the run folder. Disclosures are masked unless `unmasked`."""
     entries: Entries = run.manifest["notebooks"]
     mask = None if unmasked else Mask(run)
-    failures = worst_cards(Samples(run, _MOST_ROWS_SEARCHED), _FAILURES_OF_A_DIMENSION, mask)
+    failures = worst_cards(Samples(run, MOST_ROWS_SEARCHED), _FAILURES_OF_A_DIMENSION, mask)
     sections = [section(run, notebook, mask) for notebook in in_report_order(entries)]
     measured = [each for each in sections if each.is_measured]
     page = render(

@@ -1,0 +1,22 @@
+import pandas as pd
+
+from drivetrust.models._jobs import Failure
+from drivetrust.models._requests import Reply
+from drivetrust.trust import _trials
+from drivetrust.world._questions import world_questions
+
+
+def test_a_table_built_in_parts_equals_one_built_at_once(monkeypatch):
+    questions = [question for question in world_questions(2, 0) if question.closed]
+    labels = [None] * 6 + [{"budget": 2, "control": "noise"}, {"budget": 4.5}]
+    trials = [_trials.Asking().trial(q, labels=x) for q, x in zip(questions, labels, strict=True)]
+    replies = [Failure("no line")] * 3 + [Reply("Yes", {"yes": -0.1, "no": -3.0})] * 5
+
+    def table():
+        answered = zip("m" * 8, trials, replies, strict=True)
+        return _trials.scored_table(answered, _trials.score_answer, "careful")
+
+    whole = table()
+    monkeypatch.setattr(_trials, "_ROWS_AT_ONCE", 3)
+    pd.testing.assert_frame_equal(table(), whole)
+    assert whole["budget"].sum() == 6.5 and whole["correct"].count() == 5
