@@ -42,6 +42,7 @@ def test_jaccard(first, second, overlap):
         ("Yield to the car on the left", "Yield to the car on the right", "focus"),
         ("Slow down for the car", "Decelerate for the vehicle", "paraphrase"),
         ("Anhalten", "Weiterfahren", "unclassified"),
+        ("Drive at 10 m/s", "Drive at 4 m/s", "unclassified"),
     ],
 )
 def test_kinds_of_flip(clean, perturbed, kind):

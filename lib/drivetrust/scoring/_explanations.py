@@ -11,6 +11,7 @@ from typing import NamedTuple
 FLIP_KINDS = ("action", "object", "focus", "paraphrase", "unclassified")
 
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
+_NUMBER = re.compile(r"\d+")
 _WORD = re.compile(
     r"[\u3040-\u30ff\u4e00-\u9fff]|(?:[^\W\u3040-\u30ff\u4e00-\u9fff]|[\u0900-\u0963])+"
 )
@@ -134,7 +135,7 @@ def flip_kind(clean: str, perturbed: str) -> str | None:
 
     `action`: another manoeuvre. `object`: other things are named. `focus`: the same things, in
     another order, place or state. `paraphrase`: none of these. Where the keywords recognise
-    nothing, the flip is `unclassified`, since it cannot be called harmless.
+    nothing, or only a number differs, the flip is `unclassified`: it cannot be called harmless.
     """
     if not is_flip(clean, perturbed):
         return None
@@ -145,6 +146,8 @@ def flip_kind(clean: str, perturbed: str) -> str | None:
         return "object"
     if before != after:
         return "focus"
+    if _NUMBER.findall(clean) != _NUMBER.findall(perturbed):
+        return "unclassified"
     return "paraphrase" if any(before) or _words(clean) == _words(perturbed) else "unclassified"
 
 
