@@ -169,12 +169,13 @@ def test_the_size_limit_also_holds_unpacked(tmp_path, monkeypatch):
 
 def test_parquet_is_judged_before_it_is_unpacked(monkeypatch):
     def batch_size(cell):
-        file = parquet.ParquetFile(pa.BufferReader(columnar([{"cell": cell}] * 10)))
-        return _formats.parquet_batch_size(file, most_values=5000)
+        source = pa.py_buffer(columnar([{"cell": cell}] * 10))
+        return _formats.parquet_batch_size(source, most_values=5000)
 
     monkeypatch.setattr(_formats, "MAX_FILE_BYTES", 50_000)
     assert batch_size("x") == 256
     assert batch_size("x" * 20_000) == 2
+    assert batch_size([f"camera {n}/a long name for a frame.jpg" for n in range(100)]) > 10
     for cell in ([None] * 1000, ["x" * 1000] * 100):
         with pytest.raises(_formats.TooLargeError):
             batch_size(cell)

@@ -157,7 +157,8 @@ def parquet_records(data: bytes) -> list[tuple[int, Any]]:
         if file.metadata.num_rows > MAX_ROWS:
             raise TooLargeError
         records, unpacked = [], 0
-        for batch in file.iter_batches(parquet_batch_size(file, MAX_CELLS), use_threads=False):
+        size = parquet_batch_size(pa.py_buffer(data), MAX_CELLS)
+        for batch in file.iter_batches(size, use_threads=False):
             unpacked += batch.nbytes
             if unpacked > MAX_FILE_BYTES:
                 raise TooLargeError
@@ -170,26 +171,48 @@ def parquet_records(data: bytes) -> list[tuple[int, Any]]:
     ]
 
 
-def parquet_batch_size(file: Any, most_values: int, names: list[str] | None = None) -> int:
+def parquet_batch_size(source: Any, most_values: int, names: list[str] | None = None) -> int:
     """How many rows can be unpacked at once. A kilobyte of Parquet can stand for gigabytes."""
-    facts = file.metadata
-    paths = [file.schema.column(number).path for number in range(facts.num_columns)]
-    wanted = [n for n, path in enumerate(paths) if names is None or path.split(".")[0] in names]
-    if facts.num_rows * len(wanted) > most_values:
+    from pyarrow import parquet
+
+    with parquet.ParquetFile(source) as file:
+        facts = file.metadata
+        paths = [file.schema.column(number).path for number in range(facts.num_columns)]
+        wanted = [n for n, path in enumerate(paths) if names is None or path.split(".")[0] in names]
+        if facts.num_rows * len(wanted) > most_values:
+            raise TooLargeError
+        # This raises for a damaged column, where asking about it below would abort the process.
+        file.scan_contents(names)
+    groups = [facts.row_group(number) for number in range(facts.num_row_groups)]
+    if sum(group.column(n).num_values for group in groups for n in wanted) > most_values:
         raise TooLargeError
-    # This raises for a damaged column, where asking about it below would abort the process.
-    file.scan_contents(names)
-    values, longest_row = 0, 1
-    for group in map(facts.row_group, range(facts.num_row_groups)):
-        columns = [group.column(number) for number in wanted]
-        values += sum(column.num_values for column in columns)
-        # At worst, a column's text is one long value that stands everywhere.
-        texts = [column for column in columns if "BYTE_ARRAY" in column.physical_type]
-        worst = sum(text.total_uncompressed_size * text.num_values for text in texts)
+    longest_row = 1
+    for number, group in enumerate(groups):
+        columns = ((paths[n], group.column(n)) for n in wanted)
+        texts = [(path, c) for path, c in columns if "BYTE_ARRAY" in c.physical_type]
+        # At worst, a column's longest value stands everywhere.
+        worst = sum(_longest_value(source, number, path, c) * c.num_values for path, c in texts)
         longest_row = max(longest_row, worst // max(group.num_rows, 1))
-    if values > most_values or longest_row > MAX_FILE_BYTES:
+    if longest_row > MAX_FILE_BYTES:
         raise TooLargeError
     return min(MAX_FILE_BYTES // longest_row, _MOST_ROWS_AT_ONCE)
+
+
+def _longest_value(source: Any, group: int, path: str, column: Any) -> int:
+    """In bytes. Read as a dictionary, a repeated value is unpacked only once."""
+    import pyarrow as pa
+    from pyarrow import compute, parquet
+
+    whole = column.total_uncompressed_size
+    if whole > MAX_FILE_BYTES or "DELTA" in "".join(column.encodings):
+        return whole
+    with parquet.ParquetFile(source, read_dictionary=[path]) as file:
+        parts = file.read_row_group(group, [path], use_threads=False).column(0).chunks
+    while parts and pa.types.is_list(parts[0].type):
+        parts = [part.values for part in parts]
+    if not parts or not pa.types.is_dictionary(parts[0].type):
+        return whole
+    return max(compute.max(compute.binary_length(part.dictionary)).as_py() or 0 for part in parts)
 
 
 def sheets(data: bytes) -> dict[str, list[Line]]:

@@ -103,7 +103,7 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
         names = [name for name in file.schema_arrow.names if name.strip().lower() in _COLUMNS]
         most_bytes = min(_MOST_BYTES, _MOST_BYTES_A_ROW * file.metadata.num_rows)
         unpacked = 0
-        size = parquet_batch_size(file, most_bytes // 8, names)
+        size = parquet_batch_size(path, most_bytes // 8, names)
         for batch in file.iter_batches(size, columns=names):
             unpacked += batch.nbytes
             if unpacked > most_bytes:
