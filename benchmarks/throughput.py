@@ -15,6 +15,9 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+# As a study sets it. torch reads it once, and the rivals' processes keep their own default.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+
 import torch
 from huggingface_hub import snapshot_download
 from machine import describe_machine
@@ -74,6 +77,7 @@ def main():
     parser.add_argument("--lmms-eval", metavar="PYTHON")
     parser.add_argument("--llama-cpp", nargs=3, metavar=("SERVER", "WEIGHTS", "MMPROJ"))
     options = parser.parse_args()
+    del os.environ["OMP_WAIT_POLICY"]
     count = options.frames
     frames = sorted((options.data / "nuscenes/samples/CAM_FRONT").resolve().glob("*.jpg"))
     file = options.data / "autotrust/qa-pairs/trustfulness/nuscene_qa_English.json"

@@ -10,12 +10,14 @@ from transformers import AttentionInterface
 
 _IN_PLACE = "drivetrust_in_place"
 _FEW_ROWS = range(2, 65)
+# Each takes the tiles and their mask, and nothing else that differs by tile.
+_TILE_LAYERS = frozenset(f"{n}EncoderLayer" for n in ("Idefics3", "SmolVLM", "CLIP", "Siglip"))
 
 
 @contextmanager
 def encoding_tile_by_tile(network: Any) -> Iterator[None]:
     """One tile's activations stay in the processor's cache, and those of a dozen do not."""
-    layers = [m for m in network.modules() if type(m).__name__.endswith("EncoderLayer")]
+    layers = [m for m in network.modules() if type(m).__name__ in _TILE_LAYERS]
     with _replacing_forward(layers if _suits(network) else [], _each_tile):
         yield
 
@@ -36,7 +38,9 @@ def decoding_in_place(network: Any) -> Iterator[None]:
 
 
 def _suits(network: Any) -> bool:
-    return network.device.type == "cpu" and network.dtype == torch.float32
+    # In 8 bits, a row's result depends on the rows beside it.
+    is_quantized = getattr(network, "is_quantized", False)
+    return network.device.type == "cpu" and network.dtype == torch.float32 and not is_quantized
 
 
 @contextmanager
