@@ -167,6 +167,16 @@ def test_a_damaged_cache_is_named_and_repair_saves_the_rest(tmp_path):
     assert 0 < engine.stages[0].sent < 60
 
 
+def test_a_cache_with_a_damaged_header_can_be_repaired(tmp_path):
+    with filled_cache(tmp_path).open("r+b") as file:
+        file.seek(47)  # The format of its schema.
+        file.write(b"\x09")
+    with pytest.raises(UserError, match="drivetrust cache --repair"):
+        Engine()
+    assert CliRunner().invoke(app, ["cache", "--repair"]).exit_code == 0
+    assert Engine().run(model(), REQUESTS[:1], "")[0].text == REQUESTS[0].prompt
+
+
 @pytest.mark.parametrize(
     "damaged", ["x'7bff'", "CAST(REPLACE(payload, '7 7', '7 8') AS BLOB)", "5"]
 )

@@ -156,16 +156,23 @@ class ReplyCache:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.OperationalError) as error:
+        except (OSError, sqlite3.DatabaseError) as error:
+            if _is_damage(error):
+                raise DamagedCacheError(
+                    f"The reply cache {self.path} is damaged ({error}); stop other runs, and save "
+                    "what it still holds with `drivetrust cache --repair`."
+                ) from error
             raise UserError(
                 f"The reply cache in {self.folder} cannot be used ({describe_error(error)}); "
                 "free some space or set DRIVETRUST_CACHE to another folder, and run again."
             ) from error
-        except sqlite3.DatabaseError as error:
-            raise DamagedCacheError(
-                f"The reply cache {self.path} is damaged ({error}); stop other runs, and save what "
-                "it still holds with `drivetrust cache --repair`."
-            ) from error
+
+
+def _is_damage(error: Exception) -> bool:
+    if isinstance(error, sqlite3.OperationalError):
+        # The general code means a header or a table that SQLite cannot make sense of.
+        return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) == sqlite3.SQLITE_ERROR
+    return isinstance(error, sqlite3.DatabaseError)
 
 
 def _paths(payload: Payload) -> list[Path]:
