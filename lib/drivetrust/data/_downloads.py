@@ -37,7 +37,7 @@ The validation split has no answers. The licence is CC BY-NC-SA 4.0.""",
 3. Use `datasets: [{questions: drivebench-test.json, images: FOLDER}]`; FOLDER holds `samples`.""",
     "physical-ai": """\
 1. Accept the licence at https://huggingface.co/datasets/nvidia/PhysicalAI-Autonomous-Vehicles
-2. Set HF_TOKEN, and run `pip install physical-ai-av`.
+2. Set HF_TOKEN, and run `pip install --upgrade physical-ai-av scipy`.
 3. Use `clips: [{physical_ai: {split: val, count: 100}}]`. Clips are streamed when needed.""",
 }
 

@@ -75,7 +75,8 @@ class PhysicalAi(Schema):
         problems = []
         if not find_spec("physical_ai_av"):
             problems.append(
-                "PhysicalAI-AV needs NVIDIA's reader; run `pip install physical-ai-av`."
+                "PhysicalAI-AV needs NVIDIA's reader; "
+                "run `pip install --upgrade physical-ai-av scipy`."
             )
         for check in (self._listed, self._store):
             try:

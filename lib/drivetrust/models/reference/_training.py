@@ -1,7 +1,8 @@
 """Imitation of the expert: its words and its path, from clean frames."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,7 @@ def render_examples(clips: Sequence[Clip]) -> Examples:
             f"{len(clips)} clips are too few to train on: give at least {TRAINING_BATCH}."
         )
     frames = np.empty((len(clips), *CLIP_SIZE[::-1], 6), np.uint8)
-    for row, clip in enumerate(tqdm(clips, desc="Rendering", unit="clip", leave=False)):
+    for row, clip in enumerate(_progress(clips, "Rendering", "clip")):
         pixels = np.array([[frame.load() for frame in camera] for camera in clip.frames])
         frames[row] = stacked_frames(clip.observe(pixels))
     speeds, motion = zip(*(past_motion(clip.history) for clip in clips), strict=True)
@@ -159,7 +160,7 @@ def _fit(
         schedule = torch.optim.lr_scheduler.OneCycleLR(
             optimizer, _LEARNING_RATE, total_steps=epochs * batches, pct_start=0.12
         )
-        for epoch in tqdm(range(1, epochs + 1), desc="Training", unit="epoch", leave=False):
+        for epoch in _progress(range(1, epochs + 1), "Training", "epoch"):
             for rows in torch.randperm(len(examples.speed)).split(TRAINING_BATCH)[:batches]:
                 losses = losses_of(network, examples, rows)
                 optimizer.zero_grad()
@@ -170,3 +171,8 @@ def _fit(
                 schedule.step()
                 log.append({"epoch": epoch} | {name: loss.item() for name, loss in losses.items()})
     return network.eval(), pd.DataFrame(log).groupby("epoch").mean()
+
+
+def _progress(steps: Iterable[Any], name: str, unit: str) -> Iterable[Any]:
+    # Seldom, because a saved notebook keeps every redraw.
+    return tqdm(steps, desc=name, unit=unit, leave=False, mininterval=10)
