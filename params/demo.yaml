@@ -32,7 +32,7 @@ notebooks:
     plates: 1
     open_tokens: 24
   fairness:
-    limit: 5
+    limit: 10
     irrelevant_prefixes: 5
     pairs: 4
   perturbation:
