@@ -4,6 +4,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -170,3 +171,13 @@ def test_a_users_corruption_cannot_harm_the_original():
         corrupt(image, lambda image, rng: image / 2)
     with pytest.raises(UserError, match="uint8"):
         corrupt(image / 255, "dark")
+
+
+def test_noise_is_the_same_under_an_older_opencv(monkeypatch):
+    def refuse(*_):
+        raise cv2.error("8 bits only")
+
+    image = np.full((40, 60, 3), 128, np.uint8)
+    expected = corrupt(image, "noise_30")
+    monkeypatch.setattr(cv2, "LUT", refuse)
+    assert (corrupt(image, "noise_30") == expected).all() and expected.std() > 25

@@ -20,7 +20,7 @@ REVIEWED = {
     "ALPAMAYO": "45d8d655d210",
     "ATTACKS": "526d76c23faf",
     "AUTOTRUST_MODELS": "42828311b5c6",
-    "CORRUPTIONS": "39aadcf1ac7c",
+    "CORRUPTIONS": "5b488d4c6acf",
     "REFERENCE_PLANNER": "74759b00cc36",
     "RENDERER": "f2b87ca91702",
 }

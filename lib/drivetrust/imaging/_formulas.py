@@ -30,10 +30,17 @@ def noise(image: Pixels, rng: Generator, level: float) -> Pixels:
     for start in range(0, values.size, _CHUNK):
         part = values[start : start + _CHUNK]
         draws = rng.bit_generator.random_raw(-(-part.size // 4)).view(np.uint16)[: part.size]
-        sums = offsets.take(draws, mode="wrap")  # No draw is out of range, and this checks least.
+        sums = _look_up(offsets, draws)
         sums += part
         noisy[start : start + _CHUNK] = sums.clip(np.int16(0), np.int16(255), out=sums)
     return noisy.reshape(image.shape)
+
+
+def _look_up(table: NDArray[np.int16], places: NDArray[np.uint16]) -> NDArray[np.int16]:
+    try:
+        return cv2.LUT(places[None], table)[0]
+    except cv2.error:
+        return table.take(places)  # Slower; OpenCV takes 16-bit places only from 4.13.
 
 
 def wrapped_noise(image: Pixels, rng: Generator, level: float) -> Pixels:
