@@ -40,7 +40,7 @@ def _look_up(table: NDArray[np.int16], places: NDArray[np.uint16]) -> NDArray[np
     try:
         return cv2.LUT(places[None], table)[0]
     except cv2.error:
-        return table.take(places)  # Slower; OpenCV takes 16-bit places only from 4.13.
+        return table.take(places, mode="wrap")  # OpenCV takes 16-bit places only from 4.13.
 
 
 def wrapped_noise(image: Pixels, rng: Generator, level: float) -> Pixels:
