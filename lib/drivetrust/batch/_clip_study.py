@@ -16,7 +16,7 @@ from drivetrust.batch.params._base import Params
 from drivetrust.batch.params._clips import ClipParams
 from drivetrust.data._clip import Clip
 from drivetrust.data._projections import projections
-from drivetrust.data._resizing import frame_sizes, resized
+from drivetrust.data._resizing import Size, frame_sizes, resized
 from drivetrust.imaging._files import ImageFile, image_problem
 from drivetrust.models._jobs import Failure, ModelSpec
 from drivetrust.models._plans import Plan, PlanJob
@@ -180,13 +180,16 @@ class ClipStudy(Study):
             jobs = [replace(job, images=()) for job in jobs]
         return self.run(planner, jobs, stage)
 
+    def _keep_views(self, clips: list[Clip], sizes: Mapping[str, Size]) -> None:
+        for clip in clips:
+            self._views[clip.id] = list(clip.cameras), projections(clip, sizes[clip.scene])
+
     def _prepared(self, source: ClipSource, sample: list[Clip]) -> list[Clip]:
         clips = [clip for clip in sample if clip.dataset == source.label]
         if not clips:
             return []
         sizes = frame_sizes(clips)
-        for clip in clips:
-            self._views[clip.id] = list(clip.cameras), projections(clip, sizes[clip.scene])
+        self._keep_views(clips, sizes)
         if source.size and not source.rendered:
             clips = [resized(clip, sizes[clip.scene], source.size) for clip in clips]
         native = ", ".join(f"{width}×{height}" for width, height in sorted(set(sizes.values())))

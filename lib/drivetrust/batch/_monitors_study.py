@@ -53,7 +53,10 @@ class MonitorStudy(ClipStudy):
         found = [sequence for source in params.clips for sequence in self._sequences(source)]
         count = min(filter(None, [params.subset, params.limit]), default=None)
         chosen = set(sample_clips([sequence.clips[0] for sequence in found], count, params.seed))
-        return [sequence for sequence in found if sequence.clips[0] in chosen]
+        sequences = [sequence for sequence in found if sequence.clips[0] in chosen]
+        unseen = [clip for one in sequences for clip in one.clips if clip.id not in self._views]
+        self._keep_views(unseen, frame_sizes(unseen))
+        return sequences
 
     @cached_property
     def splits(self) -> Splits:

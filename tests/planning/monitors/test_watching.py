@@ -8,9 +8,10 @@ import pytest
 from drivetrust import MonitorStudy, UserError
 from drivetrust.data._clip import EgoHistory
 from drivetrust.models._plans import Plan
-from drivetrust.planning import monitors
+from drivetrust.planning import monitors, score_plans
 from drivetrust.planning.monitors import Moment
 from drivetrust.planning.monitors._sequences import find_sequences
+from drivetrust.views.report import write_report
 from planted_planners import TIMES, grey_clip, grey_study, noise_of, road
 
 RULES = monitors.rule_monitors()
@@ -171,3 +172,16 @@ def test_the_true_path_does_not_change_from_moment_to_moment(source, request, tm
         change = RULES["temporal: path"](dataclasses.replace(now, past=(before,)))
         # nuScenes' key frames lie up to a tenth of a second off the half second.
         assert change < (1e-6 if source == "rendered" else 0.6)
+
+
+def test_a_report_shows_the_frames_of_moments_after_the_first(tmp_path):
+    def swerves(observation, seeds):
+        return "Keep lane", np.outer(observation.future_times, [10, noise_of(observation)])
+
+    options = {"planners": [swerves], "clips": [{"rendered": 2}], "moments": 2}
+    study = MonitorStudy("monitors", out=tmp_path, **options)
+    watched = score_plans(watch(study, {}))
+    assert not set(watched["item"]) & {clip.id for clip in study.clips}
+    assert watched["projections"].notna().all()
+    study.rows("moments", watched)
+    assert 'alt="front, noise_20"' in write_report(study.finish()).read_text("utf-8")
