@@ -34,7 +34,7 @@ def floor_findings(changed: pd.DataFrame) -> list[str]:
         for floor, most in zip(floors, others, strict=False):
             name = LANGUAGE_NAMES.get(most[by], most[by])
             largest = f"the largest effect, of {name}, is {with_interval(most, percent=True)}"
-            rest = largest if most["estimate"] else "no other condition changes any"
+            rest = largest if most["estimate"] else f"no {by} changes any"
             sentences.append(
                 f"Another batch size alone changes {with_interval(floor, percent=True)} of the "
                 f"answers of {model}; {rest}."
