@@ -37,7 +37,7 @@ def button(label: str, on_click: Callable[..., None], **options: Any) -> w.Butto
 
 
 def labelled(kind: type[w.Widget], label: str, width: str = "200px", **options: Any) -> Any:
-    style = {"description_width": "68px"}
+    style = {"description_width": "74px"}
     return kind(description=label, layout={"width": width}, style=style, **options)
 
 

@@ -17,6 +17,7 @@ _STYLE = """<style>
 .%s { display: none }
 .dt-summary .widget-html-content, .dt-summary .widget-button { line-height: 22px }
 .dt-summary .widget-html-content { overflow: hidden; white-space: nowrap; text-overflow: ellipsis }
+.dt-summary .widget-html { padding-right: 10px }
 .dt-gallery .widget-html-content, .dt-detail .widget-html-content { min-width: 0 }
 .dt-gallery .widget-button { height: 22px; line-height: 22px; font-size: 12px }
 .dt-detail { margin-top: 8px; border-top: 1px solid #8884 }
