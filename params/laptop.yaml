@@ -1,4 +1,4 @@
-# Two real models on rendered scenes, and the reference planner: about an hour on a laptop.
+# Two real models on rendered scenes, and the reference planner: under an hour on two cores.
 name: laptop
 models:
   - model: hf:HuggingFaceTB/SmolVLM-256M-Instruct
