@@ -21,6 +21,7 @@ from drivetrust.stats import rate
 from drivetrust.stats._stopping import ask_until_precise
 from drivetrust.stats._wording import rendered_notice
 from drivetrust.trust._trials import Asking, Scorer, Trial, score_answer, scored_table
+from drivetrust.views._notices import rendered_sets
 from drivetrust.views._samples import show_samples
 
 _ROLE_OF_NOTEBOOK: dict[str, Role] = {
@@ -50,7 +51,7 @@ class QuestionStudy(Study):
     def questions(self) -> list[Question]:
         """The usable questions of the data sets that serve this notebook, sampled to `limit`."""
         questions = self._sets.serving(_ROLE_OF_NOTEBOOK[self._notebook], needs_images=True)
-        if notice := rendered_notice(self._rendered_sets()):
+        if notice := rendered_notice(rendered_sets(self._data)):
             self.say(notice)
         if unnamed := dict.fromkeys(q.dataset for q in questions if q.scene_unit == "image"):
             self.say(

@@ -28,6 +28,7 @@ from drivetrust.runs._thumbnails import worst_recipes
 from drivetrust.runs._writer import RunWriter
 from drivetrust.stats._wording import rendered_notice
 from drivetrust.views._display import show_png, show_table, show_text
+from drivetrust.views._notices import rendered_sets
 from drivetrust.views._style import add_caption, model_number
 from drivetrust.views.report import write_report
 
@@ -140,7 +141,7 @@ class Study:
         """Show a figure, and keep it as PNG and PDF. None stands for one with nothing to draw."""
         if figure is None or self.dry_run:
             return
-        if notice := rendered_notice(self._rendered_sets()):
+        if notice := rendered_notice(rendered_sets(self._data)):
             add_caption(figure, f"{figure.get_supxlabel()}\n{notice}".strip())
         full_name = self._writer.full_name(name)
         png, pdf = io.BytesIO(), io.BytesIO()
@@ -173,9 +174,6 @@ class Study:
     def _record_data(self, name: str, **facts: object) -> None:
         """Keep a data set's checksum and counts in the manifest."""
         self._data[name] = facts
-
-    def _rendered_sets(self) -> list[str]:
-        return [name for name, facts in self._data.items() if facts.get("rendered")]
 
     def _labels(self) -> list[str]:
         return [model.label for model in self.params.models_used()]

@@ -10,12 +10,12 @@ Entry = Mapping[str, Any]
 
 
 def notices(entries: Sequence[Entry]) -> Iterator[str]:
-    if rendered := [name for entry in entries for name in rendered_sets(entry)]:
+    if rendered := [name for entry in entries for name in rendered_sets(entry["data"])]:
         yield rendered_notice(rendered)
     planners = (planner for entry in entries for planner in entry["params"].get("planners", ()))
     if any(planner["model"] == "reference" for planner in planners):
         yield "The reference planner is a small stand-in, and not the planner of any paper."
 
 
-def rendered_sets(entry: Entry) -> list[str]:
-    return [name for name, facts in entry["data"].items() if facts.get("rendered")]
+def rendered_sets(data: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    return [name for name, facts in data.items() if facts.get("rendered")]

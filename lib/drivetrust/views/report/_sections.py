@@ -89,7 +89,7 @@ def section(run: Run, notebook: str, mask: Mask | None) -> Section:
         finished_at(entry),
         is_measured=bool(entry["stages"] or entry["data"]),
     )
-    rendered = rendered_sets(entry)
+    rendered = rendered_sets(entry["data"])
     in_the_banner = {rendered_notice(rendered), *(rendered_notice([name]) for name in rendered)}
     for part in entry["contents"]:
         if part["kind"] == "finding" and part["text"] not in in_the_banner:
