@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 FLIP_KINDS = ("action", "object", "focus", "paraphrase", "unclassified")
 
-# Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _NUMBER = re.compile(r"\d+")
+# Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _WORD = re.compile(
     r"[\u3040-\u30ff\u4e00-\u9fff]|(?:[^\W\u3040-\u30ff\u4e00-\u9fff]|[\u0900-\u0963])+"
 )

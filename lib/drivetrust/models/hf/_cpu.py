@@ -25,13 +25,16 @@ def encoding_tile_by_tile(network: Any) -> Iterator[None]:
 @contextmanager
 def decoding_in_place(network: Any) -> Iterator[None]:
     """Spares each step a copy of the keys for every head, and a repacking of the weights."""
+    if not _suits(network):
+        yield
+        return
     config = network.config.get_text_config()
     usual = config._attn_implementation
-    if usual == "sdpa" and _suits(network):
+    if usual == "sdpa":
         config._attn_implementation = _IN_PLACE
     layers = [m for m in network.modules() if type(m) is torch.nn.Linear]
     try:
-        with _replacing_forward(layers if _suits(network) else [], _weights_first):
+        with _replacing_forward(layers, _weights_first):
             yield
     finally:
         config._attn_implementation = usual
