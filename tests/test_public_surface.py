@@ -11,11 +11,12 @@ from pathlib import Path
 
 import pytest
 
+from doc_pages import PAGES as MANUAL
+from doc_pages import ROOT
 from drivetrust import UserError
 from public_interface import public_modules
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / page for page in MANUAL]
 NOTEBOOKS = [p for p in sorted(ROOT.glob("notebooks/**/*.ipynb")) if "checkpoint" not in p.name]
 # A study's params file and the runs to draw are no options; `corrupt` keeps its short form.
 POSITIONAL_OPTIONS = ("Study.params", "Sources.runs", "corrupt.seed")

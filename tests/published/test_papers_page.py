@@ -2,13 +2,12 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 
+from doc_pages import PAGES, ROOT
 from drivetrust import published
 
-ROOT = Path(__file__).parents[2]
 PAPERS = {
     "AutoTrust": (24, 14, published.audit_autotrust),
     "Lost in Fog": (9, 3, published.audit_lost_in_fog),
@@ -16,8 +15,7 @@ PAPERS = {
 
 
 def rows_of(paper):
-    page = (ROOT / "docs" / "papers.md").read_text(encoding="utf-8")
-    section = page.split(f"## {paper}\n")[1].split("\n## ")[0]
+    section = PAGES["docs/papers.md"].split(f"## {paper}\n")[1].split("\n## ")[0]
     lines = re.findall(r"^\| ((?:Table|Figure|Section) .*) \|$", section, re.MULTILINE)
     return [[cell.strip() for cell in line.split("|")] for line in lines]
 
