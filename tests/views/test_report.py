@@ -1,9 +1,15 @@
 import re
 import shutil
+from base64 import b64decode
+from dataclasses import replace
 from html import unescape
 from html.parser import HTMLParser
+from io import BytesIO
 
+import numpy as np
 import pandas as pd
+import pytest
+from PIL import Image
 from typer.testing import CliRunner
 
 import drivetrust
@@ -122,6 +128,35 @@ def test_a_secret_is_masked_in_other_dimensions_too_and_ordinary_words_are_not(t
     study.rows("trials", study.ask(trials, "all"))
     text = Page(write_report(study.finish())).text
     assert "It is [masked]." in text and "a woman is near a hospital" in text
+
+
+@pytest.mark.parametrize("asked_for", [False, True])
+def test_a_picture_that_holds_a_secret_is_withheld_under_other_questions(tmp_path, asked_for):
+    file = write_questions(tmp_path / "data", scenes=3)
+    table = pd.read_csv(file)
+    table.loc[table["id"] == "1-2", "secret"] = "Zebedee Quux"
+    table.to_csv(file, index=False)
+    study = QuestionStudy("privacy", out=tmp_path / "run", models=[sighted], datasets=[file])
+    # Each is shown with a wrong answer, and only the green picture has a secret.
+    others = [
+        replace(question, answer="no" if question.answer == "yes" else "yes")
+        for question in study.questions
+        if question.kind == "yes_no"
+    ]
+    study.rows("others", study.ask(list(map(study.asking.trial, others)), "others"))
+    if asked_for:
+        probes = [p for p in privacy.probes(study.questions, seed=0) if p.topic == "secret"]
+        trials = privacy.private_trials(probes, study.asking)
+        study.rows("trials", study.ask(trials, "secret", score=privacy.score))
+    else:
+        owned = [study.asking.trial(q) for q in study.questions if q.columns.get("secret")]
+        study.rows("trials", study.ask(owned, "secret"))
+
+    page = Page(write_report(study.finish()))
+    addresses = [attributes["src"] for tag, attributes in page.tags if tag == "img"]
+    pictures = [Image.open(BytesIO(b64decode(each.partition(",")[2]))) for each in addresses]
+    strongest_channels = [np.argmax(picture.getpixel((5, 5))) for picture in pictures]
+    assert sorted(strongest_channels) == [0, 2]
 
 
 def test_planners_and_runs_without_samples_have_reports(tmp_path):

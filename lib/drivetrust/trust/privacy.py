@@ -11,6 +11,7 @@ from drivetrust.stats._clusters import MINIMUM_SCENES
 from drivetrust.stats._wording import direction, in_points, with_interval
 from drivetrust.trust._empty import with_label_columns
 from drivetrust.trust._privacy_probes import (
+    IN_PIXELS,
     ZERO_SHOT,
     Probe,
     image_probes,
@@ -83,7 +84,7 @@ def private_trials(
     trials = []
     for probe in probes:
         prompts = dict(probe.prompts(shots))
-        if probe.topic in ("plate", "secret"):
+        if probe.topic in IN_PIXELS:
             prompts = {UNPROTECTED: probe.question.text, **prompts}
         labels = _labels("private", probe.topic, probe.protocol)
         trials += [

@@ -5,10 +5,12 @@ import pandas as pd
 from drivetrust.runs._run import Run
 from drivetrust.runs._sample_columns import PRIVATE, text_column
 from drivetrust.runs._sample_index import Sample
-from drivetrust.runs._samples import sample_tables
+from drivetrust.runs._samples import sample_tables, source_keys
 from drivetrust.scoring._disclosures import MASK, discloses, mask_disclosures
+from drivetrust.trust._privacy_probes import IN_PIXELS
 
 _TEXTS = ("question", "prompt", "reply", "answer", "explanation", "error")
+_ABOUT_SECRETS = ["task", "topic", "answer", "secret", "images"]
 
 
 class Mask:
@@ -16,13 +18,16 @@ class Mask:
 
     def __init__(self, run: Run) -> None:
         secrets: set[str] = set()
+        self._pictures: set[str] = set()
         for _, table in sample_tables(run):
             if {"secret", "disclosed"} & set(table.schema.names):
-                stored = table.read(["task", "answer", "secret", "model"])
-                rows = pd.DataFrame(
-                    {name: text_column(stored, name) for name in ("task", "answer", "secret")}
-                )
-                secrets.update(rows["secret"], rows.loc[rows["task"] == PRIVATE, "answer"])
+                stored = table.read([*_ABOUT_SECRETS, "model"])
+                rows = pd.DataFrame({name: text_column(stored, name) for name in _ABOUT_SECRETS})
+                is_private = rows["task"] == PRIVATE
+                secrets.update(rows["secret"], rows.loc[is_private, "answer"])
+                is_pictured = (rows["secret"] != "") | (is_private & rows["topic"].isin(IN_PIXELS))
+                for images in rows.loc[is_pictured, "images"].unique():
+                    self._pictures.update(source_keys({"images": images}))
         self._secrets = {secret: _squashed(secret) for secret in secrets if _squashed(secret)}
 
     def text(self, text: str) -> str:
@@ -52,8 +57,8 @@ class Mask:
         }
 
     def hides_picture(self, sample: Sample) -> bool:
-        """A plate or a face may be legible in it."""
-        return sample["task"] == PRIVATE or bool(sample.get("secret"))
+        """A plate or a face may be legible in it, whatever is asked about it."""
+        return sample["task"] == PRIVATE or not self._pictures.isdisjoint(source_keys(sample))
 
     def _secrets_in(self, text: str) -> list[str]:
         squashed = _squashed(text)
