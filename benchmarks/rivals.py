@@ -1,6 +1,7 @@
 """Other ways to ask the same prompts, for `throughput.py`. None counts its start-up."""
 
 import json
+import multiprocessing
 import os
 import re
 import socket
@@ -8,6 +9,7 @@ import subprocess
 import tempfile
 import time
 import urllib.request
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -51,6 +53,17 @@ class PlainLoop:
         for frame in frames:
             self.network(**self.inputs(frame, ""), logits_to_keep=1)
         return time.perf_counter() - started
+
+
+def plain_loop_and_floor(checkpoint, asked, tokens, frames):
+    """In a new process, so that none of drivetrust's settings for torch can slow them."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_loop_and_floor, checkpoint, asked, tokens, frames).result()
+
+
+def _loop_and_floor(checkpoint, asked, tokens, frames):
+    loop = PlainLoop(checkpoint)
+    return loop.ask(asked, tokens), loop.floor(frames)
 
 
 _TASK = """\

@@ -16,12 +16,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 # As a study sets it. torch reads it once, and the rivals' processes keep their own default.
-os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+if __name__ == "__main__":
+    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 
 import torch
 from huggingface_hub import snapshot_download
 from machine import describe_machine
-from rivals import PlainLoop, llama_server, lmms_eval
+from rivals import llama_server, lmms_eval, plain_loop_and_floor
 
 from drivetrust.data._question_file import read_questions
 from drivetrust.engine._engine import Engine
@@ -92,9 +93,8 @@ def main():
         single_seconds, single_replies = timed([singles])
         call_seconds, _ = timed([[(frames[2 * count], question) for question in questions[:25]]])
     a_prompt = study_seconds / count / PROMPTS
-    loop = PlainLoop(CHECKPOINT)
-    rivals = {"plain loop": loop.ask(sample, TOKENS)}
-    floor = loop.floor(frames[:count])
+    looped, floor = plain_loop_and_floor(CHECKPOINT, sample, TOKENS, frames[:count])
+    rivals = {"plain loop": looped}
     if options.lmms_eval:
         folder = snapshot_download(CHECKPOINT, allow_patterns=["*.json", "*.txt", "model.*"])
         rivals["lmms-eval"] = lmms_eval(options.lmms_eval, folder, sample, TOKENS)
