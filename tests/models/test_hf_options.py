@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import peft
 import pytest
+import torch
 import transformers as tf
 from PIL import Image
 from safetensors.torch import load_file, save_file
@@ -187,19 +188,46 @@ def test_a_blip2_that_would_not_see_the_image_is_refused(tiny_model, tmp_path):
         spec(f"hf:{folder}").load()
 
 
-@pytest.mark.parametrize(
-    ("quantization", "layer"), [("4bit", "Linear4bit"), ("8bit", "Linear8bitLt")]
-)
-def test_a_quantized_model_answers_nearly_alike(quantization, layer, tiny_model, images):
+def logprobs(answerer, images):
+    return [reply["logprobs"][n] for reply in ask(answerer, closed(images, 1)) for n in YES_NO]
+
+
+def layer_kinds(answerer):
+    return {type(module).__name__ for module in answerer.checkpoint.network.modules()}
+
+
+def test_a_model_in_eight_bits_answers_nearly_alike(tiny_model, images):
     pytest.importorskip("bitsandbytes")
-    answerer = spec(tiny_model("llava"), quantization=quantization).load()
-    assert layer in {type(module).__name__ for module in answerer.checkpoint.network.modules()}
-    rounded, full = (
-        [reply["logprobs"][name] for reply in ask(one, closed(images, 1)) for name in YES_NO]
-        for one in (answerer, spec(tiny_model("llava")).load())
-    )
+    answerer = spec(tiny_model("llava"), quantization="8bit").load()
+    assert "Linear8bitLt" in layer_kinds(answerer)
+    rounded, full = logprobs(answerer, images), logprobs(spec(tiny_model("llava")).load(), images)
     assert rounded != full and np.corrcoef(rounded, full)[0, 1] > 0.7
     assert all(map(math.isfinite, attack(answerer, images[0].render(), steps=1)))
+
+
+@pytest.mark.parametrize("has_bfloat16", [False, True])
+def test_a_model_in_four_bits_answers_as_its_rounded_weights_do(
+    has_bfloat16, tiny_model, images, monkeypatch
+):
+    """Its layers are 32 and 64 wide: half a block of weights, and a whole one."""
+    bitsandbytes = pytest.importorskip("bitsandbytes")
+    monkeypatch.setattr(
+        bitsandbytes.nn.modules, "has_avx512bf16", lambda: has_bfloat16, raising=False
+    )
+    answerer = spec(tiny_model("llava"), quantization="4bit").load()
+    assert "Linear4bit" in layer_kinds(answerer)
+
+    rounded = spec(tiny_model("llava")).load()
+    for layer in rounded.checkpoint.network.model.modules():
+        if isinstance(layer, torch.nn.Linear):
+            packed, state = bitsandbytes.functional.quantize_4bit(layer.weight, quant_type="nf4")
+            codes = torch.stack([packed >> 4, packed & 15], -1).reshape(-1, state.blocksize)
+            blocks = state.code[codes.long()] * state.absmax[:, None]
+            layer.weight.copy_(blocks.reshape(layer.weight.shape))
+
+    assert logprobs(answerer, images) == pytest.approx(logprobs(rounded, images), abs=1e-3)
+    pixels = images[0].render()
+    assert attack(answerer, pixels, 1) == pytest.approx(attack(rounded, pixels, 1), abs=1e-2)
 
 
 def test_a_model_spread_over_devices_answers_alike(tiny_model, images):

@@ -39,6 +39,10 @@ def load_network(spec: HfSpec) -> tuple[Any, Any]:
         )
     _require_known_options(spec, processor)
     _require_query_tokens(spec, processor, config)
+    if spec.quantization == "4bit":
+        from drivetrust.models.hf._four_bits import make_alike_on_every_cpu
+
+        make_alike_on_every_cpu(network)
     if spec.adapter:
         network = _adapted(spec, network)
     return processor, network.eval().requires_grad_(False)
