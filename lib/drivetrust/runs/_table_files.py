@@ -11,7 +11,7 @@ _ROWS_AT_ONCE = 10_000
 
 def parquet(frame: pd.DataFrame) -> bytes:
     """Converted in parts, since Arrow copies the texts that rows share, and a reader wants few."""
-    schema, packed = pa.Schema.from_pandas(frame, preserve_index=False), io.BytesIO()
+    schema, packed = _schema(frame), io.BytesIO()
     with pq.ParquetWriter(packed, schema) as writer:
         for start in range(0, max(len(frame), 1), _ROWS_AT_ONCE):
             part = frame.iloc[start : start + _ROWS_AT_ONCE]
@@ -26,6 +26,15 @@ def spreadsheet_csv(frame: pd.DataFrame) -> bytes:
         safe[name] = safe[name].map(_as_text)
     safe.columns = [_as_text(name) for name in safe.columns]
     return safe.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")
+
+
+def _schema(frame: pd.DataFrame) -> pa.Schema:
+    """Arrow would copy a whole column of texts only to learn that they are texts."""
+    blanked = frame.copy(deep=False)
+    for name, column in frame.items():
+        if column.dtype == object and pd.api.types.infer_dtype(column) == "string":
+            blanked[name] = pd.Series("", frame.index, dtype=object)
+    return pa.Schema.from_pandas(blanked, preserve_index=False)
 
 
 def _as_text(value: object) -> object:
