@@ -10,9 +10,9 @@ import torch
 def make_alike_on_every_cpu(network: Any) -> None:
     for name, layer in list(network.named_modules()):
         if isinstance(layer, bitsandbytes.nn.Linear4bit) and layer.weight.device.type == "cpu":
-            # That kernel repacks the weights for good, rounds to bfloat16, and has no gradient.
+            # The bfloat16 kernel repacks the weights for good, rounds inputs, and has no gradient.
             layer.support_avx512bf16_for_cpu = False
-            # With AVX-512, bitsandbytes before 0.51 misplaces the scale of a block over two rows.
+            # With AVX-512, bitsandbytes 0.50 misplaces the scale of a block over two rows.
             if layer.in_features % layer.weight.blocksize:
                 network.set_submodule(name, _unpacked(layer))
 
