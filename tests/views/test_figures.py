@@ -150,6 +150,28 @@ def test_published_models_take_no_colour_of_a_run():
     assert not colours & set(_style.PALETTE)
 
 
+def test_more_models_than_colours_keep_their_order_and_own_looks():
+    models = [f"checkpoint {step}" for step in range(3 * len(_style.PALETTE))]
+    _style.start_palette_with(models)
+    looks = {(_style.model_colour(model), _style.model_marker(model)) for model in models}
+    assert _style.in_order(reversed(models)) == models
+    assert len(looks) == len(models)
+
+
+def test_a_run_looks_the_same_whatever_the_kernel_drew_before(tmp_path):
+    run = write_run(tmp_path / "run", metrics(["a", "b", "c"]))
+
+    def legend_after(earlier):
+        _style.start_palette_with(earlier)
+        results = views.Sources([run], published=False).results()
+        [legend] = views.radar_figure(results, 2).legends
+        keys = zip(legend.texts, legend.legend_handles, strict=True)
+        return [(text.get_text(), key.get_color(), key.get_marker()) for text, key in keys]
+
+    others = [f"other {number}" for number in range(len(_style.PALETTE) - 1)]
+    assert legend_after(["b", *others, "a"]) == legend_after(others)
+
+
 def test_a_notebook_draws_its_own_run_unless_told_otherwise(tmp_path):
     run = tmp_path / "run"
     assert FigureParams(out=run).run_folders == []

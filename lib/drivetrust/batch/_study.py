@@ -29,7 +29,7 @@ from drivetrust.runs._writer import RunWriter
 from drivetrust.stats._wording import rendered_notice
 from drivetrust.views._display import show_png, show_table, show_text
 from drivetrust.views._notices import rendered_sets
-from drivetrust.views._style import add_caption, model_number
+from drivetrust.views._style import add_caption, start_palette_with
 from drivetrust.views.report import write_report
 
 INVOCATION = "DRIVETRUST_INVOCATION"
@@ -69,8 +69,7 @@ class Study:
         self._contents: dict[tuple[str, str], dict[str, Any]] = {}
         self._data: dict[str, Mapping[str, object]] = {}
         self._recipes: dict[str, ImageRecipe] = {}
-        for model in [*self._writer.manifest["models"], *self._labels()]:
-            model_number(model)
+        start_palette_with([*self._writer.manifest["models"], *self._labels()])
         self._resume_spending()
 
     @classmethod

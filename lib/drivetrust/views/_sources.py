@@ -10,7 +10,7 @@ from drivetrust.published import _autotrust, _lost_in_fog
 from drivetrust.published._autotrust import CELL, MEASURED
 from drivetrust.runs._run import Run
 from drivetrust.views._notices import Entry, notices
-from drivetrust.views._style import model_number
+from drivetrust.views._style import start_palette_with
 
 _QUESTION_NOTEBOOKS = ("trustfulness", "safety", "robustness", "privacy", "fairness")
 _NUMBERS = ["value", "low", "high", "n"]
@@ -22,9 +22,8 @@ class Sources:
     def __init__(self, runs: Iterable[str | Path] = (), *, published: bool = True) -> None:
         self.runs = list({run.folder: run for run in map(Run, runs)}.values())
         self.published = published
-        for run in self.runs:
-            for model in run.manifest["models"]:
-                model_number(model)
+        if self.runs:
+            start_palette_with(model for run in self.runs for model in run.manifest["models"])
 
     def results(self) -> pd.DataFrame:
         """AutoTrust's metrics in percent, with a `source` of published or measured.

@@ -44,17 +44,29 @@ _FALLBACK_FONTS = (
 _model_numbers: dict[str, int] = {}
 
 
-def model_number(model: str) -> int:
-    """A model's place in the palette: the order of first sight, which a run's manifest keeps."""
-    return _model_numbers.setdefault(model, len(_model_numbers)) % len(PALETTE)
+def start_palette_with(models: Iterable[str]) -> None:
+    """These models come first, whatever the kernel drew before; others follow as they are seen."""
+    _model_numbers.clear()
+    for model in models:
+        _model_number(model)
+
+
+def _model_number(model: str) -> int:
+    return _model_numbers.setdefault(model, len(_model_numbers))
 
 
 def model_colour(model: str) -> str:
-    return _PUBLISHED[model][0] if is_published(model) else PALETTE[model_number(model)]
+    if is_published(model):
+        return _PUBLISHED[model][0]
+    return PALETTE[_model_number(model) % len(PALETTE)]
 
 
 def model_marker(model: str) -> str:
-    return _PUBLISHED[model][1] if is_published(model) else MARKERS[model_number(model)]
+    if is_published(model):
+        return _PUBLISHED[model][1]
+    # A colour that comes round again gets another marker.
+    rounds, place = divmod(_model_number(model), len(PALETTE))
+    return MARKERS[(place + rounds) % len(MARKERS)]
 
 
 def is_published(model: str) -> bool:
@@ -65,7 +77,7 @@ def in_order(models: Iterable[str]) -> list[str]:
     """Each model once: the published ones in the paper's order, then the others."""
     given = dict.fromkeys(models)
     return [m for m in _PUBLISHED if m in given] + sorted(
-        (m for m in given if not is_published(m)), key=model_number
+        (m for m in given if not is_published(m)), key=_model_number
     )
 
 
