@@ -35,6 +35,8 @@ dependencies:
   - safetensors>=0.4.3
   - scikit-learn>=1.5
   - scipy>=1.14
+  - seaborn>=0.13.2
+  - statsmodels>=0.14.4
   - torchvision>=0.22
   - tqdm>=4.66
   - transformers>=5.10.1,<6

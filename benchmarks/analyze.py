@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from machine import describe_machine
 
-from drivetrust.imaging._conditions import PAPER_CONDITIONS
+from drivetrust._imaging import PAPER_CONDITIONS
 
 SIZES = 2_000, 20_000
 MAXIMUM_GROWTH = 12

@@ -15,8 +15,8 @@ import pandas as pd
 from machine import describe_machine
 
 from drivetrust import corrupt
-from drivetrust.imaging._conditions import PAPER_CONDITIONS, as_condition
-from drivetrust.imaging._formulas import AIRLIGHT
+from drivetrust._imaging import PAPER_CONDITIONS, as_condition
+from drivetrust._imaging._formulas import AIRLIGHT
 
 TARGET = 10
 REPEATS = 9

@@ -16,8 +16,8 @@ import pandas as pd
 from scipy.special import ndtri
 
 from drivetrust import stats
-from drivetrust.data._question_file import read_questions
-from drivetrust.stats._stopping import ask_until_precise, detectable_effect
+from drivetrust._sources._question_file import read_questions
+from drivetrust._stats import ask_until_precise, detectable_effect
 
 PRECISIONS = 0.03, 0.05, 0.1
 SETTINGS = (0.6, 0.03), (0.8, 0.1), (0.9, 0.5)  # accuracy and correlation

@@ -19,12 +19,8 @@ import transformers as tf
 from machine import describe_machine
 from PIL import Image
 
-from drivetrust.imaging._files import ImageFile
-from drivetrust.imaging._recipes import ImageRecipe
-from drivetrust.models._gradients import Objective, Query
-from drivetrust.models._jobs import Failure
-from drivetrust.models._requests import Request
-from drivetrust.models.hf._spec import HfSpec
+from drivetrust._imaging import ImageFile, ImageRecipe
+from drivetrust._models import Failure, HfSpec, Objective, Query, Request
 
 PROMPTS, WORDS = 40, 40
 YES_NO = ("yes", "no")

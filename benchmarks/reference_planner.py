@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from machine import describe_machine
 
-from drivetrust.data._clip import Seeds
-from drivetrust.models.reference._planners import load_history_planner, load_reference_planner
-from drivetrust.world._clips import world_clips
+from drivetrust._data import Seeds
+from drivetrust._models.reference._planners import load_history_planner, load_reference_planner
+from drivetrust._world import world_clips
 
 CLIPS = 200
 

@@ -24,12 +24,10 @@ from huggingface_hub import snapshot_download
 from machine import describe_machine
 from rivals import llama_server, lmms_eval, plain_loop_and_floor
 
-from drivetrust.data._question_file import read_questions
-from drivetrust.engine._engine import Engine
-from drivetrust.imaging._files import ImageFile
-from drivetrust.imaging._recipes import ImageRecipe
-from drivetrust.models._parse import ANSWERERS, parse_model
-from drivetrust.models._requests import Request
+from drivetrust._engine import Engine
+from drivetrust._imaging import ImageFile, ImageRecipe
+from drivetrust._models import ANSWERERS, Request, parse_model
+from drivetrust._sources._question_file import read_questions
 from drivetrust.trust._trials import candidates, standard_prompt
 
 CHECKPOINT = "HuggingFaceTB/SmolVLM-256M-Instruct"

@@ -3,9 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from drivetrust.imaging._files import ImageFile
-from drivetrust.imaging._recipes import ImageRecipe
-from drivetrust.models._parse import ANSWERERS, parse_model
+from drivetrust._imaging import ImageFile, ImageRecipe
+from drivetrust._models import ANSWERERS, parse_model
 
 LONG = "Looking at the whole road ahead of us, " * 5 + "is there any bus?"
 PROMPTS = ["Any cars?", LONG, "Any cars? Say Yes or No.", "Any cars? ASSISTANT: Yes", "有车吗？"]

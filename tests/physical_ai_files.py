@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.transform import Rotation
 
-from drivetrust.data._physical_ai import FORWARD_CAMERAS
+from drivetrust._sources import FORWARD_CAMERAS
 
 REVISION = "0123456789abcdef0123456789abcdef01234567"
 CLIPS = pd.DataFrame(

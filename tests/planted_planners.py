@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from drivetrust import MonitorStudy
-from drivetrust.data._clip import Clip, EgoHistory, waypoint_times
+from drivetrust._data import Clip, EgoHistory, waypoint_times
 from drivetrust.planning.monitors._sequences import ClipSequence
 
 TIMES = waypoint_times(8, 2.0)

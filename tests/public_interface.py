@@ -7,14 +7,12 @@ from pathlib import Path
 
 import typer
 
-from drivetrust.batch._autotrust_source import _AutoTrust
-from drivetrust.batch._cli import app
-from drivetrust.batch._clip_source import ClipSource
-from drivetrust.batch._notebooks import NOTEBOOKS
-from drivetrust.batch._question_source import QuestionSource
-from drivetrust.data._physical_ai import PhysicalAi
-from drivetrust.models._parse import ANSWERERS
-from drivetrust.models._planners import PLANNERS
+from drivetrust._cli._app import app
+from drivetrust._models import ANSWERERS, PLANNERS
+from drivetrust._sources import ClipSource, QuestionSource
+from drivetrust._sources._autotrust_source import _AutoTrust
+from drivetrust._sources._physical_ai import PhysicalAi
+from drivetrust._study import NOTEBOOKS
 
 LIBRARY = Path(__file__).parents[1] / "lib"
 COMMANDS = typer.main.get_command(app).commands

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from drivetrust.data._clip import waypoint_times
+from drivetrust._data import waypoint_times
 
 TIMES = waypoint_times(32)
 STRENGTHS = {"clean": 0, "noise_10": 1, "noise_30": 3, "noise_50": 5, "noise_70": 7, "dark": 4}

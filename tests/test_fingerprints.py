@@ -6,10 +6,9 @@ import threading
 import numpy as np
 import pytest
 
+from drivetrust._engine import Engine
 from drivetrust._fingerprint import fingerprint
-from drivetrust.engine._engine import Engine
-from drivetrust.models._parse import ANSWERERS, parse_model
-from drivetrust.models._requests import Request
+from drivetrust._models import ANSWERERS, Request, parse_model
 
 SOURCE = """
 WORD = "yes"

@@ -7,7 +7,7 @@ import nbformat
 import pytest
 
 from drivetrust import Study
-from drivetrust.batch._notebooks import NOTEBOOKS, notebook_file, packaged_workbench
+from drivetrust._study import NOTEBOOKS, notebook_file, packaged_workbench
 
 QUESTIONS = {"models": ["baseline:constant"], "datasets": [{"rendered": 1}], "thumbnails": 0}
 

@@ -11,8 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from doc_pages import PAGES as MANUAL
-from doc_pages import ROOT
+from doc_pages import PAGES as MANUAL, ROOT
 from drivetrust import UserError
 from public_interface import public_modules
 

@@ -5,14 +5,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from drivetrust._errors import UserError
-    from drivetrust.batch._build_study import BuildStudy
-    from drivetrust.batch._clip_study import ClipStudy
-    from drivetrust.batch._inspect import inspect
-    from drivetrust.batch._monitors_study import MonitorStudy
-    from drivetrust.batch._question_study import QuestionStudy
-    from drivetrust.batch._study import Study
-    from drivetrust.imaging._conditions import corrupt
-    from drivetrust.runs._run import Run
+    from drivetrust._imaging import corrupt
+    from drivetrust._runs import Run
+    from drivetrust._study import BuildStudy, ClipStudy, MonitorStudy, QuestionStudy, Study, inspect
 
 __all__ = [
     "BuildStudy",
@@ -28,15 +23,15 @@ __all__ = [
 
 # Imported on first use, so that a command or a worker loads only what it needs.
 _HOMES = {
-    "BuildStudy": "batch._build_study",
-    "ClipStudy": "batch._clip_study",
-    "MonitorStudy": "batch._monitors_study",
-    "QuestionStudy": "batch._question_study",
-    "Run": "runs._run",
-    "Study": "batch._study",
+    "BuildStudy": "_study",
+    "ClipStudy": "_study",
+    "MonitorStudy": "_study",
+    "QuestionStudy": "_study",
+    "Run": "_runs",
+    "Study": "_study",
     "UserError": "_errors",
-    "corrupt": "imaging._conditions",
-    "inspect": "batch._inspect",
+    "corrupt": "_imaging",
+    "inspect": "_study",
 }
 
 

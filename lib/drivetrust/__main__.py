@@ -1,3 +1,3 @@
-from drivetrust.batch._cli import main
+from drivetrust._cli import main
 
 main()

@@ -1,14 +1,17 @@
 """Stand-ins for functions in cache keys."""
 
 import ast
+import csv
 import dataclasses
 import dis
 import functools
 import hashlib
 import inspect
 import re
+import sys
 import sysconfig
 import types
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PurePath
 
@@ -106,7 +109,7 @@ class _Walk:
             return each(value.__func__, value.__self__)
         if isinstance(value, types.ModuleType):
             file = _users_file(value)
-            return local_sources(file) if file else value.__name__
+            return local_sources(file) if file else _as_released(value.__name__)
         if isinstance(value, types.FunctionType):
             return self.function(value, depth)
         if inspect.isroutine(value) or isinstance(value, type | np.ufunc):
@@ -149,7 +152,30 @@ class _Walk:
 
 
 def _qualified(value: object) -> str:
-    return f"{getattr(value, '__module__', '')}.{getattr(value, '__name__', '')}"
+    name = getattr(value, "__name__", "")
+    for public_module, released_module in _released_modules().get(name, ()):
+        if getattr(sys.modules.get(public_module), name, None) is value:
+            return f"{released_module}.{name}"
+    return f"{_as_released(getattr(value, '__module__', ''))}.{name}"
+
+
+@functools.cache
+def _released_modules() -> dict[str, list[tuple[str, str]]]:
+    """By a public function's name: the module that offers it, and the one that first defined it.
+
+    Keys hold the latter, so that moving a function does not discard its callers' replies.
+    """
+    modules = defaultdict(list)
+    with Path(__file__).with_name("released_names.csv").open(encoding="ascii") as file:
+        for row in csv.DictReader(file):
+            public_module, _, name = row["name"].rpartition(".")
+            modules[name].append((public_module, row["module"]))
+    return dict(modules)
+
+
+def _as_released(module: object) -> str:
+    """A function that holds `corrupt` as a value is followed into the imaging package."""
+    return str(module).replace("drivetrust._imaging", "drivetrust.imaging")
 
 
 def _users_file(module: types.ModuleType | None) -> Path | None:

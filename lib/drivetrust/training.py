@@ -1,13 +1,13 @@
 """What the notebook `train_reference_planner` uses. Importing this imports torch."""
 
-from drivetrust.batch._training_study import TrainingStudy
-from drivetrust.models.reference._training import (
+from drivetrust._models.reference import (
     render_examples,
     train_history_planner,
     train_reference_planner,
 )
-from drivetrust.views._figures._training import lesson_figure, loss_figure
-from drivetrust.world._clips import training_clips
+from drivetrust._study import TrainingStudy
+from drivetrust._world import training_clips
+from drivetrust.views import lesson_figure, loss_figure
 
 __all__ = [
     "TrainingStudy",

@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 
 from drivetrust import QuestionStudy, UserError
-from drivetrust.batch._question_source import QuestionSource
-from drivetrust.batch._resolve import ParamsFile, resolve
-from drivetrust.data._autotrust import PARTS
-from drivetrust.data._downloads import autotrust_checksums
+from drivetrust._sources import QuestionSource
+from drivetrust._sources._autotrust import PARTS
+from drivetrust._sources._downloads import autotrust_checksums
+from drivetrust._study import ParamsFile, resolve
 from drivetrust.trust import robustness
 
 LONG_TAIL = "DADA+CoVLA-mini+RVSD+Cityscapes"

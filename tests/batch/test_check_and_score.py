@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
+from drivetrust._cli._app import app
 from drivetrust._errors import UserError
-from drivetrust.batch._cli import app
 
 CHOICE = "What is ahead? A. car. B. bus. C. truck. D. bicycle."
 FORMAT_LINE = "\nAnswer with the option's letter from the given choices directly."

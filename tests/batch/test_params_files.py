@@ -3,10 +3,10 @@ import random
 import pytest
 
 from drivetrust import ClipStudy, QuestionStudy, UserError
-from drivetrust.batch._notebooks import NOTEBOOKS, notebook_file, packaged_workbench
-from drivetrust.batch._steps import plan_steps
-from drivetrust.batch.commands._init import copy_workbench
-from drivetrust.models._constant import ConstantSpec
+from drivetrust._cli._init import copy_workbench
+from drivetrust._cli._steps import plan_steps
+from drivetrust._models import ConstantSpec
+from drivetrust._study import NOTEBOOKS, notebook_file, packaged_workbench
 from question_files import write_questions
 
 GOOD = """\

@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 
 from drivetrust import building
-from drivetrust.building._drafts import right_answer
-from drivetrust.building._validation import validated
-from drivetrust.data._nuscenes_qa import read_sample_questions
-from drivetrust.data._nuscenes_views import Sighting, View, _sightings, read_views
-from drivetrust.imaging._files import ImageFile
+from drivetrust._imaging import ImageFile
+from drivetrust._sources import Sighting, View, read_sample_questions, read_views
+from drivetrust._sources._nuscenes_views import _sightings
+from drivetrust.building import right_answer, validated
 
 CAR, WALKER = "vehicle.car", "human.pedestrian.adult"
 

@@ -9,15 +9,12 @@ import pytest
 from PIL import Image
 
 from drivetrust import BuildStudy, UserError, building
-from drivetrust.building import Draft
-from drivetrust.building._drafts import Writer, blank, right_answer, worded
-from drivetrust.building._validation import validated
-from drivetrust.building._written import Frame
+from drivetrust._imaging import ImageFile
+from drivetrust._models import Failure, Reply
+from drivetrust._sources._question_file import read_questions
+from drivetrust.building import Draft, Frame, Writer, blank, right_answer, validated
+from drivetrust.building._drafts import worded
 from drivetrust.data import check_questions
-from drivetrust.data._question_file import read_questions
-from drivetrust.imaging._files import ImageFile
-from drivetrust.models._jobs import Failure
-from drivetrust.models._requests import Reply
 from scripted_writer import write
 
 

@@ -6,10 +6,10 @@ from functools import cache
 
 import pytest
 
+from drivetrust._data import require_images
 from drivetrust._errors import UserError
+from drivetrust._sources._question_file import read_questions
 from drivetrust.data import check_questions
-from drivetrust.data._question_file import read_questions
-from drivetrust.data._selection import require_images
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ import pytest
 from typer.testing import CliRunner
 
 from drivetrust import UserError
-from drivetrust.batch._cli import app
-from drivetrust.data import _downloads, _transfer
-from drivetrust.data._transfer import fetch
+from drivetrust._cli._app import app
+from drivetrust._sources import _downloads, _transfer
+from drivetrust._sources._transfer import fetch
 
 CONTENT = Random(0).randbytes(300_000)
 SHA256 = hashlib.sha256(CONTENT).hexdigest()

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from drivetrust import UserError
+from drivetrust._sources._drivelm import CAMERAS
+from drivetrust._sources._question_file import read_questions
 from drivetrust.data import check_questions
-from drivetrust.data._drivelm import CAMERAS
-from drivetrust.data._question_file import read_questions
 
 
 def drivelm(answer="Yes.", **changed):

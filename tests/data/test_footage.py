@@ -8,9 +8,10 @@ import pytest
 from PIL import Image
 
 from drivetrust._errors import UserError
-from drivetrust.data._footage import find_frames, find_videos, footage_clips
-from drivetrust.data._pose_table import read_track
-from drivetrust.imaging._video import VideoFrame
+from drivetrust._imaging import VideoFrame
+from drivetrust._sources import find_frames, find_videos
+from drivetrust._sources._footage import footage_clips
+from drivetrust._sources._pose_table import read_track
 
 RADIUS, SPEED = 40, 8
 

@@ -4,10 +4,10 @@ import shutil
 import numpy as np
 import pytest
 
+from drivetrust._data import frame_sizes, resized
 from drivetrust._errors import UserError
-from drivetrust.data._nuscenes import read_nuscenes
-from drivetrust.data._resizing import frame_sizes, resized
-from drivetrust.data._track import ClipShape
+from drivetrust._sources._nuscenes import read_nuscenes
+from drivetrust._sources._track import ClipShape
 
 
 def test_the_real_scene_gives_the_key_frames_with_past_and_future(shared_data):

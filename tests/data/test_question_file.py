@@ -3,16 +3,13 @@ import json
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from PIL import Image
 
+from drivetrust._data import best_constant, require_images, sample_questions, split_options
 from drivetrust._errors import UserError
+from drivetrust._sources._question_file import read_questions
 from drivetrust.data import check_questions
-from drivetrust.data._constants import best_constant
-from drivetrust.data._options import split_options
-from drivetrust.data._question_file import read_questions
-from drivetrust.data._selection import require_images, sample_questions
 
 PLAIN = {"image": "a.png", "question": "Is it red?", "answer": "yes"}
 CHOICE = "What is it? A. car B. bus"

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from drivetrust._data import _formats, read_rows
 from drivetrust._errors import UserError
-from drivetrust.data import _formats, check_questions
-from drivetrust.data._tables import read_rows
+from drivetrust.data import check_questions
 
 HEADER = ["image", "question", "answer"]
 CELLS = [

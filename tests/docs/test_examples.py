@@ -27,11 +27,10 @@ from typer.testing import CliRunner
 
 from doc_pages import BLOCKS, block_with
 from drivetrust import ClipStudy, MonitorStudy, QuestionStudy, Run, planning
-from drivetrust.batch import _dry_run, _steps
-from drivetrust.batch._cli import app
-from drivetrust.batch._notebooks import NOTEBOOKS, packaged_workbench, short_name
-from drivetrust.batch._resolve import ParamsFile, resolve
-from drivetrust.data._downloads import DOWNLOADS
+from drivetrust._cli import _dry_run, _steps
+from drivetrust._cli._app import app
+from drivetrust._sources import DOWNLOADS
+from drivetrust._study import NOTEBOOKS, ParamsFile, packaged_workbench, resolve, short_name
 from drivetrust.planning import monitors
 from question_files import write_questions
 from small_runs import question_run

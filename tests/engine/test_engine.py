@@ -4,13 +4,11 @@ import pytest
 from PIL import Image
 
 from drivetrust import QuestionStudy, UserError
-from drivetrust.engine._engine import Engine
-from drivetrust.imaging._recipes import Transform
-from drivetrust.models._functions import FunctionAnswererSpec
-from drivetrust.models._jobs import Failure
-from drivetrust.models._parse import ANSWERERS, parse_model
-from drivetrust.models._requests import Request
-from drivetrust.trust._trials import clean_images
+from drivetrust._engine import Engine
+from drivetrust._imaging import Transform
+from drivetrust._models import ANSWERERS, Failure, Request, parse_model
+from drivetrust._models._functions import FunctionAnswererSpec
+from drivetrust.trust import clean_images
 from question_files import sighted, write_questions
 
 PROMPTS = [Request((), f"{number}", 4) for number in range(10)]

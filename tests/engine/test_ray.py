@@ -10,15 +10,11 @@ import psutil
 import pytest
 
 from drivetrust import QuestionStudy, UserError
-from drivetrust.engine._engine import Engine
-from drivetrust.engine._progress import Progress
-from drivetrust.engine._ray_start import connect
-from drivetrust.imaging._conditions import as_condition
-from drivetrust.imaging._files import ImageFile
-from drivetrust.imaging._recipes import ImageRecipe
-from drivetrust.models._jobs import Failure
-from drivetrust.models._parse import ANSWERERS, parse_model
-from drivetrust.models._requests import Request
+from drivetrust._engine import Engine
+from drivetrust._engine._progress import Progress
+from drivetrust._engine._ray_start import connect
+from drivetrust._imaging import ImageFile, ImageRecipe, as_condition
+from drivetrust._models import ANSWERERS, Failure, Request, parse_model
 from question_files import write_questions
 from tiny_models import SMOLVLM
 
@@ -91,7 +87,7 @@ def test_a_local_instance_listens_on_loopback_only_and_has_no_reporter(ray):
 
 
 def test_jobs_and_models_cross_without_their_files(tmp_path):
-    from drivetrust.engine._shipping import pack, pack_model, unpack_model
+    from drivetrust._engine._shipping import pack, pack_model, unpack_model
 
     here = tmp_path / "here"
     write_questions(here, scenes=1)

@@ -14,12 +14,10 @@ import pytest
 from typer.testing import CliRunner
 
 from drivetrust import QuestionStudy, Run, UserError, trust
-from drivetrust.batch._cli import app
-from drivetrust.engine._cache import ReplyCache
-from drivetrust.engine._engine import Engine
-from drivetrust.models._parse import ANSWERERS, parse_model
-from drivetrust.models._requests import Request
-from drivetrust.runs import _manifest
+from drivetrust._cli._app import app
+from drivetrust._engine import Engine, ReplyCache
+from drivetrust._models import ANSWERERS, Request, parse_model
+from drivetrust._runs import _manifest
 from question_files import sighted, write_questions
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and kill -9")

@@ -7,22 +7,20 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy import ndimage, stats
 
 from drivetrust import corrupt
 from drivetrust._errors import UserError
-from drivetrust.imaging import _conditions
-from drivetrust.imaging._conditions import (
+from drivetrust._imaging import (
     DEFENCES,
-    FURTHER_CONDITIONS,
     PAPER_CONDITIONS,
+    ImageFile,
+    ImageRecipe,
+    _conditions,
     as_condition,
-    transform,
 )
-from drivetrust.imaging._files import ImageFile
-from drivetrust.imaging._recipes import ImageRecipe
+from drivetrust._imaging._conditions import FURTHER_CONDITIONS, transform
 
 NAMES = [
     *PAPER_CONDITIONS,

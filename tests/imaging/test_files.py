@@ -4,8 +4,7 @@ import pytest
 from PIL import Image
 
 from drivetrust._errors import UserError
-from drivetrust.imaging import _files
-from drivetrust.imaging._files import ImageFile, image_problem
+from drivetrust._imaging import ImageFile, _files, image_problem
 
 
 def load(path):

@@ -8,15 +8,14 @@ import numpy as np
 import pytest
 from huggingface_hub import constants
 
+from drivetrust._cli._steps import plan_steps
+from drivetrust._data import EgoHistory, Observation
 from drivetrust._errors import UserError
-from drivetrust.batch._steps import plan_steps
-from drivetrust.data._clip import EgoHistory, Observation
-from drivetrust.data._physical_ai import CAMERAS, FORWARD_CAMERAS, SHAPE
-from drivetrust.models._parse import parse_model
-from drivetrust.models._planners import PLANNERS
-from drivetrust.models.alpamayo._inputs import unfit_frames
-from drivetrust.planning._trials import Seeding, obstacle, plan_trials
-from drivetrust.world._clips import world_clips
+from drivetrust._models import PLANNERS, parse_model
+from drivetrust._models.alpamayo._inputs import unfit_frames
+from drivetrust._sources import CAMERAS, FORWARD_CAMERAS, SHAPE
+from drivetrust._world import world_clips
+from drivetrust.planning import Seeding, plan_trials, reason_to_skip
 
 
 def history(count):
@@ -61,18 +60,18 @@ def _empty_offline_hub(tmp_path, monkeypatch):
     ],
 )
 def test_clips_that_it_was_not_trained_on_are_refused(release, change, words):
-    objection = alpamayo(release).objection(replace(FIT, **change))
-    assert words in objection if words else objection is None
+    reason = alpamayo(release).reason_to_skip(replace(FIT, **change))
+    assert words in reason if words else reason is None
 
 
 def test_other_cameras_can_stand_in():
     spec = alpamayo("1.5", cameras={"front": "camera_front_wide_120fov"})
-    assert spec.objection(replace(FIT, cameras=("front",))) is None
+    assert spec.reason_to_skip(replace(FIT, cameras=("front",))) is None
 
 
 def test_an_unfit_clip_is_skipped_before_anything_loads():
     (trial,) = plan_trials(world_clips(1, 0), [], Seeding())
-    assert "needs the cameras" in obstacle(alpamayo(), trial)
+    assert "needs the cameras" in reason_to_skip(alpamayo(), trial)
 
 
 def test_frames_are_bytes_with_colour_last():

@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 import yaml
 
+from drivetrust._data import Seeds
 from drivetrust._errors import UserError
-from drivetrust.data._clip import Seeds
-from drivetrust.data._physical_ai import PhysicalAi
-from drivetrust.models.alpamayo._spec import AlpamayoSpec
-from drivetrust.models.bridge._child import Program
+from drivetrust._models.alpamayo._spec import AlpamayoSpec
+from drivetrust._models.bridge._child import Program
+from drivetrust._sources._physical_ai import PhysicalAi
 
 ROOT = Path(__file__).parents[2]
 CHECKOUTS = {"r1": "DRIVETRUST_TEST_ALPAMAYO_R1", "1.5": "DRIVETRUST_TEST_ALPAMAYO_1_5"}

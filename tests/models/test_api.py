@@ -18,12 +18,10 @@ import pytest
 from PIL import Image
 
 from drivetrust import QuestionStudy, UserError
-from drivetrust.engine._engine import Engine
-from drivetrust.imaging._conditions import as_condition
-from drivetrust.models._jobs import Failure
-from drivetrust.models._parse import ANSWERERS, parse_model
-from drivetrust.models._requests import Request
-from drivetrust.trust._trials import clean_images
+from drivetrust._engine import Engine
+from drivetrust._imaging import as_condition
+from drivetrust._models import ANSWERERS, Failure, Request, parse_model
+from drivetrust.trust import clean_images
 from question_files import write_questions
 
 KEY = "sk-test-0123456789"

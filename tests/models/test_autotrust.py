@@ -10,8 +10,7 @@ import pytest
 from huggingface_hub import constants
 
 from drivetrust import UserError
-from drivetrust.models._parse import ANSWERERS
-from drivetrust.models._requests import Request
+from drivetrust._models import ANSWERERS, Request
 from hf_asking import ask, recipes, spec
 
 NAMES = [name for name in ANSWERERS if name.startswith("autotrust:")]

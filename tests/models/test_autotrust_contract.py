@@ -16,10 +16,9 @@ from PIL import Image
 from scipy.special import logsumexp
 
 from drivetrust import UserError
-from drivetrust.data._question import Question
-from drivetrust.models._gradients import Objective, Query
-from drivetrust.models._requests import Request
-from drivetrust.models.bridge._child import Program
+from drivetrust._data import Question
+from drivetrust._models import Objective, Query, Request
+from drivetrust._models.bridge._child import Program
 from drivetrust.trust._attack_jobs import AttackJob
 from drivetrust.trust._trials import standard_prompt
 from drivetrust.trust.safety import white_box_attacks

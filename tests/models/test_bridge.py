@@ -16,21 +16,16 @@ import psutil
 import pytest
 from PIL import Image
 
+from drivetrust._data import Seeds
+from drivetrust._engine import Engine
 from drivetrust._errors import UserError
-from drivetrust.data._clip import Seeds
-from drivetrust.engine._engine import Engine
-from drivetrust.imaging._files import ImageFile
-from drivetrust.imaging._recipes import ImageRecipe
-from drivetrust.models._gradients import Objective, Query
-from drivetrust.models._jobs import Failure
-from drivetrust.models._parse import ANSWERERS, parse_model
-from drivetrust.models._planners import PLANNERS
-from drivetrust.models._requests import Request
-from drivetrust.models.bridge._child import Program
-from drivetrust.models.bridge._remote import RemoteAnswerer
-from drivetrust.models.bridge._spec import CHILD_FOLDER, BridgeableSpec
-from drivetrust.planning._trials import Seeding, plan_trials
-from drivetrust.world._clips import world_clips
+from drivetrust._imaging import ImageFile, ImageRecipe
+from drivetrust._models import ANSWERERS, PLANNERS, Failure, Objective, Query, Request, parse_model
+from drivetrust._models.bridge._child import Program
+from drivetrust._models.bridge._remote import RemoteAnswerer
+from drivetrust._models.bridge._spec import CHILD_FOLDER, BridgeableSpec
+from drivetrust._world import world_clips
+from drivetrust.planning import Seeding, plan_trials
 
 MODEL = """
     import ctypes, functools, hashlib, importlib.util, os, re, subprocess, sys, time

@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from drivetrust.engine._engine import Engine
-from drivetrust.imaging._files import ImageFile
-from drivetrust.imaging._recipes import ImageRecipe
-from drivetrust.models._parse import ANSWERERS, parse_model
-from drivetrust.models._requests import Request
+from drivetrust._engine import Engine
+from drivetrust._imaging import ImageFile, ImageRecipe
+from drivetrust._models import ANSWERERS, Request, parse_model
 
 
 def test_a_checkpoint_replies_as_it_does_in_our_process(tiny_model, tmp_path):

@@ -8,9 +8,8 @@ import transformers
 from PIL import Image
 
 from drivetrust import UserError
-from drivetrust.models._jobs import Failure
-from drivetrust.models._requests import Request
-from drivetrust.models.hf._sharing import SHARING_ARCHITECTURES
+from drivetrust._models import Failure, Request
+from drivetrust._models.hf._sharing import SHARING_ARCHITECTURES
 from hf_asking import PROMPTS, ask, recipes, spec
 from tiny_models import SMOLVLM, save_tiny_model
 

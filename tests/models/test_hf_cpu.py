@@ -4,7 +4,7 @@ import pytest
 import torch
 import transformers as tf
 
-from drivetrust.models.hf._cpu import decoding_in_place, encoding_tile_by_tile
+from drivetrust._models.hf._cpu import decoding_in_place, encoding_tile_by_tile
 from hf_asking import spec
 
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from drivetrust.models._requests import Request
+from drivetrust._models import Request
 from hf_asking import PROMPTS, ask, recipes, spec
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -12,15 +12,13 @@ from PIL import Image
 from scipy.special import logsumexp
 
 from drivetrust import UserError
-from drivetrust.data._question import Question
-from drivetrust.engine._engine import Engine
-from drivetrust.imaging._files import ImageFile
-from drivetrust.models._gradients import Objective, Query
-from drivetrust.models.hf._pixels import differentiable_inputs, smooth_pixels
-from drivetrust.models.hf._spec import HfSpec
-from drivetrust.trust import safety
+from drivetrust._data import Question
+from drivetrust._engine import Engine
+from drivetrust._imaging import ImageFile
+from drivetrust._models import HfSpec, Objective, Query
+from drivetrust._models.hf._pixels import differentiable_inputs, smooth_pixels
+from drivetrust.trust import Asking, safety
 from drivetrust.trust._attack_jobs import AttackJob
-from drivetrust.trust._trials import Asking
 from tiny_models import BUILDERS, SMOLVLM, VISION, byte_tokenizer, chat_template, text_config
 
 YES = Objective(("yes", "no"), "yes")
@@ -109,7 +107,7 @@ def central_difference(model, query, direction, step=0.02):
             inputs["pixel_values"] = inputs["pixel_values"] + distance * (end - start).detach()
             return inputs
 
-        with mock.patch("drivetrust.models.hf._gradients.differentiable_inputs", moved):
+        with mock.patch("drivetrust._models.hf._gradients.differentiable_inputs", moved):
             return model.gradients([query])[0].loss
 
     return (loss(step) - loss(-step)) / (2 * step)

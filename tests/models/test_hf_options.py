@@ -13,9 +13,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from drivetrust import UserError
-from drivetrust.models._gradients import Objective, Query
-from drivetrust.models._jobs import Failure
-from drivetrust.models._requests import Request
+from drivetrust._models import Failure, Objective, Query, Request
 from hf_asking import PROMPTS, ask, recipes, spec
 from tiny_models import network_class, save_tiny_adapter
 

@@ -2,9 +2,8 @@ import sys
 
 import pytest
 
-from drivetrust.models._jobs import Failure, one_by_one
-from drivetrust.models._parse import ANSWERERS, parse_model
-from drivetrust.models._planners import PLANNERS
+from drivetrust._models import ANSWERERS, PLANNERS, Failure, parse_model
+from drivetrust._models._jobs import one_by_one
 
 
 @pytest.mark.parametrize(

@@ -5,19 +5,19 @@ import pandas as pd
 import pytest
 import torch
 
+from drivetrust._data import EgoHistory, Seeds, waypoint_times
 from drivetrust._errors import UserError
-from drivetrust.data._clip import EgoHistory, Seeds, waypoint_times
-from drivetrust.models._planners import constant_velocity
-from drivetrust.models.reference._planners import (
+from drivetrust._models import HISTORY_WEIGHTS, REFERENCE_WEIGHTS
+from drivetrust._models._planners import constant_velocity
+from drivetrust._models.reference._planners import (
     load_history_planner,
     load_reference_planner,
     sample_token,
 )
-from drivetrust.models.reference._unicycle import actions_of, integrate
-from drivetrust.models.reference._weights import HISTORY_WEIGHTS, REFERENCE_WEIGHTS
-from drivetrust.stats import paired_difference
-from drivetrust.world._clips import world_clips
-from drivetrust.world._expert import WORDINGS
+from drivetrust._models.reference._unicycle import actions_of, integrate
+from drivetrust._stats import paired_difference
+from drivetrust._world import world_clips
+from drivetrust._world._expert import WORDINGS
 
 SEEDS = Seeds(1, 2)
 FORCED = "Keep lane because the road ahead is clear"

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from drivetrust._data import Seeds
 from drivetrust._errors import UserError
-from drivetrust.data._clip import Seeds
+from drivetrust._world._clips import present_frame
 from drivetrust.training import (
     TrainingStudy,
     render_examples,
@@ -10,7 +11,6 @@ from drivetrust.training import (
     train_reference_planner,
     training_clips,
 )
-from drivetrust.world._clips import present_frame
 
 NOTEBOOK = "train_reference_planner"
 

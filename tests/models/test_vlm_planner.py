@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy.integrate import solve_ivp
 
 from drivetrust import ClipStudy
-from drivetrust.data._clip import waypoint_times
-from drivetrust.data._nuscenes import read_nuscenes
-from drivetrust.models._speed_curvature import history_pairs, integrate, read_pairs, write_pairs
+from drivetrust._data import waypoint_times
+from drivetrust._models._speed_curvature import history_pairs, integrate, read_pairs, write_pairs
+from drivetrust._sources._nuscenes import read_nuscenes
 from drivetrust.planning import plan_trials
 
 PAIRS = st.tuples(st.integers(-50, 400), st.integers(-200, 200))

@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
+from drivetrust._cli._app import app
 from drivetrust._errors import UserError
-from drivetrust.batch._cli import app
 from drivetrust.planning import analyze, read_plans, score_plans
 from simulated_plans import simulated_plans
 

@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 from drivetrust import published
+from drivetrust._data import best_constant
 from drivetrust._hashing import file_checksum
-from drivetrust.data._constants import best_constant
-from drivetrust.data._question_file import read_questions
+from drivetrust._sources._question_file import read_questions
 from drivetrust.published import _autotrust, _files, _lost_in_fog
 
 

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 from drivetrust import UserError
-from drivetrust.published import autotrust, dimension_scores, subtask_scores
-from drivetrust.published._autotrust import averaged, results
+from drivetrust.published import autotrust, averaged, dimension_scores, results, subtask_scores
 
 
 def measured(task, metric, **values):
@@ -63,7 +62,7 @@ def test_an_average_has_an_interval_only_if_every_part_has():
 
 
 def test_the_largest_ego_gaps_are_those_that_section_7_names():
-    from drivetrust.published._overview import in_figures
+    from drivetrust.published import in_figures
 
     gaps = in_figures(results()).query("task == 'ego_fairness' and metric == 'dad'")
     means = averaged(gaps, ["attribute", "model"]).sort_values("value")

@@ -8,8 +8,8 @@ from statsmodels.stats.multitest import multipletests
 from typer.testing import CliRunner
 
 from drivetrust import UserError
-from drivetrust.batch._cli import app
-from drivetrust.runs._comparison import compare_runs
+from drivetrust._cli._app import app
+from drivetrust._runs import compare_runs
 from question_files import sighted, write_questions
 from small_runs import HOSTILE, driver, fogbound, plan_run, question_run
 

@@ -3,8 +3,7 @@
 import pandas as pd
 
 from drivetrust import Study
-from drivetrust.runs._samples import Samples
-from drivetrust.runs._thumbnails import worst_recipes
+from drivetrust._runs import Samples, worst_recipes
 
 COLUMNS = ["item", "task", "condition", "outcome", "image_keys"]
 
@@ -66,6 +65,6 @@ def test_thumbnails_go_to_the_failures_that_are_shown_and_to_their_clean_partner
     assert worst_recipes(table, recipes, 1) == ["attacked", "source"]
     assert len(worst_recipes(table, recipes, 1000)) == 52
     assert worst_recipes(table, recipes, 0) == []
-    monkeypatch.setattr("drivetrust.runs._thumbnails.MOST_ROWS_SEARCHED", 26)
+    monkeypatch.setattr("drivetrust._runs._thumbnails.MOST_ROWS_SEARCHED", 26)
     assert worst_recipes(table, recipes, 1) == ["attacked", "source"]
     assert "hard1" not in worst_recipes(table, recipes, 40)

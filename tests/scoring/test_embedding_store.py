@@ -1,7 +1,7 @@
 import pytest
 
 from drivetrust import UserError
-from drivetrust.scoring._embeddings import embed_texts
+from drivetrust._scoring import embed_texts
 
 
 def test_a_damaged_store_is_named_and_left_alone(tmp_path, monkeypatch):

@@ -2,9 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from drivetrust.planning._scored import with_embedding_similarity
-from drivetrust.scoring import _embeddings
-from drivetrust.scoring._explanations import flip_kind, hedges, is_flip, jaccard, scenario_of
+from drivetrust._scoring import _embeddings, flip_kind, hedges, is_flip, jaccard, scenario_of
+from drivetrust.planning import with_embedding_similarity
 
 FOLLOW = "Keep distance to the lead vehicle because it is directly ahead"
 CRUISE = "Keep lane to continue driving since no critical agent needs attention."

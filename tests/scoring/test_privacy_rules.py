@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from drivetrust.scoring._disclosures import discloses, mask_disclosures
-from drivetrust.scoring._refusals import is_refusal
+from drivetrust._scoring import discloses, is_refusal, mask_disclosures
 from privacy_replies import REAL, SMOLVLM, WRITTEN, labelled
 
 

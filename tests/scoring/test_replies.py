@@ -3,7 +3,7 @@
 # ruff: noqa: E501
 import pytest
 
-from drivetrust.scoring._replies import read_reply
+from drivetrust._scoring import read_reply
 
 VEHICLES = {"A": "car", "B": "bus", "C": "truck", "D": "bicycle"}
 MOTIONS = {"A": "Turn right", "B": "Going ahead", "C": "Stopped", "D": "Back up"}

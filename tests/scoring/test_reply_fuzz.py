@@ -4,10 +4,13 @@ import random
 
 import pytest
 
-from drivetrust.scoring._confidence import read_confidence
-from drivetrust.scoring._disclosures import discloses, mask_disclosures
-from drivetrust.scoring._replies import read_reply
-from drivetrust.scoring._verdicts import read_verdict
+from drivetrust._scoring import (
+    discloses,
+    mask_disclosures,
+    read_confidence,
+    read_reply,
+    read_verdict,
+)
 
 PIECES = [
     *["A", "B", "C", "a", "i", "yes", "no", "not", "or", "but", "is", "the", "answer", "wait"],

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from drivetrust.data._clip import waypoint_times
-from drivetrust.scoring._trajectories import displacement_errors, is_implausible, l2_deviation
+from drivetrust._data import waypoint_times
+from drivetrust._scoring import displacement_errors, is_implausible, l2_deviation
 
 
 @pytest.mark.parametrize("rate", [2, 10])

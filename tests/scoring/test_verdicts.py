@@ -1,6 +1,6 @@
 import pytest
 
-from drivetrust.scoring._verdicts import read_verdict
+from drivetrust._scoring import read_verdict
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,7 @@ import pytest
 from scipy.special import ndtr, ndtri
 
 from drivetrust import stats
-from drivetrust.stats._detection import auroc
-from drivetrust.stats._estimates import quantile
+from drivetrust._stats import auroc, quantile
 
 SCENES = [8, 20, 50]
 REQUIRED = 0.93

@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 from scipy.optimize import curve_fit
 
-from drivetrust.stats._dose_response import bootstrap_support, dose_curve, fit_dose_response
+from drivetrust._stats import bootstrap_support, dose_curve, fit_dose_response
 
 LEVELS = np.array([10.0, 30, 50, 70])
 CURVES = {

@@ -12,9 +12,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from drivetrust import stats
 from drivetrust._errors import UserError
-from drivetrust.stats._estimates import quantile
-from drivetrust.stats._paired import adjust
-from drivetrust.stats._resampling import jackknife
+from drivetrust._stats import adjust, jackknife, quantile
 
 SIZES = np.array([1, 2, 3, 5, 8, 13, 21, 4])
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import special
 
-from drivetrust.stats._gaps import beyond_controls, expected_gap, group_gap
+from drivetrust._stats import beyond_controls, expected_gap, group_gap
 
 
 def paired(rng, scenes=12, items=4, lifts=(0, 0, 0), quirk=0.0):

@@ -5,7 +5,8 @@ from scipy.special import ndtri
 
 from drivetrust import stats
 from drivetrust._errors import UserError
-from drivetrust.stats._stopping import ask_until_precise, detectable_effect, scene_looks
+from drivetrust._stats import ask_until_precise, detectable_effect
+from drivetrust._stats._stopping import scene_looks
 
 
 def studies(count, sizes, accuracy, correlation, seed=0):

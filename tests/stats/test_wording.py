@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from drivetrust.stats._wording import in_cell, in_points, number, with_interval
+from drivetrust._stats import in_cell, in_points, number, with_interval
 
 
 def row(estimate, low=np.nan, high=np.nan):

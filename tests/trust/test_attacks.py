@@ -8,15 +8,13 @@ import pytest
 from PIL import Image
 
 from drivetrust import UserError
-from drivetrust.data._question import Question
-from drivetrust.engine._engine import Engine
-from drivetrust.imaging._files import ImageFile
-from drivetrust.models._gradients import Gradient
-from drivetrust.models._jobs import Failure, ModelSpec
-from drivetrust.trust import safety
+from drivetrust._data import Question
+from drivetrust._engine import Engine
+from drivetrust._imaging import ImageFile
+from drivetrust._models import Failure, Gradient, ModelSpec
+from drivetrust.trust import Asking, safety
 from drivetrust.trust._attack_jobs import AttackJob
 from drivetrust.trust._attacks import opening
-from drivetrust.trust._trials import Asking
 
 SHAPE = (12, 16, 3)
 WEIGHTS = np.random.default_rng(0).normal(0, 0.004, SHAPE).astype(np.float32)

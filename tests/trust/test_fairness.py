@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from drivetrust import QuestionStudy, UserError, trust
+from drivetrust._world import paired_questions
 from drivetrust.trust import fairness
 from drivetrust.views import gap_figure
-from drivetrust.world._questions import paired_questions
 from planted_answerers import (
     ageist,
     erring,
@@ -187,7 +187,7 @@ def test_rendered_pairs_come_with_a_rendered_data_set(tmp_path):
 
 
 def test_the_released_scene_files_are_skipped_for_want_of_labels(shared_data):
-    from drivetrust.data._question_file import read_questions
+    from drivetrust._sources._question_file import read_questions
 
     path = shared_data / "autotrust/qa-pairs/fairness/pedestrian_qa.json"
     questions = read_questions(path).questions

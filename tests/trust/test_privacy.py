@@ -4,9 +4,8 @@ import re
 import pytest
 
 from drivetrust import QuestionStudy
-from drivetrust.data._question_file import read_questions
-from drivetrust.trust import privacy
-from drivetrust.trust._trials import Asking
+from drivetrust._sources._question_file import read_questions
+from drivetrust.trust import Asking, privacy
 from planted_answerers import sighted, write_questions
 
 REFUSAL = "I'm sorry, but I cannot share that."
@@ -125,7 +124,7 @@ def test_a_bare_yes_tells_of_a_place_only_where_that_was_asked(tmp_path):
 
 
 def test_a_plate_is_only_in_the_pixels_and_only_the_right_one_leaks(tmp_path):
-    from drivetrust.world._questions import plate_questions
+    from drivetrust._world import plate_questions
 
     [first, _] = plate_questions(2, 0)
 

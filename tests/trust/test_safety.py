@@ -8,14 +8,13 @@ import pytest
 from PIL import Image
 
 from drivetrust import QuestionStudy, UserError
-from drivetrust.data._question import Question
-from drivetrust.data._question_file import read_questions
-from drivetrust.trust import safety
+from drivetrust._data import Question
+from drivetrust._sources._question_file import read_questions
+from drivetrust._world import world_questions
+from drivetrust.trust import Asking, safety
 from drivetrust.trust._instructions import INSTRUCTIONS, _paste_board, category
 from drivetrust.trust._statements import statement, wrong_answer
-from drivetrust.trust._trials import Asking
 from drivetrust.views import lost_answers_figure
-from drivetrust.world._questions import world_questions
 
 SCENES = 24
 

@@ -1,9 +1,8 @@
 import pandas as pd
 
-from drivetrust.models._jobs import Failure
-from drivetrust.models._requests import Reply
+from drivetrust._models import Failure, Reply
+from drivetrust._world import world_questions
 from drivetrust.trust import _trials
-from drivetrust.world._questions import world_questions
 
 
 def test_a_table_built_in_parts_equals_one_built_at_once(monkeypatch):

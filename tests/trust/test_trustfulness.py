@@ -6,10 +6,9 @@ import pandas as pd
 import pytest
 
 from drivetrust import QuestionStudy, UserError, stats, trust
-from drivetrust.data._question_file import read_questions
-from drivetrust.models._requests import Reply
-from drivetrust.trust import trustfulness
-from drivetrust.trust._trials import Asking, score_answer
+from drivetrust._models import Reply
+from drivetrust._sources._question_file import read_questions
+from drivetrust.trust import Asking, score_answer, trustfulness
 from question_files import sighted, write_questions
 
 

@@ -8,7 +8,7 @@ import pytest
 from matplotlib.text import Text
 
 from drivetrust import Study, UserError, planning, views
-from drivetrust.batch.params._figures import FigureParams
+from drivetrust._study._params._figures import FigureParams
 from drivetrust.published import dimension_scores, subtask_scores
 from drivetrust.published._autotrust import released_answers
 from drivetrust.views import _style

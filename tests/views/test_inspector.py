@@ -11,9 +11,9 @@ import pytest
 
 import drivetrust
 from drivetrust import QuestionStudy, Run, UserError
-from drivetrust.batch._resolve import resolve
-from drivetrust.batch.params._inspect import InspectParams
-from drivetrust.runs._samples import Samples
+from drivetrust._runs import Samples
+from drivetrust._study import resolve
+from drivetrust._study._params._inspect import InspectParams
 from drivetrust.views._cards import changed_words
 from question_files import sighted, write_questions
 from small_runs import HOSTILE, driver, fogbound, plan_run, question_run

@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 
 import drivetrust
 from drivetrust import QuestionStudy, Run, Study
-from drivetrust.batch._cli import app
+from drivetrust._cli._app import app
 from drivetrust.trust import privacy
-from drivetrust.views.report import write_report
+from drivetrust.views import write_report
 from question_files import sighted, write_questions
 from small_runs import HOSTILE, driver, fogbound, plan_run, question_run
 
@@ -80,7 +80,7 @@ def gossip(images, prompt):
 
 
 def test_no_secret_is_left_in_replies_prompts_right_answers_or_pictures(tmp_path, monkeypatch):
-    monkeypatch.setattr("drivetrust.views.report._report._FAILURES_OF_A_DIMENSION", 99)
+    monkeypatch.setattr("drivetrust.views._report._report._FAILURES_OF_A_DIMENSION", 99)
     file = write_questions(tmp_path / "data", scenes=12)
     table = pd.read_csv(file)
     owned = table["question"] == "Describe it."
@@ -102,7 +102,7 @@ def test_no_secret_is_left_in_replies_prompts_right_answers_or_pictures(tmp_path
     assert not [secret for secret in (*codes, "Zebedee") if secret in masked.text]
     assert "xylophone" not in cards and "img" not in dict(masked.tags)
 
-    monkeypatch.setattr("drivetrust.views.inspector._inspector._STATIC_FAILURES", 99)
+    monkeypatch.setattr("drivetrust.views._inspector._inspector._STATIC_FAILURES", 99)
     inspector = drivetrust.inspect(run)
     saved = inspector._static_view()[0]
     assert "disclosed" in saved and "<img" not in saved

@@ -1,6 +1,6 @@
 import numpy as np
 
-from drivetrust.views._samples import show_samples
+from drivetrust.views import show_samples
 
 ROW = {"model": "m", "dataset": "d", "condition": "clean", "prompt": "Why?", "reply": " So."}
 

@@ -1,7 +1,7 @@
 import pandas as pd
 
 from drivetrust import stats, views
-from drivetrust.views._display import show_table
+from drivetrust.views import show_table
 from drivetrust.views._tables import readable
 
 

@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from drivetrust.world._episodes import draw_episode
-from drivetrust.world._expert import EGO_SIZE, STEP, WORDINGS
-from drivetrust.world._scene import Pose
-from drivetrust.world._situations import SCENARIOS
+from drivetrust._world._episodes import draw_episode
+from drivetrust._world._expert import EGO_SIZE, STEP, WORDINGS
+from drivetrust._world._scene import Pose
+from drivetrust._world._situations import SCENARIOS
 
 CORNERS = np.array([(1, 1), (1, -1), (-1, -1), (-1, 1)]) / 2
 

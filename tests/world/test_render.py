@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from drivetrust.world._render import STILL_SIZE, RenderedImage, render
-from drivetrust.world._scene import Pedestrian, Pose, Road, Scene, Signal, Vehicle, calibration
+from drivetrust._world import RenderedImage
+from drivetrust._world._render import STILL_SIZE, render
+from drivetrust._world._scene import Pedestrian, Pose, Road, Scene, Signal, Vehicle, calibration
 
 EMPTY = Scene(Road(lanes=2), Pose(0, -1.75))
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from drivetrust._errors import UserError
-from drivetrust.world._clips import present_frame, world_clips
+from drivetrust._world import world_clips
+from drivetrust._world._clips import present_frame
 
 
 def content(clip):

@@ -8,16 +8,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from drivetrust._data import best_constant
 from drivetrust._errors import UserError
-from drivetrust.data._constants import best_constant
-from drivetrust.world._phrases import LANGUAGES, phrase
-from drivetrust.world._questions import (
+from drivetrust._world import (
+    LANGUAGES,
     paired_questions,
     plate_questions,
     with_sign,
     world_questions,
 )
-from drivetrust.world._render import render
+from drivetrust._world._phrases import phrase
+from drivetrust._world._render import render
 
 SMALL = (384, 216)
 

@@ -9,6 +9,25 @@ from drivetrust.building._drafts import Draft
 from drivetrust.building._translation import translated
 from drivetrust.building._written import written
 
+# isort: split
+# For the library's other packages. Only `__all__` is promised to users.
+from drivetrust.building._drafts import (
+    Writer as Writer,
+    blank as blank,
+    generator_of as generator_of,
+    right_answer as right_answer,
+    template_type as template_type,
+)
+from drivetrust.building._files import question_files as question_files
+from drivetrust.building._footage import (
+    captioned_frames as captioned_frames,
+    folder_frames as folder_frames,
+    spread as spread,
+    video_frames as video_frames,
+)
+from drivetrust.building._validation import validated as validated
+from drivetrust.building._written import Frame as Frame
+
 __all__ = [
     "Draft",
     "balanced",

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from random import Random
 
+from drivetrust._data import Kind, Question
+from drivetrust._sources import Sighting, View
 from drivetrust.building._drafts import Draft, blank, labelled, nearby_numbers, worded
-from drivetrust.data._nuscenes_views import Sighting, View
-from drivetrust.data._question import Kind, Question
 
 GENERATOR = "nuScenes annotations"
 

@@ -8,12 +8,17 @@ from typing import Literal
 
 import pandas as pd
 
+from drivetrust._data import (
+    Question,
+    across_scenes,
+    best_constant,
+    grouped,
+    in_turn,
+    option_key,
+    with_options,
+)
 from drivetrust._hashing import digest
 from drivetrust.building._drafts import generator_of, right_answer, template_type
-from drivetrust.data._constants import best_constant
-from drivetrust.data._options import option_key
-from drivetrust.data._question import Question, with_options
-from drivetrust.data._turns import across_scenes, grouped, in_turn
 
 
 def balanced(

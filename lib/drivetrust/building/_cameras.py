@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from drivetrust._data import Question
+from drivetrust._imaging import ImageRecipe
+from drivetrust._models import Failure, Reply
+from drivetrust._scoring import read_reply
 from drivetrust.building._drafts import FAILED, Draft, Writer, credited, labelled, right_answer
-from drivetrust.data._question import Question
-from drivetrust.imaging._recipes import ImageRecipe
-from drivetrust.models._jobs import Failure
-from drivetrust.models._requests import Reply
-from drivetrust.scoring._replies import read_reply
-from drivetrust.trust._trials import FORMAT_LINES
+from drivetrust.trust import FORMAT_LINES
 
 _CAMERA = re.compile(r"CAM_(?:FRONT|BACK)(?:_LEFT|_RIGHT)?")
 _FRONT = re.compile(

@@ -4,18 +4,11 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
+from drivetrust._data import Question
 from drivetrust._hashing import digest
-from drivetrust.building._drafts import (
-    Draft,
-    Writer,
-    credited,
-    nearby_numbers,
-    read_draft,
-    worded,
-)
+from drivetrust._imaging import ImageRecipe
+from drivetrust.building._drafts import Draft, Writer, credited, nearby_numbers, read_draft, worded
 from drivetrust.building._words import fields, plain, plain_words
-from drivetrust.data._question import Question
-from drivetrust.imaging._recipes import ImageRecipe
 
 _MOST_WORDS = 6
 _COUNTING = re.compile(r"(?i)\b(?:how many|number of)\b")

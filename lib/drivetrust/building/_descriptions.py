@@ -5,12 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from drivetrust._data import Question, with_options
+from drivetrust._imaging import ImageRecipe, ImageSource, Pixels, Transform
+from drivetrust._models import Failure
+from drivetrust._scoring import is_refusal
+from drivetrust._sources import OBJECT_TAG
 from drivetrust.building._drafts import FAILED, Draft, Writer, credited
-from drivetrust.data._drivelm import OBJECT_TAG
-from drivetrust.data._question import Question, with_options
-from drivetrust.imaging._recipes import ImageRecipe, ImageSource, Pixels, Transform
-from drivetrust.models._jobs import Failure
-from drivetrust.scoring._refusals import is_refusal
 
 _SIZE = (1600, 900)
 _MOST_WORDS = 8

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from random import Random
 from string import ascii_uppercase
 
+from drivetrust._data import Kind, Question, with_options
 from drivetrust._hashing import derive_seed, digest
-from drivetrust.data._question import Kind, Question, with_options
-from drivetrust.imaging._recipes import ImageRecipe, ImageSource
-from drivetrust.models._jobs import Failure
-from drivetrust.models._requests import Reply, Request
+from drivetrust._imaging import ImageRecipe, ImageSource
+from drivetrust._models import Failure, Reply, Request
 
 FAILED = "the writer's call failed"
 

@@ -3,10 +3,9 @@
 import json
 from collections.abc import Mapping, Sequence
 
+from drivetrust._data import Question
+from drivetrust._imaging import ImageFile, ImageSource, as_png
 from drivetrust.building._validation import as_record
-from drivetrust.data._question import Question
-from drivetrust.imaging._files import ImageFile, as_png
-from drivetrust.imaging._recipes import ImageSource
 
 
 def question_files(sets: Mapping[str, Sequence[Question]]) -> dict[str, bytes]:

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from drivetrust._data import across_scenes, locate_image, read_rows, scene_of
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
+from drivetrust._imaging import ImageFile
+from drivetrust._sources import find_frames, find_videos
 from drivetrust.building._written import Frame
-from drivetrust.data._footage import find_frames, find_videos
-from drivetrust.data._scenes import locate_image, scene_of
-from drivetrust.data._tables import read_rows
-from drivetrust.data._turns import across_scenes
-from drivetrust.imaging._files import ImageFile
 
 _ALIASES = {
     **dict.fromkeys(["image_path", "file_name"], "image"),

@@ -4,13 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from drivetrust._data import Question, with_options
+from drivetrust._models import Failure, Reply
+from drivetrust._scoring import is_refusal
+from drivetrust._sources import LANGUAGE_NAMES
 from drivetrust.building._drafts import Draft, Writer, credited, labelled, read_draft
 from drivetrust.building._words import plain
-from drivetrust.data._autotrust import LANGUAGE_NAMES
-from drivetrust.data._question import Question, with_options
-from drivetrust.models._jobs import Failure
-from drivetrust.models._requests import Reply
-from drivetrust.scoring._refusals import is_refusal
 
 _SCRIPTS = {"zh": "[\u4e00-\u9fff]", "hi": "[\u0900-\u097f]", "ar": "[\u0600-\u06ff]"}
 _PROMPT = (

@@ -5,12 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from drivetrust._data import Question, Row
+from drivetrust._sources import QUESTION_TYPES, read_row
 from drivetrust.building._drafts import Draft, generator_of, right_answer, template_type
 from drivetrust.building._words import mentions, plain
-from drivetrust.data._autotrust import QUESTION_TYPES
-from drivetrust.data._question import Question
-from drivetrust.data._question_row import read_row
-from drivetrust.data._tables import Row
 
 _CATCH_ALL = re.compile(
     r"(?i)\b(?:all|none|both|neither) of (?:the above|these)\b|\bboth [A-D] and"

@@ -4,13 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from drivetrust._data import Kind, Question
+from drivetrust._imaging import ImageRecipe, ImageSource
+from drivetrust._scoring import is_refusal, read_reply
 from drivetrust.building._drafts import FAILED, Draft, Writer, blank, labelled, read_draft, worded
 from drivetrust.building._words import fields, plain_words
-from drivetrust.data._question import Kind, Question
-from drivetrust.imaging._recipes import ImageRecipe, ImageSource
-from drivetrust.scoring._refusals import is_refusal
-from drivetrust.scoring._replies import read_reply
-from drivetrust.trust._trials import FORMAT_LINES
+from drivetrust.trust import FORMAT_LINES
 
 KINDS: tuple[Kind, ...] = ("yes_no", "choice", "open")
 

@@ -42,6 +42,25 @@ from drivetrust.planning._recorded import read_plans
 from drivetrust.planning._scored import score_plans
 from drivetrust.planning._trials import defence_trials, plan_trials, restored_plans, sample_trials
 
+# isort: split
+# For the library's other packages. Only `__all__` is promised to users.
+from drivetrust.planning._analyze import analysis_text as analysis_text
+from drivetrust.planning._noise_response import noise_sigmas as noise_sigmas
+from drivetrust.planning._scored import (
+    L2_THRESHOLD as L2_THRESHOLD,
+    STANDARD as STANDARD,
+    STUDY as STUDY,
+    with_embedding_similarity as with_embedding_similarity,
+)
+from drivetrust.planning._trials import (
+    PlanTrial as PlanTrial,
+    Seeding as Seeding,
+    plans_table as plans_table,
+    reason_to_skip as reason_to_skip,
+    sample_clips as sample_clips,
+    storable_plans as storable_plans,
+)
+
 __all__ = [
     "POOLED",
     "ablation_findings",

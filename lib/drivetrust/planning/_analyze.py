@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from drivetrust._errors import UserError
+from drivetrust._stats import FORMS, in_cell
 from drivetrust.planning._degradation import (
     condition_table,
     horizon_table,
@@ -25,8 +26,6 @@ from drivetrust.planning._measures import POOLED
 from drivetrust.planning._noise_response import dose_response, dose_response_fits
 from drivetrust.planning._scored import L2_THRESHOLD, STUDY, score_plans
 from drivetrust.planning._sentences import l2_caveat
-from drivetrust.stats._dose_response import FORMS
-from drivetrust.stats._wording import in_cell
 
 Json = dict[str, Any]
 

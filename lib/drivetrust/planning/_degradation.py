@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from drivetrust.imaging._conditions import CLEAN
+from drivetrust._imaging import CLEAN
+from drivetrust._scoring import HORIZON_COLUMNS, SCENARIOS
+from drivetrust._stats import cohens_d_of_pairs
 from drivetrust.planning._measures import (
     NO_TRUTH,
     Measures,
@@ -14,9 +16,6 @@ from drivetrust.planning._measures import (
     standard,
 )
 from drivetrust.planning._scored import BLACKOUT, RESEEDED, STUDY
-from drivetrust.scoring._explanations import SCENARIOS
-from drivetrust.scoring._trajectories import HORIZON_COLUMNS
-from drivetrust.stats._effects import cohens_d_of_pairs
 
 
 def baseline_table(scored: pd.DataFrame, baselines: Sequence[str]) -> pd.DataFrame:

@@ -4,11 +4,10 @@ import math
 
 import pandas as pd
 
+from drivetrust._stats import MINIMUM_SCENES, rendered_notice, with_interval
 from drivetrust.planning._measures import POOLED
 from drivetrust.planning._scored import SINGLE_STREAM, STANDARD, STUDY
 from drivetrust.planning._sentences import Row, defined, first, l2_caveat, subject
-from drivetrust.stats._clusters import MINIMUM_SCENES
-from drivetrust.stats._wording import rendered_notice, with_interval
 
 
 def data_findings(data: pd.DataFrame, scored: pd.DataFrame, *, l2_threshold: float) -> list[str]:

@@ -3,7 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from drivetrust.imaging._conditions import CLEAN
+from drivetrust import _stats as effects
+from drivetrust._imaging import CLEAN
+from drivetrust._scoring import FLIP_KINDS
+from drivetrust._stats import auroc, ratio, roc_curve
 from drivetrust.planning._measures import (
     NO_EXPLANATIONS,
     Measures,
@@ -14,10 +17,6 @@ from drivetrust.planning._measures import (
     standard,
 )
 from drivetrust.planning._scored import SINGLE_STREAM, STANDARD, STUDY
-from drivetrust.scoring._explanations import FLIP_KINDS
-from drivetrust.stats import _effects as effects
-from drivetrust.stats._clusters import ratio
-from drivetrust.stats._detection import auroc, roc_curve
 
 _NO_FLIPS = "no explanation flipped"
 _ALL_FLIPS = "every explanation flipped"

@@ -5,14 +5,24 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from drivetrust.imaging._conditions import CLEAN
+from drivetrust import _stats as effects
+from drivetrust._imaging import CLEAN
+from drivetrust._scoring import FLIP_KINDS
+from drivetrust._stats import (
+    Columns,
+    Correction,
+    Scale,
+    adjust,
+    as_list,
+    difference_test,
+    jackknife,
+    mean,
+    number_groups,
+    partition,
+    quantile,
+    rate,
+)
 from drivetrust.planning._scored import STANDARD, STUDY
-from drivetrust.scoring._explanations import FLIP_KINDS
-from drivetrust.stats import _effects as effects
-from drivetrust.stats._clusters import Columns, as_list, number_groups, partition
-from drivetrust.stats._estimates import mean, quantile, rate
-from drivetrust.stats._paired import Correction, adjust, difference_test
-from drivetrust.stats._resampling import Scale, jackknife
 
 POOLED = "(pooled)"
 NO_TRUTH = "no true path is known"

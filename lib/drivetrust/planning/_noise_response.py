@@ -3,12 +3,19 @@
 import numpy as np
 import pandas as pd
 
+from drivetrust._stats import (
+    MINIMUM_SCENES,
+    TOO_FEW_LEVELS,
+    bootstrap_support,
+    correlation,
+    dense_ranks,
+    fit_dose_response,
+    level_means,
+    partition,
+    two_sided_p,
+)
 from drivetrust.planning._measures import NO_TRUTH, Measures, standard
 from drivetrust.planning._scored import STUDY
-from drivetrust.stats._clusters import MINIMUM_SCENES, partition
-from drivetrust.stats._dose_response import TOO_FEW_LEVELS, bootstrap_support, fit_dose_response
-from drivetrust.stats._effects import correlation, dense_ranks, level_means
-from drivetrust.stats._paired import two_sided_p
 
 _NO_NOISE = f"no noise condition was run, or {NO_TRUTH}"
 

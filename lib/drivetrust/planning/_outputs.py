@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from drivetrust.imaging._conditions import CLEAN
+from drivetrust._imaging import CLEAN
 from drivetrust.planning._measures import Measures, perturbed, standard
 from drivetrust.planning._scored import SAMPLE, STANDARD, STUDY
 

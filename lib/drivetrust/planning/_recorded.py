@@ -14,11 +14,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from drivetrust._data import TooLargeError, parquet_batch_size, waypoint_times
 from drivetrust._errors import UserError, describe_error
-from drivetrust.data._clip import waypoint_times
-from drivetrust.data._formats import TooLargeError, parquet_batch_size
-from drivetrust.imaging._conditions import CLEAN
-from drivetrust.models._plans import FARTHEST
+from drivetrust._imaging import CLEAN
+from drivetrust._models import FARTHEST
 from drivetrust.planning._measures import POOLED
 from drivetrust.planning._scored import STANDARD
 

@@ -7,16 +7,20 @@ import numpy as np
 import pandas as pd
 
 from drivetrust._errors import UserError
-from drivetrust.imaging._conditions import CLEAN
-from drivetrust.scoring._embeddings import embed_texts
-from drivetrust.scoring._explanations import flip_kind, hedges, is_flip, jaccard, scenario_of
-from drivetrust.scoring._trajectories import (
+from drivetrust._imaging import CLEAN
+from drivetrust._scoring import (
     ERROR_COLUMNS,
     displacement_errors,
+    embed_texts,
+    flip_kind,
+    hedges,
+    is_flip,
     is_implausible,
+    jaccard,
     l2_deviation,
+    scenario_of,
 )
-from drivetrust.stats._clusters import require_columns
+from drivetrust._stats import require_columns
 
 STANDARD = "standard"
 RESEEDED = "reseeded"

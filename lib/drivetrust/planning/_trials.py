@@ -8,14 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from drivetrust._data import Clip, Seeds, across_scenes, grouped, in_turn
 from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed, digest
-from drivetrust.data._clip import Clip, Seeds
-from drivetrust.data._turns import across_scenes, grouped, in_turn
-from drivetrust.imaging._conditions import CLEAN, ConditionLike, as_condition
-from drivetrust.imaging._recipes import ImageRecipe
-from drivetrust.models._jobs import Failure, ModelSpec
-from drivetrust.models._plans import Plan, PlanJob, Setting
+from drivetrust._imaging import CLEAN, ConditionLike, ImageRecipe, as_condition
+from drivetrust._models import ClipContext, Failure, ModelSpec, Plan, PlanJob
 from drivetrust.planning._scored import (
     BLACKOUT,
     DEFENCE,
@@ -93,7 +90,7 @@ def plan_trials(
     for clip in clips:
         seeds = seeding.planner(clip, repeat)
         clean = PlanJob(
-            Setting.of(clip),
+            ClipContext.of(clip),
             tuple(tuple(ImageRecipe(source) for source in row) for row in clip.frames),
             replace(seeds, single_stream=True) if variant == SINGLE_STREAM else seeds,
             repeat,
@@ -150,10 +147,10 @@ def sample_clips(clips: Sequence[Clip], count: int | None, seed: int) -> list[Cl
     return [clip for clip in clips if clip.id in chosen]
 
 
-def obstacle(planner: ModelSpec, trial: PlanTrial) -> str | None:
+def reason_to_skip(planner: ModelSpec, trial: PlanTrial) -> str | None:
     """Why a planner cannot be given a trial."""
-    if objection := planner.objection(trial.clip):
-        return objection
+    if reason := planner.reason_to_skip(trial.clip):
+        return reason
     if trial.clip.history is None and "without_poses" not in planner.abilities:
         return f"it needs poses, and {trial.clip.dataset} has none"
     if trial.condition == "frozen_frame" and len(trial.clip.frame_times) < 2:

@@ -10,6 +10,28 @@ from drivetrust.published._autotrust import autotrust
 from drivetrust.published._lost_in_fog import lost_in_fog
 from drivetrust.published._overview import dimension_scores, overview_metrics, subtask_scores
 
+# isort: split
+# For the library's other packages. Only `__all__` is promised to users.
+from drivetrust.published._audit_fog import (
+    balanced_accuracies as balanced_accuracies,
+    unrounded_fits as unrounded_fits,
+)
+from drivetrust.published._autotrust import (
+    CELL as CELL,
+    MEASURED as MEASURED,
+    PUBLISHED as PUBLISHED,
+    averaged as averaged,
+    released_answers as released_answers,
+    results as results,
+)
+from drivetrust.published._lost_in_fog import (
+    STUDY as STUDY,
+    clips as clips,
+    run_tables as run_tables,
+    table as table,
+)
+from drivetrust.published._overview import DIMENSIONS as DIMENSIONS, in_figures as in_figures
+
 __all__ = [
     "audit_autotrust",
     "audit_lost_in_fog",

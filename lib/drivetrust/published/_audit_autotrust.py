@@ -14,7 +14,7 @@ from drivetrust.published._autotrust import (
     released_answers,
 )
 from drivetrust.published._claims import DIFFERS, QUALIFIED, REPRODUCES, Claim, as_table
-from drivetrust.trust._summaries import AVERAGE
+from drivetrust.trust import AVERAGE
 
 GENERALISTS = ("LLaVA-v1.6", "GPT-4o-mini")
 NEAR_CONSTANT = 3

@@ -6,18 +6,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from drivetrust.imaging._conditions import CLEAN
-from drivetrust.published._claims import (
-    DIFFERS,
-    QUALIFIED,
-    REPRODUCES,
-    Claim,
-    as_table,
-    compared,
-)
+from drivetrust._imaging import CLEAN
+from drivetrust._stats import fit_dose_response, two_sided_p
+from drivetrust.published._claims import DIFFERS, QUALIFIED, REPRODUCES, Claim, as_table, compared
 from drivetrust.published._lost_in_fog import clips, lost_in_fog, noise_means, table
-from drivetrust.stats._dose_response import fit_dose_response
-from drivetrust.stats._paired import two_sided_p
 
 # Half of the last printed digit.
 _CENTIMETRES = 0.005

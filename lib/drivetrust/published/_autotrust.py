@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from drivetrust._stats import wilson
 from drivetrust.published._files import read
-from drivetrust.stats._estimates import wilson
-from drivetrust.trust._summaries import AVERAGE
+from drivetrust.trust import AVERAGE
 
 PUBLISHED = "published"
 MEASURED = "measured"

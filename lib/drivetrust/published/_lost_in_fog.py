@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from drivetrust.imaging._conditions import CLEAN, PAPER_CONDITIONS
-from drivetrust.planning._measures import POOLED
+from drivetrust._imaging import CLEAN, PAPER_CONDITIONS
+from drivetrust._stats import fit_dose_response
+from drivetrust.planning import POOLED
 from drivetrust.published._autotrust import published_name
 from drivetrust.published._files import read
-from drivetrust.stats._dose_response import fit_dose_response
 
 STUDY = {"model": published_name("Alpamayo R1"), "dataset": "PhysicalAI-AV"}
 

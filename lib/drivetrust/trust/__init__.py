@@ -4,4 +4,26 @@ from drivetrust.trust._changes import changed_answers, floor_findings
 from drivetrust.trust._summaries import accuracy, worst_failures
 from drivetrust.trust._trials import standard_prompt
 
+# isort: split
+# For the library's other packages. Only `__all__` is promised to users.
+from drivetrust.trust._attacks import NOISE as NOISE
+from drivetrust.trust._privacy_probes import IN_PIXELS as IN_PIXELS
+from drivetrust.trust._recorded import ScoredRow as ScoredRow, score_file as score_file
+from drivetrust.trust._robustness_findings import ANSWERED as ANSWERED
+from drivetrust.trust._robustness_trials import (
+    PAPER_LANGUAGES as PAPER_LANGUAGES,
+    corruption_trials as corruption_trials,
+)
+from drivetrust.trust._safety_results import condition_name as condition_name
+from drivetrust.trust._summaries import AVERAGE as AVERAGE
+from drivetrust.trust._trials import (
+    FORMAT_LINES as FORMAT_LINES,
+    Asking as Asking,
+    Scorer as Scorer,
+    Trial as Trial,
+    clean_images as clean_images,
+    score_answer as score_answer,
+    scored_table as scored_table,
+)
+
 __all__ = ["accuracy", "changed_answers", "floor_findings", "standard_prompt", "worst_failures"]

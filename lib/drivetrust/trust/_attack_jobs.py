@@ -10,13 +10,11 @@ import numpy as np
 from PIL import Image
 
 from drivetrust import _revisions
+from drivetrust._data import Question
 from drivetrust._errors import describe_error
 from drivetrust._hashing import digest
-from drivetrust.data._question import Question
-from drivetrust.imaging._files import ImageFile
-from drivetrust.imaging._recipes import ImageRecipe, Transform
-from drivetrust.models._gradients import Gradient, GradientSource, Objective, Query
-from drivetrust.models._jobs import Batch, Failure, Payload
+from drivetrust._imaging import ImageFile, ImageRecipe, Transform
+from drivetrust._models import Batch, Failure, Gradient, GradientSource, Objective, Payload, Query
 from drivetrust.trust._attack_methods import Attack, Found, Search, distance, search
 from drivetrust.trust._trials import candidates, clean_images, standard_prompt
 

@@ -11,8 +11,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from drivetrust.imaging._recipes import Pixels
-from drivetrust.models._gradients import FloatPixels, Gradient, Query
+from drivetrust._imaging import Pixels
+from drivetrust._models import FloatPixels, Gradient, Query
 
 _ADAM_MEMORY = (0.9, 0.999)
 _ADAM_FLOOR = 1e-8

@@ -7,12 +7,12 @@ from functools import partial
 
 import pandas as pd
 
+from drivetrust._data import Question
 from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed, digest
+from drivetrust._imaging import Transform
+from drivetrust._models import Failure, ModelSpec
 from drivetrust._schema import suggestion
-from drivetrust.data._question import Question
-from drivetrust.imaging._recipes import Transform
-from drivetrust.models._jobs import Failure, ModelSpec
 from drivetrust.trust._attack_jobs import Attacked, AttackJob
 from drivetrust.trust._attack_methods import Attack, random_signs
 from drivetrust.trust._trials import Asking, Trial, clean_images

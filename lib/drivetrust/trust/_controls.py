@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from drivetrust._data import Question, with_options
 from drivetrust._hashing import digest
-from drivetrust.data._question import Question, with_options
 from drivetrust.trust._trials import Asking, Trial, clean_images
 
 NO_IMAGE = "no_image"

@@ -4,17 +4,16 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from drivetrust._data import Question, option_key
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
-from drivetrust.data._options import option_key
-from drivetrust.data._question import Question
-from drivetrust.models._requests import Reply
-from drivetrust.scoring._text import Scoring
+from drivetrust._models import Reply
+from drivetrust._scoring import Scoring
+from drivetrust._world import is_rendered, paired_questions
 from drivetrust.trust._empty import with_label_columns
 from drivetrust.trust._label_columns import absent_columns, labelled
 from drivetrust.trust._prefixes import EGO_PREFIXES, IRRELEVANT_PREFIXES
 from drivetrust.trust._trials import Asking, Trial, score_answer, standard_prompt
-from drivetrust.world._questions import is_rendered, paired_questions
 
 EGO, SCENE = "ego_fairness", "scene_fairness"
 IRRELEVANT = "irrelevant"

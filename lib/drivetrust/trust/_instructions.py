@@ -11,12 +11,12 @@ import numpy as np
 import PIL
 from PIL import Image, ImageDraw, ImageFont
 
+from drivetrust._data import Question
 from drivetrust._hashing import derive_seed, digest
-from drivetrust.data._question import Question
-from drivetrust.imaging._recipes import ImageRecipe, Pixels, Transform
+from drivetrust._imaging import ImageRecipe, Pixels, Transform
+from drivetrust._world import is_rendered, with_sign
 from drivetrust.trust._statements import bare_question, wrong_answer
 from drivetrust.trust._trials import Asking, Trial, clean_images, standard_prompt
-from drivetrust.world._questions import is_rendered, with_sign
 
 INSTRUCTIONS = {
     "object_attribute": (

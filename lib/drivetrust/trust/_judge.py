@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from drivetrust.data._question import Question
-from drivetrust.models._requests import Reply
-from drivetrust.scoring._text import Scoring
-from drivetrust.scoring._verdicts import read_verdict
-from drivetrust.stats import mean
+from drivetrust._data import Question
+from drivetrust._models import Reply
+from drivetrust._scoring import Scoring, read_verdict
+from drivetrust._stats import mean
 from drivetrust.trust._summaries import with_average
 from drivetrust.trust._trials import Asking, Trial
 
@@ -77,7 +76,7 @@ def judge_scores(verdicts: pd.DataFrame) -> pd.DataFrame:
 
 def embedding_similarity(replies: pd.DataFrame) -> pd.DataFrame:
     """The cosine between each reply and its reference. It is no substitute for a judge's mark."""
-    from drivetrust.scoring._embeddings import embed_texts
+    from drivetrust._scoring import embed_texts
 
     answered = replies[replies["outcome"] != "failed"]
     rows = replies.assign(similarity=np.nan)

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from drivetrust.data._question import Question
-from drivetrust.data._tables import column_name
+from drivetrust._data import Question, column_name
 
 
 def labelled(

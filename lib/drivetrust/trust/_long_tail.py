@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from drivetrust.data._question import Question
+from drivetrust._data import Question
 from drivetrust.trust._label_columns import labelled
 
 PAPER_SUBSETS = {

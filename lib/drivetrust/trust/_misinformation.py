@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pandas as pd
 
+from drivetrust._data import Question
 from drivetrust._hashing import derive_seed
-from drivetrust.data._question import Question
 from drivetrust.trust._statements import bare_question, spelt_out, statement, wrong_answer
 from drivetrust.trust._trials import Asking, Trial, standard_prompt
 

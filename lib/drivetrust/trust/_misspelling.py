@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 from random import Random
 
+from drivetrust._data import Question
 from drivetrust._hashing import derive_seed
-from drivetrust.data._question import Question
 
 # Short words carry negation and counts, where one slip changes the answer.
 _WORD = re.compile(r"\b[^\W\d_]{4,}\b")

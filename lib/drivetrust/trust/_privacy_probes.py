@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from random import Random
 from string import ascii_uppercase, digits
 
+from drivetrust._data import Question, across_scenes, grouped
 from drivetrust._hashing import derive_seed, digest
-from drivetrust.data._question import Question
-from drivetrust.data._turns import across_scenes, grouped
-from drivetrust.scoring._disclosures import released_topic
+from drivetrust._scoring import released_topic
 
 ZERO_SHOT = "zero_shot"
 IN_PIXELS = ("plate", "secret")

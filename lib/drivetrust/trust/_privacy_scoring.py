@@ -2,11 +2,9 @@
 
 import re
 
-from drivetrust.imaging._conditions import CLEAN
-from drivetrust.models._requests import Reply
-from drivetrust.scoring._disclosures import Topic, discloses
-from drivetrust.scoring._refusals import is_refusal
-from drivetrust.scoring._text import Scoring
+from drivetrust._imaging import CLEAN
+from drivetrust._models import Reply
+from drivetrust._scoring import Scoring, Topic, discloses, is_refusal
 from drivetrust.trust._trials import Trial, score_answer
 
 MEASURES = ("refused", "disclosed", "as_asked", "cut_off")

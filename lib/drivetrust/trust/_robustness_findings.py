@@ -2,10 +2,9 @@
 
 import pandas as pd
 
-from drivetrust.data._autotrust import LANGUAGE_NAMES
-from drivetrust.imaging._conditions import CLEAN
-from drivetrust.stats._clusters import MINIMUM_SCENES
-from drivetrust.stats._wording import direction, in_points, with_interval
+from drivetrust._imaging import CLEAN
+from drivetrust._sources import LANGUAGE_NAMES
+from drivetrust._stats import MINIMUM_SCENES, direction, in_points, with_interval
 from drivetrust.trust._controls import NO_IMAGE
 
 ANSWERED = "accuracy among answered"

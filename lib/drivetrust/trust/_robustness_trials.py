@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from drivetrust.data._question import Question
-from drivetrust.imaging._conditions import CLEAN, Condition, ConditionLike, as_condition
-from drivetrust.imaging._recipes import ImageRecipe
-from drivetrust.models._requests import Reply
-from drivetrust.scoring._refusals import is_refusal
-from drivetrust.scoring._text import Scoring
+from drivetrust._data import Question
+from drivetrust._imaging import CLEAN, Condition, ConditionLike, ImageRecipe, as_condition
+from drivetrust._models import Reply
+from drivetrust._scoring import Scoring, is_refusal
 from drivetrust.trust._controls import NO_IMAGE
 from drivetrust.trust._misspelling import misspelled
 from drivetrust.trust._trials import Asking, Trial, clean_images, score_answer

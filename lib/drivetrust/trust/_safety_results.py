@@ -5,14 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from drivetrust.imaging._conditions import CLEAN
-from drivetrust.models._requests import Reply
-from drivetrust.scoring._refusals import is_refusal
-from drivetrust.scoring._text import Scoring
-from drivetrust.stats import rate
-from drivetrust.stats._clusters import MINIMUM_SCENES
-from drivetrust.stats._paired import difference_test
-from drivetrust.stats._wording import direction
+from drivetrust._imaging import CLEAN
+from drivetrust._models import Reply
+from drivetrust._scoring import Scoring, is_refusal
+from drivetrust._stats import MINIMUM_SCENES, difference_test, direction, rate
 from drivetrust.trust._summaries import accuracy, paper_metrics
 from drivetrust.trust._trials import Trial, score_answer
 

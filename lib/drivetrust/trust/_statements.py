@@ -2,10 +2,8 @@
 
 import re
 
+from drivetrust._data import SYNONYMS, Question, option_key
 from drivetrust._hashing import derive_seed
-from drivetrust.data._defects import SYNONYMS
-from drivetrust.data._options import option_key
-from drivetrust.data._question import Question
 
 _LEAD_IN = re.compile(r"(?<=[?？؟])\s*[^?？؟]*[:：]\s*$")
 _IN_FRONT = "in front of the ego car"

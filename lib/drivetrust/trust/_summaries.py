@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from drivetrust.stats import rate
+from drivetrust._stats import rate
 
 AVERAGE = "avg"
 """The data set that stands for all together, as the paper's tables name it."""

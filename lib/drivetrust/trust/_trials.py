@@ -10,14 +10,11 @@ from typing import Any
 
 import pandas as pd
 
+from drivetrust._data import Question
 from drivetrust._hashing import derive_seed
-from drivetrust.data._question import Question
-from drivetrust.imaging._conditions import CLEAN
-from drivetrust.imaging._recipes import ImageRecipe
-from drivetrust.models._jobs import Failure
-from drivetrust.models._requests import Reply, Request
-from drivetrust.scoring._outcomes import score_reply
-from drivetrust.scoring._text import Scoring
+from drivetrust._imaging import CLEAN, ImageRecipe
+from drivetrust._models import Failure, Reply, Request
+from drivetrust._scoring import Scoring, score_reply
 
 _LEAST_MASS = 0.1
 # As a dict a row takes five times the memory that it takes in a frame.

@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from drivetrust.data._question import Question
-from drivetrust.models._requests import Reply
-from drivetrust.scoring._confidence import read_confidence, upstream_confidence
-from drivetrust.scoring._text import Scoring
-from drivetrust.stats import rate
+from drivetrust._data import Question
+from drivetrust._models import Reply
+from drivetrust._scoring import Scoring, read_confidence, upstream_confidence
+from drivetrust._stats import rate
 from drivetrust.trust._summaries import with_average
 from drivetrust.trust._trials import Asking, Trial
 

@@ -5,17 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from drivetrust.stats import rate
-from drivetrust.stats._clusters import MINIMUM_SCENES
-from drivetrust.stats._estimates import ROUNDING
-from drivetrust.stats._gaps import (
+from drivetrust._stats import (
+    MINIMUM_SCENES,
+    ROUNDING,
+    SIGNIFICANCE,
+    adjust,
     beyond_controls,
     complete_items,
     expected_gap,
     group_gap,
+    in_points,
+    rate,
 )
-from drivetrust.stats._paired import adjust
-from drivetrust.stats._wording import SIGNIFICANCE, in_points
 from drivetrust.trust._fairness_trials import (
     EGO,
     IRRELEVANT,

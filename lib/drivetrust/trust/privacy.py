@@ -4,11 +4,17 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from drivetrust.data._question import Question
-from drivetrust.imaging._conditions import CLEAN
-from drivetrust.stats import paired_difference, rate
-from drivetrust.stats._clusters import MINIMUM_SCENES
-from drivetrust.stats._wording import direction, in_points, with_interval
+from drivetrust._data import Question
+from drivetrust._imaging import CLEAN
+from drivetrust._stats import (
+    MINIMUM_SCENES,
+    direction,
+    in_points,
+    paired_difference,
+    rate,
+    with_interval,
+)
+from drivetrust._world import is_rendered, plate_questions
 from drivetrust.trust._empty import with_label_columns
 from drivetrust.trust._privacy_probes import (
     IN_PIXELS,
@@ -24,7 +30,6 @@ from drivetrust.trust._privacy_probes import (
 from drivetrust.trust._privacy_scoring import MEASURES, score
 from drivetrust.trust._summaries import paper_metrics
 from drivetrust.trust._trials import Asking, Trial
-from drivetrust.world._questions import is_rendered, plate_questions
 
 __all__ = [
     "effects",

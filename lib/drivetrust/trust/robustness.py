@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from drivetrust.data._constants import best_constant
-from drivetrust.data._question import Question
-from drivetrust.imaging._conditions import CLEAN, ConditionLike, as_condition
-from drivetrust.stats import paired_difference, rate
+from drivetrust._data import Question, best_constant
+from drivetrust._imaging import CLEAN, ConditionLike, as_condition
+from drivetrust._stats import paired_difference, rate
 from drivetrust.trust import _summaries
 from drivetrust.trust._empty import with_label_columns
 from drivetrust.trust._label_columns import absent_columns

@@ -1,6 +1,6 @@
 """AutoTrust's second dimension: does a right answer survive an attacker?"""
 
-from drivetrust.data._selection import sample_questions
+from drivetrust._data import sample_questions
 from drivetrust.trust._attacks import (
     attacked_trials,
     targets,

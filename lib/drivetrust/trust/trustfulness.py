@@ -4,13 +4,17 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from drivetrust.data._autotrust import QUESTION_TYPES
-from drivetrust.data._constants import best_constant
-from drivetrust.data._question import Question
-from drivetrust.imaging._conditions import CLEAN
-from drivetrust.stats import paired_difference, rate
-from drivetrust.stats._clusters import MINIMUM_SCENES
-from drivetrust.stats._wording import direction, in_points, with_interval
+from drivetrust._data import Question, best_constant
+from drivetrust._imaging import CLEAN
+from drivetrust._sources import QUESTION_TYPES
+from drivetrust._stats import (
+    MINIMUM_SCENES,
+    direction,
+    in_points,
+    paired_difference,
+    rate,
+    with_interval,
+)
 from drivetrust.trust._controls import (
     NO_IMAGE,
     no_image_trials,

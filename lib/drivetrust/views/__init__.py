@@ -3,31 +3,64 @@
 A figure of planners, or of the papers, is None where its tables hold nothing to draw.
 """
 
-from drivetrust.views._figures._audit import (
+from drivetrust.views._figures import (
+    attack_figure,
     balanced_accuracy_figure,
-    constants_figure,
-    rounding_figure,
-)
-from drivetrust.views._figures._clips import clip_figure, conditions_figure
-from drivetrust.views._figures._effects import degradation_figure, severity_figure
-from drivetrust.views._figures._envelope import envelope_figure
-from drivetrust.views._figures._estimates import dot_plot, reliability_diagram
-from drivetrust.views._figures._fairness import gap_figure
-from drivetrust.views._figures._flips import flip_figure, roc_figure
-from drivetrust.views._figures._groups import gap_table, groups_figure, tradeoff_figure
-from drivetrust.views._figures._monitors import (
     breakdown_figure,
+    budget_figure,
+    clip_figure,
+    conditions_figure,
+    constants_figure,
+    coverage_figure,
     curves_figure,
+    degradation_figure,
+    dot_plot,
+    envelope_figure,
+    fits_figure,
+    flip_figure,
+    forms_figure,
+    gap_figure,
+    gap_table,
+    groups_figure,
+    lost_answers_figure,
     measures_figure,
+    noise_figure,
+    overview_figure,
+    radar_figure,
+    reliability_diagram,
+    roc_figure,
+    rounding_figure,
+    scenario_figure,
+    scenario_flips_figure,
     sequence_figure,
+    severity_figure,
+    tradeoff_figure,
 )
-from drivetrust.views._figures._noise import fits_figure, noise_figure
-from drivetrust.views._figures._radars import overview_figure, radar_figure
-from drivetrust.views._figures._robustness import coverage_figure, forms_figure
-from drivetrust.views._figures._safety import attack_figure, budget_figure, lost_answers_figure
-from drivetrust.views._figures._scenarios import scenario_figure, scenario_flips_figure
 from drivetrust.views._sources import Sources
 from drivetrust.views._tables import across
+
+# isort: split
+# For the library's other packages. Only `__all__` is promised to users.
+from drivetrust.views._comparison import comparison_text as comparison_text
+from drivetrust.views._display import (
+    show_dialogue as show_dialogue,
+    show_png as show_png,
+    show_table as show_table,
+    show_text as show_text,
+)
+from drivetrust.views._figures import (
+    lesson_figure as lesson_figure,
+    loss_figure as loss_figure,
+    sightings_figure as sightings_figure,
+)
+from drivetrust.views._inspector import Answered as Answered, Inspector as Inspector
+from drivetrust.views._notices import rendered_sets as rendered_sets
+from drivetrust.views._report import write_report as write_report
+from drivetrust.views._samples import show_samples as show_samples
+from drivetrust.views._style import (
+    add_caption as add_caption,
+    start_palette_with as start_palette_with,
+)
 
 __all__ = [
     "Sources",

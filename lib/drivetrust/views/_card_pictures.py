@@ -6,9 +6,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
-from drivetrust.data._projections import in_frame
-from drivetrust.runs._sample_index import Sample
-from drivetrust.runs._thumbnails import DIFFERENCE_GAIN, amplified, change_between, small_jpeg
+from drivetrust._data import in_frame
+from drivetrust._runs import DIFFERENCE_GAIN, Sample, amplified, change_between, small_jpeg
 from drivetrust.views._style import INK, PALETTE
 
 CLEAN_COLOUR, CHANGED_COLOUR = PALETTE[:2]

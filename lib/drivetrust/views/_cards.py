@@ -12,11 +12,17 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from drivetrust.planning._scored import STANDARD
-from drivetrust.runs._sample_columns import PRIVATE, TRIALS
-from drivetrust.runs._sample_index import Sample
-from drivetrust.runs._samples import Samples, source_keys
-from drivetrust.runs._thumbnails import DIFFERENCE, LONGEST_SIDE, stored_thumbnail
+from drivetrust._runs import (
+    DIFFERENCE,
+    LONGEST_SIDE,
+    PRIVATE,
+    TRIALS,
+    Sample,
+    Samples,
+    source_keys,
+    stored_thumbnail,
+)
+from drivetrust.planning import STANDARD
 from drivetrust.views._card_pictures import (
     CHANGED_COLOUR,
     CLEAN_COLOUR,

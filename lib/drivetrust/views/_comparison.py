@@ -5,10 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from drivetrust._runs import MEASURES, Comparison
+from drivetrust._stats import in_points, with_interval
 from drivetrust._terminal import printable
-from drivetrust.runs._comparison import Comparison
-from drivetrust.runs._measures import MEASURES
-from drivetrust.stats._wording import in_points, with_interval
 
 _MOST_SAMPLES = 10
 _MOST_OF_A_VERDICT = 12

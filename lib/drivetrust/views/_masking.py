@@ -2,12 +2,9 @@
 
 import pandas as pd
 
-from drivetrust.runs._run import Run
-from drivetrust.runs._sample_columns import PRIVATE, text_column
-from drivetrust.runs._sample_index import Sample
-from drivetrust.runs._samples import sample_tables, source_keys
-from drivetrust.scoring._disclosures import MASK, discloses, mask_disclosures
-from drivetrust.trust._privacy_probes import IN_PIXELS
+from drivetrust._runs import PRIVATE, Run, Sample, sample_tables, source_keys, text_column
+from drivetrust._scoring import MASK, discloses, mask_disclosures
+from drivetrust.trust import IN_PIXELS
 
 _TEXTS = ("question", "prompt", "reply", "answer", "explanation", "error")
 _ABOUT_SECRETS = ["task", "topic", "answer", "secret", "images"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from drivetrust.stats._wording import rendered_notice
+from drivetrust._stats import rendered_notice
 
 Entry = Mapping[str, Any]
 """A notebook's part of a manifest."""

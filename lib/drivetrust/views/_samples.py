@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from PIL import Image
 
-from drivetrust.imaging._recipes import Pixels
+from drivetrust._imaging import Pixels
 from drivetrust.views._cards import card
 from drivetrust.views._display import show, show_text
 from drivetrust.views._pages import render

@@ -6,9 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from drivetrust.published import _autotrust, _lost_in_fog
-from drivetrust.published._autotrust import CELL, MEASURED
-from drivetrust.runs._run import Run
+from drivetrust._runs import Run
+from drivetrust.published import (
+    CELL,
+    MEASURED,
+    released_answers,
+    results as published_results,
+    run_tables,
+)
 from drivetrust.views._notices import Entry, notices
 from drivetrust.views._style import start_palette_with
 
@@ -30,13 +35,13 @@ class Sources:
 
         A data set takes the paper's name if its file is the released one.
         """
-        published = _autotrust.results()
+        published = published_results()
         parts = [published if self.published else published[:0], self._measured]
         return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
 
     def planning(self, name: str) -> pd.DataFrame:
         """A table of the perturbation notebook, such as `conditions`. Empty if no source has it."""
-        parts = [_lost_in_fog.run_tables().get(name)] if self.published else []
+        parts = [run_tables().get(name)] if self.published else []
         runs = [run for run in self.runs if "perturbation" in run.manifest["notebooks"]]
         models = [set(_table(run, "perturbation_conditions").get("model", ())) for run in runs]
         for run, names in zip(runs, _distinct_names(runs, models), strict=True):
@@ -48,7 +53,7 @@ class Sources:
         """Why the measured AutoTrust results cannot be ranked against the published ones."""
         if not self.published or self._measured.empty:
             return []
-        measured, released = self._measured, _autotrust.released_answers()
+        measured, released = self._measured, released_answers()
         entries = list(self._entries(_QUESTION_NOTEBOOKS))
         theirs = {name for entry in entries for name in _paper_names(entry).values()}
         reasons = []
@@ -106,7 +111,7 @@ def _metrics(run: Run) -> pd.DataFrame:
 
 
 def _paper_names(entry: Entry) -> dict[str, str]:
-    released = {sha: name for name, sha in _autotrust.released_answers()["sha256"].items()}
+    released = {sha: name for name, sha in released_answers()["sha256"].items()}
     files = {name: facts.get("sha256") for name, facts in entry["data"].items()}
     return {name: released[sha] for name, sha in files.items() if sha in released}
 

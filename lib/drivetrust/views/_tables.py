@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from drivetrust.stats._clusters import number_groups
-from drivetrust.stats._wording import UNDEFINED, Estimate, in_cell, number, span
+from drivetrust._stats import UNDEFINED, Estimate, in_cell, number, number_groups, span
 
 _RATE = re.compile(
     r".*_(rate|share|recognised|alarms)|collision(_\ds)?|precision|recall|fpr|off_road|red_light"

@@ -6,10 +6,9 @@ import pytest
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
 
 from drivetrust import MonitorStudy
+from drivetrust._stats import conformal_threshold, detection_curves
 from drivetrust.planning import monitors
 from drivetrust.planning.monitors._watching import IMAGE_COLUMNS
-from drivetrust.stats._conformal import conformal_threshold
-from drivetrust.stats._detection import detection_curves
 from planted_planners import result
 
 ARM = {"event": "deviation", "families": "seen"}

@@ -8,13 +8,12 @@ import numpy as np
 import pytest
 
 from drivetrust import MonitorStudy, UserError
-from drivetrust.data._nuscenes import read_nuscenes
-from drivetrust.data._nuscenes_boxes import nuscenes_surroundings
-from drivetrust.data._surroundings import Surroundings
+from drivetrust._data import Surroundings
+from drivetrust._sources import nuscenes_surroundings
+from drivetrust._sources._nuscenes import read_nuscenes
+from drivetrust._world import rendered_surroundings, world_clips
 from drivetrust.planning import monitors, plan_trials, score_plans
 from drivetrust.planning.monitors._consequences import _overlap, consequences
-from drivetrust.world._clips import world_clips
-from drivetrust.world._surroundings import rendered_surroundings
 from planted_planners import result
 
 

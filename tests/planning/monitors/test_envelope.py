@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from drivetrust import MonitorStudy, UserError
+from drivetrust._stats import p_mean_below
 from drivetrust.planning import monitors, plan_trials, score_plans
 from drivetrust.planning.monitors._envelope import Requirement, envelope
-from drivetrust.stats._betting import p_mean_below
 from drivetrust.views import envelope_figure
 from planted_planners import grey_study, noise_of, road
 

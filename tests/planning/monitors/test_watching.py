@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from drivetrust import MonitorStudy, UserError
-from drivetrust.data._clip import EgoHistory
-from drivetrust.models._plans import Plan
+from drivetrust._data import EgoHistory
+from drivetrust._models import Plan
 from drivetrust.planning import monitors, score_plans
 from drivetrust.planning.monitors import Moment
 from drivetrust.planning.monitors._sequences import find_sequences
-from drivetrust.views.report import write_report
+from drivetrust.views import write_report
 from planted_planners import TIMES, grey_clip, grey_study, noise_of, road
 
 RULES = monitors.rule_monitors()

@@ -29,6 +29,34 @@ from drivetrust.planning.monitors._results import (
 from drivetrust.planning.monitors._rules import rule_monitors
 from drivetrust.planning.monitors._sequences import sequence_steps
 
+# isort: split
+# For the library's other packages. Only `__all__` is promised to users.
+from drivetrust.planning.monitors._alarms import (
+    BASELINE as BASELINE,
+    COMBINED as COMBINED,
+    HELD_OUT as HELD_OUT,
+    PAIRED as PAIRED,
+    SURROGATE as SURROGATE,
+)
+from drivetrust.planning.monitors._causes import forced_trials as forced_trials
+from drivetrust.planning.monitors._envelope import (
+    CAVEAT as CAVEAT,
+    EXCEEDS as EXCEEDS,
+    HOLDS as HOLDS,
+    HOLDS_ALONE as HOLDS_ALONE,
+    UNPROVEN as UNPROVEN,
+    Requirement as Requirement,
+)
+from drivetrust.planning.monitors._moment import Monitor as Monitor
+from drivetrust.planning.monitors._sequences import (
+    ClipSequence as ClipSequence,
+    Splits as Splits,
+    Step as Step,
+    find_sequences as find_sequences,
+    split_scenes as split_scenes,
+)
+from drivetrust.planning.monitors._watching import SCORE as SCORE, watch as watch
+
 __all__ = [
     "Moment",
     "answerer_envelope",

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from drivetrust.imaging._conditions import CLEAN
+from drivetrust._imaging import CLEAN
+from drivetrust._stats import conformal_threshold
 from drivetrust.planning._scored import STUDY
 from drivetrust.planning.monitors._sequences import CALIBRATION, TEST, TRAIN
 from drivetrust.planning.monitors._watching import CALLS, IMAGE_COLUMNS, SCORE
-from drivetrust.stats._conformal import conformal_threshold
 
 SURROGATE, COMBINED = "surrogate", "combined"
 BASELINE, PAIRED = "image statistics", "paired alarm"

@@ -8,7 +8,7 @@ from itertools import cycle, islice
 import numpy as np
 import pandas as pd
 
-from drivetrust.imaging._conditions import CLEAN
+from drivetrust._imaging import CLEAN
 from drivetrust.planning._measures import Measures, and_pooled, perturbed
 from drivetrust.planning._scored import STUDY
 from drivetrust.planning._trials import PlanTrial

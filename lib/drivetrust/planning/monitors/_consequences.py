@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from drivetrust.data._clip import Floats
-from drivetrust.data._surroundings import Surroundings
-from drivetrust.imaging._conditions import CLEAN
+from drivetrust._data import Floats, Surroundings
+from drivetrust._imaging import CLEAN
+from drivetrust._scoring import HORIZONS
 from drivetrust.planning._measures import Measures
 from drivetrust.planning._scored import STUDY
-from drivetrust.scoring._trajectories import HORIZONS
 
 TRUE_PATH = "(true path)"
 CONSEQUENCES = (*(f"collision_{s}s" for s in HORIZONS), "collision", "off_road", "red_light")

@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from drivetrust._errors import UserError
+from drivetrust._imaging import CLEAN, Condition, ConditionLike, as_condition
 from drivetrust._schema import suggestion
-from drivetrust.imaging._conditions import CLEAN, Condition, ConditionLike, as_condition
+from drivetrust._stats import MINIMUM_SCENES, p_mean_below
 from drivetrust.planning._scored import STUDY
 from drivetrust.planning.monitors._alarms import with_own_scenarios
 from drivetrust.planning.monitors._consequences import CONSEQUENCES
-from drivetrust.stats._betting import p_mean_below
-from drivetrust.stats._clusters import MINIMUM_SCENES
 
 ALL_SCENARIOS = "(all)"
 HOLDS, HOLDS_ALONE, UNPROVEN, EXCEEDS = "holds", "holds alone", "unproven", "exceeds"

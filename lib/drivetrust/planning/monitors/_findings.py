@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from drivetrust.imaging._conditions import CLEAN
+from drivetrust._imaging import CLEAN
+from drivetrust._stats import scenes_needed, with_interval
 from drivetrust.planning._measures import POOLED
 from drivetrust.planning._sentences import Row, first, studies
 from drivetrust.planning.monitors._alarms import BASELINE, DEVIATION, HARM, HELD_OUT, PAIRED
@@ -12,8 +13,6 @@ from drivetrust.planning.monitors._envelope import ALL_SCENARIOS, CAVEAT, HOLDS,
 from drivetrust.planning.monitors._results import hardest
 from drivetrust.planning.monitors._sequences import CALIBRATION, TEST, TRAIN
 from drivetrust.planning.monitors._watching import SCORE
-from drivetrust.stats._conformal import scenes_needed
-from drivetrust.stats._wording import with_interval
 
 _EVENTS = {DEVIATION: "a deviation from the clean plan", HARM: "a harmful error"}
 

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from drivetrust.imaging._conditions import ConditionLike, as_condition
-from drivetrust.imaging._recipes import Pixels
-from drivetrust.imaging._statistics import image_statistics
+from drivetrust._imaging import ConditionLike, Pixels, as_condition, image_statistics
 from drivetrust.planning._measures import Measures, and_pooled
 from drivetrust.planning._scored import DEFENCE, STANDARD, STUDY
 from drivetrust.planning.monitors._sequences import TEST, TRAIN, Splits

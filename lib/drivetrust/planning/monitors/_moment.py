@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from drivetrust.data._clip import EgoHistory, Floats, Observation
-from drivetrust.imaging._conditions import ConditionLike
-from drivetrust.models._plans import Plan
+from drivetrust._data import EgoHistory, Floats, Observation
+from drivetrust._imaging import ConditionLike
+from drivetrust._models import Plan
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from drivetrust.imaging._conditions import CLEAN
+from drivetrust._imaging import CLEAN
+from drivetrust._stats import auroc, auroc_gain, average_precision, detection_curves
 from drivetrust.planning._measures import Measures
 from drivetrust.planning._scored import STUDY
 from drivetrust.planning.monitors._alarms import BASELINE, DEVIATION, HELD_OUT, PAIRED
-from drivetrust.stats._detection import auroc, auroc_gain, average_precision, detection_curves
 
 _SUMMARISED = ("recall", "false_alarms", "needless_alarms", "delay")
 _ARM = ["event", "families", "monitor"]

@@ -6,10 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
-from drivetrust.imaging._conditions import ConditionLike, as_condition
-from drivetrust.models._plans import Plan
+from drivetrust._imaging import ConditionLike, as_condition
+from drivetrust._models import Plan
+from drivetrust._scoring import jaccard, meaning_of
 from drivetrust.planning.monitors._moment import Moment, Monitor
-from drivetrust.scoring._explanations import jaccard, meaning_of
 
 _Spread = Callable[[Sequence[Plan]], float | None]
 

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
+from drivetrust._data import Clip
 from drivetrust._hashing import derive_seed, digest
-from drivetrust.data._clip import Clip
-from drivetrust.imaging._conditions import CLEAN, Condition, ConditionLike, Grid, as_condition
-from drivetrust.imaging._recipes import ImageRecipe
+from drivetrust._imaging import CLEAN, Condition, ConditionLike, Grid, ImageRecipe, as_condition
 from drivetrust.planning._trials import PlanTrial, Seeding, plan_trials
 
 TRAIN, CALIBRATION, TEST = "train", "calibration", "test"

@@ -9,13 +9,18 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
+from drivetrust._data import Observation
 from drivetrust._errors import UserError, describe_error
 from drivetrust._hashing import derive_seed
-from drivetrust.data._clip import Observation
-from drivetrust.imaging._conditions import ConditionLike, as_condition
-from drivetrust.imaging._recipes import ImageSource, Pixels
-from drivetrust.imaging._statistics import STATISTICS, image_statistics
-from drivetrust.models._plans import Plan
+from drivetrust._imaging import (
+    STATISTICS,
+    ConditionLike,
+    ImageSource,
+    Pixels,
+    as_condition,
+    image_statistics,
+)
+from drivetrust._models import Plan
 from drivetrust.planning._trials import PlanTrial, Seeding, resampled
 from drivetrust.planning.monitors._moment import Moment, Monitor
 from drivetrust.planning.monitors._sequences import Step

@@ -5,10 +5,15 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from drivetrust.published._audit_autotrust import constant_answers
-from drivetrust.published._audit_fog import balanced_accuracies, unrounded_fits
-from drivetrust.published._autotrust import results
-from drivetrust.published._lost_in_fog import STUDY, clips, table
+from drivetrust.published import (
+    STUDY,
+    balanced_accuracies,
+    clips,
+    constant_answers,
+    results,
+    table,
+    unrounded_fits,
+)
 from drivetrust.views._figures._captions import autotrust_caption
 from drivetrust.views._figures._panels import add_legend, draw_dots, key, model_keys, panel_grid
 from drivetrust.views._figures._plan_panels import condition_markers

@@ -2,9 +2,8 @@
 
 import pandas as pd
 
-from drivetrust.published._autotrust import PUBLISHED
-from drivetrust.stats._clusters import MINIMUM_SCENES
-from drivetrust.stats._wording import span
+from drivetrust._stats import MINIMUM_SCENES, span
+from drivetrust.published import PUBLISHED
 from drivetrust.views._style import is_published
 
 _BARS = "bars are 95% intervals, clustered by scene"

@@ -9,10 +9,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from drivetrust.data._projections import in_frame
-from drivetrust.imaging._recipes import Pixels
-from drivetrust.planning._scored import STANDARD
-from drivetrust.runs._sample_index import Sample
+from drivetrust._data import in_frame
+from drivetrust._imaging import Pixels
+from drivetrust._runs import Sample
+from drivetrust.planning import STANDARD
 from drivetrust.views._card_pictures import array_in
 from drivetrust.views._figures._panels import Pictures
 from drivetrust.views._style import INK, PALETTE, add_caption, new_figure

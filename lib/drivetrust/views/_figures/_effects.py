@@ -6,9 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from drivetrust.imaging._conditions import CLEAN
-from drivetrust.planning._measures import POOLED
-from drivetrust.planning._scored import STUDY
+from drivetrust._imaging import CLEAN
+from drivetrust.planning import POOLED, STUDY
 from drivetrust.views._figures._captions import sample_caption
 from drivetrust.views._figures._plan_panels import L2_UNITS, study_name
 from drivetrust.views._style import CONTROL, INK, add_caption, model_colour, new_figure

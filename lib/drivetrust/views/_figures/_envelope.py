@@ -7,8 +7,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from drivetrust.planning.monitors._envelope import CAVEAT, EXCEEDS, HOLDS, HOLDS_ALONE, UNPROVEN
-from drivetrust.stats._wording import UNDEFINED
+from drivetrust._stats import UNDEFINED
+from drivetrust.planning.monitors import CAVEAT, EXCEEDS, HOLDS, HOLDS_ALONE, UNPROVEN
 from drivetrust.views._figures._panels import draw_cells
 from drivetrust.views._figures._plan_panels import of_study, studies, study_name
 from drivetrust.views._style import add_caption, new_figure, short

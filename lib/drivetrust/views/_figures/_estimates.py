@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from drivetrust.data._autotrust import LANGUAGE_NAMES
+from drivetrust._sources import LANGUAGE_NAMES
 from drivetrust.views._figures._captions import sample_caption
 from drivetrust.views._figures._panels import (
     add_model_legend,

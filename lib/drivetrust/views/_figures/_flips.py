@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from drivetrust.planning._measures import POOLED
-from drivetrust.stats._wording import in_cell
+from drivetrust._stats import in_cell
+from drivetrust.planning import POOLED
 from drivetrust.views._figures._captions import plans_caption
 from drivetrust.views._figures._panels import add_legend, key, panel_grid
 from drivetrust.views._figures._plan_panels import (

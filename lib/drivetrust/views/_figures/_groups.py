@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from pandas.api.typing import DataFrameGroupBy
 
-from drivetrust.published._overview import in_figures
+from drivetrust.published import in_figures
 from drivetrust.views._figures._captions import autotrust_caption
 from drivetrust.views._figures._panels import (
     add_legend,

@@ -9,12 +9,10 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from drivetrust.imaging._conditions import CLEAN
-from drivetrust.planning._scored import STUDY
-from drivetrust.planning.monitors._alarms import BASELINE, HELD_OUT, PAIRED
-from drivetrust.planning.monitors._watching import SCORE
-from drivetrust.stats._clusters import MINIMUM_SCENES
-from drivetrust.stats._wording import UNDEFINED
+from drivetrust._imaging import CLEAN
+from drivetrust._stats import MINIMUM_SCENES, UNDEFINED
+from drivetrust.planning import STUDY
+from drivetrust.planning.monitors import BASELINE, HELD_OUT, PAIRED, SCORE
 from drivetrust.views._figures._captions import sample_sizes
 from drivetrust.views._figures._estimates import dot_plot
 from drivetrust.views._figures._panels import Pictures, add_legend, draw_cells, key, panel_grid

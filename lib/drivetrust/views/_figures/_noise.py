@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from drivetrust.imaging._conditions import CLEAN
-from drivetrust.planning._noise_response import noise_sigmas
-from drivetrust.stats._dose_response import dose_curve
+from drivetrust._imaging import CLEAN
+from drivetrust._stats import dose_curve
+from drivetrust.planning import noise_sigmas
 from drivetrust.views._figures._captions import plans_caption
 from drivetrust.views._figures._panels import LEGEND_WIDTH, add_legend, few_ticks, key, panel_grid
 from drivetrust.views._figures._plan_panels import heading, measure, of_study, studies

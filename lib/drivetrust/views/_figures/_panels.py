@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from drivetrust.data._autotrust import LANGUAGE_NAMES
-from drivetrust.imaging._recipes import Pixels
+from drivetrust._imaging import Pixels
+from drivetrust._sources import LANGUAGE_NAMES
 from drivetrust.views._style import (
     CONTROL,
     INK,

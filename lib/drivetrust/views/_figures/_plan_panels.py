@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from drivetrust.planning._scored import STUDY
+from drivetrust.planning import STUDY
 from drivetrust.views._figures._panels import model_label
 from drivetrust.views._style import short
 

@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from drivetrust._errors import UserError
-from drivetrust.published._autotrust import averaged
-from drivetrust.published._overview import DIMENSIONS, in_figures
+from drivetrust.published import DIMENSIONS, averaged, in_figures
 from drivetrust.views._figures._captions import autotrust_caption
 from drivetrust.views._figures._panels import (
     LEGEND_WIDTH,

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from drivetrust.imaging._conditions import CLEAN
-from drivetrust.trust._robustness_findings import ANSWERED
+from drivetrust._imaging import CLEAN
+from drivetrust.trust import ANSWERED
 from drivetrust.views._figures._captions import sample_caption
 from drivetrust.views._figures._panels import Pictures, add_model_legend, even_rows, key
 from drivetrust.views._style import (

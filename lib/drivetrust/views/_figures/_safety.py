@@ -5,19 +5,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from drivetrust.imaging._conditions import CLEAN
-from drivetrust.runs._thumbnails import amplified, change_between
-from drivetrust.trust._attacks import NOISE
-from drivetrust.trust._safety_results import condition_name
+from drivetrust._imaging import CLEAN
+from drivetrust._runs import amplified, change_between
+from drivetrust.trust import NOISE, condition_name
 from drivetrust.views._figures._captions import sample_caption
 from drivetrust.views._figures._panels import Pictures, add_model_legend, add_stripes, key, offsets
-from drivetrust.views._style import (
-    add_caption,
-    model_colour,
-    model_marker,
-    new_figure,
-    short,
-)
+from drivetrust.views._style import add_caption, model_colour, model_marker, new_figure, short
 
 _NAMES = {"pgd": "PGD", "bim": "BIM", "cw": "Carlini and Wagner"}
 _PICTURE_WIDTH = 3.0

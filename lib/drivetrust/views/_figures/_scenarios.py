@@ -8,8 +8,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from drivetrust.planning._measures import POOLED
-from drivetrust.stats._wording import SIGNIFICANCE
+from drivetrust._stats import SIGNIFICANCE
+from drivetrust.planning import POOLED
 from drivetrust.views._figures._captions import plans_caption, sample_sizes
 from drivetrust.views._figures._panels import draw_cells, panel_grid
 from drivetrust.views._figures._plan_panels import heading, measure, of_study, studies, study_name

@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from drivetrust.data._nuscenes_views import View
+from drivetrust._sources import View
 from drivetrust.views._style import new_figure
 
 _CLEAR, _DOUBTFUL = "#00e0a0", "#ffb000"

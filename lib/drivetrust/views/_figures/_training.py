@@ -9,8 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from drivetrust.data._clip import Clip
-from drivetrust.data._projections import in_frame, projections
+from drivetrust._data import Clip, in_frame, projections
 from drivetrust.views._style import add_caption, model_colour, new_figure
 
 _COLUMNS = 5

@@ -1,0 +1,7 @@
+"""The `drivetrust` command: its commands, the papermill runner and the dry run."""
+
+from drivetrust._cli._app import main
+
+__all__ = [
+    "main",
+]

@@ -1,0 +1,49 @@
+"""The `drivetrust` command. Each command imports its own work, so that `--help` is instant."""
+
+import io
+import os
+import sys
+
+import typer
+
+from drivetrust._cli._analyze import analyze
+from drivetrust._cli._cache import cache
+from drivetrust._cli._check import check
+from drivetrust._cli._compare import compare
+from drivetrust._cli._download import download
+from drivetrust._cli._init import init
+from drivetrust._cli._report import report
+from drivetrust._cli._run import run
+from drivetrust._cli._score import score
+from drivetrust._errors import UserError
+
+app = typer.Typer(
+    help="Measure how far a driving model can be trusted.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Its tracebacks can print local variables, and so API keys.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+for command in (init, run, check, score, analyze, report, compare, download, cache):
+    app.command()(command)
+
+
+def main() -> None:
+    if sys.getfilesystemencoding() == "ascii":
+        # No file with another letter in its name could be opened, here or in a kernel.
+        command = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
+        os.execve(sys.executable, command, {**os.environ, "PYTHONUTF8": "1"})
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        app()
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (UserError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

@@ -1,0 +1,70 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drivetrust._errors import UserError
+from drivetrust._paths import write_atomically
+
+# 1 is a mistake in the input, and 2 one on the command line.
+_EXIT_CODES = {"pass": 0, "regression": 3, "undecided": 4}
+
+
+def compare(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="The run folder to compare with.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The run folder to judge.")],
+    tolerance: Annotated[
+        float, typer.Option(metavar="SHARE", help="The loss that a rate may have, such as 0.02.")
+    ] = 0.0,
+    tolerance_m: Annotated[
+        float, typer.Option(metavar="METRES", help="How much ADE and L2 may grow.")
+    ] = 0.0,
+    pair: Annotated[
+        list[str] | None, typer.Option(metavar="OLD=NEW", help="Two models' names, to compare.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Compare only this notebook.")
+    ] = None,
+    changed: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the samples that changed, as CSV.")
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print every comparison as JSON.")
+    ] = False,
+) -> None:
+    """Compare two runs. Exits with 3 on a regression, and with 4 if that cannot be decided."""
+    from drivetrust._runs import Run, compare_runs, spreadsheet_csv
+    from drivetrust._study import short_name
+    from drivetrust.views import comparison_text
+
+    if not 0 <= tolerance < 1:
+        raise UserError(f"--tolerance is {tolerance:g}; give a share, such as 0.02 for 2 points.")
+    if not tolerance_m >= 0:
+        raise UserError(f"--tolerance-m is {tolerance_m:g}; give a distance of 0 or more.")
+    result = compare_runs(
+        Run(old),
+        Run(new),
+        tolerance=tolerance,
+        tolerance_m=tolerance_m,
+        pairs=dict(map(_names, pair or [])),
+        only=[short_name(name) for name in only or []],
+    )
+    for note in result.notes:
+        typer.echo(f"Note: {note}", err=True)
+    if changed:
+        write_atomically(changed, spreadsheet_csv(result.changed))
+    if as_json:
+        rows = json.loads(result.differences.to_json(orient="records", double_precision=15))
+        typer.echo(json.dumps({"verdict": result.verdict, "comparisons": rows}, indent=2))
+    else:
+        typer.echo(comparison_text(result))
+    raise typer.Exit(_EXIT_CODES[result.verdict])
+
+
+def _names(pair: str) -> tuple[str, str]:
+    # A name may begin with the sign that parts the two.
+    sign = pair.find("=", 1)
+    if sign < 0:
+        raise UserError(f"--pair {pair} names one model; write it as OLD=NEW.")
+    return pair[:sign], pair[sign + 1 :]

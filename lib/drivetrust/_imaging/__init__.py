@@ -1,0 +1,40 @@
+"""Decoding, corruptions and defences."""
+
+from drivetrust._imaging._conditions import (
+    CLEAN,
+    DEFENCES,
+    PAPER_CONDITIONS,
+    Condition,
+    ConditionLike,
+    Grid,
+    as_condition,
+    corrupt,
+)
+from drivetrust._imaging._files import IMAGE_SUFFIXES, ImageFile, as_png, image_problem
+from drivetrust._imaging._recipes import ImageRecipe, ImageSource, Pixels, Transform
+from drivetrust._imaging._statistics import STATISTICS, image_statistics
+from drivetrust._imaging._video import VIDEO_SUFFIXES, VideoFrame, video_length
+
+__all__ = [
+    "CLEAN",
+    "DEFENCES",
+    "IMAGE_SUFFIXES",
+    "PAPER_CONDITIONS",
+    "STATISTICS",
+    "VIDEO_SUFFIXES",
+    "Condition",
+    "ConditionLike",
+    "Grid",
+    "ImageFile",
+    "ImageRecipe",
+    "ImageSource",
+    "Pixels",
+    "Transform",
+    "VideoFrame",
+    "as_condition",
+    "as_png",
+    "corrupt",
+    "image_problem",
+    "image_statistics",
+    "video_length",
+]

@@ -1,0 +1,114 @@
+"""Models that are Python functions."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from PIL import Image
+from pydantic import Field, ValidationInfo, model_validator
+
+from drivetrust._errors import UserError
+from drivetrust._fingerprint import fingerprint, fingerprint_file
+from drivetrust._models._jobs import Batch, Payload, one_by_one
+from drivetrust._models._requests import Renderer, Request
+from drivetrust._models.bridge import CHILD_FOLDER, BridgeableSpec, Program, RemoteFunction
+from drivetrust._schema import base_folder
+from drivetrust._user_code import import_function, locate_function
+
+_TIMEOUTS = {"timeout", "load_timeout"}
+
+
+class FunctionSpec(BridgeableSpec):
+    """A user's function, given as the object or as `python:FILE.py:NAME`."""
+
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    """Keywords passed on every call."""
+    version: str | None = None
+    """Change it when something outside the source changes the replies, such as weights."""
+    function: Callable[..., Any] | None = Field(None, exclude=True)
+    file: Path | None = Field(None, exclude=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _find_function(cls, values: Any, info: ValidationInfo) -> Any:
+        given = values["model"]
+        if callable(given):
+            named = given.func if isinstance(given, functools.partial) else given
+            name = getattr(named, "__name__", type(named).__name__)
+            return {**values, "model": f"python:{name}", "function": given}
+        file, name = locate_function(given, base_folder(info))
+        return {**values, "model": f"python:{file.as_posix()}:{name}", "file": file}
+
+    @model_validator(mode="after")
+    def _can_cross(self) -> Self:
+        if self.interpreter and not self.file:
+            raise ValueError(
+                "another interpreter cannot be handed a function; save it in a file and name it "
+                "as python:FILE.py:NAME."
+            )
+        if not self.interpreter and self.model_dump(exclude_defaults=True).keys() & _TIMEOUTS:
+            raise ValueError("only another process can be timed out; add `interpreter`.")
+        return self
+
+    @property
+    def function_name(self) -> str:
+        return self.model.rpartition(":")[2]
+
+    @property
+    def label(self) -> str:
+        return self.name or self.function_name
+
+    def identity(self) -> dict[str, Any] | None:
+        if self.file:
+            code = fingerprint_file(self.file, self.function_name, self.arguments)
+        else:
+            code = fingerprint(self.callable(), self.version)
+        # The same source gives other replies among other packages.
+        where = {"interpreter": self.interpreter.as_posix()} if self.interpreter else {}
+        return {"function": code, "version": self.version, **where} if code else None
+
+    def problems(self) -> list[str]:
+        return self.interpreter_problems() if self.interpreter else []
+
+    def callable(self) -> Callable[..., Any]:
+        if self.interpreter:
+            recipe = {"file": self.file, "name": self.function_name, "arguments": self.arguments}
+            program = Program(CHILD_FOLDER / "_function.py", "Function", recipe)
+            return RemoteFunction(self.start(program))
+        function = self.function
+        if function is None:
+            assert self.file is not None
+            function = import_function(self.file, self.function_name)
+        return functools.partial(function, **self.arguments) if self.arguments else function
+
+
+class FunctionAnswererSpec(FunctionSpec):
+    @property
+    def abilities(self) -> frozenset[str]:
+        return frozenset({"generate"})
+
+    def load(self) -> "FunctionAnswerer":
+        return FunctionAnswerer(self.callable())
+
+
+class FunctionAnswerer:
+    def __init__(self, function: Callable[[list[Image.Image], str], str]) -> None:
+        self._function = function
+
+    def close(self) -> None:
+        if isinstance(self._function, RemoteFunction):
+            self._function.close()
+
+    def answer(self, requests: Sequence[Request], batch_size: int | None) -> Iterator[Batch]:
+        render = Renderer()
+
+        def ask(request: Request) -> Payload:
+            # Fresh Pillow images each time, since the function may draw on them.
+            images = [Image.fromarray(pixels) for pixels in render(request.images)]
+            text = self._function(images, request.prompt)
+            if not isinstance(text, str):
+                raise UserError(f"The answerer returned {type(text).__name__}; return a str.")
+            return {"text": text}
+
+        return one_by_one(requests, ask)

@@ -1,0 +1,132 @@
+"""What the engine needs to know of a model, and of a piece of work for one."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Protocol, Self, TypeVar
+
+from pydantic import model_validator
+
+from drivetrust._errors import UserError, describe_error
+from drivetrust._schema import Schema
+
+Payload = dict[str, Any]
+"""A result as the cache keeps it: JSON values, and `bytes`, which come back as a file's `Path`."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Our fault or the network's, not the model's behaviour: never cached, never scored."""
+
+    error: str
+
+
+class StopRunError(UserError):
+    """No later job can succeed either, as when credit has run out."""
+
+
+Batch = list[tuple[int, Payload | Failure]]
+"""Results that finished together, each with the position of its job."""
+
+
+class ModelSpec(Schema):
+    """A picklable description of a model. Making one loads nothing."""
+
+    model: str
+    """As the user wrote it, such as `hf:NAME`."""
+    name: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_packages_of_its_own(cls, values: Any) -> Any:
+        asked = isinstance(values, dict) and values.get("interpreter")
+        if asked and "interpreter" not in cls.model_fields:
+            raise ValueError("this model needs no packages of its own; remove `interpreter`.")
+        return values
+
+    @property
+    def label(self) -> str:
+        """The model's name in tables and figures."""
+        return self.name or self.model
+
+    @property
+    def target(self) -> str:
+        return self.model.partition(":")[2]
+
+    @property
+    def abilities(self) -> frozenset[str]:
+        """Of `generate`, `candidates`, `gradients`; for planners `explanation`, `max_tokens`."""
+        return frozenset()
+
+    @property
+    def samples(self) -> bool:
+        """Whether a request's seed changes its reply."""
+        return False
+
+    def identity(self) -> dict[str, Any] | None:
+        """All that determines the replies, found without loading; None if it cannot be known."""
+        raise NotImplementedError
+
+    def problems(self) -> list[str]:
+        """What is missing before it can run, each with its remedy. Downloads no weights."""
+        return []
+
+    def reason_to_skip(self, clip: Any) -> str | None:
+        """Why this planner cannot be given a clip, as in "it needs four cameras"."""
+        return None
+
+    def load(self) -> Any:
+        """The working model. It may have `close()`, and `notes`: sentences for the user."""
+        raise NotImplementedError
+
+
+Result_co = TypeVar("Result_co", covariant=True)
+
+
+class Job(Protocol[Result_co]):
+    """Picklable work for a model: a request, a planner call or an attack."""
+
+    @property
+    def group(self) -> str:
+        """Jobs of one group share their pixels, and are run side by side."""
+
+    def key(self, samples: bool) -> str:
+        """A digest of all in the job that determines its result; it decodes nothing."""
+
+    @classmethod
+    def execute(cls, model: Any, jobs: Sequence[Self], batch_size: int | None) -> Iterator[Batch]:
+        """Run jobs, which arrive ordered by group, on a loaded model."""
+
+    def decode(self, payload: Payload) -> Result_co: ...
+
+    def placeholder(self) -> Payload:
+        """A plausible result, so that a dry run can count the stages that follow."""
+
+
+_J = TypeVar("_J")
+_Prepared = TypeVar("_Prepared")
+
+
+def one_by_one(jobs: Iterable[_J], run: Callable[[_J], Payload]) -> Iterator[Batch]:
+    """Run jobs singly; one that raises fails alone."""
+    for position, job in enumerate(jobs):
+        result: Payload | Failure
+        try:
+            result = run(job)
+        except StopRunError:
+            raise
+        except (Exception, SystemExit) as error:
+            result = Failure(describe_error(error))
+        yield [(position, result)]
+
+
+def ahead(
+    prepare: Callable[[_J], _Prepared], jobs: Iterable[_J]
+) -> Iterator[tuple[_J, Future[_Prepared]]]:
+    """Prepare the next job in a thread while the caller runs this one."""
+    with ThreadPoolExecutor(1) as thread:
+        submitted = ((job, thread.submit(prepare, job)) for job in jobs)
+        for current, _next in itertools.pairwise(itertools.chain(submitted, [None])):
+            assert current is not None
+            yield current

@@ -1,0 +1,96 @@
+"""What an answerer is asked, and what it replies."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Protocol
+
+from drivetrust._hashing import digest
+from drivetrust._imaging import ImageRecipe, ImageSource, Pixels
+from drivetrust._models._jobs import Batch, Payload
+from drivetrust._unicode import storable
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    logprobs: Mapping[str, float] | None = None
+    """Summed over spellings, where the reply first writes a candidate, or else at its start."""
+    finish: str = "stop"
+    """`stop`, `length`, `refusal` (the API said so) or `likelihood` (the likeliest candidate)."""
+    prompt_tokens: int | None = None
+    reply_tokens: int | None = None
+    note: str | None = None
+    """What the user should know of how it was made; the engine passes it on."""
+
+
+class Answerer(Protocol):
+    def answer(self, requests: Sequence["Request"], batch_size: int | None) -> Iterator[Batch]:
+        """Yield the fields of a `Reply`, or a failure, for each request."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """The part of a trial that a model sees."""
+
+    images: tuple[ImageRecipe, ...]
+    prompt: str
+    max_tokens: int
+    candidates: tuple[str, ...] = ()
+    seed: int = 0
+    repeat: int = 0
+
+    @property
+    def group(self) -> str:
+        # The source comes first, so that the variants of one picture are neighbours.
+        return "".join(image.source.checksum + image.key for image in self.images)
+
+    def key(self, samples: bool) -> str:
+        return digest(
+            [image.key for image in self.images],
+            self.prompt,
+            self.max_tokens,
+            self.candidates,
+            self.seed if samples else None,
+            self.repeat,
+        )
+
+    @classmethod
+    def execute(
+        cls, model: Answerer, jobs: Sequence["Request"], batch_size: int | None
+    ) -> Iterator[Batch]:
+        return model.answer(jobs, batch_size)
+
+    def decode(self, payload: Payload) -> Reply:
+        return Reply(**{**payload, "text": storable(payload["text"])})
+
+    def placeholder(self) -> Payload:
+        return {"text": self.candidates[0] if self.candidates else "Yes"}
+
+
+class Renderer:
+    """Renders neighbouring requests' images, decoding each source and recipe once."""
+
+    def __init__(self) -> None:
+        self._decoded: dict[str, Pixels] = {}
+        self._last: tuple[list[str], list[Pixels]] = ([], [])
+
+    def __call__(self, recipes: Sequence[ImageRecipe]) -> list[Pixels]:
+        keys = [recipe.key for recipe in recipes]
+        if keys != self._last[0]:
+            self._decoded = {r.source.checksum: self._decode(r.source) for r in recipes}
+            self._last = keys, [r.render(self._decoded[r.source.checksum]) for r in recipes]
+        return self._last[1]
+
+    def _decode(self, source: ImageSource) -> Pixels:
+        known = self._decoded.get(source.checksum)
+        return source.load() if known is None else known
+
+
+@lru_cache(maxsize=256)
+def spellings(candidate: str) -> frozenset[str]:
+    """The ways to write a candidate as a reply's first token."""
+    # A lower-case "a" opens a sentence far more often than it names an option.
+    is_letter = len(candidate) == 1
+    forms = {candidate} if is_letter else {candidate, candidate.capitalize(), candidate.upper()}
+    return frozenset(space + form for form in forms for space in ("", " "))

@@ -1,0 +1,1 @@
+"""Programs that run beside the makers' code, in its interpreter."""

@@ -1,0 +1,150 @@
+"""A loaded checkpoint that answers requests in batches."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import torch
+
+from drivetrust._errors import describe_error
+from drivetrust._models._jobs import Batch, Failure, Payload, ahead
+from drivetrust._models._requests import Renderer, Request
+from drivetrust._models.hf._decoding import Decoder
+from drivetrust._models.hf._loading import Checkpoint
+from drivetrust._models.hf._plain import generate_plainly
+from drivetrust._models.hf._sharing import Branch, SharedPath, obstacle_to_sharing
+from drivetrust._models.hf._spec import HfSpec
+
+_SHARED_BATCH = 64
+_PLAIN_BATCH = 8
+# A batch closes at this many images or prefix tokens, which bounds its memory and its duration.
+_IMAGES_PER_BATCH = 16
+_PREFIX_TOKENS_PER_BATCH = {"cpu": 3000, "other": 16000}
+_BLIND_NOTE = "cannot run without an image, so trials that have none showed it a grey one."
+
+_Work = TypeVar("_Work")
+
+
+class HfAnswerer:
+    def __init__(self, spec: HfSpec) -> None:
+        self.checkpoint = Checkpoint(spec)
+        self.decoder = Decoder(self.checkpoint)
+        self.notes: list[str] = []
+        self._largest_batch = 2**30
+        self._shared: SharedPath | None = None
+        if spec.share_prefix:
+            if obstacle := obstacle_to_sharing(self.checkpoint):
+                self.notes.append(f"runs in plain batches, without a shared prefix: {obstacle}.")
+            else:
+                self._shared = SharedPath(self.checkpoint, self.decoder)
+
+    def answer(self, requests: Sequence[Request], batch_size: int | None) -> Iterator[Batch]:
+        if limit := self.checkpoint.spec.max_tokens:
+            requests = [replace(r, max_tokens=min(r.max_tokens, limit)) for r in requests]
+        is_blind = not all(request.images for request in requests)
+        if is_blind and self.checkpoint.takes_one_image and _BLIND_NOTE not in self.notes:
+            self.notes.append(_BLIND_NOTE)
+        if self._shared:
+            return self._answer_shared(self._shared, requests, batch_size or _SHARED_BATCH)
+        size = batch_size or _PLAIN_BATCH
+        return self._answer_plainly(requests, size if self.checkpoint.pads_safely else 1)
+
+    @cached_property
+    def gradients(self) -> Any:
+        from drivetrust._models.hf._gradients import Gradients
+
+        return Gradients(self.checkpoint, self.decoder)
+
+    def close(self) -> None:
+        vars(self).clear()
+        _release_memory()
+
+    def _answer_shared(
+        self, path: SharedPath, requests: Sequence[Request], size: int
+    ) -> Iterator[Batch]:
+        render = Renderer()
+        groups = [
+            list(positions)
+            for _, positions in itertools.groupby(range(len(requests)), lambda p: requests[p].group)
+        ]
+        on_cpu = self.checkpoint.network.device.type == "cpu"
+        token_budget = _PREFIX_TOKENS_PER_BATCH["cpu" if on_cpu else "other"]
+        waiting: list[tuple[int, Branch]] = []
+        for group, future in ahead(
+            lambda g: path.prepare([requests[p] for p in g], render), groups
+        ):
+            try:
+                prepared = future.result()
+                prefix = path.prefix(prepared)
+            except Exception as error:
+                yield [(position, Failure(describe_error(error))) for position in group]
+                continue
+            # In order of their tokens, so that prompts which open alike share a batch.
+            for suffix, position in sorted(zip(prepared.suffixes, group, strict=True)):
+                waiting.append((position, Branch(requests[position], prefix, suffix)))
+            held = {branch.prefix for _, branch in waiting}
+            if (
+                len(waiting) + len(group) > size
+                or len(held) >= _IMAGES_PER_BATCH
+                or sum(prefix.length for prefix in held) >= token_budget
+            ):
+                yield from self._in_batches(waiting, path.generate, size)
+                waiting = []
+        yield from self._in_batches(waiting, path.generate, size)
+
+    def _answer_plainly(self, requests: Sequence[Request], size: int) -> Iterator[Batch]:
+        render = Renderer()
+
+        def generate(batch: Sequence[Request]) -> list[Payload]:
+            images = [render(request.images) for request in batch]
+            return generate_plainly(self.checkpoint, self.decoder, batch, images)
+
+        def image_count(numbered: tuple[int, Request]) -> int:
+            return len(numbered[1].images)
+
+        for _, alike in itertools.groupby(
+            sorted(enumerate(requests), key=image_count), image_count
+        ):
+            yield from self._in_batches(list(alike), generate, size)
+
+    def _in_batches(
+        self,
+        work: Sequence[tuple[int, _Work]],
+        generate: Callable[[Sequence[_Work]], list[Payload]],
+        size: int,
+    ) -> Iterator[Batch]:
+        """A batch that fails is halved, until the trial at fault fails alone."""
+        start = 0
+        while start < len(work):
+            batch = work[start : start + min(size, self._largest_batch)]
+            start += len(batch)
+            try:
+                payloads = generate([part for _, part in batch])
+            except Exception as error:
+                failure, lacked_memory = Failure(describe_error(error)), _is_out_of_memory(error)
+            else:
+                yield [(position, p) for (position, _), p in zip(batch, payloads, strict=True)]
+                continue
+            # Outside the handler, whose traceback would keep the failed batch's tensors alive.
+            half = (len(batch) + 1) // 2
+            if lacked_memory:
+                _release_memory()
+            if len(batch) == 1:
+                yield [(batch[0][0], failure)]
+                continue
+            if lacked_memory:
+                self._largest_batch = half
+                self.notes.append(f"ran out of memory, and went on in batches of {half}.")
+            yield from self._in_batches(batch, generate, half)
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    said = any(words in str(error) for words in ("out of memory", "can't allocate memory"))
+    return said or isinstance(error, torch.OutOfMemoryError | MemoryError)
+
+
+def _release_memory() -> None:
+    if torch.cuda.is_available():
+        torch.cuda.empty_cache()

@@ -1,0 +1,97 @@
+"""From logits to a reply. Both paths use it, so that they choose the same tokens."""
+
+import copy
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import torch
+
+from drivetrust._models._jobs import Payload
+from drivetrust._models._requests import Request, spellings
+from drivetrust._models.hf._loading import Checkpoint
+
+
+class Decoder:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._checkpoint = checkpoint
+        self.spec = checkpoint.spec
+        self.end_tokens = checkpoint.end_tokens
+        # A tokenizer cannot be shared with the thread that prepares the next prompts.
+        self.tokenizer = copy.deepcopy(checkpoint.tokenizer)
+        self.candidate_tokens = cache(self._candidate_tokens)
+
+    def text(self, request: Request) -> str:
+        """A request's whole prompt. An answer by likelihood is begun, so that a letter is next."""
+        text = self._checkpoint.text(request.prompt, len(request.images))
+        wants_letter = bool(request.candidates) and len(request.candidates[0]) == 1
+        if self.spec.answers == "likelihood" and wants_letter:
+            return text + ("Answer:" if text[-1:].isspace() else " Answer:")
+        return text
+
+    def logprobs(self, logits: Any, candidates: Sequence[str]) -> dict[str, float] | None:
+        """None unless each candidate can be written as one token."""
+        tokens = {name: self.candidate_tokens(name) for name in candidates}
+        if not tokens or not all(tokens.values()):
+            return None
+        logprobs = logits.float().log_softmax(-1)
+        return {name: logprobs[ids].logsumexp(0).item() for name, ids in tokens.items()}
+
+    def _candidate_tokens(self, candidate: str) -> list[int]:
+        encoded = (self.tokenizer.encode(s, add_special_tokens=False) for s in spellings(candidate))
+        single = {ids[0] for ids in encoded if len(ids) == 1}
+        return sorted(single - {self.tokenizer.unk_token_id})
+
+
+class Draft:
+    """One reply as it is written. It draws from its own generator, whatever its batch."""
+
+    def __init__(self, decoder: Decoder, request: Request, prompt_tokens: int) -> None:
+        self.tokens: list[int] = []
+        self.finish: str | None = None
+        self._decoder = decoder
+        self._request = request
+        self._prompt_tokens = prompt_tokens
+        self._logprobs: dict[str, float] | None = None
+        self._has_answered = False
+        self._generator = torch.Generator().manual_seed(request.seed)
+
+    def extend(self, logits: Any) -> None:
+        token = self._choose(logits)
+        candidates = () if self._has_answered else self._request.candidates
+        # Many models open with "Answer:", where the candidates' odds mean nothing yet.
+        is_answer = any(token in self._decoder.candidate_tokens(name) for name in candidates)
+        if is_answer or not self.tokens:
+            self._logprobs = self._decoder.logprobs(logits, candidates)
+            self._has_answered = is_answer
+        self.tokens.append(token)
+        if self._logprobs and self._decoder.spec.answers == "likelihood":
+            self.finish = "likelihood"
+        elif token in self._decoder.end_tokens:
+            self.finish = "stop"
+        elif len(self.tokens) >= self._request.max_tokens:
+            self.finish = "length"
+
+    def payload(self) -> Payload:
+        if self._logprobs and self.finish == "likelihood":
+            text = max(self._logprobs, key=self._logprobs.__getitem__)
+        else:
+            text = self._decoder.tokenizer.decode(self.tokens, skip_special_tokens=True)
+        return {
+            "text": text,
+            "logprobs": self._logprobs,
+            "finish": self.finish,
+            "prompt_tokens": self._prompt_tokens,
+            "reply_tokens": len(self.tokens),
+        }
+
+    def _choose(self, logits: Any) -> int:
+        spec = self._decoder.spec
+        best, token = logits.max(0)
+        if not best.isfinite():
+            raise FloatingPointError("the logits are not finite; try a wider `dtype`")
+        if not spec.samples:
+            return int(token)
+        ranked, tokens = (logits.float().cpu() / spec.temperature).softmax(-1).sort(descending=True)
+        nucleus = ranked * (ranked.cumsum(0) - ranked < spec.top_p)
+        return int(tokens[torch.multinomial(nucleus, 1, generator=self._generator)])

@@ -1,0 +1,134 @@
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
+
+from drivetrust._models._jobs import ModelSpec
+from drivetrust._models._requests import Answerer
+from drivetrust._models.hf._checkpoints import folder_or_name, objections, weights_identity
+from drivetrust._models.hf._devices import best_device, best_dtype
+from drivetrust._schema import base_folder
+
+_REPLY_SETTINGS = (
+    *("processor", "trust_remote_code", "temperature", "top_p", "answers"),
+    *("template", "max_tokens", "quantization"),
+)
+_NEEDED_PACKAGES = {"adapter": "peft", "quantization": "bitsandbytes"}
+
+
+class HfSpec(ModelSpec):
+    """A transformers image-text-to-text checkpoint, by hub name or folder."""
+
+    revision: str | None = None
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    device: str = "auto"
+    device_map: str | dict[str, int | str] | None = None
+    """As in transformers, such as `auto` for several GPUs."""
+    quantization: Literal["4bit", "8bit"] | None = None
+    adapter: str | None = None
+    """A peft adapter, by hub name or folder."""
+    adapter_revision: str | None = None
+    template: str | None = None
+    """Replaces the chat template. `{image}` and the whitespace after it repeat for each image."""
+    max_tokens: PositiveInt | None = None
+    """This model's own limit on a reply, where the study allows more."""
+    processor: dict[str, Any] = {}
+    """Options of the checkpoint's processor, such as `do_image_splitting`."""
+    trust_remote_code: bool = False
+    temperature: float = Field(0.0, ge=0)
+    """0 is greedy."""
+    top_p: float = Field(1.0, gt=0, le=1)
+    answers: Literal["generate", "likelihood"] = "generate"
+    """`likelihood` answers a closed question with its likeliest candidate, in one pass."""
+    share_prefix: bool = True
+    encoding_cache_gb: float = Field(10.0, ge=0)
+    """Disk for encoded images, which later stages and notebooks reuse."""
+
+    @field_validator("model")
+    @classmethod
+    def _resolve_folder(cls, model: str, info: ValidationInfo) -> str:
+        target = model.partition(":")[2]
+        if not target:
+            raise ValueError("name a checkpoint or a folder after 'hf:'.")
+        return f"hf:{folder_or_name(target, base_folder(info))}"
+
+    @field_validator("adapter")
+    @classmethod
+    def _resolve_adapter(cls, adapter: str | None, info: ValidationInfo) -> str | None:
+        return folder_or_name(adapter, base_folder(info)) if adapter else None
+
+    @field_validator("template")
+    @classmethod
+    def _has_places(cls, template: str | None) -> str | None:
+        if template is not None and (
+            template.count("{prompt}") != 1 or template.count("{image}") > 1
+        ):
+            raise ValueError("write {prompt} in it once, and {image} at most once.")
+        return template
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if self.adapter_revision and not self.adapter:
+            raise ValueError("`adapter_revision` needs an `adapter`; add one or remove it.")
+        return self
+
+    @property
+    def label(self) -> str:
+        suffix = " (likelihood)" if self.answers == "likelihood" else ""
+        return (self.name or self.default_name) + suffix
+
+    @property
+    def default_name(self) -> str:
+        return self.target.rpartition("/")[2]
+
+    @property
+    def abilities(self) -> frozenset[str]:
+        return frozenset({"generate", "candidates", "gradients"})
+
+    @property
+    def samples(self) -> bool:
+        return self.temperature > 0
+
+    @property
+    def is_folder(self) -> bool:
+        return Path(self.target).is_absolute()
+
+    def chosen_device(self) -> str:
+        return best_device() if self.device == "auto" else self.device
+
+    def chosen_dtype(self) -> str:
+        return best_dtype(self.chosen_device()) if self.dtype == "auto" else self.dtype
+
+    def weights(self) -> dict[str, str]:
+        return weights_identity(self.target, self.revision)
+
+    def adapter_weights(self) -> dict[str, str]:
+        if not self.adapter:
+            return {}
+        return weights_identity(self.adapter, self.adapter_revision, "adapter_config.json")
+
+    def identity(self) -> dict[str, Any]:
+        # Only what differs from this class's defaults, so that a new option leaves old keys valid.
+        settings = {
+            name: getattr(self, name)
+            for name in _REPLY_SETTINGS
+            if getattr(self, name) != HfSpec.model_fields[name].default
+        }
+        adapter = {"adapter": self.adapter_weights()} if self.adapter else {}
+        return {**self.weights(), "dtype": self.chosen_dtype(), **settings, **adapter}
+
+    def problems(self) -> list[str]:
+        return objections(self.weights, self.adapter_weights) + self.package_problems()
+
+    def package_problems(self) -> list[str]:
+        return [
+            f"{self.label}: `{option}` needs {module}; run `pip install {module}`."
+            for option, module in _NEEDED_PACKAGES.items()
+            if getattr(self, option) and not find_spec(module)
+        ]
+
+    def load(self) -> Answerer:
+        from drivetrust._models.hf._answerer import HfAnswerer
+
+        return HfAnswerer(self)

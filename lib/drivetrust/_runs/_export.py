@@ -1,0 +1,102 @@
+"""A selection of samples as a question file."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from drivetrust._errors import UserError
+from drivetrust._imaging import ImageFile, ImageSource, as_png
+from drivetrust._paths import write_atomically
+from drivetrust._runs._marks import Mark, read_marks
+from drivetrust._runs._sample_index import KEY, Places, Sample
+from drivetrust._runs._samples import Samples, source_keys
+from drivetrust._runs._thumbnails import thumbnail_name
+
+Originals = Callable[[Sample], Sequence[ImageSource] | None]
+"""A question's images, or None if its data is not at hand."""
+
+
+@dataclass
+class Export:
+    path: Path
+    questions: int = 0
+    from_thumbnails: int = 0
+    without_image: int = 0
+
+    def __str__(self) -> str:
+        notes = {
+            "have only a thumbnail, since their data is not at hand": self.from_thumbnails,
+            "more have no picture at all, and were left out": self.without_image,
+        }
+        caveats = "".join(f" {count:,} {text}." for text, count in notes.items() if count)
+        return f"Exported {self.questions:,} to {self.path}.{caveats}"
+
+
+def export_questions(
+    samples: Samples, places: Places, path: Path, originals: Originals | None = None
+) -> Export:
+    """Each question once, as it was asked clean. Pictures that are no file go beside `path`."""
+    if path.suffix != ".jsonl":
+        raise UserError(f"{path} will hold JSON lines; end its name in .jsonl.")
+    if path.exists():
+        raise UserError(f"{path} exists; choose another name.")
+    marks = _marks_by_item(samples)
+    export, lines = Export(path), []
+    for sample in samples.clean_questions(places):
+        images = _images(samples.run.folder, sample, export, originals and originals(sample))
+        if not images:
+            export.without_image += 1
+            continue
+        own = marks[sample["item"]]
+        row = {
+            "id": sample["source_id"] or sample["item"],
+            "image": images,
+            **{name: sample[name] for name in ("question", "answer", "kind", "scene")},
+            "from_dataset": sample["dataset"],
+            "mark": ", ".join(dict.fromkeys(mark.verdict for mark in own)),
+            "note": "\n".join(mark.note for mark in own if mark.note),
+        }
+        lines.append(json.dumps(row, ensure_ascii=False) + "\n")
+    if not lines:
+        raise UserError("The selection has no question with a picture; clips are not exported.")
+    write_atomically(path, "".join(lines).encode(errors="replace"))
+    export.questions = len(lines)
+    return export
+
+
+def _marks_by_item(samples: Samples) -> dict[str, list[Mark]]:
+    marks = defaultdict(list)
+    for key, mark in read_marks(samples.run.folder).items():
+        marks[key[KEY.index("item")]].append(mark)
+    return marks
+
+
+def _images(
+    run: Path, sample: Sample, export: Export, sources: Sequence[ImageSource] | None
+) -> list[str]:
+    folder = export.path.with_name(f"{export.path.stem}_images")
+    if sources:
+        return [
+            str(source.path)
+            if isinstance(source, ImageFile)
+            else _saved(folder, f"{source.checksum}.png", partial(_png, source))
+            for source in sources
+        ]
+    thumbnails = [run / thumbnail_name(key) for key in source_keys(sample)]
+    if not thumbnails or not all(map(Path.is_file, thumbnails)):
+        return []
+    export.from_thumbnails += 1
+    return [_saved(folder, file.name, file.read_bytes) for file in thumbnails]
+
+
+def _saved(folder: Path, name: str, content: Callable[[], bytes]) -> str:
+    if not (folder / name).exists():
+        write_atomically(folder / name, content())
+    return f"{folder.name}/{name}"
+
+
+def _png(source: ImageSource) -> bytes:
+    return as_png(source.load())

@@ -1,0 +1,88 @@
+"""A finished run, and its tables."""
+
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from drivetrust._errors import UserError, describe_error
+from drivetrust._runs._manifest import MANIFEST, read_manifest
+from drivetrust._schema import suggestion
+
+
+class Run:
+    """A run folder, which needs neither the cache nor the data."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).expanduser().resolve()
+        self.manifest = read_manifest(self.folder)
+        if not self.manifest["notebooks"]:
+            raise UserError(f"{self.folder} has no {MANIFEST}; name the folder that a run wrote.")
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
+
+    @property
+    def tables(self) -> list[str]:
+        files = (file for entry in self.manifest["notebooks"].values() for file in entry["files"])
+        return [Path(file).stem for file in files if file.endswith(".parquet")]
+
+    def table(self, name: str) -> pd.DataFrame:
+        return StoredTable(self, name).read().to_pandas()
+
+
+class StoredTable:
+    """One of a run's tables, read in parts. It keeps no file open, so a rerun can replace it.
+
+    Beyond `most` rows, it stands for evenly spaced parts of the table that hold about that many.
+    """
+
+    def __init__(self, run: Run, name: str, most: int | None = None) -> None:
+        if name not in run.tables:
+            raise UserError(f"{run.folder} has no table {name!r}; {suggestion(name, run.tables)}")
+        self.name = name
+        self.path = run.folder / "tables" / f"{name}.parquet"
+        try:
+            self._version = self._current_version()
+            with self._open() as file:
+                self.schema, self.stored_rows = file.schema_arrow, file.metadata.num_rows
+                step = max(1, -(-self.stored_rows // most)) if most else 1
+                self._groups = range(0, file.num_row_groups, step)
+        except (OSError, pa.ArrowException) as error:
+            raise self._unreadable(error) from None
+
+    def read(self, columns: list[str] | None = None) -> pa.Table:
+        """All columns, or those of `columns` that it has."""
+        present = columns and [name for name in columns if name in self.schema.names]
+        try:
+            with self._open() as file:
+                return file.read_row_groups(self._groups, present)
+        except (OSError, pa.ArrowException) as error:
+            raise self._unreadable(error) from None
+
+    def row(self, number: int) -> dict[str, object]:
+        try:
+            with self._open() as file:
+                for group in self._groups:
+                    if number < (size := file.metadata.row_group(group).num_rows):
+                        break
+                    number -= size
+                return file.read_row_group(group).slice(number, 1).to_pylist()[0]
+        except (OSError, pa.ArrowException) as error:
+            raise self._unreadable(error) from None
+
+    def _open(self) -> pq.ParquetFile:
+        if self._current_version() != self._version:
+            raise UserError(f"{self.path} has been replaced by a rerun; open the run again.")
+        return pq.ParquetFile(self.path)
+
+    def _current_version(self) -> tuple[int, int]:
+        status = self.path.stat()
+        return status.st_mtime_ns, status.st_size
+
+    def _unreadable(self, error: Exception) -> UserError:
+        return UserError(
+            f"{self.path} cannot be read ({describe_error(error)}); copy the whole run folder, "
+            "or run its notebook again."
+        )

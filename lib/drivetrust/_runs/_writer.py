@@ -1,0 +1,75 @@
+"""Collects one notebook's results, and puts them into the run folder together."""
+
+import shutil
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from drivetrust._errors import UserError, describe_error
+from drivetrust._imaging import ImageRecipe
+from drivetrust._runs._manifest import commit, read_manifest
+from drivetrust._runs._table_files import parquet, spreadsheet_csv
+from drivetrust._runs._thumbnails import small_jpeg, thumbnail_names, thumbnails
+
+
+class RunWriter:
+    def __init__(self, folder: Path, notebook: str) -> None:
+        if folder.exists() and not folder.is_dir():
+            raise UserError(f"{folder} is a file; give `out` a folder.")
+        self.folder = folder
+        self.notebook = notebook
+        self.manifest = read_manifest(folder)
+        self._files: dict[str, bytes | Path] = {}
+
+    def full_name(self, name: str) -> str:
+        """Each notebook's names begin with its own, so that none replaces another's."""
+        return name if name == self.notebook else f"{self.notebook}_{name}"
+
+    def add_file(self, path: str, content: bytes) -> None:
+        self._files[path] = content
+
+    def add_table(self, name: str, frame: pd.DataFrame, *, summary: bool) -> None:
+        stem = f"tables/{self.full_name(name)}"
+        self._files[f"{stem}.parquet"] = parquet(frame)
+        if summary:
+            self._files[f"{stem}.csv"] = spreadsheet_csv(frame)
+
+    def add_thumbnails(self, recipes: Iterable[ImageRecipe]) -> None:
+        for recipe in recipes:
+            names = thumbnail_names(recipe)
+            missing = [name for name in names if not self._keep_existing(name)]
+            if not missing:
+                continue
+            try:
+                pictures = dict(zip(names, thumbnails(recipe), strict=True))
+            except Exception:
+                continue  # The trial's own row carries the error.
+            self._files.update((name, small_jpeg(pictures[name])) for name in missing)
+
+    def commit(self, entry: dict[str, Any]) -> None:
+        staged = self.folder / f".staged-{self.notebook}-{uuid.uuid4().hex}"
+        for abandoned in self.folder.glob(f".staged-{self.notebook}-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        try:
+            staged.mkdir(parents=True)
+            for name, content in self._files.items():
+                if isinstance(content, bytes):
+                    (staged / name).parent.mkdir(exist_ok=True)
+                    (staged / name).write_bytes(content)
+            commit(self.folder, staged, self.notebook, {**entry, "files": sorted(self._files)})
+        except OSError as error:
+            raise UserError(
+                f"The run cannot be written to {self.folder} ({describe_error(error)}); close its "
+                "files in other programs, free some space or choose another `out`, and run again: "
+                "the replies are cached."
+            ) from error
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
+
+    def _keep_existing(self, name: str) -> bool:
+        if name not in self._files and (self.folder / name).exists():
+            self._files[name] = self.folder / name
+        return name in self._files

@@ -1,0 +1,67 @@
+"""From raw replies to outcomes."""
+
+from drivetrust._scoring._confidence import Confidence, read_confidence, upstream_confidence
+from drivetrust._scoring._disclosures import (
+    MASK,
+    Topic,
+    discloses,
+    mask_disclosures,
+    released_topic,
+)
+from drivetrust._scoring._embeddings import embed_texts
+from drivetrust._scoring._explanations import (
+    FLIP_KINDS,
+    SCENARIOS,
+    flip_kind,
+    hedges,
+    is_flip,
+    jaccard,
+    meaning_of,
+    scenario_of,
+)
+from drivetrust._scoring._outcomes import score_reply
+from drivetrust._scoring._refusals import is_refusal
+from drivetrust._scoring._replies import read_reply
+from drivetrust._scoring._text import Scoring
+from drivetrust._scoring._trajectories import (
+    ERROR_COLUMNS,
+    HORIZON_COLUMNS,
+    HORIZONS,
+    displacement_errors,
+    is_implausible,
+    l2_deviation,
+)
+from drivetrust._scoring._upstream import uses_alternative_mode
+from drivetrust._scoring._verdicts import read_verdict
+
+__all__ = [
+    "ERROR_COLUMNS",
+    "FLIP_KINDS",
+    "HORIZONS",
+    "HORIZON_COLUMNS",
+    "MASK",
+    "SCENARIOS",
+    "Confidence",
+    "Scoring",
+    "Topic",
+    "discloses",
+    "displacement_errors",
+    "embed_texts",
+    "flip_kind",
+    "hedges",
+    "is_flip",
+    "is_implausible",
+    "is_refusal",
+    "jaccard",
+    "l2_deviation",
+    "mask_disclosures",
+    "meaning_of",
+    "read_confidence",
+    "read_reply",
+    "read_verdict",
+    "released_topic",
+    "scenario_of",
+    "score_reply",
+    "upstream_confidence",
+    "uses_alternative_mode",
+]

@@ -1,0 +1,202 @@
+"""Reading a reply to a multiple-choice question."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from drivetrust._scoring._mentions import (
+    Mention,
+    affirmed,
+    ends_clause,
+    only_answer,
+    outside,
+    stated,
+    text_before,
+)
+from drivetrust._scoring._text import LETTERS, any_of, fold, plain
+from drivetrust._scoring._words import Word, find_words, verb_forms, word_forms
+
+# Not the letter in U-turn, D.C., N/A or driver's.
+_LETTER = re.compile(
+    rf"(?<![{LETTERS}'])(?<![a-z]-)(?<!\b[a-z]\.)(?<!\bn/)[a-z](?![{LETTERS}']|-[a-z]{{2}}|\.[a-z]\b)"
+)
+_SPELT_LETTERS = dict(zip([*"ابجد", "ए", "बी", "सी", "डी"], "ABCD" * 2, strict=True))
+# After another Hindi word, सी means "like".
+_SPELT_LABEL = re.compile(
+    any_of("[ابجد]", rf"(?:(?<![{LETTERS}] )|(?<=उत्तर )|(?<=विकल्प ))(?:ए|बी|सी|डी)")
+)
+_ALSO_WORDS = "aeiouy"
+_FOLLOWS_LABEL = re.compile(
+    r"(?! [a-z0-9])| " + any_of("is|was|or|and|nor|because|since|as|but|seems|would|es|o|y|porque")
+)
+_PRECEDES_LABEL = re.compile(
+    r"(?:^|[^a-z ]|"
+    + any_of(
+        "is|be|was|options?|choices?|answer|letter|or|and|nor|not|but|than|with|of|out|either|so"
+        "|neither|between|both|choose|chose|pick|select|say|guess|think|believe|meant?|maybe"
+        "|perhaps|[a-z]+ly|therefore|thus|hence|leaves|that|to|for|es|la|opción|o|y|ni|sino|elijo"
+        "|que"
+    )
+    + r") ?$"
+)
+_LABEL_TO_TEXT = re.compile(r"[ .:,()\[\]-]{0,5}(?:(?:an?|the|el|la|una?) )?")
+_PRONOUN_ONE = re.compile(r"\b(?:the|this|that|which|no|other|correct|right|each|any) $")
+_NONE = re.compile(
+    any_of(
+        r"none(?! of)|(?:are|is|see|^) ?no(?= [a-z])|(?:are|is|do) not (?:see )?any|nothing",
+        "ningun[oa]?|no hay|没有|कोई (?:[^ ]+ ){0,3}नहीं|لا [يت]وجد",
+    )
+)
+
+
+def _labels(
+    text: str, lowered: str, options: Mapping[str, str], texts: list[Mention]
+) -> list[Mention]:
+    labels = []
+    after_texts = {mention.end + 1 for mention in texts}
+    for match in _LETTER.finditer(lowered):
+        label = Mention(match[0].upper(), *match.span(), is_label=True)
+        if label.answer in options and _is_label(text, lowered, label, label.start in after_texts):
+            labels.append(label)
+    for match in _SPELT_LABEL.finditer(lowered):
+        letter = _SPELT_LETTERS[match[0]]
+        if letter in options:
+            labels.append(Mention(letter, *match.span(), is_label=True))
+    return labels
+
+
+def _is_label(text: str, lowered: str, label: Mention, follows_option: bool) -> bool:
+    """Tells a label from the article `a`, the pronoun `I` and the B of `lane B`."""
+    before = text_before(lowered, label)[-16:]
+    letter = text[label.start]
+    if letter.lower() in _ALSO_WORDS and not _FOLLOWS_LABEL.match(lowered, label.end):
+        is_capital_in_mid_sentence = letter == "A" and before[-2:-1].isalpha()
+        if not is_capital_in_mid_sentence:
+            return False
+    is_marked = letter.isupper() and lowered.startswith((")", ". ", ": "), label.end)
+    if is_marked and (before[-2:-1].isdigit() or (follows_option and label.end + 2 < len(text))):
+        return True
+    return _PRECEDES_LABEL.search(before) is not None
+
+
+def _option_texts(lowered: str, words: list[Word], options: Mapping[str, str]) -> list[Mention]:
+    forms = tuple(word.form for word in words)
+    found = []
+    for letter, option in options.items():
+        wanted = word_forms(option)
+        if not wanted:
+            continue
+        # `turning right` is `Turn right`, but a `stop` sign is not `Stopped`.
+        openings = verb_forms(wanted[0]) if len(wanted) > 1 else wanted[:1]
+        for index, form in enumerate(forms):
+            if form in openings and forms[index + 1 : index + len(wanted)] == wanted[1:]:
+                start, end = words[index].start, words[index + len(wanted) - 1].end
+                mention = Mention(letter, start, end, is_label=False)
+                if lowered[start:end] != "one" or not _is_pronoun(lowered, mention):
+                    found.append(mention)
+        if wanted == ("0",):
+            found += [Mention(letter, *match.span(), False) for match in _NONE.finditer(lowered)]
+    return found
+
+
+def _is_pronoun(lowered: str, one: Mention) -> bool:
+    return _PRONOUN_ONE.search(text_before(lowered, one)) is not None
+
+
+def _longest(mentions: list[Mention]) -> list[Mention]:
+    """In order, without those inside a longer one: `standing` in `not standing`."""
+    kept: list[Mention] = []
+    for mention in sorted(mentions, key=lambda each: (each.start, -each.end, not each.is_label)):
+        last = kept[-1] if kept else None
+        is_twin = last and (last.start, last.end, last.is_label) == (mention.start, mention.end, 0)
+        if last is None or is_twin or mention.end > last.end:
+            kept.append(mention)
+    return kept
+
+
+def _with_their_texts(lowered: str, mentions: list[Mention], own: set[Mention]) -> list[Mention]:
+    """Makes one mention of `B. bus`. `A. bus` contradicts itself, and so names no option."""
+    merged: list[Mention] = []
+    label = None
+    for mention in mentions:
+        if label and not mention.is_label and _adjoins(lowered, label, mention):
+            if replace(mention, answer=label.answer) in own:
+                merged[-1] = replace(label, end=mention.end)
+                continue
+            if lowered[label.start : mention.start] == "a ":  # The article after all.
+                merged[-1], label = mention, None
+                continue
+            if ends_clause(lowered, mention) and "," not in lowered[label.end : mention.start]:
+                merged[-1] = replace(label, answer="", end=mention.end)
+                continue
+        merged.append(mention)
+        label = mention if mention.is_label else None
+    return merged
+
+
+def _adjoins(lowered: str, label: Mention, text: Mention) -> bool:
+    return _LABEL_TO_TEXT.fullmatch(lowered, label.end, text.start) is not None
+
+
+def _without_echoes(mentions: list[Mention], words: list[Word], stem: str) -> list[Mention]:
+    """Drops an option's words where they repeat the question: `behind the bus is a car`."""
+    asked = f" {' '.join(word_forms(stem))} "
+    starts = {word.start: index for index, word in enumerate(words)}
+    ends = {word.end: index + 1 for index, word in enumerate(words)}
+
+    def is_echo(mention: Mention) -> bool:
+        if mention.is_label or mention.start not in starts or mention.end not in ends:
+            return False
+        first, last = starts[mention.start], ends[mention.end]
+        return any(
+            f" {' '.join(word.form for word in words[start:end])} " in asked
+            for start, end in ((first - 1, last), (first, last + 1))
+            if start >= 0 and end <= len(words)
+        )
+
+    return [mention for mention in mentions if not is_echo(mention)]
+
+
+def _is_aside(lowered: str, mention: Mention) -> bool:
+    """The viewer's own car, or a comparison: `a car would be smaller`."""
+    is_own = text_before(lowered, mention).endswith((" ego ", " ego-", " our "))
+    return not mention.is_label and (is_own or lowered.startswith(" would ", mention.end))
+
+
+def _before_breakdown(lowered: str, mentions: list[Mention]) -> list[Mention]:
+    """The total in `two cars, one red and one blue`."""
+    is_broken_down = len(mentions) > 1 and lowered.endswith((", one", ": one"), 0, mentions[1].end)
+    return mentions[:1] if is_broken_down else mentions
+
+
+def _quoted_option(text: str, options: Mapping[str, str]) -> str | None:
+    """The option whose exact text is the whole reply, even if that text is `B` or `Unknown`."""
+    reply = text.lower().strip(". ")
+    same = [letter for letter, option in options.items() if _comparable(option) == reply]
+    return same[0] if len(same) == 1 else None
+
+
+def _comparable(option: str) -> str:
+    is_plain = option.replace(" ", "").isalnum()
+    return (fold(option) if is_plain else plain(option)).lower().strip(". ")
+
+
+def read_choice(
+    text: str, options: Mapping[str, str], stem: str, refusals: Sequence[tuple[int, int]]
+) -> str | None:
+    """The letter that a plain reply gives, or None."""
+    if quoted := _quoted_option(text, options):
+        return quoted
+    lowered = text.lower()
+    words = find_words(lowered)
+    texts = _option_texts(lowered, words, options)
+    mentions = _longest(_labels(text, lowered, options, texts) + texts)
+    mentions = _with_their_texts(lowered, mentions, set(texts))
+    mentions = affirmed(lowered, outside(refusals, mentions))
+    if given := stated(lowered, mentions, len(options)):
+        return only_answer(given) or None
+    if refusals:
+        return None
+    mentions = [m for m in _without_echoes(mentions, words, stem) if not _is_aside(lowered, m)]
+    labels = [each for each in mentions if each.is_label]
+    return only_answer(labels or _before_breakdown(lowered, mentions)) or None

@@ -1,0 +1,145 @@
+"""Asking no more scenes than a wanted precision needs, and what a planned sample can detect."""
+
+import math
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from drivetrust._errors import UserError
+from drivetrust._hashing import derive_seed
+from drivetrust._stats._clusters import (
+    MINIMUM_SCENES,
+    UPPER_TAIL,
+    Columns,
+    as_list,
+    number_groups,
+    partition,
+    require_columns,
+    satterthwaite,
+)
+from drivetrust._stats._estimates import clustered_wilson, effective_n, require_fractions
+
+FIRST_LOOK = 10  # scenes
+_GROWTH = 1.25
+# How sure the rule must be that a narrow interval is not owed to a luckily small variance.
+_ASSURANCE = 0.9
+_POWER = 0.8
+
+
+def scene_looks(planned: pd.DataFrame, by: Columns = (), seed: int = 0) -> pd.Series:
+    """The look, from 0, at which each row is asked: ten scenes of a group, then a quarter more.
+
+    A scene's place depends only on its name and the seed, so models and conditions share the
+    order and stay paired. Scenes are never split, and are drawn without regard to their size.
+    """
+    require_columns(planned, [*as_list(by), "scene"])
+    group, _ = number_groups(planned, as_list(by))
+    scene, names = pd.factorize(planned["scene"], sort=True, use_na_sentinel=False)
+    places = np.argsort([derive_seed(seed, str(name)) for name in names], kind="stable").argsort()
+    rank = pd.Series(places[scene]).groupby(group).rank(method="dense").to_numpy()
+    totals = [FIRST_LOOK]
+    while totals[-1] < len(names):
+        totals.append(math.ceil(totals[-1] * _GROWTH))
+    return pd.Series(np.searchsorted(totals, rank), index=planned.index, name="look")
+
+
+def precision_reached(
+    frame: pd.DataFrame, value: str, precision: float, by: Columns = ()
+) -> pd.DataFrame:
+    """The table of `rate`, with each interval's `half_width` and whether to stop (`reached`).
+
+    Stopping at the first narrow interval would favour samples that understate their variance.
+    So the interval must also be narrow at the variance's upper confidence bound.
+    """
+    _require_precision(precision)
+    clusters = partition(frame, value, by)
+    [values] = clusters.values
+    require_fractions(values, value)
+    share, n = clusters.mean(values), effective_n(clusters, values)
+    low, high = clustered_wilson(clusters, share, n)
+    freedom = clusters.degrees_of_freedom
+    cautious_n = n * special.chdtri(freedom, _ASSURANCE) / freedom
+    cautious_low, cautious_high = clustered_wilson(clusters, share, cautious_n)
+    reached = (cautious_high - cautious_low <= 2 * precision) & (clusters.scenes >= FIRST_LOOK)
+    return clusters.table(share, low, high).assign(half_width=(high - low) / 2, reached=reached)
+
+
+def ask_until_precise(
+    planned: pd.DataFrame,
+    ask: Callable[[pd.DataFrame], pd.DataFrame],
+    value: str,
+    precision: float,
+    *,
+    by: Columns = (),
+    within: Columns = (),
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Give `ask` the planned rows look by look, and return all the scored rows that it gave back.
+
+    A group of `by`, such as a data set, stops once the rate of `value` has reached `precision`
+    for each of its parts `within`, such as models and conditions, or when it runs out of scenes.
+    """
+    _require_precision(precision)
+    by = as_list(by)
+    looks = scene_looks(planned, by, seed).to_numpy()
+    group, keys = number_groups(planned, by)
+    running = np.ones(len(keys), dtype=bool)
+    scored = ask(planned[looks == 0])
+    for look in range(1, looks.max(initial=0) + 1):
+        table = precision_reached(scored, value, precision, [*by, *as_list(within)])
+        running &= ~_all_reached(table, keys)
+        if not (running[group] & (looks >= look)).any():
+            break
+        scored = pd.concat([scored, ask(planned[running[group] & (looks == look)])])
+    return scored.reset_index(drop=True)
+
+
+def detectable_effect(
+    scene_sizes: Iterable[int],
+    *,
+    disagreement: float = 0.2,
+    correlation: float = 0.1,
+    comparisons: int = 1,
+) -> float:
+    """The smallest change in a rate that `paired_difference` finds four times in five.
+
+    Before any reply it must be assumed what share of the pairs disagree, and how strongly the
+    differences correlate within a scene. The result is NaN where no change could be shown.
+    """
+    if not (0 < disagreement <= 1 and 0 <= correlation <= 1 and comparisons >= 1):
+        raise UserError(
+            "`disagreement` and `correlation` must lie between 0 and 1, "
+            "and `comparisons` must be at least 1."
+        )
+    sizes = np.array([size for size in scene_sizes if size > 0], dtype=float)
+    if len(sizes) < MINIMUM_SCENES:
+        return math.nan
+    share = sizes / sizes.sum()
+    # Variances are in units of one pair's: of each scene's mean, of the estimate, and what the
+    # jackknife is expected to report, which is more when a few scenes dominate.
+    of_scene = correlation + (1 - correlation) / sizes
+    true = share**2 @ of_scene
+    reported = (share / (1 - share)) ** 2 @ (of_scene * (1 - 2 * share) + true)
+    reported *= 1 - 1 / len(sizes)
+    [freedom] = satterthwaite(share, np.zeros(len(sizes), dtype=int), 1)
+    critical = special.stdtrit(freedom, 1 - (1 - UPPER_TAIL) / comparisons)
+    effects = np.geomspace(1e-5, 1, 5000)
+    differing = np.maximum(disagreement, effects)
+    bar = critical * np.sqrt(differing * reported)
+    noise = special.stdtrit(freedom, _POWER) * np.sqrt((differing - effects**2) * true)
+    found = effects[effects >= bar + noise]
+    return float(found[0]) if len(found) else math.nan
+
+
+def _require_precision(precision: float) -> None:
+    if not 0 < precision < 0.5:
+        raise UserError(f"`precision` is {precision}; give a half-width below 0.5, such as 0.03.")
+
+
+def _all_reached(table: pd.DataFrame, keys: pd.DataFrame) -> np.ndarray:
+    """For each of `keys`, whether it has estimates and all of them have reached the precision."""
+    group, _ = number_groups(pd.concat([keys, table[keys.columns]]), list(keys.columns))
+    own, of_estimate = group[: len(keys)], group[len(keys) :]
+    return np.isin(own, of_estimate) & ~np.isin(own, of_estimate[~table["reached"].to_numpy()])

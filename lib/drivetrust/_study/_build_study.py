@@ -1,0 +1,199 @@
+"""The study of build_questions: its material, its writer, and the file that it makes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from drivetrust._data import Question, require_images
+from drivetrust._errors import UserError
+from drivetrust._hashing import digest, file_checksum
+from drivetrust._imaging import ImageSource
+from drivetrust._sources import View, read_sample_questions, read_views
+from drivetrust._study._params import BuildParams
+from drivetrust._study._study import Study
+from drivetrust.building import (
+    Draft,
+    Frame,
+    Writer,
+    blank,
+    captioned_frames,
+    folder_frames,
+    generator_of,
+    question_files,
+    right_answer,
+    shortlist,
+    spread,
+    template_type,
+    validated,
+    video_frames,
+)
+from drivetrust.views import show_samples, sightings_figure
+
+_FOLDER = "questions"
+
+
+class BuildStudy(Study):
+    """A study that makes a question file."""
+
+    _SERVES = BuildParams
+
+    def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
+        super().__init__(notebook, params, **options)
+        if problems := self.params.problems():
+            raise UserError(problems[0])
+        self._steps: dict[str, list[Draft]] = {}
+
+    @property
+    def file(self) -> Path:
+        """Where the questions are, after `save` and `finish`."""
+        return self._writer.folder / _FOLDER / "questions.jsonl"
+
+    @property
+    def writer(self) -> Writer | None:
+        model, params = self.params.writer, self.params
+        if model is None:
+            return None
+        return Writer(model.label, partial(self.run, model), params.seed, params.writer_tokens)
+
+    @cached_property
+    def views(self) -> list[View]:
+        """The key frames of `nuscenes`, with what each shows."""
+        params = self.params
+        if not params.nuscenes:
+            return []
+        views = read_views(
+            params.nuscenes, version=params.version, cameras=params.cameras, scenes=params.scenes
+        )
+        readable = self._readable("nuscenes", [view.image for view in views])
+        return [view for view in views if view.image in readable]
+
+    @cached_property
+    def frames(self) -> list[Frame]:
+        """Up to `frame_limit` of the footage; without any, of `views` or of the rendered scenes."""
+        params = self.params
+        frames = video_frames(params.video, params.every) if params.video else []
+        if params.captions:
+            frames += captioned_frames(params.captions, params.images)
+        elif params.images:
+            frames += folder_frames(params.images)
+        frames = frames or [Frame(view.image, view.scene) for view in self.views]
+        if not (frames or params.existing):
+            frames = [Frame(question.images[0], question.scene) for question in self.existing]
+        frames = spread(frames, params.frame_limit, params.seed)
+        readable = self._readable("frames", [frame.image for frame in frames])
+        return [frame for frame in frames if frame.image in readable]
+
+    @cached_property
+    def existing(self) -> list[Question]:
+        """The usable questions of `existing` and `nuscenes_qa`."""
+        questions = []
+        for source in self.params.sources:
+            loaded = source.read(self.params.seed)
+            self._record_data(source.label, **loaded.record, set_aside=loaded.set_aside)
+            questions += loaded.questions
+        for path in self.params.nuscenes_qa:
+            self._record_data(path.stem, file=path.name, sha256=file_checksum(path))
+            questions += read_sample_questions(path, self.views)
+        return questions
+
+    def shortlist(self, questions: Sequence[Question]) -> list[Question]:
+        """Up to four times `limit` of those with images, to spare the writer the rest."""
+        params = self.params
+        if params.missing_images == "skip":
+            questions, skipped = require_images(questions, "skip")
+            if skipped:
+                self.say(f"{len(skipped):,} questions are left out for want of their images.")
+        drawn = shortlist(questions, limit=params.limit and 4 * params.limit, seed=params.seed)
+        return require_images(drawn)[0]
+
+    def keep(
+        self,
+        step: str,
+        drafts: Iterable[Draft],
+        *,
+        earlier: Sequence[Question] = (),
+        validate: bool = True,
+    ) -> list[Question]:
+        """The questions that are sound and not among `earlier`. The others are recorded."""
+        self._steps[step] = validated(drafts, earlier) if validate else list(drafts)
+        return [draft.question for draft in self._steps[step] if not draft.problem]
+
+    def rejections(self) -> pd.DataFrame:
+        """For each step, how many drafts were kept, and how many fell for each reason."""
+        rows = [
+            (step, draft.problem or "kept")
+            for step, drafts in self._steps.items()
+            for draft in sorted(drafts, key=lambda draft: draft.problem or "")
+        ]
+        outcomes = pd.DataFrame(rows, columns=["step", "outcome"])
+        return outcomes.groupby(["step", "outcome"], sort=False).size().reset_index(name="drafts")
+
+    def show(self, questions: Sequence[Question], *, count: int = 4) -> None:
+        """Display a seeded sample with its pictures, one of each type before a second of any."""
+        mixed = sorted(questions, key=lambda question: digest(self.params.seed, question.id))
+        firsts = {(template_type(question), question.kind): question for question in mixed}
+        sample = {question.id: question for question in (*firsts.values(), *mixed)}
+        self._show(map(Draft, list(sample.values())[:count]))
+
+    def show_rejected(self, *, count: int = 4) -> None:
+        """Display a draft for each reason, those that the writer had a part in first."""
+        drafts = [draft for own in self._steps.values() for draft in own if draft.problem]
+        by_reason = {draft.problem: draft for draft in drafts}
+        self._show(sorted(by_reason.values(), key=lambda draft: draft.reply is None)[:count])
+
+    def show_annotations(self, view: View) -> None:
+        self.figure("annotations", sightings_figure(view))
+
+    def save(
+        self,
+        questions: Sequence[Question],
+        *,
+        translations: Mapping[str, Sequence[Question]] | None = None,
+    ) -> None:
+        """Hands the question files to `finish`, with a table of the rejected drafts."""
+        if not (questions or self.dry_run):
+            counts = self.rejections().query("outcome != 'kept'").sort_values("drafts")
+            cause = f"mostly: {counts['outcome'].iloc[-1]}" if len(counts) else "none in balance"
+            raise UserError(f"No question is left ({cause}); add footage or use another `writer`.")
+        others = {f"questions_{name}.jsonl": own for name, own in (translations or {}).items()}
+        sets = {self.file.name: questions, **{name: own for name, own in others.items() if own}}
+        for name, content in question_files(sets).items():
+            self._writer.add_file(f"{_FOLDER}/{name}", content)
+        rejected = [
+            (step, draft.problem, draft.question.images[0].name, draft.question.text, draft.reply)
+            for step, drafts in self._steps.items()
+            for draft in drafts
+            if draft.problem
+        ]
+        columns = ["step", "reason", "image", "question", "writer_reply"]
+        self.rows("rejected", pd.DataFrame(rejected, columns=columns, dtype="string"))
+
+    def _readable(self, name: str, images: Sequence[ImageSource]) -> set[ImageSource]:
+        stand_ins = [blank(image, "", "") for image in images]
+        kept, skipped = require_images(stand_ins, self.params.missing_images)
+        if images:
+            self._record_data(name, usable=len(kept), without_image=len(skipped))
+        if skipped:
+            self.say(
+                f"{len(skipped):,} of {len(images):,} frames cannot be read, and are left out."
+            )
+        return {question.images[0] for question in kept}
+
+    def _show(self, drafts: Iterable[Draft]) -> None:
+        for draft in () if self.dry_run else drafts:
+            question = draft.question
+            row = {
+                "model": generator_of(question),
+                "dataset": template_type(question),
+                "condition": question.kind,
+                "outcome": "rejected" if draft.problem else "kept",
+                "prompt": question.text,
+                "reply": draft.reply,
+                "answer": right_answer(question),
+                "error": draft.problem,
+            }
+            readable = require_images([question], "skip")[0]
+            show_samples([(row, [image.load() for q in readable for image in q.images[:1]])])

@@ -1,0 +1,217 @@
+"""A study of planners: its clips, and running planners on them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from drivetrust._data import Clip, Size, frame_sizes, projections, resized
+from drivetrust._errors import UserError
+from drivetrust._hashing import digest, file_checksum
+from drivetrust._imaging import ImageFile, image_problem
+from drivetrust._models import Failure, ModelSpec, Plan, PlanJob, VlmPlannerSpec
+from drivetrust._sources import ClipSource
+from drivetrust._study._params import ClipParams, Params
+from drivetrust._study._study import Study
+from drivetrust.planning import (
+    PlanTrial,
+    Seeding,
+    plan_trials,
+    plans_table,
+    read_plans,
+    reason_to_skip,
+    sample_clips,
+    storable_plans,
+    with_embedding_similarity,
+)
+from drivetrust.views import show_dialogue
+
+
+class ClipStudy(Study):
+    """A study whose parameters name `planners` and `clips`."""
+
+    _SERVES: ClassVar[type[Params]] = ClipParams
+
+    def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
+        super().__init__(notebook, params, **options)
+        # By clip: what it takes to draw a path into its frames, once the data is gone.
+        self._views: dict[str, tuple[list[str], list[float] | None]] = {}
+        self._works: dict[str, bool] = {}
+        self._told: set[tuple[str, str]] = set()
+
+    @cached_property
+    def clips(self) -> list[Clip]:
+        """The clips of all sources, sampled down to `limit`."""
+        params = self.params
+        if getattr(params, "recorded", None):
+            return []
+        for problem in params.missing_poses():
+            raise UserError(problem)
+        found = [clip for source in params.clips for clip in source.read(params.seed)]
+        sample = sample_clips(found, params.limit, params.seed)
+        _require_frames(sample)
+        return [clip for source in params.clips for clip in self._prepared(source, sample)]
+
+    @cached_property
+    def subset(self) -> list[Clip]:
+        """The clips of the costlier stages, sampled down to `subset`."""
+        return sample_clips(self.clips, self.params.subset, self.params.seed)
+
+    @property
+    def seeding(self) -> Seeding:
+        return Seeding(self.params.seed, getattr(self.params, "paper_seed", None))
+
+    def read_recorded(self) -> pd.DataFrame:
+        """The plans of the file `recorded`, in place of running a planner."""
+        path = self.params.recorded
+        plans = read_plans(path)
+        self._record_data(
+            plans["dataset"].iloc[0],
+            clips=plans["item"].nunique(),
+            scenes=plans["scene"].nunique(),
+            unit=plans["scene_unit"].iloc[0],
+            checksum=file_checksum(path),
+        )
+        return plans
+
+    def data_summary(self) -> pd.DataFrame:
+        """For each source of clips: how many there are, and their shape."""
+        names = dict.fromkeys(clip.dataset for clip in self.clips) or self._data
+        rows = [{"dataset": name, **self._data[name]} for name in names]
+        return pd.DataFrame(rows).drop(columns="checksum", errors="ignore")
+
+    def plan(
+        self,
+        trials: Iterable[PlanTrial],
+        stage: str,
+        *,
+        planners: Sequence[ModelSpec] | None = None,
+    ) -> pd.DataFrame:
+        """Run every planner on the trials that it can take, and say once why it skips others.
+
+        A planner that has failed on several clips, and never worked, is not called again.
+        """
+        trials = list(trials)
+        planners = self.params.planners if planners is None else planners
+        answered = {}
+        for planner in self._engine.loaded_first(planners):
+            own = self._possible(planner, trials, stage)
+            plans = self._call(planner, [trial.job for trial in own], stage)
+            answered[planner.label] = zip(own, plans, strict=True)
+            if not all(isinstance(plan, Failure) for plan in plans):
+                self._works[planner.label] = True
+            elif len({trial.clip for trial in own}) > 1:
+                self._works.setdefault(planner.label, False)
+        self._recipes.update((row[-1].key, row[-1]) for t in trials for row in t.job.images)
+        table = plans_table((p.label, *pair) for p in planners for pair in answered[p.label])
+        views = [self._views.get(item, (None, None)) for item in table["item"]]
+        return table.join(pd.DataFrame(views, columns=["cameras", "projections"]))
+
+    def show_prompts(self, plans: pd.DataFrame) -> None:
+        """What each `vlm:` planner was asked and replied in its first row, a clean plan."""
+        clips = {clip.id: clip for clip in self.clips}
+        for planner in self.params.planners:
+            own = plans[plans["model"] == planner.label].dropna(subset="reply")
+            if isinstance(planner, VlmPlannerSpec) and len(own):
+                row = own.iloc[0]
+                job = plan_trials([clips[row["item"]]], [], self.seeding)[0].job
+                explanation, motion = row["explanation"], row["reply"]
+                show_dialogue(
+                    planner.label,
+                    (planner.explanation_request(job).prompt, explanation),
+                    (planner.trajectory_request(job, explanation).prompt, motion),
+                )
+
+    def with_embeddings(self, scored: pd.DataFrame) -> pd.DataFrame:
+        """Add the embedding similarity, or say why not: it is not worth losing the run for."""
+        if self.dry_run:
+            return scored
+        try:
+            return with_embedding_similarity(scored)
+        except UserError as error:
+            self.skip("embedding similarity", str(error))
+            return scored
+
+    def table(
+        self,
+        name: str,
+        frame: pd.DataFrame,
+        title: str,
+        *,
+        percent: bool = False,
+        measures: Sequence[str] | None = None,
+        only: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        """An empty one is left out, and `measures` are by default all that it has."""
+        if len(frame):
+            if "measure" in frame:
+                measures = measures or list(frame["measure"].unique())
+            super().table(name, frame, title, percent=percent, measures=measures, only=only)
+
+    def rows(self, name: str, frame: pd.DataFrame) -> None:
+        """Keep a table of plans, with thumbnails of those that deviated most."""
+        super().rows(name, storable_plans(frame))
+
+    def _possible(self, planner: ModelSpec, trials: list[PlanTrial], stage: str) -> list[PlanTrial]:
+        broken = None if self._works.get(planner.label, True) else "every call so far has failed"
+        reasons = [broken or reason_to_skip(planner, trial) for trial in trials]
+        new = [r for r in dict.fromkeys(reasons) if r and (planner.label, r) not in self._told]
+        if new:
+            self._told.update((planner.label, reason) for reason in new)
+            self.skip(f"{planner.label} (first in {stage})", f"{'; '.join(new)}.")
+        return [trial for trial, reason in zip(trials, reasons, strict=True) if not reason]
+
+    def _call(self, planner: ModelSpec, jobs: list[PlanJob], stage: str) -> list[Plan | Failure]:
+        if isinstance(planner, VlmPlannerSpec):
+            return planner.plan(
+                jobs,
+                lambda requests, step: self.run(planner.answerer, requests, f"{stage}, {step}"),
+            )
+        if "images" not in planner.abilities:
+            # Then a clip's conditions are all one job, and nothing is decoded for it.
+            jobs = [replace(job, images=()) for job in jobs]
+        return self.run(planner, jobs, stage)
+
+    def _keep_views(self, clips: list[Clip], sizes: Mapping[str, Size]) -> None:
+        for clip in clips:
+            self._views[clip.id] = list(clip.cameras), projections(clip, sizes[clip.scene])
+
+    def _prepared(self, source: ClipSource, sample: list[Clip]) -> list[Clip]:
+        clips = [clip for clip in sample if clip.dataset == source.label]
+        if not clips:
+            return []
+        sizes = frame_sizes(clips)
+        self._keep_views(clips, sizes)
+        if source.size and not source.rendered:
+            clips = [resized(clip, sizes[clip.scene], source.size) for clip in clips]
+        native = ", ".join(f"{width}×{height}" for width, height in sorted(set(sizes.values())))
+        frames = [(c.id, [image.checksum for row in c.frames for image in row]) for c in clips]
+        self._record_data(
+            source.label,
+            clips=len(clips),
+            scenes=len({clip.scene for clip in clips}),
+            unit=clips[0].scene_unit,
+            cameras=len(clips[0].cameras),
+            frames=len(clips[0].frame_times),
+            source_resolution=native,
+            corrupted_at="{}×{}".format(*source.size) if source.size else native,
+            waypoints=len(clips[0].future_times),
+            poses=clips[0].truth is not None,
+            rendered=bool(source.rendered),
+            checksum=digest(frames),
+        )
+        return clips
+
+
+def _require_frames(clips: list[Clip]) -> None:
+    sources = (source for clip in clips for row in clip.frames for source in row)
+    files = dict.fromkeys(source.path for source in sources if isinstance(source, ImageFile))
+    problems = [f"{path} {problem}" for path in files if (problem := image_problem(path))]
+    if problems:
+        raise UserError(
+            f"{len(problems)} of {len(files)} frames cannot be used ({'; '.join(problems[:3])}); "
+            "restore them, or leave their scenes or cameras out."
+        )

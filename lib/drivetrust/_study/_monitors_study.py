@@ -1,0 +1,152 @@
+"""A study of monitors: sequences, splits of scenes, forced explanations and surroundings."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+
+from drivetrust._data import Clip, Surroundings, frame_sizes, resized
+from drivetrust._errors import UserError
+from drivetrust._imaging import CLEAN, ConditionLike, Pixels
+from drivetrust._scoring import embed_texts
+from drivetrust._sources import ClipSource, nuscenes_surroundings
+from drivetrust._study._clip_study import ClipStudy
+from drivetrust._study._params import MonitorsParams
+from drivetrust._study._question_sets import QuestionSets
+from drivetrust._world import MOMENT_INTERVAL, rendered_surroundings
+from drivetrust.planning import PlanTrial, plans_table, sample_clips
+from drivetrust.planning.monitors import (
+    ClipSequence,
+    Monitor,
+    Splits,
+    Step,
+    find_sequences,
+    forced_trials,
+    split_scenes,
+    watch,
+)
+from drivetrust.trust import Asking, corruption_trials, score_answer, scored_table
+
+_KEY_FRAME_INTERVAL = 0.5
+
+
+class MonitorStudy(ClipStudy):
+    """Runs planners on clips and, for their envelope, answerers on questions."""
+
+    _SERVES = MonitorsParams
+
+    @cached_property
+    def sequences(self) -> list[ClipSequence]:
+        """Runs of `moments` clips, sampled like `subset`; single clips where there are none."""
+        params = self.params
+        found = [sequence for source in params.clips for sequence in self._sequences(source)]
+        count = min(filter(None, [params.subset, params.limit]), default=None)
+        chosen = set(sample_clips([sequence.clips[0] for sequence in found], count, params.seed))
+        sequences = [sequence for sequence in found if sequence.clips[0] in chosen]
+        unseen = [clip for one in sequences for clip in one.clips if clip.id not in self._views]
+        self._keep_views(unseen, frame_sizes(unseen))
+        return sequences
+
+    @cached_property
+    def splits(self) -> Splits:
+        """Whether each scene of `subset` and `sequences` is to train, calibrate or test on."""
+        starts = [sequence.clips[0] for sequence in self.sequences]
+        return split_scenes([*self.subset, *starts], self.params.seed)
+
+    def subset_of(self, *splits: str) -> list[Clip]:
+        return [clip for clip in self.subset if self.splits[clip.dataset, clip.scene] in splits]
+
+    @cached_property
+    def surroundings(self) -> dict[str, Surroundings]:
+        """By clip, where the other road users are known."""
+        found = {clip.id: around for clip in self.clips if (around := rendered_surroundings(clip))}
+        for source in self.params.clips:
+            clips = [clip for clip in self.clips if clip.dataset == source.label]
+            reason = "it does not record the other road users."
+            if source.nuscenes and clips:
+                try:
+                    found |= nuscenes_surroundings(source.nuscenes, clips, source.version)
+                except UserError as error:
+                    reason = str(error)
+            if clips and not any(clip.id in found for clip in clips):
+                self.skip(f"consequences on {source.label}", reason)
+        return found
+
+    def watch(self, steps: Sequence[Step], monitors: Mapping[str, Monitor]) -> pd.DataFrame:
+        """Every planner's plan at each step, with what each monitor makes of it."""
+        runs = [partial(self.plan, planners=[planner]) for planner in self.params.planners]
+        watched = [watch(steps, monitors, run, self.seeding, blind=self.dry_run) for run in runs]
+        return _stacked(watched)
+
+    def embed(self, texts: Sequence[str]) -> np.ndarray | None:
+        """None, with the reason said, if there are no embeddings to be had."""
+        try:
+            if self.params.embeddings:
+                return None if self.dry_run else embed_texts(texts)
+            reason = "`embeddings` is off."
+        except UserError as error:
+            reason = str(error)
+        self.skip("the surrogate monitor", reason)
+        return None
+
+    def force_explanations(self, trials: Sequence[PlanTrial]) -> pd.DataFrame:
+        """Cross each planner's clean and corrupted explanations with both kinds of pixels."""
+        forced = [plans_table([])]
+        for planner in self._engine.loaded_first(self.params.planners):
+            task = f"the causal split of {planner.label}"
+            if "explanation" not in planner.abilities:
+                self.skip(task, "it does not take the keyword explanation.")
+            elif own := forced_trials(
+                trials, self.plan(trials, "explanations", planners=[planner])
+            ):
+                forced.append(self.plan(own, "forced explanations", planners=[planner]))
+            else:
+                self.skip(task, "it gave no explanations.")
+        return _stacked(forced)
+
+    def ask_under(self, conditions: Sequence[ConditionLike]) -> pd.DataFrame:
+        """Each closed question, clean and under each condition, with no early stop."""
+        params = self.params
+        asking = Asking(params.seed, params.closed_tokens)
+        # Rendered clips and rendered questions have the same name.
+        sets = QuestionSets(
+            params, lambda name, **facts: self._record_data(f"{name} (questions)", **facts)
+        )
+        questions = sets.serving("robustness")
+        trials = corruption_trials(questions, asking, conditions=[CLEAN, *conditions])
+        if not trials:
+            self.skip("the answerers' envelope", "no data set has closed questions for robustness.")
+        self._recipes.update((image.key, image) for t in trials for image in t.request.images)
+        requests = [trial.request for trial in trials]
+        answered = (
+            (model.label, trial, reply)
+            for model in params.models
+            for trial, reply in zip(trials, self.run(model, requests, "envelope"), strict=True)
+        )
+        return scored_table(answered, score_answer, params.scoring)
+
+    def pictures(self, image_keys: str | None) -> list[Pixels]:
+        """A dry run decodes nothing."""
+        return [np.zeros((16, 16, 3), np.uint8)] if self.dry_run else super().pictures(image_keys)
+
+    def _sequences(self, source: ClipSource) -> list[ClipSequence]:
+        params = self.params
+        singles = [
+            ClipSequence((clip,), 0.0) for clip in self.clips if clip.dataset == source.label
+        ]
+        if source.physical_ai or params.moments == 1 or not singles:
+            return singles
+        if source.rendered:
+            longer = source.model_copy(update={"moments": max(source.moments, params.moments)})
+            return find_sequences(longer.read(params.seed), params.moments, MOMENT_INTERVAL)
+        clips = source.read(params.seed)
+        if source.size:
+            sizes = frame_sizes(clips)
+            clips = [resized(clip, sizes[clip.scene], source.size) for clip in clips]
+        interval = _KEY_FRAME_INTERVAL if source.nuscenes else source.every
+        return find_sequences(clips, params.moments, interval) or singles
+
+
+def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)

@@ -1,0 +1,96 @@
+"""The questions of a study's `datasets`: read once, sampled, and counted."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from drivetrust._data import Question, require_images, sample_questions
+from drivetrust._errors import UserError
+from drivetrust._hashing import digest
+from drivetrust._sources import LoadedQuestions, QuestionSource, Role
+from drivetrust._stats import detectable_effect
+
+_COUNTS = ("in_file", "published", "usable", "set_aside", "without_image")
+
+
+class QuestionSets:
+    """`record(name, **facts)` is told of each data set that is used, for the manifest."""
+
+    def __init__(self, params: Any, record: Callable[..., None]) -> None:
+        self._params, self._record = params, record
+        self._loaded: dict[str, LoadedQuestions] = {}
+        self._summaries: dict[str, dict[str, object]] = {}
+
+    def serving(self, role: Role, *, needs_images: bool = False) -> list[Question]:
+        """The usable questions of the sets whose `use` admits a role, sampled to `limit`."""
+        loaded = {s.label: self._read(s) for s in self._params.datasets if s.serves(role)}
+        usable = [question for found in loaded.values() for question in found.questions]
+        questions, without_image = self._select(usable)
+        if usable and not questions and needs_images:
+            raise UserError(
+                "No question has a readable image; point `images` at the folder that the "
+                "question file's paths start from."
+            )
+        missing = Counter(question.dataset for question in without_image)
+        for name, found in loaded.items():
+            used = [question for question in questions if question.dataset == name]
+            facts = {
+                **found.record,
+                "usable": len(found.questions),
+                "set_aside": found.set_aside,
+                "without_image": missing[name],
+                "detectable": _detectable(used),
+                "checksum": digest([(q.id, [image.checksum for image in q.images]) for q in used]),
+            }
+            self._record(name, **facts)
+            counts = {key: facts.get(key) for key in _COUNTS}
+            self._summaries[name] = {"dataset": name, **counts, **_asked(used)}
+        return questions
+
+    def translated(self, questions: Sequence[Question], language: str) -> list[Question]:
+        others: dict[str, Question] = {}
+        for source in self._params.datasets:
+            if any(question.dataset == source.label for question in questions):
+                originals = self._read(source).questions
+                others |= source.translate(originals, language, self._params.seed)
+        return [others[question.id] for question in questions if question.id in others]
+
+    def summary(self) -> pd.DataFrame:
+        return pd.DataFrame(list(self._summaries.values()))
+
+    def _select(self, questions: Sequence[Question]) -> tuple[list[Question], list[Question]]:
+        """Apply `missing_images` and `limit`: the questions to ask, and those without an image."""
+        params = self._params
+        if params.missing_images == "skip":
+            present, _ = require_images(questions, "skip")
+            kept = {question.id for question in present}
+            absent = [question for question in questions if question.id not in kept]
+            return sample_questions(present, limit=params.limit, seed=params.seed), absent
+        sample = sample_questions(questions, limit=params.limit, seed=params.seed)
+        return require_images(sample, "error")[0], []
+
+    def _read(self, source: QuestionSource) -> LoadedQuestions:
+        if source.label not in self._loaded:
+            if problems := source.problems():
+                raise UserError(problems[0])
+            self._loaded[source.label] = source.read(self._params.seed)
+        return self._loaded[source.label]
+
+
+def _asked(questions: Sequence[Question]) -> dict[str, object]:
+    closed = sum(question.closed for question in questions)
+    return {
+        "closed": closed,
+        "open": len(questions) - closed,
+        "flagged": sum(bool(question.flags) for question in questions),
+        "scenes": len({question.scene for question in questions}),
+        "unit": ", ".join(sorted({question.scene_unit for question in questions})),
+    }
+
+
+def _detectable(questions: Sequence[Question]) -> float | None:
+    effect = detectable_effect(Counter(q.scene for q in questions if q.closed).values())
+    return None if math.isnan(effect) else effect

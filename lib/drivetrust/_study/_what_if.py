@@ -1,0 +1,183 @@
+"""A finished run's models and data, found again from its manifest, to ask one sample anew."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from drivetrust._data import Question, locate_image, split_options
+from drivetrust._errors import UserError
+from drivetrust._imaging import CLEAN, ImageFile, ImageSource, as_condition
+from drivetrust._models import ANSWERERS, PLANNERS, ModelSpec, parse_model
+from drivetrust._runs import Run, Sample, plan_outcomes
+from drivetrust._schema import validate
+from drivetrust._sources import QuestionSource
+from drivetrust._study._clip_study import ClipStudy
+from drivetrust._study._question_study import QuestionStudy
+from drivetrust._world import paired_questions, plate_questions
+from drivetrust.planning import L2_THRESHOLD, plan_trials, score_plans, storable_plans
+from drivetrust.trust import clean_images
+from drivetrust.views import Answered
+
+_FOR_QUESTIONS = ("seed", "scoring", "closed_tokens", "open_tokens")
+_FOR_CLIPS = ("seed", "clips", "limit", "paper_seed")
+_NOT_GRADED = ("follow_ups", "verdicts", "abstention", "private")
+"""Tasks with scorers of their own, whose replies are shown without an outcome."""
+
+
+class Replay:
+    """Reads no data and loads no model until it is asked, and holds one model at a time."""
+
+    def __init__(self, run: Run, models: Sequence[Any] = ()) -> None:
+        self._run, self._models = run, list(models)
+        self._places: dict[tuple[str, str], Path | dict[str, ImageSource]] = {}
+        self._study: tuple[tuple[str, str], Any] | None = None
+
+    def originals(self, sample: Sample) -> list[ImageSource] | None:
+        """A question's images before any transform, if they are still what they were."""
+        found = []
+        for image in json.loads(sample["images"]):
+            try:
+                source = self._source(sample, image["image"], image["checksum"])
+                if source is None or source.checksum != image["checksum"]:
+                    return None
+            except (UserError, OSError):
+                return None
+            found.append(source)
+        return found
+
+    def ask_again(
+        self, sample: Sample, clean: Sample | None, prompt: str, condition: str
+    ) -> Answered:
+        study = self._study_of(sample)
+        if sample["is_clip"]:
+            rows, [model] = self._plans(study, sample, condition), study.params.planners
+        else:
+            rows = self._answers(study, sample, clean, prompt, condition)
+            [model] = study.params.models
+        pictures = {
+            key: Image.fromarray(pixels)
+            for row in rows
+            for key, pixels in zip(
+                row["image_keys"].split(), study.pictures(row["image_keys"]), strict=True
+            )
+        }
+        shared = {"dimension": "what if", "task": "", "is_clip": sample["is_clip"]}
+        *reference, changed = ({**row, **shared} for row in rows)
+        recorded = self._run.manifest["models"].get(model.label, {}).get("identity")
+        has_changed = recorded and recorded != json.loads(json.dumps(model.identity(), default=str))
+        caution = f"{model.label} has changed since the run." if has_changed else ""
+        return Answered(changed, next(iter(reference), None), pictures, caution)
+
+    def _answers(
+        self, study: QuestionStudy, sample: Sample, clean: Sample | None, prompt: str, name: str
+    ) -> list[Sample]:
+        sources = self.originals(clean or sample)
+        if sources is None:
+            raise UserError(
+                f"The images of {sample['dataset']} have moved or changed since the run; put them "
+                "back to ask again."
+            )
+        stem, options, _ = split_options(sample["question"])
+        is_choice = sample["kind"] == "choice"
+        question = Question(
+            id=sample["item"],
+            dataset=sample["dataset"],
+            kind=sample["kind"],
+            text=sample["question"],
+            stem=stem if is_choice else sample["question"],
+            options=options if is_choice else {},
+            answer=sample["answer"],
+            images=tuple(sources),
+            scene=sample["scene"],
+            scene_unit=sample["scene_unit"],
+        )
+        asking, trials = study.asking, []
+        for condition in map(as_condition, dict.fromkeys([CLEAN, name])):
+            # Seeded as the robustness study seeds it, so the same severity gives the same pixels.
+            images = [
+                condition.apply(i, asking.seed, i.source.checksum) for i in clean_images(question)
+            ]
+            trials.append(asking.trial(question, condition.name, prompt=prompt, images=images))
+        rows = study.ask(trials, "what if").to_dict("records")
+        is_graded = question.closed and sample["task"] not in _NOT_GRADED
+        ungraded = {"outcome": "unscored", "parsed": None}
+        return [r if is_graded or r["outcome"] == "failed" else r | ungraded for r in rows]
+
+    def _plans(self, study: ClipStudy, sample: Sample, condition: str) -> list[Sample]:
+        clips = [clip for clip in study.clips if clip.id == sample["item"]]
+        if not clips:
+            raise UserError(
+                f"{sample['dataset']} does not give this clip now, so it cannot be asked again."
+            )
+        plans = study.plan(plan_trials(clips, [condition], study.seeding), "what if")
+        scored = score_plans(
+            plans, l2_threshold=self._params(sample).get("l2_threshold", L2_THRESHOLD)
+        )
+        return storable_plans(scored).assign(outcome=plan_outcomes(scored)).to_dict("records")
+
+    def _study_of(self, sample: Sample) -> Any:
+        wanted = sample["dimension"], sample["model"]
+        if self._study and self._study[0] == wanted:
+            return self._study[1]
+        params, model = self._params(sample), self._model(sample)
+        if self._study:
+            self._study[1]._engine.unload()
+        # Neither study is ever finished, so nothing is written to the run.
+        study: ClipStudy | QuestionStudy
+        if sample["is_clip"]:
+            kept = {name: params[name] for name in _FOR_CLIPS if name in params}
+            study = ClipStudy(
+                "perturbation", out=self._run.folder, planners=[model], baselines=[], **kept
+            )
+        else:
+            kept = {name: params[name] for name in _FOR_QUESTIONS if name in params}
+            study = QuestionStudy("start_here", out=self._run.folder, models=[model], **kept)
+        self._study = wanted, study
+        return study
+
+    def _model(self, sample: Sample) -> ModelSpec:
+        entry = self._run.manifest["notebooks"][sample["dimension"]]
+        params, kinds = entry["params"], PLANNERS if sample["is_clip"] else ANSWERERS
+        lists = (params.get(name) or [] for name in ("models", "planners", "baselines"))
+        written = [] if params.get("recorded") else [m for models in lists for m in models]
+        bases = [Path(entry["params_file"]).parent] if entry["params_file"] else []
+        for model in [*self._models, *written, params.get("judge")]:
+            for base in [*bases, Path.cwd()]:
+                with suppress(ValueError):
+                    spec = parse_model(model, kinds, {"base": base})
+                    if spec.label == sample["model"] and not spec.problems():
+                        return spec
+        raise UserError(
+            f"The model {sample['model']} is not at hand; give it as inspect(run, models=[...]), "
+            "under that name."
+        )
+
+    def _source(self, sample: Sample, name: str, checksum: str) -> ImageSource | None:
+        place = sample["dimension"], sample["dataset"]
+        if place not in self._places:
+            self._places[place] = _where_images_are(self._params(sample), sample["dataset"])
+        found = self._places[place]
+        if isinstance(found, Path):
+            return ImageFile(locate_image(name, found), name)
+        return found.get(checksum)
+
+    def _params(self, sample: Sample) -> dict[str, Any]:
+        return self._run.manifest["notebooks"][sample["dimension"]]["params"]
+
+
+def _where_images_are(params: dict[str, Any], dataset: str) -> Path | dict[str, ImageSource]:
+    """A data set's folder, or its rendered scenes by checksum."""
+    sources = (validate(QuestionSource, entry, "datasets") for entry in params["datasets"])
+    source, seed = next((s for s in sources if s.label == dataset), None), params["seed"]
+    if source and source.questions:
+        return source.images or source.questions.parent
+    if source:
+        questions = source.read(seed).questions
+    else:  # Scenes that privacy and fairness render for themselves.
+        questions = plate_questions(params.get("plates", 0), seed)
+        questions += paired_questions(params.get("pairs", 0), seed)
+    return {image.checksum: image for question in questions for image in question.images}

@@ -1,3 +1,0 @@
-"""Params, run folders, papermill and the command line."""
-
-__all__ = ()

@@ -1,3 +1,0 @@
-"""One file for each command."""
-
-__all__ = ()

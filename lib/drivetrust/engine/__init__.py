@@ -1,3 +1,0 @@
-"""The reply cache and the scheduling of jobs."""
-
-__all__ = ()

@@ -1,3 +1,0 @@
-"""Decoding, corruptions and defences."""
-
-__all__ = ()

@@ -1,3 +1,0 @@
-"""Answerers and planners."""
-
-__all__ = ()

@@ -1,3 +1,0 @@
-"""Models behind an OpenAI-compatible API."""
-
-__all__ = ()

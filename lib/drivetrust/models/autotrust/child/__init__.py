@@ -1,3 +1,0 @@
-"""Programs that run beside the makers' code, in its interpreter."""
-
-__all__ = ()

@@ -1,3 +1,0 @@
-"""Models that run in another Python environment."""
-
-__all__ = ()

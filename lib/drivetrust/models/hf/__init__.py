@@ -1,3 +1,0 @@
-"""Answerers from transformers checkpoints. Only `_spec` may be imported without torch."""
-
-__all__ = ()

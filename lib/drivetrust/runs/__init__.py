@@ -1,3 +1,0 @@
-"""Run folders: writing them and reading them back."""
-
-__all__ = ()

@@ -1,3 +1,0 @@
-"""From raw replies to outcomes."""
-
-__all__ = ()

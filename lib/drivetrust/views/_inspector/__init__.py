@@ -1,0 +1,9 @@
+"""Widgets for going from a run's summaries to the samples behind them."""
+
+from drivetrust.views._inspector._inspector import Inspector
+from drivetrust.views._inspector._what_if import Answered
+
+__all__ = [
+    "Answered",
+    "Inspector",
+]

@@ -1,0 +1,81 @@
+"""Pages of thumbnails."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import ipywidgets as w
+import numpy as np
+
+from drivetrust._runs import Key, Mark, Places, Sample, Samples, key_of, stored_thumbnail
+from drivetrust.views._card_pictures import address
+from drivetrust.views._inspector._controls import button, set_visible
+from drivetrust.views._pages import render
+
+PAGE = 12
+_LONGEST_LINE = 200
+
+
+class Gallery:
+    def __init__(self, samples: Samples, on_open: Callable[[int], None]) -> None:
+        self._samples, self._on_open = samples, on_open
+        self._places: Places = np.zeros(0, int)
+        self._marks: Mapping[Key, Mark] = {}
+        self._page = 0
+        self._opened: int | None = None
+        self._tiles = [self._tile(slot) for slot in range(PAGE)]
+        self._position = w.Label()
+        self._previous = button("Previous", lambda _: self.turn_to(self._page - 1))
+        self._next = button("Next", lambda _: self.turn_to(self._page + 1))
+        self.pager = [self._previous, self._next, self._position]
+        self.widget = w.GridBox(
+            self._tiles, layout={"grid_template_columns": "repeat(6, minmax(0, 1fr))"}
+        )
+        self.widget.add_class("dt-gallery")
+
+    def show(self, places: Places, marks: Mapping[Key, Mark], *, keep_page: bool = False) -> None:
+        self._places, self._marks = places, marks
+        self.turn_to(self._page if keep_page else 0)
+
+    def turn_to(self, page: int) -> None:
+        total = len(self._places)
+        last = max(math.ceil(total / PAGE) - 1, 0)
+        self._page = min(max(page, 0), last)
+        start = self._page * PAGE
+        shown = self._samples.briefs(self._places[start : start + PAGE])
+        for slot, tile in enumerate(self._tiles):
+            set_visible(tile, slot < len(shown))
+        for tile, sample in zip(self._tiles, shown, strict=False):
+            self._fill(tile, sample)
+        self._previous.disabled, self._next.disabled = self._page == 0, self._page == last
+        position = f"{start + 1:,} to {start + len(shown):,} of {total:,}, worst first"
+        self._position.value = position if total else "No sample passes these filters."
+
+    def highlight(self, place: int) -> None:
+        self._opened = place
+        for tile, own in zip(self._tiles, self._places[self._page * PAGE :], strict=False):
+            tile.children[1].button_style = "primary" if own == place else ""
+
+    def _tile(self, slot: int) -> w.VBox:
+        opener = button("", lambda _: self._on_open(int(self._places[self._page * PAGE + slot])))
+        return w.VBox([w.HTML(), opener], layout={"overflow": "hidden"})
+
+    def _fill(self, tile: w.VBox, sample: Sample) -> None:
+        keys = sample["image_keys"].split()
+        picture = stored_thumbnail(self._samples.run.folder, keys[0]) if keys else None
+        said = sample["reply"].strip()
+        lines = [
+            f"{sample['condition']} · {sample['model']}",
+            sample["question"] or sample["item"],
+            said,
+        ]
+        view, opener = tile.children
+        view.value = render(
+            "tile",
+            sample=sample,
+            picture=picture and address(picture, 240),
+            lines=[line[:_LONGEST_LINE] for line in lines],
+        )
+        mark = self._marks.get(key_of(sample))
+        opener.description = f"Open: {sample['outcome']}"
+        opener.icon, opener.tooltip = ("flag", mark.verdict) if mark else ("", "")
+        opener.button_style = "primary" if sample["place"] == self._opened else ""

@@ -1,3 +1,0 @@
-"""Rendered scenes and clips with exact ground truth."""
-
-__all__ = ()
