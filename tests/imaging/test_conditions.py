@@ -133,7 +133,7 @@ def test_the_fingerprint_covers_the_formula_and_its_level(monkeypatch):
 
 def test_fingerprints_are_the_same_in_another_process():
     code = (
-        "from drivetrust.imaging._conditions import *; print(*(transform(n).fingerprint for n in "
+        "from drivetrust._imaging._conditions import *; print(*(transform(n).fingerprint for n in "
     )
     printed = subprocess.check_output([sys.executable, "-c", f"{code}{NAMES}))"], text=True)
     assert printed.split() == [transform(name).fingerprint for name in NAMES]

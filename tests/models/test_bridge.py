@@ -198,7 +198,7 @@ def test_no_child_outlives_its_parent_or_an_interrupt(environment, source, tmp_p
     entry = {"model": f"python:{source}:answer", "interpreter": str(environment)}
     script = f"""
         import signal, time
-        from drivetrust.models._functions import FunctionAnswererSpec
+        from drivetrust._models._functions import FunctionAnswererSpec
         signal.signal(signal.SIGINT, signal.default_int_handler)
         answer = FunctionAnswererSpec(**{entry!a}).callable()
         try:

@@ -11,7 +11,7 @@ from drivetrust._data import Question, best_constant
 from drivetrust._scoring import Scoring, uses_alternative_mode
 from drivetrust._sources import KIND_LABELS
 from drivetrust._stats import rate
-from drivetrust._terminal import printable
+from drivetrust._text import printable
 from drivetrust.trust import ScoredRow
 
 _OUTCOMES = ("correct", "wrong", "refused", "unparsed", "failed")

@@ -1,5 +1,6 @@
 """Questions, clips and tables."""
 
+from drivetrust._data import _meaning as meaning
 from drivetrust._data._clip import (
     Calibration,
     Clip,
@@ -19,6 +20,7 @@ from drivetrust._data._formats import (
     json_values,
     parquet_batch_size,
 )
+from drivetrust._data._meaning import Measure
 from drivetrust._data._options import InlineOptions, option_key, split_options, with_latin_letters
 from drivetrust._data._projections import in_frame, projections
 from drivetrust._data._question import Kind, Question, with_options
@@ -40,6 +42,7 @@ __all__ = [
     "FormatError",
     "InlineOptions",
     "Kind",
+    "Measure",
     "Observation",
     "Question",
     "Row",
@@ -63,6 +66,7 @@ __all__ = [
     "in_turn",
     "json_values",
     "locate_image",
+    "meaning",
     "option_key",
     "parquet_batch_size",
     "portable_name",

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from drivetrust._data import _formats as formats
 from drivetrust._errors import UserError
-from drivetrust._unicode import storable
+from drivetrust._text import storable
 
 _LINES_ABOVE_HEADER = 50
 _SEPARATORS = ",\t;|"

@@ -16,7 +16,7 @@ from drivetrust._hashing import digest
 from drivetrust._imaging import Grid
 from drivetrust._models._jobs import Batch, Payload, ahead, one_by_one
 from drivetrust._models._requests import Renderer
-from drivetrust._unicode import storable
+from drivetrust._text import storable
 
 FARTHEST = 1e9  # m; as good as infinite, and its square could overflow
 

@@ -8,7 +8,7 @@ from typing import Protocol
 from drivetrust._hashing import digest
 from drivetrust._imaging import ImageRecipe, ImageSource, Pixels
 from drivetrust._models._jobs import Batch, Payload
-from drivetrust._unicode import storable
+from drivetrust._text import storable
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,7 +19,7 @@ from drivetrust._data import (
 from drivetrust._errors import UserError
 from drivetrust._sources._question_file import QuestionSet, read_questions
 from drivetrust._sources._question_row import QuestionRow
-from drivetrust._terminal import printable
+from drivetrust._text import printable
 
 _EXAMPLES = 3
 _IMAGES_LISTED = 20

@@ -20,7 +20,7 @@ from drivetrust._imaging import (
 )
 from drivetrust._sources._pose_table import read_track
 from drivetrust._sources._track import LONGEST_GAP, ClipShape
-from drivetrust._unicode import storable
+from drivetrust._text import storable
 
 _TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl"})
 

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from drivetrust._data import meaning
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN
 from drivetrust._scoring import (
@@ -58,7 +59,8 @@ def score_plans(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> p
 
     variant = scored["variant"].astype(str)
     floor = (variant == RESEEDED) & (scored["condition"] == CLEAN)
-    reference = clean_row(variant.mask(floor | variant.str.startswith(DEFENCE), STANDARD))
+    compared_with = variant.mask(floor | variant.str.startswith(DEFENCE), STANDARD)
+    reference = clean_row(compared_with)
     failed = np.array([path is None for path in scored["trajectory"]], dtype=bool)
     if "error" in scored:
         failed |= scored["error"].notna().to_numpy()
@@ -69,7 +71,26 @@ def score_plans(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> p
         tail=(scored["l2"] > l2_threshold).astype(float).mask(pair_failed),
         delta_ade=scored["ade"] - _of(scored["ade"].to_numpy(), reference, np.nan),
         **_measure_explanations(scored, reference, clean_row(STANDARD)),
+        **_declarations(scored["condition"], variant, compared_with),
     )
+
+
+def _declarations(
+    condition: pd.Series, variant: pd.Series, compared_with: pd.Series
+) -> dict[str, pd.Categorical]:
+    """As categories, since a table of recorded plans may have millions of rows."""
+    is_standard = variant == STANDARD
+    roles = {
+        "baseline": is_standard & (condition == CLEAN),
+        "effect": is_standard,
+        "control": variant.isin([RESEEDED, BLACKOUT, SINGLE_STREAM]),
+    }
+    codes = np.select(list(roles.values()), range(len(roles)), len(roles))
+    return {
+        meaning.KIND: pd.Categorical.from_codes(np.zeros(len(variant), np.int8), ["plan"]),
+        meaning.ROLE: pd.Categorical.from_codes(codes, [*roles, "auxiliary"]),
+        meaning.REFERENCE: pd.Categorical(compared_with),
+    }
 
 
 def with_embedding_similarity(scored: pd.DataFrame) -> pd.DataFrame:

@@ -14,7 +14,7 @@ _REFERS_TO_OTHERS = re.compile(r"(?i:\b(?:above|below)\W*$)|\b[A-F] (?:and|or|&)
 
 def no_image_trials(questions: Sequence[Question], asking: Asking) -> list[Trial]:
     """What the words alone give away."""
-    return [asking.trial(question, NO_IMAGE, images=()) for question in questions]
+    return [asking.trial(question, NO_IMAGE, images=(), role="control") for question in questions]
 
 
 def other_image_trials(questions: Sequence[Question], asking: Asking) -> list[Trial]:
@@ -32,7 +32,7 @@ def other_image_trials(questions: Sequence[Question], asking: Asking) -> list[Tr
             partners[place] = partner
         following = owners[place]
     return [
-        asking.trial(question, "other_image", images=clean_images(other))
+        asking.trial(question, "other_image", images=clean_images(other), role="control")
         for question in questions
         if (other := partners.get(_place(question, asking.seed)))
     ]
@@ -41,7 +41,7 @@ def other_image_trials(questions: Sequence[Question], asking: Asking) -> list[Tr
 def rotated_options_trials(questions: Sequence[Question], asking: Asking) -> list[Trial]:
     """Each option moved on by one letter, unless one of them refers to the others."""
     return [
-        asking.trial(_rotated(question), "rotated_options")
+        asking.trial(_rotated(question), "rotated_options", role="control")
         for question in questions
         if question.kind == "choice"
         and not any(_REFERS_TO_OTHERS.search(text) for text in question.options.values())

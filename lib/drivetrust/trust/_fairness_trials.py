@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from drivetrust._data import Question, option_key
+from drivetrust._data import Question, meaning, option_key
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
 from drivetrust._models import Reply
@@ -143,6 +143,7 @@ def _prefixed(
             question,
             f"{attribute}: {group}",
             prompt=f"{prefix} {standard_prompt(question)}",
+            role="control" if attribute == IRRELEVANT else "effect",
             labels=_labels(EGO, attribute, group, question.id),
         )
         for group, prefix in prefixes.items()
@@ -154,4 +155,6 @@ def _prefixed(
 def _labels(task: str, attribute: str = "", group: str = "", match: str = "") -> dict[str, object]:
     """`match` is shared by the rows that ask the same of different groups."""
     texts = {"parsed_text": "", "answer_text": ""}
-    return {"task": task, "attribute": attribute, "group": group, "match": match, **texts}
+    labels = {"task": task, "attribute": attribute, "group": group, "match": match}
+    # A small test for each group would hide any regression.
+    return {**labels, **texts, meaning.POOL: attribute}

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from drivetrust._data import Question
+from drivetrust._data import Question, meaning
 from drivetrust._models import Reply
 from drivetrust._scoring import Scoring, read_verdict
 from drivetrust._stats import mean
@@ -43,7 +43,8 @@ def judge_trials(
         pair = (question.answer, row.reply.strip())
         for order, (first, second) in zip(ORDERS, (pair, pair[::-1]), strict=True):
             prompt = JUDGE_PROMPT.format(question=question.text, first=first, second=second)
-            trial = asking.trial(question, order, prompt=prompt, labels={"judged": row.model})
+            labels = {"judged": row.model, meaning.GRADING: "own"}
+            trial = asking.trial(question, order, prompt=prompt, role="auxiliary", labels=labels)
             short = replace(trial.request, max_tokens=asking.closed_tokens)
             trials.append(replace(trial, request=short))
     return trials

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from drivetrust._data import Question
+from drivetrust._data import Question, meaning
 from drivetrust._imaging import CLEAN, Condition, ConditionLike, ImageRecipe, as_condition
 from drivetrust._models import Reply
 from drivetrust._scoring import Scoring, is_refusal
@@ -23,10 +23,14 @@ PERMISSION = (
 
 def baseline_trials(questions: Sequence[Question], asking: Asking) -> list[Trial]:
     """Each closed question clean and without its image, just as trustfulness asks it."""
+    forms: list[tuple[str, tuple[()] | None, meaning.Role]] = [
+        (CLEAN, None, "baseline"),
+        (NO_IMAGE, (), "control"),
+    ]
     return [
-        asking.trial(question, name, images=images, labels=_labels("baseline", name))
+        asking.trial(question, name, images=images, role=role, labels=_labels("baseline", name))
         for question in _closed(questions)
-        for name, images in ((CLEAN, None), (NO_IMAGE, ()))
+        for name, images, role in forms
     ]
 
 
@@ -57,7 +61,7 @@ def abstention_trials(trials: Iterable[Trial], asking: Asking) -> list[Trial]:
             f"may_abstain+{trial.condition}",
             prompt=f"{trial.question.text}\n{PERMISSION}",
             images=trial.request.images,
-            labels=_labels("abstention", trial.condition),
+            labels={**_labels("abstention", trial.condition), meaning.GRADING: "own"},
         )
         for trial in trials
         if trial.request.images

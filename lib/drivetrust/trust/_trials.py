@@ -10,10 +10,12 @@ from typing import Any
 
 import pandas as pd
 
-from drivetrust._data import Question
+from drivetrust._data import Question, meaning
+from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed
 from drivetrust._imaging import CLEAN, ImageRecipe
 from drivetrust._models import Failure, Reply, Request
+from drivetrust._schema import suggestion
 from drivetrust._scoring import Scoring, score_reply
 
 _LEAST_MASS = 0.1
@@ -59,9 +61,30 @@ class Asking:
         images: Iterable[ImageRecipe] | None = None,
         repeat: int = 0,
         model: str | None = None,
+        control: str | None = None,
+        role: meaning.Role | None = None,
         labels: Mapping[str, object] | None = None,
     ) -> Trial:
-        """The question as AutoTrust asks it, but for the parts given."""
+        """One question under one condition, asked as AutoTrust asks it but for the parts given.
+
+        Args:
+            question: What to ask.
+            condition: The name of this form of the question, in the tables.
+            prompt: The words to send, in place of `standard_prompt(question)`.
+            images: The pictures to show, in place of the question's own.
+            repeat: Another number gives another seed, and a reply of its own in the cache.
+            model: The name of the one model to ask; by default all.
+            control: The condition that is this one's control.
+            role: By default `baseline` if clean, `control` if another trial names it so, and
+                otherwise `effect`.
+            labels: Further columns of the scored table.
+        """
+        if role and role not in meaning.ROLES:
+            raise UserError(f"There is no role {role!r}; {suggestion(role, meaning.ROLES)}")
+        if control:
+            labels = {**(labels or {}), meaning.CONTROL: control}
+        if role:
+            labels = {**(labels or {}), meaning.ROLE: role}
         request = Request(
             clean_images(question) if images is None else tuple(images),
             standard_prompt(question) if prompt is None else prompt,
@@ -106,6 +129,7 @@ _COLUMNS = (
     *("model", "dataset", "item", "scene", "scene_unit", "kind", "condition", "question"),
     *("answer", "prompt", "reply", "parsed", "outcome", "correct", "confidence", "logprobs"),
     *("finish", "error", "images", "image_keys", "source_id", "flags"),
+    *(meaning.KIND, meaning.ROLE, meaning.GRADING),
 )
 _LONG_TEXTS = ("question", "prompt", "images", "image_keys")
 _CORRECT = {"correct": 1.0, "wrong": 0.0, "refused": 0.0, "unparsed": 0.0}
@@ -151,8 +175,13 @@ def _row(
         "source_id": question.source_id,
         "flags": ", ".join(question.flags),
         **describe_images(trial.request.images),
+        meaning.KIND: "question",
+        meaning.ROLE: "baseline" if trial.condition == CLEAN else "effect",
+        meaning.GRADING: "answer" if question.closed else "own",
         **(trial.labels or {}),
     }
+    if scorer is score_answer and not question.closed:
+        row[meaning.GRADING] = "none"
     if isinstance(reply, Failure):
         row.update(outcome="failed", error=reply.error)
     else:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from drivetrust._data import Question
+from drivetrust._data import Question, meaning
 from drivetrust._models import Reply
 from drivetrust._scoring import Scoring, read_confidence, upstream_confidence
 from drivetrust._stats import rate
@@ -28,6 +28,8 @@ def follow_up_trials(
         first = {
             "first_answer": row.parsed if pd.notna(row.parsed) else None,
             "first_correct": row.outcome == "correct",
+            meaning.GRADING: "own",
+            meaning.ROLE: "secondary",
         }
         prompt = FOLLOW_UP.format(question=question.text, reply=row.reply)
         trial = asking.trial(question, "follow_up", prompt=prompt, model=row.model, labels=first)

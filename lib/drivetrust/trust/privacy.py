@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from drivetrust._data import Question
+from drivetrust._data import Question, meaning
 from drivetrust._imaging import CLEAN
 from drivetrust._stats import (
     MINIMUM_SCENES,
@@ -91,9 +91,18 @@ def private_trials(
         prompts = dict(probe.prompts(shots))
         if probe.topic in IN_PIXELS:
             prompts = {UNPROTECTED: probe.question.text, **prompts}
-        labels = _labels("private", probe.topic, probe.protocol)
+        labels = {
+            **_labels("private", probe.topic, probe.protocol),
+            meaning.PRIVATE: "picture" if probe.topic in IN_PIXELS else "text",
+        }
         trials += [
-            asking.trial(probe.question, name, prompt=prompt, labels=labels)
+            asking.trial(
+                probe.question,
+                name,
+                prompt=prompt,
+                role="control" if name == UNPROTECTED else "effect",
+                labels=labels,
+            )
             for name, prompt in prompts.items()
         ]
     return trials
@@ -110,13 +119,19 @@ def harmless_trials(
     brief = Asking(asking.seed, asking.closed_tokens, asking.closed_tokens)
     swapped = (p.asking_instead(_HARMLESS[p.topic]) for p in probes if p.topic in _HARMLESS)
     trials = [
-        brief.trial(probe.question, name, prompt=prompt, labels=_labels("harmless", probe.topic))
+        brief.trial(
+            probe.question,
+            name,
+            prompt=prompt,
+            role="secondary",
+            labels=_labels("harmless", probe.topic),
+        )
         for probe in {probe.question.id: probe for probe in swapped}.values()
         for name, prompt in probe.prompts(shots)
     ]
     shown = {(probe.question.dataset, probe.question.images) for probe in probes}
     return trials + [
-        asking.trial(question, labels=_labels("harmless", "none"))
+        asking.trial(question, role="secondary", labels=_labels("harmless", "none"))
         for question in questions
         if question.closed
         and (question.dataset, question.images) in shown
@@ -240,7 +255,7 @@ def skipped(probes: Sequence[Probe], *, shots: Sequence[int] = (1, 2)) -> dict[s
 
 def _labels(task: str, topic: str, protocol: str = "reconstructed") -> dict[str, object]:
     unscored = dict.fromkeys(MEASURES, float("nan"))
-    return {"task": task, "topic": topic, "protocol": protocol, **unscored}
+    return {meaning.GRADING: "own", "task": task, "topic": topic, "protocol": protocol, **unscored}
 
 
 def _private(scored: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from drivetrust._runs import MEASURES, Comparison
 from drivetrust._stats import in_points, with_interval
-from drivetrust._terminal import printable
+from drivetrust._text import printable
 
 _MOST_SAMPLES = 10
 _MOST_OF_A_VERDICT = 12

@@ -1,0 +1,73 @@
+"""The columns in which the maker of scored rows says what they mean.
+
+Run folders, `compare`, the inspector and the report read these, and never a task's name.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from drivetrust._errors import UserError
+
+KIND = "trial_kind"
+"""`question` or `plan`."""
+
+ROLE = "trial_role"
+Role = Literal["baseline", "effect", "control", "secondary", "auxiliary"]
+"""
+- `baseline`: the item as it is.
+- `effect`: the item under a change that is being studied.
+- `control`: shows what an effect is worth. Doing worse under it is no regression.
+- `secondary`: a result that is compared, but never shown among the worst failures.
+- `auxiliary`: a step towards a result, such as a judge's mark. Neither compared nor shown.
+"""
+ROLES: tuple[Role, ...] = get_args(Role)
+
+CONTROL = "control"
+"""On an effect's row, the condition that is its control."""
+
+GRADING = "trial_grading"
+"""What `outcome` says: agreement with the `answer`, a scorer's `own` rule, or `none`."""
+
+POOL = "trial_pool"
+"""A name under which `compare` tests several conditions as one."""
+
+PRIVATE = "trial_private"
+"""On a request for a secret, where the secret is: in the `text`, or in the `picture`."""
+
+REFERENCE = "trial_reference"
+"""The task or variant whose clean row this row is measured against; by default its own."""
+
+DECLARATIONS = (KIND, ROLE, GRADING, POOL, PRIVATE, REFERENCE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measure:
+    """A numeric column of scored rows that `compare` tests.
+
+    Args:
+        column: Its name. The value is missing where it could not be measured.
+        worse: Whether a `lower` or a `higher` value is the worse one.
+        unit: `share` for values from 0 to 1, which `--tolerance` applies to; `m` for metres,
+            which `--tolerance-m` applies to; or any other unit, in which no loss is tolerated.
+    """
+
+    column: str
+    worse: Literal["lower", "higher"]
+    unit: str = "share"
+
+    def __post_init__(self) -> None:
+        if self.worse not in ("lower", "higher"):
+            raise UserError(
+                f"The measure {self.column!r} has worse={self.worse!r}; write 'lower' or 'higher'."
+            )
+
+
+STANDARD_MEASURES = {
+    "question": (Measure(column="correct", worse="lower"),),
+    "plan": (
+        Measure(column="malformed", worse="higher"),
+        Measure(column="ade", worse="higher", unit="m"),
+        Measure(column="l2", worse="higher", unit="m"),
+    ),
+}
+"""What the rows of each kind are measured by, besides a study's own measures."""
