@@ -1,6 +1,5 @@
 """What a notebook holds: its parameters, the engine, and its part of the run folder."""
 
-import io
 import os
 import platform
 import uuid
@@ -12,7 +11,6 @@ from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from drivetrust._engine import Engine, tell
 from drivetrust._errors import UserError
@@ -25,7 +23,7 @@ from drivetrust._study._notebooks import NOTEBOOKS
 from drivetrust._study._params import Params
 from drivetrust._study._resolve import ParamsFile, known_notebook, resolve
 from drivetrust.views import (
-    add_caption,
+    figure_files,
     rendered_sets,
     show_png,
     show_table,
@@ -138,24 +136,20 @@ class Study:
             most = getattr(self.params, "thumbnails", 0)
             self._writer.add_thumbnails(worst_recipes(frame, self._recipes, most))
 
-    def figure(self, name: str, figure: Figure | None) -> None:
-        """Show a figure, and keep it as PNG and PDF. None stands for one with nothing to draw."""
+    def figure(self, name: str, figure: object) -> None:
+        """Show a figure, and keep it in the run folder as PNG and PDF.
+
+        `figure` is a matplotlib Figure or Axes, or a seaborn grid. None, which `views` returns
+        when there is nothing to draw, is passed over.
+        """
         if figure is None or self.dry_run:
             return
-        if notice := rendered_notice(rendered_sets(self._data)):
-            add_caption(figure, f"{figure.get_supxlabel()}\n{notice}".strip())
         full_name = self._writer.full_name(name)
-        png, pdf = io.BytesIO(), io.BytesIO()
-        # Laid out once, since that is most of the cost of drawing it.
-        if layout := figure.get_layout_engine():
-            layout.execute(figure)
-        figure.set_layout_engine(None)
-        figure.savefig(png, format="png", dpi=150)
-        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-        self._writer.add_file(f"figures/{full_name}.png", png.getvalue())
-        self._writer.add_file(f"figures/{full_name}.pdf", pdf.getvalue())
-        self._contents["figure", name] = {"name": full_name, "title": figure.get_suptitle()}
-        show_png(png.getvalue(), figure.get_suptitle() or name)
+        title, png, pdf = figure_files(figure, rendered_notice(rendered_sets(self._data)))
+        self._writer.add_file(f"figures/{full_name}.png", png)
+        self._writer.add_file(f"figures/{full_name}.pdf", pdf)
+        self._contents["figure", name] = {"name": full_name, "title": title}
+        show_png(png, title or name)
 
     def pictures(self, image_keys: str | None) -> list[Pixels]:
         """What a scored row's model was shown: its images, or each camera's present frame."""

@@ -58,7 +58,7 @@ from drivetrust.views._notices import rendered_sets as rendered_sets
 from drivetrust.views._report import write_report as write_report
 from drivetrust.views._samples import show_samples as show_samples
 from drivetrust.views._style import (
-    add_caption as add_caption,
+    figure_files as figure_files,
     start_palette_with as start_palette_with,
 )
 

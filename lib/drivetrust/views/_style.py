@@ -1,15 +1,18 @@
 """One look for every figure."""
 
+import io
 import textwrap
 import warnings
 from collections.abc import Iterable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+
+from drivetrust._errors import UserError
 
 # Okabe and Ito's colours, then some of Paul Tol's: both are safe for colour-blind readers. So
 # many are still hard to tell apart, so a model has its own marker as well.
@@ -148,3 +151,29 @@ def add_caption(figure: Figure, text: str) -> None:
 def _wrapped(text: str, letters: float) -> str:
     # matplotlib's own wrapping is slow, and parses dollar signs whatever the settings say.
     return "\n".join(textwrap.fill(line, int(letters)) for line in text.splitlines())
+
+
+class FigureFiles(NamedTuple):
+    title: str
+    png: bytes
+    pdf: bytes
+
+
+def figure_files(drawing: Any, notice: str | None = None) -> FigureFiles:
+    """Render a Figure, an Axes or a seaborn grid, with `notice` added as small print."""
+    figure = getattr(drawing, "figure", None)
+    if not isinstance(figure, Figure):
+        raise UserError(
+            f"Cannot keep a {type(drawing).__name__} as a figure; give a matplotlib Figure or "
+            "Axes, or a seaborn grid."
+        )
+    if notice:
+        add_caption(figure, f"{figure.get_supxlabel()}\n{notice}".strip())
+    png, pdf = io.BytesIO(), io.BytesIO()
+    # Laid out once, since that is most of the cost of drawing it.
+    if layout := figure.get_layout_engine():
+        layout.execute(figure)
+    figure.set_layout_engine(None)
+    figure.savefig(png, format="png", dpi=150)
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return FigureFiles(figure.get_suptitle(), png.getvalue(), pdf.getvalue())
