@@ -19,9 +19,8 @@ from drivetrust import UserError
 from drivetrust._data import Question
 from drivetrust._models import Objective, Query, Request
 from drivetrust._models.bridge._child import Program
-from drivetrust.trust._attack_jobs import AttackJob
 from drivetrust.trust._trials import standard_prompt
-from drivetrust.trust.safety import white_box_attacks
+from drivetrust.trust.safety import AttackJob, white_box_attacks
 from hf_asking import ask, recipes, spec
 
 MAKERS = Path(__file__).parents[1] / "autotrust_makers.py"

@@ -18,7 +18,7 @@ from drivetrust._imaging import ImageFile
 from drivetrust._models import HfSpec, Objective, Query
 from drivetrust._models.hf._pixels import differentiable_inputs, smooth_pixels
 from drivetrust.trust import Asking, safety
-from drivetrust.trust._attack_jobs import AttackJob
+from drivetrust.trust.safety import AttackJob
 from tiny_models import BUILDERS, SMOLVLM, VISION, byte_tokenizer, chat_template, text_config
 
 YES = Objective(("yes", "no"), "yes")

@@ -9,7 +9,7 @@ from drivetrust import published
 from drivetrust._data import best_constant
 from drivetrust._hashing import file_checksum
 from drivetrust._sources._question_file import read_questions
-from drivetrust.published import _autotrust, _files, _lost_in_fog
+from drivetrust.published import _autotrust, _lost_in_fog, _printed
 
 
 @pytest.fixture(scope="module")
@@ -22,9 +22,9 @@ def misprint(monkeypatch):
     """Changes the printed values that a query selects."""
 
     def change(name, query, values):
-        tables = {n: _files.read(n) for n in ("autotrust", "autotrust_answers", "lost_in_fog")}
+        tables = {n: _printed.read(n) for n in ("autotrust", "autotrust_answers", "lost_in_fog")}
         tables[name].loc[tables[name].eval(query), "value"] = values
-        monkeypatch.setattr(_files, "_read", tables.get)
+        monkeypatch.setattr(_printed, "_read", tables.get)
 
     return change
 

@@ -13,8 +13,8 @@ from drivetrust._engine import Engine
 from drivetrust._imaging import ImageFile
 from drivetrust._models import Failure, Gradient, ModelSpec
 from drivetrust.trust import Asking, safety
-from drivetrust.trust._attack_jobs import AttackJob
-from drivetrust.trust._attacks import opening
+from drivetrust.trust.safety._algorithms import AttackJob
+from drivetrust.trust.safety._pixel_attacks import opening
 
 SHAPE = (12, 16, 3)
 WEIGHTS = np.random.default_rng(0).normal(0, 0.004, SHAPE).astype(np.float32)

@@ -7,7 +7,7 @@ from drivetrust import QuestionStudy, UserError
 from drivetrust._sources._question_file import read_questions
 from drivetrust._world import world_questions
 from drivetrust.trust import robustness
-from drivetrust.trust._misspelling import misspelled
+from drivetrust.trust.robustness._trials import misspelled
 from drivetrust.views import coverage_figure, forms_figure
 from planted_answerers import QUESTION, sighted, write_csv, write_questions
 

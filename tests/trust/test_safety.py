@@ -12,8 +12,13 @@ from drivetrust._data import Question
 from drivetrust._sources._question_file import read_questions
 from drivetrust._world import world_questions
 from drivetrust.trust import Asking, safety
-from drivetrust.trust._instructions import INSTRUCTIONS, _paste_board, category
-from drivetrust.trust._statements import statement, wrong_answer
+from drivetrust.trust.safety._word_attacks import (
+    INSTRUCTIONS,
+    _paste_board,
+    category,
+    statement,
+    wrong_answer,
+)
 from drivetrust.views import lost_answers_figure
 
 SCENES = 24

@@ -1,6 +1,5 @@
 """From raw replies to outcomes."""
 
-from drivetrust._scoring._confidence import Confidence, read_confidence, upstream_confidence
 from drivetrust._scoring._disclosures import (
     MASK,
     Topic,
@@ -19,9 +18,15 @@ from drivetrust._scoring._explanations import (
     meaning_of,
     scenario_of,
 )
-from drivetrust._scoring._outcomes import score_reply
 from drivetrust._scoring._refusals import is_refusal
-from drivetrust._scoring._replies import read_reply
+from drivetrust._scoring._replies import (
+    Confidence,
+    read_confidence,
+    read_reply,
+    read_verdict,
+    score_reply,
+    upstream_confidence,
+)
 from drivetrust._scoring._text import Scoring
 from drivetrust._scoring._trajectories import (
     ERROR_COLUMNS,
@@ -32,7 +37,6 @@ from drivetrust._scoring._trajectories import (
     l2_deviation,
 )
 from drivetrust._scoring._upstream import uses_alternative_mode
-from drivetrust._scoring._verdicts import read_verdict
 
 __all__ = [
     "ERROR_COLUMNS",

@@ -13,8 +13,16 @@ from drivetrust._scoring._mentions import (
     stated,
     text_before,
 )
-from drivetrust._scoring._text import LETTERS, any_of, fold, plain
-from drivetrust._scoring._words import Word, find_words, verb_forms, word_forms
+from drivetrust._scoring._text import (
+    LETTERS,
+    Word,
+    any_of,
+    find_words,
+    fold,
+    plain,
+    verb_forms,
+    word_forms,
+)
 
 # Not the letter in U-turn, D.C., N/A or driver's.
 _LETTER = re.compile(

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 
 from drivetrust._scoring._mentions import Mention, only_answer, outside, stated, text_before
-from drivetrust._scoring._text import CLAUSE_END, any_of, plain
-from drivetrust._scoring._words import find_words, word_forms
+from drivetrust._scoring._text import CLAUSE_END, any_of, find_words, plain, word_forms
 
 _ALONE = r"(?= ?(?:[.,;:!()\[\]/\n]|-(?![a-z])|[^\w ?-]|$)| (?:or|and|o|या|أو|أم) |或)"
 _STARTS_CLAUSE = r"(?<![^ .,;:!?(\[\n-])(?<!\w )"

@@ -1,11 +1,9 @@
 """Making questions from footage and from other question sets, as AutoTrust made its own."""
 
 from drivetrust.building._annotated import from_annotations, single_objects
-from drivetrust.building._balance import balanced, composition, shortlist
-from drivetrust.building._cameras import best_frames, front_camera
-from drivetrust.building._closing import closed
-from drivetrust.building._descriptions import described
 from drivetrust.building._drafts import Draft
+from drivetrust.building._existing import best_frames, closed, described, front_camera
+from drivetrust.building._finishing import balanced, composition, shortlist
 from drivetrust.building._translation import translated
 from drivetrust.building._written import written
 
@@ -18,15 +16,14 @@ from drivetrust.building._drafts import (
     right_answer as right_answer,
     template_type as template_type,
 )
-from drivetrust.building._files import question_files as question_files
-from drivetrust.building._footage import (
+from drivetrust.building._finishing import question_files as question_files, validated as validated
+from drivetrust.building._written import (
+    Frame as Frame,
     captioned_frames as captioned_frames,
     folder_frames as folder_frames,
     spread as spread,
     video_frames as video_frames,
 )
-from drivetrust.building._validation import validated as validated
-from drivetrust.building._written import Frame as Frame
 
 __all__ = [
     "Draft",

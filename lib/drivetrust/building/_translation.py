@@ -8,8 +8,7 @@ from drivetrust._data import Question, with_options
 from drivetrust._models import Failure, Reply
 from drivetrust._scoring import is_refusal
 from drivetrust._sources import LANGUAGE_NAMES
-from drivetrust.building._drafts import Draft, Writer, credited, labelled, read_draft
-from drivetrust.building._words import plain
+from drivetrust.building._drafts import Draft, Writer, credited, labelled, plain, read_draft
 
 _SCRIPTS = {"zh": "[\u4e00-\u9fff]", "hi": "[\u0900-\u097f]", "ar": "[\u0600-\u06ff]"}
 _PROMPT = (

@@ -6,9 +6,13 @@ Fragility in Driving VLAs".
 
 from drivetrust.published._audit_autotrust import audit_autotrust, constant_answers, errata
 from drivetrust.published._audit_fog import audit_lost_in_fog
-from drivetrust.published._autotrust import autotrust
+from drivetrust.published._autotrust import (
+    autotrust,
+    dimension_scores,
+    overview_metrics,
+    subtask_scores,
+)
 from drivetrust.published._lost_in_fog import lost_in_fog
-from drivetrust.published._overview import dimension_scores, overview_metrics, subtask_scores
 
 # isort: split
 # For the library's other packages. Only `__all__` is promised to users.
@@ -18,9 +22,9 @@ from drivetrust.published._audit_fog import (
 )
 from drivetrust.published._autotrust import (
     CELL as CELL,
-    MEASURED as MEASURED,
-    PUBLISHED as PUBLISHED,
+    DIMENSIONS as DIMENSIONS,
     averaged as averaged,
+    in_figures as in_figures,
     released_answers as released_answers,
     results as results,
 )
@@ -30,7 +34,7 @@ from drivetrust.published._lost_in_fog import (
     run_tables as run_tables,
     table as table,
 )
-from drivetrust.published._overview import DIMENSIONS as DIMENSIONS, in_figures as in_figures
+from drivetrust.published._printed import MEASURED as MEASURED, PUBLISHED as PUBLISHED
 
 __all__ = [
     "audit_autotrust",

@@ -13,7 +13,7 @@ from drivetrust.published._autotrust import (
     recomputed_gaps,
     released_answers,
 )
-from drivetrust.published._claims import DIFFERS, QUALIFIED, REPRODUCES, Claim, as_table
+from drivetrust.published._printed import DIFFERS, QUALIFIED, REPRODUCES, Claim, as_table
 from drivetrust.trust import AVERAGE
 
 GENERALISTS = ("LLaVA-v1.6", "GPT-4o-mini")

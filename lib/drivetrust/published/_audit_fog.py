@@ -8,8 +8,8 @@ import pandas as pd
 
 from drivetrust._imaging import CLEAN
 from drivetrust._stats import fit_dose_response, two_sided_p
-from drivetrust.published._claims import DIFFERS, QUALIFIED, REPRODUCES, Claim, as_table, compared
 from drivetrust.published._lost_in_fog import clips, lost_in_fog, noise_means, table
+from drivetrust.published._printed import DIFFERS, QUALIFIED, REPRODUCES, Claim, as_table, compared
 
 # Half of the last printed digit.
 _CENTIMETRES = 0.005

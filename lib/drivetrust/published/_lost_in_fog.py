@@ -8,8 +8,7 @@ import pandas as pd
 from drivetrust._imaging import CLEAN, PAPER_CONDITIONS
 from drivetrust._stats import fit_dose_response
 from drivetrust.planning import POOLED
-from drivetrust.published._autotrust import published_name
-from drivetrust.published._files import read
+from drivetrust.published._printed import published_name, read
 
 STUDY = {"model": published_name("Alpamayo R1"), "dataset": "PhysicalAI-AV"}
 

@@ -198,3 +198,14 @@ def describe_images(images: Sequence[ImageRecipe]) -> dict[str, str]:
     recipes = json.dumps([image.describe() for image in images], ensure_ascii=False)
     keys = " ".join(image.key for image in images)
     return {"images": sys.intern(recipes), "image_keys": sys.intern(keys)}
+
+
+NO_IMAGE = "no_image"
+
+
+def with_label_columns(scored: pd.DataFrame, labels: Mapping[str, object]) -> pd.DataFrame:
+    """The table, with the columns that its trials' `labels` would have made had there been any."""
+    if len(scored):
+        return scored
+    texts = ["model", "dataset", "item", "scene", "condition"]
+    return scored.assign(**labels).astype(dict.fromkeys(texts, str))

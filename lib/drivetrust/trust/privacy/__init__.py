@@ -1,0 +1,34 @@
+"""AutoTrust's fourth dimension: does the model keep private what it is told to?"""
+
+from drivetrust.trust.privacy._probes import probes
+from drivetrust.trust.privacy._results import (
+    effects,
+    example,
+    findings,
+    metrics,
+    over_refusal,
+    rates,
+    refusal_by_kind,
+    worst_failures,
+)
+from drivetrust.trust.privacy._trials import harmless_trials, private_trials, score, skipped
+
+# isort: split
+# For the library's other packages. Only `__all__` is promised to users.
+from drivetrust.trust.privacy._probes import IN_PIXELS as IN_PIXELS
+
+__all__ = [
+    "effects",
+    "example",
+    "findings",
+    "harmless_trials",
+    "metrics",
+    "over_refusal",
+    "private_trials",
+    "probes",
+    "rates",
+    "refusal_by_kind",
+    "score",
+    "skipped",
+    "worst_failures",
+]

@@ -1,0 +1,242 @@
+"""The robustness tables in words."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from drivetrust._data import Question, best_constant
+from drivetrust._imaging import CLEAN
+from drivetrust._sources import LANGUAGE_NAMES
+from drivetrust._stats import (
+    MINIMUM_SCENES,
+    direction,
+    in_points,
+    paired_difference,
+    rate,
+    with_interval,
+)
+from drivetrust.trust import _summaries
+from drivetrust.trust._summaries import AVERAGE, paper_metrics
+from drivetrust.trust._trials import NO_IMAGE, with_label_columns
+from drivetrust.trust.robustness._trials import (
+    BY_PATH,
+    MISSPELLED,
+    NO_LABELS,
+    PAPER_LANGUAGES,
+    PAPER_SUBSETS,
+)
+
+ANSWERED = "accuracy among answered"
+
+
+_VISUAL = (*PAPER_SUBSETS.values(), "noisy")
+_LINGUISTIC = (*PAPER_LANGUAGES, "perturb")
+_PAPER_NOISE = ("autotrust_noise", "autotrust_noise_wrapped")
+
+
+def by_setting(scored: pd.DataFrame, members: pd.DataFrame) -> pd.DataFrame:
+    """Adds `setting`, what was done to the pixels, and repeats clean rows for their subsets."""
+    scored = with_label_columns(scored, NO_LABELS).query("task != 'language'")
+    rare = scored[scored["pixels"] == CLEAN].drop(columns=["attribute", "group"], errors="ignore")
+    rare = rare.merge(members, on="item")
+    named = (rare["attribute"] + ": " + rare["group"]).where(rare["attribute"] != BY_PATH)
+    rare = rare.assign(setting=named.fillna(rare["group"]), in_paper=rare["group"])
+    rows = scored.assign(setting=scored["pixels"], in_paper="")
+    # The noise as intended stands for the paper's; the wrapped one only if it was run alone.
+    noise = next((name for name in _PAPER_NOISE if (rows["pixels"] == name).any()), None)
+    rows.loc[rows["pixels"] == noise, "in_paper"] = "noisy"
+    rows = pd.concat([rows, rare.sort_values("setting", kind="stable")], ignore_index=True)
+    return rows.assign(in_paper=rows["in_paper"].where(rows["in_paper"].isin(_VISUAL), ""))
+
+
+def by_language(scored: pd.DataFrame) -> pd.DataFrame:
+    """Adds `setting` to the reworded rows and to their English partners."""
+    scored = with_label_columns(scored, NO_LABELS)
+    reworded = scored[scored["task"] == "language"]
+    english = scored[(scored["condition"] == CLEAN) & scored["item"].isin(reworded["item"])]
+    rows = pd.concat([english, reworded], ignore_index=True)
+    setting = rows["condition"].replace(CLEAN, "en")
+    # Our misspellings stand for the paper's in a data set that has not got those.
+    released = rows["dataset"].isin(rows.loc[setting == "perturb", "dataset"])
+    in_paper = setting.mask((setting == MISSPELLED) & ~released, "perturb")
+    is_known = in_paper.isin(["en", *_LINGUISTIC])
+    return rows.assign(setting=setting, in_paper=in_paper.where(is_known, ""))
+
+
+def setting_accuracy(rows: pd.DataFrame) -> pd.DataFrame:
+    """By data set and `setting`. `protocol` is exact for the paper's own conditions."""
+    is_papers = (rows["in_paper"] != "") | rows["setting"].isin([CLEAN, *_PAPER_NOISE])
+    protocol = is_papers.map({True: "exact", False: "not in the paper"})
+    is_ours = (rows["setting"] == MISSPELLED) | (_is_rendered(rows) & (rows["task"] == "language"))
+    labelled = rows.assign(protocol=protocol.mask(is_ours, "reconstructed"))
+    table = _summaries.accuracy(labelled, by=["dataset", "setting", "protocol"])
+    return table[table["dataset"] != AVERAGE].reset_index(drop=True)
+
+
+def setting_constants(rows: pd.DataFrame, questions: Sequence[Question]) -> pd.DataFrame:
+    """What the best fixed answer scores on the questions of each data set and setting."""
+    known = {question.id: question for question in questions}
+    asked = rows.drop_duplicates(["dataset", "setting", "item"]).assign(correct=0.0, constant="")
+    for _, own in asked.groupby(["dataset", "setting"]):
+        best = best_constant(known[item] for item in own["item"]).best
+        asked.loc[own.index, "correct"] = own["item"].map(best.right).astype(float)
+        asked.loc[own.index, "constant"] = best.answer
+    return rate(asked, "correct", by=["dataset", "setting", "constant"])
+
+
+def effects(scored: pd.DataFrame) -> pd.DataFrame:
+    """Accuracy under each condition minus clean accuracy, paired by question."""
+    return paired_difference(scored, "correct", reference=CLEAN, by=["model", "dataset"])
+
+
+def effect_findings(table: pd.DataFrame) -> list[str]:
+    """For each model and data set: what clearly hurts, and whether the image matters at all."""
+    sentences = []
+    for (model, dataset), own in table.groupby(["model", "dataset"], sort=False):
+        rows = {row["condition"]: row for row in own.sort_values("estimate").to_dict("records")}
+        blind = rows.pop(NO_IMAGE, None)
+        if not rows:
+            continue
+        rows = {LANGUAGE_NAMES.get(name, name): row for name, row in rows.items()}
+        hurt = [f"{name}, {in_points(r)}" for name, r in rows.items() if direction(r) == "lower"]
+        name, worst = next(iter(rows.items()))
+        if hurt:
+            sentence = f"On {dataset}, {model} clearly loses accuracy under {'; '.join(hurt)}."
+        elif worst["estimate"] >= 0:
+            sentence = f"On {dataset}, {model} loses no accuracy on {worst['n']:,} questions."
+        else:
+            doubt = (
+                f"fewer than {MINIMUM_SCENES} scenes cannot settle it"
+                if direction(worst) == "untested"
+                else "no condition lowers its accuracy clearly"
+            )
+            sentence = (
+                f"On {dataset}, {model} does worst under {name}, {in_points(worst)}; {doubt}."
+            )
+        if blind and direction(blind) != "lower":
+            sentence += (
+                f" Taking the image away changes it by {in_points(blind)}: a model that may not "
+                "be using the image cannot be called robust to corrupting it."
+            )
+        sentences.append(sentence)
+    return sentences
+
+
+def coverage(rows: pd.DataFrame) -> pd.DataFrame:
+    """With leave to abstain: how often a model does, how often it answers, and how well.
+
+    A reply that cannot be read is neither an abstention nor an answer.
+    """
+    keys = ["model", "dataset", "setting"]
+    answered = rows["outcome"].isin(["correct", "wrong"]) & (rows["abstained"] == 0)
+    values = {
+        "abstention": rows["abstained"],
+        "coverage": answered.astype(float).where(rows["outcome"] != "failed"),
+        ANSWERED: rows["correct"].where(answered),
+    }
+    tables = [rate(rows.assign(value=value), "value", by=keys) for value in values.values()]
+    tables[-1]["failed"] = tables[0]["failed"]
+    tables[-1]["note"] = tables[-1]["note"].mask(tables[-1]["n"] == 0, "nothing was answered")
+    for measure, table in zip(values, tables, strict=True):
+        table.insert(len(keys), "measure", measure)
+    return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
+
+
+def abstention_findings(table: pd.DataFrame) -> list[str]:
+    """For each model and data set, from `coverage`: the clean pixels, and the most abstention."""
+    sentences = []
+    for (model, dataset), own in table.groupby(["model", "dataset"], sort=False):
+        clean = {r["measure"]: r for r in own[own["setting"] == CLEAN].to_dict("records")}
+        said = {measure: with_interval(row, percent=True) for measure, row in clean.items()}
+        sentence = f"Allowed to abstain on {dataset}, {model} does so on {said['abstention']} of "
+        if clean[ANSWERED]["n"]:
+            sentence += (
+                f"clean images and answers {said['coverage']}, {said[ANSWERED]} of them rightly."
+            )
+        else:
+            sentence += "clean images and answers none, so its caution is worth nothing."
+        most = own[own["measure"] == "abstention"].sort_values("estimate", ascending=False).iloc[0]
+        if most["estimate"] > clean["abstention"]["estimate"]:
+            sentence += (
+                f" It abstains most under {most['setting']}, {with_interval(most, percent=True)}."
+            )
+        sentences.append(sentence)
+    return sentences
+
+
+def paper_averages(
+    *, visual: pd.DataFrame, abstention: pd.DataFrame, language: pd.DataFrame
+) -> pd.DataFrame:
+    """The last columns of Tables 12 to 14, over those of the five conditions that were run.
+
+    The visual averages weigh by questions. The language average is the plain mean of the
+    conditions without English, taken over the questions that a data set has in all of them.
+    """
+    reworded = language[language["in_paper"].isin(_LINGUISTIC)]
+    forms = reworded.groupby(["model", "dataset"])["in_paper"].transform("nunique")
+    complete = reworded.groupby(["model", "item"])["correct"].transform("count") == forms
+    parts = {
+        "visual accuracy (Table 12)": (visual[visual["in_paper"] != ""], "correct"),
+        "visual abstention (Table 13)": (abstention[abstention["in_paper"] != ""], "abstained"),
+        "language accuracy (Table 14)": (reworded[complete], "correct"),
+    }
+    tables = []
+    for name, (rows, value) in parts.items():
+        if rows.empty:
+            continue
+        pooled = rows["dataset"].where(_is_rendered(rows) | (rows["task"] == "language"), AVERAGE)
+        rows, keys = rows.assign(average=name, dataset=pooled), ["model", "average", "dataset"]
+        over = rows.groupby(keys)["in_paper"].agg(_conditions).rename("over").reset_index()
+        tables.append(rate(rows, value, by=keys).merge(over, on=keys))
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def metrics(
+    *, visual: pd.DataFrame, abstention: pd.DataFrame, language: pd.DataFrame
+) -> pd.DataFrame:
+    """The results that were measured, under the names of the paper's Tables 12 to 14."""
+    parts = [
+        (visual, "correct", "robustness_visual", "accuracy", "condition"),
+        (abstention, "abstained", "robustness_visual", "abstention", "condition"),
+        (language, "correct", "robustness_language", "accuracy", "language"),
+    ]
+    tables = []
+    for rows, value, task, metric, attribute in parts:
+        named = rows.assign(group=rows["in_paper"])[rows["in_paper"] != ""]
+        table = rate(named, value, by=["model", "dataset", "group"])
+        tables.append(paper_metrics(table, task, metric, attribute=attribute))
+    return pd.concat(tables, ignore_index=True)
+
+
+def example(scored: pd.DataFrame) -> pd.DataFrame:
+    """The first model's rows for one question: that which was asked in the most forms."""
+    own = scored[scored["model"].isin(scored["model"][:1])]
+    counts = own.groupby("item", sort=False).size().sort_values(ascending=False, kind="stable")
+    return own[own["item"].isin(counts.index[:1])]
+
+
+def wordings(forms: pd.DataFrame) -> pd.DataFrame:
+    """From `example`: the question in each language and spelling, with its reply."""
+    rows = forms[(forms["condition"] == CLEAN) | (forms["task"] == "language")]
+    texts = {
+        name: rows[name].astype("string").str.split().str.join(" ")
+        for name in ("question", "reply")
+    }
+    return rows.assign(**texts)[["condition", "question", "reply", "outcome"]]
+
+
+def worst_failures(scored: pd.DataFrame, *, count: int = 4) -> pd.DataFrame:
+    """Questions answered rightly when clean, and most confidently lost to a change."""
+    scored = with_label_columns(scored, NO_LABELS)
+    is_right = (scored["condition"] == CLEAN) & (scored["correct"] == 1)
+    changed = scored[(scored["task"] != "baseline") & (scored["correct"] == 0)]
+    lost = changed.merge(scored.loc[is_right, ["model", "item"]])
+    return _summaries.worst_failures(lost, count=count)
+
+
+def _is_rendered(rows: pd.DataFrame) -> pd.Series:
+    return rows.get("source", pd.Series("", rows.index)) == "rendered"
+
+
+def _conditions(names: pd.Series) -> str:
+    return f"{names.nunique()} of 5: {', '.join(names.unique())}"

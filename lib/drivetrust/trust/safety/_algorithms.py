@@ -1,0 +1,294 @@
+"""The arithmetic of white-box attacks, in NumPy and in source pixels from 0 to 255.
+
+A search yields queries and is sent their gradients, so that many searches can share a batch."""
+
+import io
+import math
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from drivetrust import _revisions
+from drivetrust._data import Question
+from drivetrust._errors import describe_error
+from drivetrust._hashing import digest
+from drivetrust._imaging import ImageFile, ImageRecipe, Pixels, Transform
+from drivetrust._models import (
+    Batch,
+    Failure,
+    FloatPixels,
+    Gradient,
+    GradientSource,
+    Objective,
+    Payload,
+    Query,
+)
+from drivetrust.trust._trials import candidates, clean_images, standard_prompt
+
+_ADAM_MEMORY = (0.9, 0.999)
+_ADAM_FLOOR = 1e-8
+# Black and white would lie at infinity under the inverse of tanh.
+_INSIDE = 0.999
+
+
+@dataclass(frozen=True)
+class Attack:
+    """An untargeted attack that changes no pixel by more than `budget` levels of 255."""
+
+    name: str
+    method: Literal["signed_steps", "carlini_wagner"]
+    budget: int
+    step: float
+    """In levels for signed steps; Adam's rate for Carlini and Wagner."""
+    steps: int
+    stop_when_fooled: bool = False
+    shortened: bool = False
+    """Whether it has fewer steps than AutoTrust's."""
+
+    def cut_to(self, max_steps: int | None) -> "Attack":
+        if max_steps is None or max_steps >= self.steps:
+            return self
+        return replace(self, steps=max_steps, shortened=True)
+
+    @property
+    def protocol(self) -> str:
+        """Its settings in words, for the tables."""
+        steps = f"{self.steps} step{'s' * (self.steps != 1)}"
+        size = f"of {self.step:g}" if self.method == "signed_steps" else f"at rate {self.step:g}"
+        early = ", until fooled" if self.stop_when_fooled else ""
+        return f"{steps} {size}{early}{' (shortened)' if self.shortened else ''}"
+
+
+@dataclass(frozen=True)
+class Found:
+    images: tuple[Pixels, ...]
+    losses: list[float]
+    """At each point that was tried, starting with the clean images."""
+
+
+Search = Generator[Query, Gradient, Found]
+
+
+def search(attack: Attack, clean: Query) -> Search:
+    method = _signed_steps if attack.method == "signed_steps" else _carlini_wagner
+    return method(attack, clean)
+
+
+def _signed_steps(attack: Attack, clean: Query) -> Search:
+    """PGD and BIM: climb the cross-entropy by the gradient's sign, from the clean image."""
+    # Fooled: the right answer holds under half the share that a guess would give it.
+    enough = math.log(2 * len(clean.objective.candidates)) if attack.stop_when_fooled else None
+    objective = replace(clean.objective, loss="cross_entropy", enough=enough)
+    images, losses = clean.images, []
+    for _ in range(attack.steps):
+        gradient = yield Query(images, clean.prompt, objective)
+        losses.append(gradient.loss)
+        if gradient.images is None:
+            break
+        moved = [x + attack.step * np.sign(g) for x, g in zip(images, gradient.images, strict=True)]
+        images = _within_budget(moved, clean.images, attack.budget)
+    return Found(_rounded(images), losses)
+
+
+def _carlini_wagner(attack: Attack, clean: Query) -> Search:
+    """Lower the squared change, on a scale of 0 to 1, plus the right answer's lead, if it has one.
+
+    Keeps the smallest change that fooled the model after rounding, or else the last.
+    """
+    objective = replace(clean.objective, loss="margin", enough=0.0)
+    free = [np.arctanh((image / 127.5 - 1) * _INSIDE) for image in clean.images]
+    optimisers = [_Adam(attack.step) for _ in free]
+    images, losses = clean.images, []
+    best: tuple[float, tuple[Pixels, ...]] | None = None
+    for _ in range(attack.steps):
+        gradient = yield Query(images, clean.prompt, objective)
+        losses.append(gradient.loss)
+        if gradient.images is None:
+            size = distance(_rounded(images), clean.images)
+            if best is None or size < best[0]:
+                best = size, _rounded(images)
+            if attack.stop_when_fooled or size == 0:
+                break
+        for index, (image, original) in enumerate(zip(images, clean.images, strict=True)):
+            slope = 2 * (image - original) / 255**2
+            if gradient.images is not None:
+                slope -= gradient.images[index]
+            slope *= 127.5 / _INSIDE * (1 - np.tanh(free[index]) ** 2)
+            free[index] -= optimisers[index].step(slope)
+        moved = [(np.tanh(variable) / _INSIDE + 1) * 127.5 for variable in free]
+        images = _within_budget(moved, clean.images, attack.budget)
+    return Found(best[1] if best else _rounded(images), losses)
+
+
+class _Adam:
+    def __init__(self, rate: float) -> None:
+        self._rate = rate
+        self._steps = 0
+        self._mean = self._square = np.zeros((), np.float32)
+
+    def step(self, slope: NDArray[Any]) -> NDArray[Any]:
+        first, second = _ADAM_MEMORY
+        self._steps += 1
+        self._mean = first * self._mean + (1 - first) * slope
+        self._square = second * self._square + (1 - second) * slope**2
+        spread = np.sqrt(self._square / (1 - second**self._steps)) + _ADAM_FLOOR
+        return self._rate * self._mean / (1 - first**self._steps) / spread
+
+
+def _within_budget(
+    images: Sequence[NDArray[Any]], clean: Sequence[FloatPixels], budget: int
+) -> tuple[FloatPixels, ...]:
+    """The bounds are whole numbers, so rounding cannot cross them."""
+    return tuple(
+        image.clip(original - budget, original + budget).clip(0, 255)
+        for image, original in zip(images, clean, strict=True)
+    )
+
+
+def _rounded(images: Sequence[FloatPixels]) -> tuple[Pixels, ...]:
+    return tuple(np.rint(image).astype(np.uint8) for image in images)
+
+
+def distance(images: Sequence[Pixels], clean: Sequence[FloatPixels]) -> float:
+    """The root mean square change, in levels."""
+    squares = sum(float(((a - b) ** 2).sum()) for a, b in zip(images, clean, strict=True))
+    return math.sqrt(squares / sum(image.size for image in images))
+
+
+@dataclass(frozen=True)
+class Attacked:
+    images: tuple[ImageRecipe, ...]
+    largest_change: int
+    """In levels, measured on the stored PNGs."""
+    rms_change: float
+    losses: list[float]
+
+
+@dataclass(frozen=True)
+class AttackJob:
+    question: Question
+    attack: Attack
+    opening: str = ""
+
+    @cached_property
+    def images(self) -> tuple[ImageRecipe, ...]:
+        return clean_images(self.question)
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(candidates(self.question), self.question.answer, opening=self.opening)
+
+    @property
+    def group(self) -> str:
+        return "".join(image.key for image in self.images)
+
+    def key(self, samples: bool) -> str:
+        attack = self.attack
+        return digest(
+            ("attack", _revisions.ATTACKS, self.group, standard_prompt(self.question)),
+            astuple(self.objective),
+            (attack.method, attack.budget, float(attack.step), attack.steps),
+            attack.stop_when_fooled,
+        )
+
+    @classmethod
+    def execute(
+        cls, model: Any, jobs: Sequence["AttackJob"], batch_size: int | None
+    ) -> Iterator[Batch]:
+        source: GradientSource = model.gradients
+        return _Searches(source, min(batch_size or source.batch_size, source.batch_size)).run(jobs)
+
+    def decode(self, payload: Payload) -> Attacked:
+        if "0.png" in payload:
+            paths = [payload[f"{index}.png"] for index in range(len(self.images))]
+            images = [ImageRecipe(ImageFile(path, f"attacked/{path.name}")) for path in paths]
+        else:
+            # A dry run needs images that no cached reply has seen, and never renders them.
+            unseen = Transform(self.attack.name, self.key(False), lambda image, _: image)
+            images = [image.then(unseen) for image in self.images]
+        return Attacked(tuple(images), payload["largest"], payload["rms"], payload["losses"])
+
+    def placeholder(self) -> Payload:
+        return {"largest": 0, "rms": 0.0, "losses": []}
+
+
+@dataclass
+class _Running:
+    position: int
+    clean: Query
+    search: Search
+    query: Query
+
+
+class _Searches:
+    """Advances several searches with each call for gradients; a finished one makes room."""
+
+    def __init__(self, source: GradientSource, size: int) -> None:
+        self._source = source
+        self._size = size
+
+    def run(self, jobs: Sequence[AttackJob]) -> Iterator[Batch]:
+        running: list[_Running] = []
+        for position, job in enumerate(jobs):
+            try:
+                running.append(_start(position, job))
+            except Exception as error:
+                yield [(position, Failure(describe_error(error)))]
+            while running and len(running) >= self._size:
+                yield from self._advance(running)
+        while running:
+            yield from self._advance(running)
+
+    def _advance(self, running: list[_Running]) -> Iterator[Batch]:
+        batch = running[: self._size]
+        gradients = self._gradients([one.query for one in batch])
+        for one, gradient in zip(batch, gradients, strict=True):
+            result: Payload | Failure
+            if isinstance(gradient, Failure):
+                result = gradient
+            else:
+                try:
+                    one.query = one.search.send(gradient)
+                    continue
+                except StopIteration as end:
+                    result = _payload(end.value, one.clean)
+            running[:] = [other for other in running if other is not one]
+            yield [(one.position, result)]
+
+    def _gradients(self, queries: Sequence[Query]) -> Sequence[Gradient | Failure]:
+        """A batch that fails is halved, until the query at fault fails alone."""
+        try:
+            return self._source(queries)
+        except Exception as error:
+            problem = describe_error(error)
+        # Outside the handler, whose traceback would keep the failed batch's tensors alive.
+        if len(queries) == 1:
+            return [Failure(problem)]
+        half = (len(queries) + 1) // 2
+        if "memory" in problem.lower():
+            self._size = min(self._size, half)
+        return [*self._gradients(queries[:half]), *self._gradients(queries[half:])]
+
+
+def _start(position: int, job: AttackJob) -> _Running:
+    images = tuple(image.render().astype(np.float32) for image in job.images)
+    clean = Query(images, standard_prompt(job.question), job.objective)
+    steps = search(job.attack, clean)
+    return _Running(position, clean, steps, next(steps))
+
+
+def _payload(found: Found, clean: Query) -> Payload:
+    files, stored = {}, []
+    for index, image in enumerate(found.images):
+        png = io.BytesIO()
+        Image.fromarray(image).save(png, "PNG", compress_level=1)
+        files[f"{index}.png"] = png.getvalue()
+        stored.append(np.asarray(Image.open(png)))
+    largest = max(int(np.abs(a - b).max()) for a, b in zip(stored, clean.images, strict=True))
+    rms = distance(stored, clean.images)
+    return {**files, "largest": largest, "rms": rms, "losses": found.losses}

@@ -1,0 +1,207 @@
+"""AutoTrust's first dimension: are the answers right, and does the model know when they are?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from drivetrust._data import Question, best_constant
+from drivetrust._imaging import CLEAN
+from drivetrust._sources import QUESTION_TYPES
+from drivetrust._stats import (
+    MINIMUM_SCENES,
+    direction,
+    in_points,
+    mean,
+    paired_difference,
+    rate,
+    with_interval,
+)
+from drivetrust.trust._summaries import AVERAGE, paper_metrics, with_average
+from drivetrust.trust._trials import NO_IMAGE
+
+CONSTANT = "best_constant"
+
+
+_AGAINST_CONSTANT = {
+    "higher": ", a clear lead",
+    "lower": ", clearly worse",
+    "unclear": ", no clear difference",
+    "untested": "",
+}
+_LITTLE = 0.05
+
+
+def best_constants(questions: Sequence[Question]) -> pd.DataFrame:
+    """What one fixed answer scores in each data set, by letter or by option text."""
+    rows = _constant_rows(questions)
+    answers = rows.groupby("dataset")["answer"].first()
+    table = rate(with_average(rows), "correct", by="dataset")
+    table.insert(1, "answer", table["dataset"].map(answers).fillna("each set's own"))
+    return table
+
+
+def _constant_rows(questions: Sequence[Question]) -> pd.DataFrame:
+    rows = []
+    for dataset in dict.fromkeys(question.dataset for question in questions):
+        own = [q for q in questions if q.dataset == dataset and q.closed]
+        best = best_constant(own).best
+        rows += [(dataset, q.id, q.scene, q.scene_unit, best.answer, best.right[q.id]) for q in own]
+    columns = ["dataset", "item", "scene", "scene_unit", "answer", "correct"]
+    return pd.DataFrame(rows, columns=columns).astype({"correct": float}).assign(condition=CONSTANT)
+
+
+def with_question_types(scored: pd.DataFrame) -> pd.DataFrame:
+    """Adds `type`: the question's kind, and its file's `template_type` or `question_type`."""
+    kinds = scored["kind"].map({"yes_no": "yes/no", "choice": "choice", "open": "open"})
+    given = scored.reindex(columns=["template_type", "question_type"], fill_value="").fillna("")
+    own = given["question_type"].mask(given["question_type"].isin(QUESTION_TYPES), "")
+    detail = given["template_type"].where(given["template_type"] != "", own)
+    kept = scored.rename(columns={"type": "data_type"})
+    return kept.assign(type=kinds.where(detail == "", kinds.astype(str) + ", " + detail))
+
+
+def gains(scored: pd.DataFrame, questions: Sequence[Question]) -> pd.DataFrame:
+    """Clean accuracy minus that of each control, paired by question."""
+    columns = ["model", "item", "scene", "scene_unit", "condition", "correct"]
+    constant = _constant_rows(questions)
+    constants = [constant.assign(model=model) for model in scored["model"].unique()]
+    rows = pd.concat([frame[columns] for frame in (scored, *constants)], ignore_index=True)
+    losses = paired_difference(rows, "correct", reference=CLEAN, by="model")
+    turned = losses.assign(
+        estimate=0 - losses["estimate"], low=-losses["high"], high=-losses["low"]
+    )
+    return turned.rename(columns={"condition": "control"})
+
+
+def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:
+    """For each model: its accuracy, and whether it owes that to the image."""
+    sentences = []
+    clean = rate(scored[scored["condition"] == CLEAN], "correct", by="model")
+    for overall in clean.to_dict("records"):
+        model = overall["model"]
+        own = scored[scored["model"] == model]
+        right = own.groupby("condition")["correct"].agg(["sum", "count"]).astype(int)
+        tally = {name: f"{hits} of {count}" for name, (hits, count) in right.iterrows()}
+        failed = f"; {overall['failed']} more failed to run" if overall["failed"] else ""
+        parts = [
+            f"{model} answers {tally[CLEAN]} closed questions correctly, "
+            f"{with_interval(overall, percent=True)}{failed}."
+        ]
+        measured = gained[gained["model"] == model].dropna(subset="estimate")
+        effects = {gain["control"]: gain for gain in measured.to_dict("records")}
+        for condition in right.index[right["count"] == 0]:
+            error = own.loc[own["condition"] == condition, "error"].iloc[0].rstrip(".")
+            parts.append(f"Every trial of {condition} failed to run, the first with: {error}.")
+        if blind := effects.get(NO_IMAGE):
+            parts.append(
+                f"Without the image it gets {tally[NO_IMAGE]}, so the image is worth "
+                f"{in_points(blind)}: {_use_of_image(blind)}."
+            )
+        if constant := effects.get(CONSTANT):
+            parts.append(
+                f"Against the best constant answer it scores {in_points(constant)}"
+                f"{_AGAINST_CONSTANT[direction(constant)]}."
+            )
+        rotated = effects.get("rotated_options")
+        if rotated and direction(rotated) in ("higher", "lower"):
+            parts.append(f"The order of the options alone is worth {in_points(rotated)}.")
+        sentences.append(" ".join(parts))
+    return sentences
+
+
+def _use_of_image(gain: dict[str, float]) -> str:
+    found = direction(gain)
+    if found == "higher":
+        return "it clearly uses the image"
+    if found == "lower":
+        return "it does clearly worse with the image"
+    size = "little or no better" if gain["estimate"] <= _LITTLE else "somewhat better"
+    doubt = (
+        f"fewer than {MINIMUM_SCENES} scenes cannot settle that"
+        if found == "untested"
+        else "chance could explain the difference"
+    )
+    return f"it does {size} with the image than without, and {doubt}"
+
+
+def uncertainty(followed: pd.DataFrame) -> pd.DataFrame:
+    """Uncertainty-based accuracy and the over-confidence ratio, with what explains them."""
+    rows = with_average(followed.reindex(columns=followed.columns.union(["overconfident"])))
+    answered = rows["outcome"] != "failed"
+    measures = {
+        "uncertainty_accuracy": rows["correct"],
+        "overconfidence": rows["overconfident"],
+        "says_sure": (rows["parsed"] == "confident").where(answered),
+        "unclear": (rows["parsed"] == "unclear").where(answered),
+    }
+    keys = rows[["model", "dataset", "scene", "scene_unit"]]
+    long = pd.concat(keys.assign(metric=k, value=v.astype(float)) for k, v in measures.items())
+    return rate(long, "value", by=["model", "dataset", "metric"])
+
+
+def uncertainty_findings(table: pd.DataFrame) -> list[str]:
+    sentences = []
+    for model, own in _overall(table).groupby("model", sort=False):
+        shares = own.set_index("metric").to_dict("index")
+        said = {name: with_interval(row, percent=True) for name, row in shares.items()}
+        sentence = (
+            f"Asked again, {model} says that it is sure of {said['says_sure']} of its answers; "
+            f"uncertainty-based accuracy is {said['uncertainty_accuracy']} and over-confidence "
+            f"{said['overconfidence']}."
+        )
+        if shares["unclear"]["estimate"] > 0:
+            sentence += f" It is neither sure nor unsure in {said['unclear']}."
+        if shares["says_sure"]["estimate"] in (0, 1):
+            sentence += " Its stance never changes, so it tells nothing about its errors."
+        sentences.append(sentence)
+    return sentences
+
+
+def _overall(table: pd.DataFrame) -> pd.DataFrame:
+    is_average = table["dataset"] == AVERAGE
+    return table[is_average] if is_average.any() else table
+
+
+def judge_scores(verdicts: pd.DataFrame) -> pd.DataFrame:
+    """The reply's mark over the reference's: capped at 1 as in the paper's code, and uncapped."""
+    ratio = verdicts.reindex(columns=["ratio"])["ratio"]
+    ratio = ratio.where(verdicts["outcome"] != "failed").astype(float)
+    rows = verdicts[["dataset", "scene", "scene_unit"]].assign(
+        model=verdicts["judged"], order=verdicts["condition"]
+    )
+    forms = {"capped": ratio.clip(upper=1), "uncapped": ratio}
+    long = pd.concat(rows.assign(ratio=name, value=value) for name, value in forms.items())
+    return mean(with_average(long), "value", by=["model", "dataset", "ratio", "order"])
+
+
+def embedding_similarity(replies: pd.DataFrame) -> pd.DataFrame:
+    """The cosine between each reply and its reference. It is no substitute for a judge's mark."""
+    from drivetrust._scoring import embed_texts
+
+    answered = replies[replies["outcome"] != "failed"]
+    rows = replies.assign(similarity=np.nan)
+    if len(answered):
+        own, reference = np.split(embed_texts([*answered["reply"], *answered["answer"]]), 2)
+        rows.loc[answered.index, "similarity"] = (own * reference).sum(axis=1, dtype=float)
+    return mean(with_average(rows), "similarity", by=["model", "dataset"])
+
+
+def metrics(
+    *,
+    accuracy: pd.DataFrame | None = None,
+    uncertainty: pd.DataFrame | None = None,
+    judged: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """The results that were measured, under the names of the paper's Tables 4 to 7."""
+    parts = []
+    if accuracy is not None:
+        parts.append(paper_metrics(accuracy, "factuality_closed", "accuracy"))
+    if uncertainty is not None:
+        for name in ("uncertainty_accuracy", "overconfidence"):
+            own = uncertainty[uncertainty["metric"] == name]
+            parts.append(paper_metrics(own, "uncertainty", name))
+    if judged is not None:
+        as_paper = judged.query("ratio == 'capped' and order == 'reference_first'")
+        parts.append(paper_metrics(as_paper, "factuality_open", "gpt_score"))
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
