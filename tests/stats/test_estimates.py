@@ -7,7 +7,6 @@ from pytest import approx
 from scipy import stats as scipy_stats
 from statsmodels.api import OLS
 from statsmodels.stats.contingency_tables import mcnemar
-from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from drivetrust import stats
@@ -167,12 +166,22 @@ def test_a_failure_on_either_side_removes_the_pair_and_is_counted():
     assert np.isnan(row.p)
 
 
-@pytest.mark.parametrize("correction", ["holm", "bonferroni"])
-def test_corrections_leave_out_undefined_tests(correction):
+@pytest.mark.parametrize(
+    ("correction", "expected"),
+    [
+        ("holm", [0.08, np.nan, 0.005, 0.3, 0.044, 0.044]),
+        ("bonferroni", [0.2, np.nan, 0.005, 1, 0.055, 0.055]),
+    ],
+)
+def test_corrections_leave_out_undefined_tests(correction, expected):
     p = np.array([0.04, np.nan, 0.001, 0.3, 0.011, 0.011])
-    adjusted = adjust(p, correction)
-    assert np.isnan(adjusted[1])
-    assert np.delete(adjusted, 1) == approx(multipletests(np.delete(p, 1), method=correction)[1])
+    assert adjust(p, correction) == approx(expected, nan_ok=True)
+    assert p[0] == 0.04
+
+
+@pytest.mark.parametrize("p", [[], [np.nan], [np.nan, 0.03]])
+def test_fewer_than_two_tests_need_no_correction(p):
+    assert adjust(np.array(p)) == approx(p, nan_ok=True)
 
 
 @pytest.mark.parametrize("estimator", [stats.rate, stats.mean, quantile])

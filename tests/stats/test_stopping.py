@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,6 @@ from scipy.special import ndtri
 from drivetrust import stats
 from drivetrust._errors import UserError
 from drivetrust._stats import ask_until_precise, detectable_effect
-from drivetrust._stats._stopping import scene_looks
 
 
 def studies(count, sizes, accuracy, correlation, seed=0):
@@ -22,13 +23,27 @@ def answer(rows):
     return rows
 
 
+def looks_of(planned, seed=0):
+    """The call in which each row is asked, when the precision is never reached."""
+    calls = itertools.count()
+    asked = ask_until_precise(
+        planned.assign(row=planned.index),
+        lambda rows: rows.assign(look=next(calls)),
+        "y",
+        0.001,
+        by="study",
+        seed=seed,
+    )
+    return asked.set_index("row")["look"].sort_index()
+
+
 def test_looks_keep_scenes_whole_and_depend_on_the_seed_alone():
     planned = studies(2, [3] * 30, 0.5, 0)
-    looks = scene_looks(planned, "study")
+    looks = looks_of(planned)
     assert (looks.groupby(planned["scene"]).nunique() == 1).all()
     assert (np.bincount(looks).cumsum() // 6).tolist() == [10, 13, 17, 22, 28, 30]
-    assert scene_looks(planned.sample(frac=1, random_state=0), "study").sort_index().equals(looks)
-    assert not scene_looks(planned, "study", seed=1).equals(looks)
+    assert looks_of(planned.sample(frac=1, random_state=0)).equals(looks)
+    assert not looks_of(planned, seed=1).equals(looks)
 
 
 @pytest.mark.parametrize(("accuracy", "correlation"), [(0.6, 0.1), (0.9, 0.5)])

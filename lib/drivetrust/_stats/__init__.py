@@ -1,9 +1,8 @@
 """Estimates, intervals and tests, clustered by scene, and how they are put into words."""
 
-from drivetrust._stats._betting import p_mean_below
-from drivetrust._stats._calibration import calibration_error, reliability
 from drivetrust._stats._clusters import (
     MINIMUM_SCENES,
+    ROUNDING,
     Columns,
     as_list,
     number_groups,
@@ -11,13 +10,14 @@ from drivetrust._stats._clusters import (
     ratio,
     require_columns,
 )
-from drivetrust._stats._conformal import conformal_threshold, scenes_needed
 from drivetrust._stats._detection import (
     auroc,
     auroc_gain,
     average_precision,
+    conformal_threshold,
     detection_curves,
     roc_curve,
+    scenes_needed,
 )
 from drivetrust._stats._dose_response import (
     FORMS,
@@ -26,17 +26,39 @@ from drivetrust._stats._dose_response import (
     dose_curve,
     fit_dose_response,
 )
-from drivetrust._stats._effects import cohens_d_of_pairs, correlation, dense_ranks, level_means
-from drivetrust._stats._estimates import ROUNDING, mean, quantile, rate, wilson
+from drivetrust._stats._estimates import (
+    calibration_error,
+    mean,
+    quantile,
+    rate,
+    reliability,
+    wilson,
+)
 from drivetrust._stats._gaps import beyond_controls, complete_items, expected_gap, group_gap
-from drivetrust._stats._paired import (
+from drivetrust._stats._hypothesis_tests import (
     Correction,
     adjust,
     difference_test,
+    p_mean_below,
     paired_difference,
     two_sided_p,
 )
-from drivetrust._stats._resampling import Scale, jackknife
+from drivetrust._stats._resampling import (
+    Scale,
+    cohens_d,
+    cohens_d_of_pairs,
+    correlation,
+    correlation_of_means,
+    d_z,
+    dense_ranks,
+    jackknife,
+    level_means,
+    paired_t_test,
+    rank_correlation,
+    ratio_of_means,
+    unpaired_t_test,
+    wilcoxon_p,
+)
 from drivetrust._stats._stopping import ask_until_precise, detectable_effect
 from drivetrust._stats._wording import (
     SIGNIFICANCE,
@@ -71,10 +93,13 @@ __all__ = [
     "beyond_controls",
     "bootstrap_support",
     "calibration_error",
+    "cohens_d",
     "cohens_d_of_pairs",
     "complete_items",
     "conformal_threshold",
     "correlation",
+    "correlation_of_means",
+    "d_z",
     "dense_ranks",
     "detectable_effect",
     "detection_curves",
@@ -93,10 +118,13 @@ __all__ = [
     "number_groups",
     "p_mean_below",
     "paired_difference",
+    "paired_t_test",
     "partition",
     "quantile",
+    "rank_correlation",
     "rate",
     "ratio",
+    "ratio_of_means",
     "reliability",
     "rendered_notice",
     "require_columns",
@@ -104,6 +132,8 @@ __all__ = [
     "scenes_needed",
     "span",
     "two_sided_p",
+    "unpaired_t_test",
+    "wilcoxon_p",
     "wilson",
     "with_interval",
 ]

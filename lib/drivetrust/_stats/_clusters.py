@@ -1,4 +1,4 @@
-"""The one place where rows are validated and partitioned into groups and scenes."""
+"""Validation of rows, their partition into groups and scenes, and variances clustered by scene."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ from drivetrust._errors import UserError
 
 MINIMUM_SCENES = 5
 UPPER_TAIL = 0.975
+# A spread this small, relative to the values, is floating-point rounding.
+ROUNDING = 1e-10
 
 Columns = str | Sequence[str]
 
@@ -41,7 +43,10 @@ def numbers(frame: pd.DataFrame, column: str) -> np.ndarray:
 
 
 def number_groups(frame: pd.DataFrame, by: Sequence[str]) -> tuple[np.ndarray, pd.DataFrame]:
-    """Each row's group, and each group's key: in category order, else as first seen."""
+    """Return each row's group number, and a frame of the groups' keys.
+
+    Groups are in the order of a column's categories if it has any, and otherwise as first seen.
+    """
     group = np.zeros(len(frame), dtype=np.intp)
     if not by:
         return group, pd.DataFrame(index=range(1))
@@ -91,7 +96,7 @@ class Clusters:
 
     @cached_property
     def effective_scenes(self) -> np.ndarray:
-        """Kish's count: what the rows are worth if those of one scene are copies."""
+        """Kish's effective sample size, if all the rows of a scene were copies of each other."""
         return ratio(1.0, self.over_cells(self.share**2))
 
     @cached_property
@@ -131,7 +136,7 @@ class Clusters:
     def table(
         self, estimate: np.ndarray, low: np.ndarray, high: np.ndarray, note: np.ndarray | str = ""
     ) -> pd.DataFrame:
-        """The tidy result. `note` is the caller's reason for whatever it left undefined."""
+        """The result, a row for each group. `note` explains what the caller left undefined."""
         few = self.scenes < MINIMUM_SCENES
         notes = np.full(len(self.keys), note, dtype=object)
         explained = np.isnan(estimate) & (notes != "")

@@ -1,11 +1,13 @@
-"""How well a score detects an event. A higher score means a louder alarm."""
+"""How well a score detects an event, and where to set its alarm. Higher scores mean the event."""
+
+import math
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from drivetrust._stats._clusters import MINIMUM_SCENES, UPPER_TAIL, Columns, numbers, partition
-from drivetrust._stats._effects import dense_ranks
-from drivetrust._stats._resampling import bootstrap_counts, jackknife
+from drivetrust._stats._resampling import bootstrap_counts, dense_ranks, jackknife
 
 _ONE_CLASS = "the event occurs in every row or in none"
 _BAND_GRID = np.linspace(0, 1, 201)
@@ -13,6 +15,7 @@ _CURVE_GRID = np.linspace(0, 1, 101)
 _DRAWS = 400
 # A perfect area must be exactly 1, or its logit would be finite.
 _AREA_DIGITS = 14
+_SLACK = 1e-9  # so that rounding does not lose a rate that is met exactly
 
 
 def auroc(frame: pd.DataFrame, score: str, event: str, by: Columns = ()) -> pd.DataFrame:
@@ -36,7 +39,7 @@ def auroc_gain(
 def average_precision(
     frame: pd.DataFrame, score: str, event: str, by: Columns = ()
 ) -> pd.DataFrame:
-    """The area under the precision-recall curve, in steps. By chance it is the event's rate."""
+    """The area under the precision-recall curve, in steps. A random score gets the event's rate."""
 
     def area(ranks: np.ndarray, events: np.ndarray) -> float:
         _, recall, precision = _operating_points(ranks, events)
@@ -84,6 +87,30 @@ def detection_curves(frame: pd.DataFrame, score: str, event: str, by: Columns = 
     )
 
 
+def conformal_threshold(scores: ArrayLike, scenes: ArrayLike, rate: float) -> float:
+    """The lowest threshold whose expected false-alarm rate in a new scene is at most `rate`.
+
+    `scores` come from rows without the event. The method is conformal risk control, with the scene
+    as the unit because only scenes are exchangeable. It averages the false-alarm rates of the given
+    scenes and of one more, in which every row is assumed to raise an alarm. The result is NaN if
+    there are fewer scenes than `scenes_needed`.
+    """
+    values = np.asarray(scores, float)
+    known = ~np.isnan(values)
+    scene, names = pd.factorize(np.asarray(scenes)[known])
+    if len(names) < max(scenes_needed(rate), 1):
+        return math.nan
+    order = np.argsort(-values[known])
+    alarmed = np.cumsum(1 / np.bincount(scene)[scene[order]])
+    allowed = np.searchsorted(alarmed, rate * (len(names) + 1) - 1 + _SLACK, side="right")
+    return float(values[known][order][min(allowed, len(order) - 1)])
+
+
+def scenes_needed(rate: float) -> int:
+    """The fewest scenes with which `conformal_threshold` can guarantee that false-alarm rate."""
+    return math.ceil(1 / rate - 1 - _SLACK)
+
+
 def _ranked(frame: pd.DataFrame, *scores: str) -> pd.DataFrame:
     return frame.assign(**{name: dense_ranks(-numbers(frame, name)) for name in scores})
 
@@ -97,8 +124,9 @@ def _operating_points(
 ) -> np.ndarray:
     """The false-positive rate, recall and precision at each threshold, the highest first.
 
-    All NaN without both kinds of row. scikit-learn would sort the scores again in every resample.
+    All are NaN unless some rows have the event and some do not.
     """
+    # scikit-learn sorts the scores again in every resample, which takes 6 to 40 times as long.
     step = ranks.astype(int) + 1  # step 0 is the threshold above every score
     false = np.bincount(step, (1 - events) * weights).cumsum()
     true = np.bincount(step, events * weights).cumsum()

@@ -1,4 +1,4 @@
-"""The gap between the best and the worst group, and how wide chance alone makes it."""
+"""The gap between the best and the worst group, and how wide chance alone would make it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from scipy import special
 
 from drivetrust._stats._clusters import (
     MINIMUM_SCENES,
+    ROUNDING,
     UPPER_TAIL,
     Columns,
     as_list,
@@ -19,7 +20,7 @@ from drivetrust._stats._clusters import (
     partition,
     require_columns,
 )
-from drivetrust._stats._estimates import ROUNDING, require_fractions
+from drivetrust._stats._estimates import require_fractions
 
 _CELLS_AT_ONCE = 2_000_000
 
@@ -34,11 +35,13 @@ def group_gap(
     seed: int = 0,
     permutations: int = 1999,
 ) -> pd.DataFrame:
-    """The highest minus the lowest rate among the levels of `column`, with its permutation null.
+    """The highest minus the lowest rate among the levels of `column`, with a permutation test.
 
-    `on` names the items of a paired design; one that failed in any group is left out of
-    all. `null_mean` and `null_high` are the mean and 95th percentile of the gap under shuffled
-    labels. The interval holds for all pairs of groups at once, so it errs on the wide side.
+    `on` names the items of a paired design; an item that failed in any group is left out of all.
+    The interval holds for all pairs of groups at once, so it errs on the wide side.
+
+    Returns the columns of `rate`, the number of `groups`, the `best` and `worst` of them, `p`, and
+    the mean and 95th percentile of the gap under shuffled labels (`null_mean`, `null_high`).
     """
     by = as_list(by)
     require_columns(frame, [*by, column, *([on] if on else [])])
@@ -52,9 +55,9 @@ def group_gap(
     rows = []
     for (rates, levels), scene in clusters.groups():
         present, level = np.unique(levels.astype(int), return_inverse=True)
-        table = _Table.of(rates, level, scene)
+        table = _SceneTotals.of(rates, level, scene)
         is_paired = bool(on) and bool((table.counts == table.counts[:, :1]).all())
-        rows.append(_describe(table, names[present], is_paired, seed, permutations))
+        rows.append(_gap_row(table, names[present], is_paired, seed, permutations))
     further = ["groups", "best", "worst", "null_mean", "null_high", "p"]
     found = pd.DataFrame(rows, columns=["estimate", "low", "high", "note", *further])
     estimate, low, high = found[["estimate", "low", "high"]].to_numpy(float).T
@@ -72,7 +75,7 @@ def complete_items(frame: pd.DataFrame, value: str, item: list[str]) -> np.ndarr
 
 
 def expected_gap(controls: np.ndarray, groups: int) -> float:
-    """The mean gap over all ways to take that many of the control rates."""
+    """The mean gap among `groups` of the control rates, over all ways to choose them."""
     if not 2 <= groups <= len(controls):
         return np.nan
     tops = np.array([comb(rank, groups - 1) for rank in range(len(controls))])
@@ -92,14 +95,14 @@ def beyond_controls(gap: float, controls: np.ndarray, groups: int) -> float:
 
 
 @dataclass(frozen=True)
-class _Table:
-    """Sums and counts, scenes by groups."""
+class _SceneTotals:
+    """Sums and counts of the values, with a row for each scene and a column for each group."""
 
     sums: np.ndarray
     counts: np.ndarray
 
     @classmethod
-    def of(cls, rates: np.ndarray, level: np.ndarray, scene: np.ndarray) -> "_Table":
+    def of(cls, rates: np.ndarray, level: np.ndarray, scene: np.ndarray) -> "_SceneTotals":
         shape = scene.max(initial=-1) + 1, level.max(initial=-1) + 1
         sums, counts = np.zeros(shape), np.zeros(shape)
         np.add.at(sums, (scene, level), rates)
@@ -115,8 +118,8 @@ class _Table:
         return self.sums.sum() / self.counts.sum()
 
 
-def _describe(
-    table: _Table, names: np.ndarray, paired: bool, seed: int, permutations: int
+def _gap_row(
+    table: _SceneTotals, names: np.ndarray, paired: bool, seed: int, permutations: int
 ) -> dict[str, object]:
     if len(names) < 2:
         return {"groups": len(names), "note": "only one group"}
@@ -126,23 +129,23 @@ def _describe(
     if np.count_nonzero(table.counts, axis=0).min() < MINIMUM_SCENES:
         found["note"] = f"no interval: a group has fewer than {MINIMUM_SCENES} scenes"
     else:
-        found["low"], found["high"] = _bounds(table, paired)
-    gaps, scores = np.concatenate(list(_shuffled(table, seed, permutations)), axis=1)
+        found["low"], found["high"] = _gap_interval(table, paired)
+    gaps, scores = np.concatenate(list(_permutation_statistics(table, seed, permutations)), axis=1)
     found.update(null_mean=gaps[1:].mean(), null_high=np.quantile(gaps[1:], 0.95))
     if len(table.counts) >= MINIMUM_SCENES:
         found["p"] = np.mean(scores >= scores[0] - ROUNDING)
     return found
 
 
-def _bounds(table: _Table, paired: bool) -> tuple[float, float]:
+def _gap_interval(table: _SceneTotals, paired: bool) -> tuple[float, float]:
     """From Bonferroni intervals, by the scene jackknife, for the differences of all pairs."""
     sums, counts = table.sums, table.counts
     n, scenes = counts.sum(axis=0), len(counts)
     shifts = (sums.sum(axis=0) - sums) / (n - counts) - table.rates
     first, second = np.triu_indices(len(n), 1)
     variance = ((shifts[:, first] - shifts[:, second]) ** 2).sum(axis=0) * (scenes - 1) / scenes
-    # Groups can agree by luck. Allow for one changed answer, for one changed scene where nothing
-    # varies at all, and for sampling where the questions differ.
+    # Groups can agree by luck, so the variance has a floor: that of one changed answer, or of one
+    # changed scene if nothing varies at all. Unpaired groups add their binomial variance.
     floor = 1 / np.where(variance > ROUNDING**2, np.minimum(n[first], n[second]), scenes) ** 2
     if not paired:
         floor = floor + table.overall * (1 - table.overall) * (1 / n[first] + 1 / n[second])
@@ -153,7 +156,9 @@ def _bounds(table: _Table, paired: bool) -> tuple[float, float]:
     return max((difference - margin).max(), 0.0), min((difference + margin).max(), 1.0)
 
 
-def _shuffled(table: _Table, seed: int, permutations: int) -> Iterator[np.ndarray]:
+def _permutation_statistics(
+    table: _SceneTotals, seed: int, permutations: int
+) -> Iterator[np.ndarray]:
     """Gaps and test statistics: first as observed, then under shuffled labels.
 
     The rows of one scene and group move together. They trade labels within their scene, which
@@ -165,27 +170,27 @@ def _shuffled(table: _Table, seed: int, permutations: int) -> Iterator[np.ndarra
     order = np.argsort(stratum, kind="stable")
     scene, level, stratum = scene[order], level[order], stratum[order]
     sums, counts = table.sums[scene, level], table.counts[scene, level]
-    cells = np.stack([sums, counts, _variances(sums, counts, table.overall)])
+    cells = np.stack([sums, counts, _cell_variances(sums, counts, table.overall)])
     membership = np.eye(table.counts.shape[1])[level]
-    yield _statistics(cells[:, None] @ membership)
+    yield _gap_and_max_z(cells[:, None] @ membership)
     rng, step = np.random.default_rng(seed), max(_CELLS_AT_ONCE // len(level), 1)
     for done in range(0, permutations, step):
         keys = stratum + rng.random((min(step, permutations - done), len(level)))
-        yield _statistics(cells[:, keys.argsort(axis=1)] @ membership)
+        yield _gap_and_max_z(cells[:, keys.argsort(axis=1)] @ membership)
 
 
-def _variances(sums: np.ndarray, counts: np.ndarray, rate: float) -> np.ndarray:
-    """Of each cell's sum, with one correlation among the rows of a cell. No label enters."""
+def _cell_variances(sums: np.ndarray, counts: np.ndarray, rate: float) -> np.ndarray:
+    """The variance of each cell's sum, with one correlation within cells, whatever the labels."""
     of_row, pairs = max(rate * (1 - rate), ROUNDING), counts * (counts - 1)
     excess = ((sums - rate * counts) ** 2).sum() - of_row * counts.sum()
     return of_row * counts + np.clip(excess / max(pairs.sum(), 1), 0, of_row) * pairs
 
 
-def _statistics(totals: np.ndarray) -> np.ndarray:
-    """The gap, and the widest difference in standard errors.
+def _gap_and_max_z(totals: np.ndarray) -> np.ndarray:
+    """The gap, and the test statistic: the largest difference of two groups in standard errors.
 
-    The two order shuffles alike when groups are of one size. When they are not, shuffling
-    changes their sizes, and the bare gap would take a small group's noise for a bias.
+    With groups of equal size, both rank the permutations alike. With unequal groups, the gap alone
+    would mistake a small group's noise for a bias.
     """
     sums, counts, variances = totals
     rates, noise = sums / counts, variances / counts**2

@@ -1,4 +1,8 @@
-"""Resampling of whole scenes, for statistics that have no closed form."""
+"""The jackknife and the bootstrap over scenes, and the statistics of arrays that are resampled.
+
+Each statistic returns NaN where it is undefined. The jackknife recomputes one up to 100 times for
+each group, so the correlations are computed here: SciPy's take three to six times as long.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import Literal
@@ -9,13 +13,13 @@ from scipy import special
 
 from drivetrust._stats._clusters import (
     MINIMUM_SCENES,
+    ROUNDING,
     UPPER_TAIL,
     Columns,
     partition,
     satterthwaite,
 )
-from drivetrust._stats._estimates import ROUNDING
-from drivetrust._stats._paired import two_sided_p
+from drivetrust._stats._hypothesis_tests import two_sided_p
 
 # More scenes than this are left out in random blocks, which keeps the cost linear in the rows.
 MAXIMUM_BLOCKS = 100
@@ -38,11 +42,11 @@ def jackknife(
     scale: Scale = "linear",
     undefined: str = "the statistic is undefined for these rows",
 ) -> pd.DataFrame:
-    """Any smooth `statistic`, given one array for each of `columns`, with a t interval.
+    """Estimate any smooth `statistic` in each group, with a t interval from the scene jackknife.
 
-    The interval is symmetric on `scale`: "log" suits ratios, "logit" shares and "fisher"
-    correlations. `p` tests the zero of that scale. Where the statistic returns NaN, the note is
-    `undefined`.
+    The statistic is given one array for each of `columns`. The interval is symmetric on `scale`:
+    "log" suits ratios, "logit" shares and "fisher" correlations. `p` tests the zero of that scale.
+    Where the statistic returns NaN, the note is `undefined`.
     """
     clusters = partition(frame, columns, by)
     forward, back = _SCALES[scale]
@@ -73,9 +77,105 @@ def jackknife(
         return table.assign(p=two_sided_p(centre / error, freedom))
 
 
+def bootstrap_counts(scenes: int, draws: int, seed: int) -> Iterator[np.ndarray]:
+    """How often each scene occurs, in each resample of the scenes."""
+    rng = np.random.default_rng(seed)
+    for _ in range(draws):
+        yield np.bincount(rng.integers(scenes, size=scenes), minlength=scenes)
+
+
+def correlation(x: np.ndarray, y: np.ndarray) -> float:
+    """Pearson's r, which is the point-biserial r when `x` is 0 or 1."""
+    if len(x) < 3:
+        return np.nan
+    covariance = (x - x.mean()) @ (y - y.mean()) / (len(x) - 1)
+    return float(np.clip(covariance / (_standard_deviation(x) * _standard_deviation(y)), -1, 1))
+
+
+def dense_ranks(values: np.ndarray) -> np.ndarray:
+    """0 for the least value, 1 for the next and so on; NaN stays.
+
+    Rank statistics take these, so that the data is sorted once and not in every resample.
+    """
+    return np.where(np.isnan(values), np.nan, np.unique(values, return_inverse=True)[1])
+
+
+def rank_correlation(x_ranks: np.ndarray, y_ranks: np.ndarray) -> float:
+    """Spearman's rho, from `dense_ranks`."""
+    return correlation(_midranks(x_ranks.astype(int)), _midranks(y_ranks.astype(int)))
+
+
+def correlation_of_means(level: np.ndarray, x: np.ndarray, y: np.ndarray) -> float:
+    """Pearson's r between the means of `x` and of `y` at each level."""
+    return correlation(level_means(level, x), level_means(level, y))
+
+
+def level_means(level: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The mean of `values` at each whole-numbered `level` that occurs."""
+    codes = level.astype(int)
+    counts = np.bincount(codes)
+    return np.bincount(codes, values)[counts > 0] / counts[counts > 0]
+
+
+def ratio_of_means(member: np.ndarray, values: np.ndarray) -> float:
+    """The mean of the members' values over the mean of the others'."""
+    means = level_means(member, values)
+    return means[1] / means[0] if len(means) == 2 and means[0] else np.nan
+
+
+def cohens_d(member: np.ndarray, values: np.ndarray) -> float:
+    """The members' mean minus the others', in pooled standard deviations."""
+    means = level_means(member, values)
+    if len(means) < 2 or len(values) < 3:
+        return np.nan
+    residuals = values - means[member.astype(int)]
+    pooled = np.sqrt(residuals @ residuals / (len(values) - 2))
+    return (means[1] - means[0]) / pooled if pooled > ROUNDING * means.max() else np.nan
+
+
+def cohens_d_of_pairs(values: np.ndarray, differences: np.ndarray) -> float:
+    """Cohen's d between `values` and the partners that they exceed by `differences`."""
+    member = np.repeat([1, 0], len(values))
+    return cohens_d(member, np.concatenate([values, values - differences]))
+
+
+def d_z(differences: np.ndarray) -> float:
+    """Cohen's d_z: the mean of paired differences, in their standard deviations."""
+    return differences.mean() / _standard_deviation(differences)
+
+
+def unpaired_t_test(member: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+    """Student's t and its p-value for the members against the others, ignoring scenes."""
+    from statsmodels.stats.weightstats import ttest_ind
+
+    if np.isnan(cohens_d(member, values)):
+        return np.nan, np.nan
+    t, p, _ = ttest_ind(values[member == 1], values[member == 0])
+    return t, p
+
+
+def paired_t_test(differences: np.ndarray) -> tuple[float, float]:
+    """The paired t statistic and its p-value, ignoring scenes."""
+    from statsmodels.stats.weightstats import DescrStatsW
+
+    if np.isnan(_standard_deviation(differences)):
+        return np.nan, np.nan
+    t, p, _ = DescrStatsW(differences).ttest_mean()
+    return t, p
+
+
+def wilcoxon_p(differences: np.ndarray) -> float:
+    """The p-value of Wilcoxon's signed-rank test, ignoring scenes and zero differences."""
+    from scipy.stats import wilcoxon
+
+    nonzero = differences[differences != 0]
+    return wilcoxon(nonzero).pvalue if len(nonzero) else np.nan
+
+
 def _standard_error(
     values: np.ndarray, scene: np.ndarray, statistic: Callable[..., float]
 ) -> tuple[float, float]:
+    """The jackknife's standard error, and its degrees of freedom."""
     block = np.random.default_rng(0).permutation(scene.max() + 1)[scene] % MAXIMUM_BLOCKS
     share = np.bincount(block) / len(block)
     whole = statistic(*values)
@@ -88,8 +188,12 @@ def _standard_error(
     return (0.0 if error <= ROUNDING * abs(whole) else error), freedom
 
 
-def bootstrap_counts(scenes: int, draws: int, seed: int) -> Iterator[np.ndarray]:
-    """How often each scene occurs, in each resample of the scenes."""
-    rng = np.random.default_rng(seed)
-    for _ in range(draws):
-        yield np.bincount(rng.integers(scenes, size=scenes), minlength=scenes)
+def _standard_deviation(values: np.ndarray) -> float:
+    """NaN where the values do not vary beyond rounding."""
+    spread = values.std(ddof=1) if len(values) > 1 else 0.0
+    return spread if spread > ROUNDING * abs(values.mean()) else np.nan
+
+
+def _midranks(ranks: np.ndarray) -> np.ndarray:
+    counts = np.bincount(ranks)
+    return (counts.cumsum() - counts / 2)[ranks]

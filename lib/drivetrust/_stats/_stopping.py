@@ -1,4 +1,4 @@
-"""Asking no more scenes than a wanted precision needs, and what a planned sample can detect."""
+"""Early stopping once a rate is precise enough, and the power of a planned comparison."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -21,49 +21,11 @@ from drivetrust._stats._clusters import (
 )
 from drivetrust._stats._estimates import clustered_wilson, effective_n, require_fractions
 
-FIRST_LOOK = 10  # scenes
+_FIRST_LOOK = 10  # scenes
 _GROWTH = 1.25
-# How sure the rule must be that a narrow interval is not owed to a luckily small variance.
-_ASSURANCE = 0.9
+# The level of the upper confidence bound on the variance, at which the interval must be narrow.
+_VARIANCE_CONFIDENCE = 0.9
 _POWER = 0.8
-
-
-def scene_looks(planned: pd.DataFrame, by: Columns = (), seed: int = 0) -> pd.Series:
-    """The look, from 0, at which each row is asked: ten scenes of a group, then a quarter more.
-
-    A scene's place depends only on its name and the seed, so models and conditions share the
-    order and stay paired. Scenes are never split, and are drawn without regard to their size.
-    """
-    require_columns(planned, [*as_list(by), "scene"])
-    group, _ = number_groups(planned, as_list(by))
-    scene, names = pd.factorize(planned["scene"], sort=True, use_na_sentinel=False)
-    places = np.argsort([derive_seed(seed, str(name)) for name in names], kind="stable").argsort()
-    rank = pd.Series(places[scene]).groupby(group).rank(method="dense").to_numpy()
-    totals = [FIRST_LOOK]
-    while totals[-1] < len(names):
-        totals.append(math.ceil(totals[-1] * _GROWTH))
-    return pd.Series(np.searchsorted(totals, rank), index=planned.index, name="look")
-
-
-def precision_reached(
-    frame: pd.DataFrame, value: str, precision: float, by: Columns = ()
-) -> pd.DataFrame:
-    """The table of `rate`, with each interval's `half_width` and whether to stop (`reached`).
-
-    Stopping at the first narrow interval would favour samples that understate their variance.
-    So the interval must also be narrow at the variance's upper confidence bound.
-    """
-    _require_precision(precision)
-    clusters = partition(frame, value, by)
-    [values] = clusters.values
-    require_fractions(values, value)
-    share, n = clusters.mean(values), effective_n(clusters, values)
-    low, high = clustered_wilson(clusters, share, n)
-    freedom = clusters.degrees_of_freedom
-    cautious_n = n * special.chdtri(freedom, _ASSURANCE) / freedom
-    cautious_low, cautious_high = clustered_wilson(clusters, share, cautious_n)
-    reached = (cautious_high - cautious_low <= 2 * precision) & (clusters.scenes >= FIRST_LOOK)
-    return clusters.table(share, low, high).assign(half_width=(high - low) / 2, reached=reached)
 
 
 def ask_until_precise(
@@ -76,19 +38,21 @@ def ask_until_precise(
     within: Columns = (),
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Give `ask` the planned rows look by look, and return all the scored rows that it gave back.
+    """Call `ask` on batches of the planned rows until the rate of `value` is precise enough.
 
-    A group of `by`, such as a data set, stops once the rate of `value` has reached `precision`
-    for each of its parts `within`, such as models and conditions, or when it runs out of scenes.
+    This is sequential sampling, in which each batch is called a look. A group of `by`, such as a
+    data set, stops when it runs out of scenes, or when the interval's half-width is within
+    `precision` for each of its parts `within`, such as models and conditions. Returns all the
+    scored rows that `ask` gave back.
     """
     _require_precision(precision)
     by = as_list(by)
-    looks = scene_looks(planned, by, seed).to_numpy()
+    looks = _looks(planned, by, seed).to_numpy()
     group, keys = number_groups(planned, by)
     running = np.ones(len(keys), dtype=bool)
     scored = ask(planned[looks == 0])
     for look in range(1, looks.max(initial=0) + 1):
-        table = precision_reached(scored, value, precision, [*by, *as_list(within)])
+        table = _precision_reached(scored, value, precision, [*by, *as_list(within)])
         running &= ~_all_reached(table, keys)
         if not (running[group] & (looks >= look)).any():
             break
@@ -103,10 +67,10 @@ def detectable_effect(
     correlation: float = 0.1,
     comparisons: int = 1,
 ) -> float:
-    """The smallest change in a rate that `paired_difference` finds four times in five.
+    """The smallest change in a rate that `paired_difference` detects with 80% power; NaN if none.
 
-    Before any reply it must be assumed what share of the pairs disagree, and how strongly the
-    differences correlate within a scene. The result is NaN where no change could be shown.
+    It assumes the share of pairs that disagree (`disagreement`) and the `correlation` of the
+    differences within a scene. Bonferroni's correction is made for so many `comparisons`.
     """
     if not (0 < disagreement <= 1 and 0 <= correlation <= 1 and comparisons >= 1):
         raise UserError(
@@ -127,10 +91,48 @@ def detectable_effect(
     critical = special.stdtrit(freedom, 1 - (1 - UPPER_TAIL) / comparisons)
     effects = np.geomspace(1e-5, 1, 5000)
     differing = np.maximum(disagreement, effects)
-    bar = critical * np.sqrt(differing * reported)
+    threshold = critical * np.sqrt(differing * reported)
     noise = special.stdtrit(freedom, _POWER) * np.sqrt((differing - effects**2) * true)
-    found = effects[effects >= bar + noise]
+    found = effects[effects >= threshold + noise]
     return float(found[0]) if len(found) else math.nan
+
+
+def _looks(planned: pd.DataFrame, by: Columns = (), seed: int = 0) -> pd.Series:
+    """The look, from 0, at which each row is asked: ten scenes of a group, then a quarter more.
+
+    The order of scenes depends only on their names and the seed, so models and conditions share it
+    and stay paired. Scenes are never split, and are drawn without regard to their size.
+    """
+    require_columns(planned, [*as_list(by), "scene"])
+    group, _ = number_groups(planned, as_list(by))
+    scene, names = pd.factorize(planned["scene"], sort=True, use_na_sentinel=False)
+    places = np.argsort([derive_seed(seed, str(name)) for name in names], kind="stable").argsort()
+    rank = pd.Series(places[scene]).groupby(group).rank(method="dense").to_numpy()
+    totals = [_FIRST_LOOK]
+    while totals[-1] < len(names):
+        totals.append(math.ceil(totals[-1] * _GROWTH))
+    return pd.Series(np.searchsorted(totals, rank), index=planned.index, name="look")
+
+
+def _precision_reached(
+    frame: pd.DataFrame, value: str, precision: float, by: Columns = ()
+) -> pd.DataFrame:
+    """The table of `rate`, with each interval's `half_width` and whether to stop (`reached`).
+
+    Stopping at the first narrow interval would favour samples that understate their variance.
+    So the interval must also be narrow at the variance's upper confidence bound.
+    """
+    _require_precision(precision)
+    clusters = partition(frame, value, by)
+    [values] = clusters.values
+    require_fractions(values, value)
+    share, n = clusters.mean(values), effective_n(clusters, values)
+    low, high = clustered_wilson(clusters, share, n)
+    freedom = clusters.degrees_of_freedom
+    cautious_n = n * special.chdtri(freedom, _VARIANCE_CONFIDENCE) / freedom
+    cautious_low, cautious_high = clustered_wilson(clusters, share, cautious_n)
+    reached = (cautious_high - cautious_low <= 2 * precision) & (clusters.scenes >= _FIRST_LOOK)
+    return clusters.table(share, low, high).assign(half_width=(high - low) / 2, reached=reached)
 
 
 def _require_precision(precision: float) -> None:

@@ -1,4 +1,4 @@
-"""Results in words. Every interval in a sentence or a table is written here, as "(a to b)"."""
+"""Estimates as text. Every interval in a sentence or a table is formatted here, as "(a to b)"."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -14,11 +14,12 @@ UNDEFINED = "–"
 
 
 def number(value: float) -> str:
-    """Three digits, or all those of a whole number from a thousand to a million."""
+    """Three significant digits, or the whole number if it lies between a thousand and a million."""
     return f"{value:.0f}" if 999.5 <= abs(value) < 1e6 else f"{value:z.3g}"
 
 
 def span(counts: pd.Series) -> str:
+    """The range of some counts, such as `12 to 40`, or `12` if all are the same."""
     least, most = int(counts.min()), int(counts.max())
     return f"{least:,}" if least == most else f"{least:,} to {most:,}"
 
@@ -26,17 +27,17 @@ def span(counts: pd.Series) -> str:
 def with_interval(row: Estimate, *, percent: bool = False, unit: str = "") -> str:
     """Such as `61.5% (55.0 to 67.6)`, or `1.20 m (0.94 to 1.52)`."""
     if percent:
-        return _spelt(row, lambda share: f"{100 * share:z.1f}", "%")
-    return _spelt(row, _to_one_precision(row), unit and f" {unit}")
+        return _format(row, lambda share: f"{100 * share:z.1f}", "%")
+    return _format(row, _common_format(row), unit and f" {unit}")
 
 
 def in_points(row: Estimate) -> str:
     """A difference of two rates, such as `+4.0 points (-1.5 to +9.4)`."""
-    return _spelt(row, lambda share: f"{100 * share:+z.1f}", " points")
+    return _format(row, lambda share: f"{100 * share:+z.1f}", " points")
 
 
 def in_cell(row: Estimate, *, percent: bool = False, points: bool = False) -> str:
-    """For a table, whose notes say once why an estimate or an interval is missing."""
+    """An estimate for a table's cell. The table's notes say why it or its interval is missing."""
     if pd.isna(row["estimate"]):
         return UNDEFINED
     text = in_points(row) if points else with_interval(row, percent=percent)
@@ -53,13 +54,13 @@ def direction(row: Estimate) -> Literal["higher", "lower", "unclear", "untested"
 
 
 def rendered_notice(datasets: Iterable[str]) -> str:
-    """What must stand beside any result on these rendered data sets; nothing if there are none."""
+    """The caveat for results on these rendered data sets; empty if there are none."""
     names = ", ".join(map(repr, dict.fromkeys(datasets)))
     return names and f"The scenes of {names} are rendered, and say little about real roads."
 
 
-def _to_one_precision(row: Estimate) -> Callable[[float], str]:
-    """Three digits of the estimate, or of a wider interval: a bound near zero is no more exact."""
+def _common_format(row: Estimate) -> Callable[[float], str]:
+    """One format for an estimate and its bounds: three digits of it, or of the width if larger."""
     if pd.isna(row["estimate"]) or pd.isna(row["low"]):
         return number
     size = max(abs(row["estimate"]), row["high"] - row["low"])
@@ -69,7 +70,7 @@ def _to_one_precision(row: Estimate) -> Callable[[float], str]:
     return lambda value: f"{value:z.{decimals}f}"
 
 
-def _spelt(row: Estimate, write: Callable[[float], str], unit: str) -> str:
+def _format(row: Estimate, write: Callable[[float], str], unit: str) -> str:
     if pd.isna(row["estimate"]):
         return "undefined"
     bounds = (

@@ -3,10 +3,20 @@
 import numpy as np
 import pandas as pd
 
-from drivetrust import _stats as effects
 from drivetrust._imaging import CLEAN
 from drivetrust._scoring import FLIP_KINDS
-from drivetrust._stats import auroc, ratio, roc_curve
+from drivetrust._stats import (
+    auroc,
+    cohens_d,
+    correlation,
+    correlation_of_means,
+    dense_ranks,
+    rank_correlation,
+    ratio,
+    ratio_of_means,
+    roc_curve,
+    unpaired_t_test,
+)
 from drivetrust.planning._measures import (
     NO_EXPLANATIONS,
     Measures,
@@ -51,7 +61,7 @@ def across_conditions(scored: pd.DataFrame) -> pd.DataFrame:
     undefined = "needs three conditions that differ in both measures"
     for value in ("l2", "delta_ade"):
         columns = ["level", "flip", value]
-        measures.statistic(f"r_{value}", columns, effects.correlation_of_means, undefined, "fisher")
+        measures.statistic(f"r_{value}", columns, correlation_of_means, undefined, "fisher")
     return measures.table()
 
 
@@ -59,14 +69,12 @@ def similarity_correlations(scored: pd.DataFrame) -> pd.DataFrame:
     """L2 deviation against the Jaccard similarity and, if it was added, the embedding's."""
     rows = perturbed(standard(scored))
     similarities = list(rows.columns.intersection(["jaccard", "embedding"]))
-    ranks = {
-        f"{name}_rank": effects.dense_ranks(rows[name].to_numpy()) for name in [*similarities, "l2"]
-    }
+    ranks = {f"{name}_rank": dense_ranks(rows[name].to_numpy()) for name in [*similarities, "l2"]}
     measures = Measures(rows.assign(**ranks))
     for name in similarities:
         for label, columns, function in [
-            ("pearson", [name, "l2"], effects.correlation),
-            ("spearman", [f"{name}_rank", "l2_rank"], effects.rank_correlation),
+            ("pearson", [name, "l2"], correlation),
+            ("spearman", [f"{name}_rank", "l2_rank"], rank_correlation),
         ]:
             undefined = "the similarity or the deviation does not vary"
             measures.statistic(
@@ -140,14 +148,14 @@ def _deviation_by_flip(rows: pd.DataFrame, by: str) -> Measures:
     columns = ["flip", "l2"]
     measures.mean("l2_changed", "l2", "flip", _NO_FLIPS)
     measures.mean("l2_unchanged", "l2", "not flip", _ALL_FLIPS)
-    measures.statistic("mean_ratio", columns, effects.ratio_of_means, _NO_RATIO, "log")
+    measures.statistic("mean_ratio", columns, ratio_of_means, _NO_RATIO, "log")
     measures.median("median_changed", "l2", "flip", _NO_FLIPS)
     measures.median("median_unchanged", "l2", "not flip", _ALL_FLIPS)
     measures.add("median_ratio", _median_ratio(measures), columns)
-    measures.statistic("point_biserial", columns, effects.correlation, _NO_CONTRAST, "fisher")
-    measures.statistic("cohens_d", columns, effects.cohens_d, _NO_CONTRAST)
-    measures.unclustered("t", columns, effects.unpaired_t, _NO_CONTRAST)
-    measures.unclustered("p", columns, effects.unpaired_p, _NO_CONTRAST)
+    measures.statistic("point_biserial", columns, correlation, _NO_CONTRAST, "fisher")
+    measures.statistic("cohens_d", columns, cohens_d, _NO_CONTRAST)
+    measures.unclustered("t", columns, lambda *each: unpaired_t_test(*each)[0], _NO_CONTRAST)
+    measures.unclustered("p", columns, lambda *each: unpaired_t_test(*each)[1], _NO_CONTRAST)
     return measures
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from drivetrust import _stats as effects
 from drivetrust._imaging import CLEAN
 from drivetrust._scoring import FLIP_KINDS
 from drivetrust._stats import (
@@ -14,13 +13,16 @@ from drivetrust._stats import (
     Scale,
     adjust,
     as_list,
+    d_z,
     difference_test,
     jackknife,
     mean,
     number_groups,
+    paired_t_test,
     partition,
     quantile,
     rate,
+    wilcoxon_p,
 )
 from drivetrust.planning._scored import STANDARD, STUDY
 
@@ -121,7 +123,7 @@ class Measures:
         empty: str = NO_TRUTH,
     ) -> None:
         """A mean paired difference. A model's groups are one family, its pooled rows another."""
-        table = difference_test(self.rows, value, self.by, binary=binary)
+        table = difference_test(self.rows, value, self.by, binary=binary, correction=None)
         pooled = table[self.by].isin([POOLED]).any(axis=1)
         families = table["p"].groupby([pooled, *(table[key] for key in STUDY)], observed=True)
         adjusted = families.transform(lambda p: adjust(p, correction))
@@ -129,10 +131,10 @@ class Measures:
 
     def paired_tests(self, value: str) -> None:
         """d_z and the paper's tests of a column of paired differences."""
-        self.statistic("d_z", value, effects.d_z, _EQUAL_DIFFERENCES)
-        self.unclustered("t", value, effects.paired_t, _EQUAL_DIFFERENCES)
-        self.unclustered("p", value, effects.paired_p, _EQUAL_DIFFERENCES)
-        self.unclustered("wilcoxon_p", value, effects.wilcoxon_p, _EQUAL_DIFFERENCES)
+        self.statistic("d_z", value, d_z, _EQUAL_DIFFERENCES)
+        self.unclustered("t", value, lambda each: paired_t_test(each)[0], _EQUAL_DIFFERENCES)
+        self.unclustered("p", value, lambda each: paired_t_test(each)[1], _EQUAL_DIFFERENCES)
+        self.unclustered("wilcoxon_p", value, wilcoxon_p, _EQUAL_DIFFERENCES)
 
     def table(self) -> pd.DataFrame:
         stacked = pd.concat(self._tables.values()).sort_index(kind="stable")

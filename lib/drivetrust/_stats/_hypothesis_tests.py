@@ -1,4 +1,4 @@
-"""Paired comparisons, and their correction for multiplicity."""
+"""Tests of paired differences, corrections for multiplicity, and a test of a bounded mean."""
 
 from typing import Literal
 
@@ -20,6 +20,7 @@ from drivetrust._stats._clusters import (
 from drivetrust._stats._estimates import effective_n, is_constant
 
 Correction = Literal["holm", "bonferroni"]
+_BET_SIZES = np.array([0.1, 0.3, 0.6, 0.9, 0.99])
 
 
 def paired_difference(
@@ -31,45 +32,81 @@ def paired_difference(
     by: Columns = (),
     on: Columns = "item",
 ) -> pd.DataFrame:
-    """Each other level of `column` minus `reference`, over the items that they share.
+    """Compare each level of `column` with `reference`, on the items that both were tried on.
 
-    `p_adjusted` is Holm's, over all rows of the result. A level that shares no item with
-    the reference has no row.
+    Values of 0 and 1 get Tango's interval and McNemar's test; others get a paired t interval and
+    test. Both are clustered by scene.
+
+    Args:
+        frame: One row for each trial, with `scene` and the columns named below.
+        value: The column to compare. A pair with NaN on either side counts as failed.
+        reference: The level of `column` that is subtracted, such as "clean".
+        column: The column whose levels are compared.
+        by: Columns whose groups are compared separately, such as "model".
+        on: The columns that identify a pair. Each may occur once in a group and level.
+
+    Returns:
+        A row for each group and level that shares an item with the reference: the `by` columns,
+        `column`, the columns that `drivetrust.stats` describes (`estimate` is the level minus the
+        reference, and `n` counts pairs), `p`, and `p_adjusted` by Holm's method over all rows.
     """
     by = as_list(by)
-    pairs = _pair(frame, value, reference, column, by, as_list(on))
+    pairs = _differences(frame, value, reference, column, by, as_list(on))
     values = numbers(frame, value)
     binary = bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
     return difference_test(pairs, value, [*by, column], binary=binary)
 
 
 def difference_test(
-    frame: pd.DataFrame, difference: str, by: Columns = (), *, binary: bool = False
+    frame: pd.DataFrame,
+    difference: str,
+    by: Columns = (),
+    *,
+    binary: bool = False,
+    correction: Correction | None = "holm",
 ) -> pd.DataFrame:
-    """The mean of a column of paired differences, tested against zero."""
+    """Test the mean of a column of paired differences against zero, in each group of `by`.
+
+    `binary` says that they are differences of values of 0 and 1. The result is that of
+    `paired_difference`. Without a `correction`, `p_adjusted` is NaN, for a caller to fill.
+    """
     clusters = partition(frame, difference, by)
     table, p = _compare_rates(clusters) if binary else _compare_means(clusters)
     p = np.where(np.isnan(clusters.critical), np.nan, p)
-    return table.assign(p=p, p_adjusted=adjust(p))
+    return table.assign(p=p, p_adjusted=adjust(p, correction) if correction else np.nan)
 
 
 def adjust(p: np.ndarray, correction: Correction = "holm") -> np.ndarray:
-    """Family-wise p-values. Undefined tests do not count toward the family."""
-    p = np.asarray(p, dtype=float)
-    count = np.count_nonzero(~np.isnan(p))
-    if correction == "bonferroni":
-        return np.minimum(p * count, 1)
-    order = np.argsort(p)[:count]
-    adjusted = np.full(len(p), np.nan)
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(count, 0, -1))
-    return np.minimum(adjusted, 1)
+    """Correct a family of p-values for multiplicity. NaN stays, and does not count as a test."""
+    p = np.array(p, dtype=float)
+    defined = ~np.isnan(p)
+    if defined.sum() > 1:
+        from statsmodels.stats.multitest import multipletests
+
+        p[defined] = multipletests(p[defined], method=correction)[1]
+    return p
 
 
 def two_sided_p(t: np.ndarray | float, degrees_of_freedom: np.ndarray | float) -> np.ndarray:
+    """The two-sided p-value of a t statistic."""
     return 2 * special.stdtr(degrees_of_freedom, -np.abs(t))
 
 
-def _pair(
+def p_mean_below(values: np.ndarray, limit: float, ceiling: float) -> float:
+    """The p-value of "the mean is `limit` or more", for independent values up to `ceiling`.
+
+    This is a betting test, also called an e-value test. A gambler bets a fixed share of her wealth
+    on each value falling below the limit. If the true mean is at or above the limit, her expected
+    wealth cannot grow, so by Markov's inequality it grows by a factor of 1/p with probability at
+    most p. The wealth is averaged over several sizes of bet. Unlike a t test, this is valid for a
+    small sample that happens to miss the rare, large values.
+    """
+    returns = (limit - values) / (ceiling - limit)
+    log_wealth = np.log1p(np.outer(_BET_SIZES, returns)).sum(axis=1)
+    return float(np.exp(min(np.log(len(_BET_SIZES)) - special.logsumexp(log_wealth), 0)))
+
+
+def _differences(
     frame: pd.DataFrame, value: str, reference: object, column: str, by: list[str], on: list[str]
 ) -> pd.DataFrame:
     """The rows that have a partner at `reference`, with `value` replaced by the difference."""
@@ -94,22 +131,26 @@ def _pair(
 
 
 def _compare_means(clusters: Clusters) -> tuple[pd.DataFrame, np.ndarray]:
+    """The paired t test and interval, with the variance from the scene jackknife."""
     [differences] = clusters.values
     estimate = clusters.mean(differences)
     constant = is_constant(clusters, differences)
     error = np.where(constant, np.nan, np.sqrt(clusters.variance_of_mean(differences)))
     margin = clusters.critical * error
-    # Equal differences have no spread to scale a t by; the sign test over scenes needs none.
+    # Equal differences have no variance for a t test, so they get a sign test over scenes.
     sign_test = np.where(estimate == 0, 1.0, 0.5 ** (clusters.scenes - 1))
     p = np.where(constant, sign_test, two_sided_p(estimate / error, clusters.degrees_of_freedom))
     note = np.where(constant, "no interval: every difference is the same", "")
-    # An effect made of rare large changes is usually underestimated, along with its spread, so
-    # the bound away from zero gains the Cornish-Fisher term for that skew. Without any effect
-    # differences are symmetric, which is why the test and the other bound need none.
+    # A sample usually underestimates an effect made of rare large changes, so the bound away
+    # from zero is widened by the Cornish-Fisher term for skew. With no effect the differences
+    # are symmetric, so the test and the other bound need no such term.
     totals = clusters.per_cell(differences - estimate[clusters.group])
     skew = ratio(clusters.over_cells(totals**3), clusters.over_cells(totals**2) ** 1.5)
-    lean = np.where(skew * estimate > 0, error * skew * (2 * clusters.critical**2 + 1) / 6, 0)
-    low, high = estimate - margin + np.minimum(lean, 0), estimate + margin + np.maximum(lean, 0)
+    skew_term = np.where(skew * estimate > 0, error * skew * (2 * clusters.critical**2 + 1) / 6, 0)
+    low, high = (
+        estimate - margin + np.minimum(skew_term, 0),
+        estimate + margin + np.maximum(skew_term, 0),
+    )
     return clusters.table(estimate, low, high, note), p
 
 
@@ -128,6 +169,7 @@ def _compare_rates(clusters: Clusters) -> tuple[pd.DataFrame, np.ndarray]:
         root = np.sqrt(np.maximum(linear**2 + 8 * lost * true * (1 - true), 0))
         return ((root - linear) / 2 + true * (1 - true)) / n
 
+    # Bisect for the two true differences at which the score test begins to reject.
     inside = np.stack([estimate, estimate])
     outside = np.array([[-1.0], [1.0]])
     for _ in range(50):
