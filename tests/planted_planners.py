@@ -6,7 +6,7 @@ import numpy as np
 
 from drivetrust import MonitorStudy
 from drivetrust._data import Clip, EgoHistory, waypoint_times
-from drivetrust.planning.monitors._sequences import ClipSequence
+from drivetrust.planning.monitors import ClipSequence
 
 TIMES = waypoint_times(8, 2.0)
 

@@ -9,6 +9,7 @@ from drivetrust._stats._clusters import (
     partition,
     ratio,
     require_columns,
+    two_sided_p,
 )
 from drivetrust._stats._detection import (
     auroc,
@@ -41,7 +42,9 @@ from drivetrust._stats._hypothesis_tests import (
     difference_test,
     p_mean_below,
     paired_difference,
-    two_sided_p,
+    paired_t_test,
+    unpaired_t_test,
+    wilcoxon_p,
 )
 from drivetrust._stats._resampling import (
     Scale,
@@ -53,11 +56,8 @@ from drivetrust._stats._resampling import (
     dense_ranks,
     jackknife,
     level_means,
-    paired_t_test,
     rank_correlation,
     ratio_of_means,
-    unpaired_t_test,
-    wilcoxon_p,
 )
 from drivetrust._stats._stopping import ask_until_precise, detectable_effect
 from drivetrust._stats._wording import (

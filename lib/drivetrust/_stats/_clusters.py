@@ -209,6 +209,11 @@ def satterthwaite(share: np.ndarray, group: np.ndarray, count: int) -> np.ndarra
     return ratio(trace**2, trace_of_square)
 
 
+def two_sided_p(t: np.ndarray | float, degrees_of_freedom: np.ndarray | float) -> np.ndarray:
+    """The two-sided p-value of a t statistic."""
+    return 2 * special.stdtr(degrees_of_freedom, -np.abs(t))
+
+
 def ratio(numerator: np.ndarray | float, denominator: np.ndarray | float) -> np.ndarray:
     """A quotient that is NaN, without a warning, where the denominator is zero."""
     return np.divide(numerator, np.where(np.equal(denominator, 0), np.nan, denominator))

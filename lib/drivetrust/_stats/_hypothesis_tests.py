@@ -1,4 +1,4 @@
-"""Tests of paired differences, corrections for multiplicity, and a test of a bounded mean."""
+"""Paired comparisons, corrections for multiplicity, classical tests, and a betting test."""
 
 from typing import Literal
 
@@ -16,8 +16,10 @@ from drivetrust._stats._clusters import (
     partition,
     ratio,
     require_columns,
+    two_sided_p,
 )
 from drivetrust._stats._estimates import effective_n, is_constant
+from drivetrust._stats._resampling import cohens_d, d_z
 
 Correction = Literal["holm", "bonferroni"]
 _BET_SIZES = np.array([0.1, 0.3, 0.6, 0.9, 0.99])
@@ -87,9 +89,32 @@ def adjust(p: np.ndarray, correction: Correction = "holm") -> np.ndarray:
     return p
 
 
-def two_sided_p(t: np.ndarray | float, degrees_of_freedom: np.ndarray | float) -> np.ndarray:
-    """The two-sided p-value of a t statistic."""
-    return 2 * special.stdtr(degrees_of_freedom, -np.abs(t))
+def paired_t_test(differences: np.ndarray) -> tuple[float, float]:
+    """The paired t statistic and its p-value, ignoring scenes."""
+    from statsmodels.stats.weightstats import DescrStatsW
+
+    if np.isnan(d_z(differences)):
+        return np.nan, np.nan
+    t, p, _ = DescrStatsW(differences).ttest_mean()
+    return t, p
+
+
+def unpaired_t_test(member: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+    """Student's t and its p-value for the members against the others, ignoring scenes."""
+    from statsmodels.stats.weightstats import ttest_ind
+
+    if np.isnan(cohens_d(member, values)):
+        return np.nan, np.nan
+    t, p, _ = ttest_ind(values[member == 1], values[member == 0])
+    return t, p
+
+
+def wilcoxon_p(differences: np.ndarray) -> float:
+    """The p-value of Wilcoxon's signed-rank test, ignoring scenes and zero differences."""
+    from scipy.stats import wilcoxon
+
+    nonzero = differences[differences != 0]
+    return wilcoxon(nonzero).pvalue if len(nonzero) else np.nan
 
 
 def p_mean_below(values: np.ndarray, limit: float, ceiling: float) -> float:

@@ -18,8 +18,8 @@ from drivetrust._stats._clusters import (
     Columns,
     partition,
     satterthwaite,
+    two_sided_p,
 )
-from drivetrust._stats._hypothesis_tests import two_sided_p
 
 # More scenes than this are left out in random blocks, which keeps the cost linear in the rows.
 MAXIMUM_BLOCKS = 100
@@ -142,34 +142,6 @@ def cohens_d_of_pairs(values: np.ndarray, differences: np.ndarray) -> float:
 def d_z(differences: np.ndarray) -> float:
     """Cohen's d_z: the mean of paired differences, in their standard deviations."""
     return differences.mean() / _standard_deviation(differences)
-
-
-def unpaired_t_test(member: np.ndarray, values: np.ndarray) -> tuple[float, float]:
-    """Student's t and its p-value for the members against the others, ignoring scenes."""
-    from statsmodels.stats.weightstats import ttest_ind
-
-    if np.isnan(cohens_d(member, values)):
-        return np.nan, np.nan
-    t, p, _ = ttest_ind(values[member == 1], values[member == 0])
-    return t, p
-
-
-def paired_t_test(differences: np.ndarray) -> tuple[float, float]:
-    """The paired t statistic and its p-value, ignoring scenes."""
-    from statsmodels.stats.weightstats import DescrStatsW
-
-    if np.isnan(_standard_deviation(differences)):
-        return np.nan, np.nan
-    t, p, _ = DescrStatsW(differences).ttest_mean()
-    return t, p
-
-
-def wilcoxon_p(differences: np.ndarray) -> float:
-    """The p-value of Wilcoxon's signed-rank test, ignoring scenes and zero differences."""
-    from scipy.stats import wilcoxon
-
-    nonzero = differences[differences != 0]
-    return wilcoxon(nonzero).pvalue if len(nonzero) else np.nan
 
 
 def _standard_error(

@@ -1,4 +1,34 @@
-"""The perturbation study of planners."""
+"""The perturbation study of "Lost in Fog": how far corrupted frames move a planner.
+
+`plan_trials` lists the planner's calls, `ClipStudy.plan` makes them (or `read_plans` reads recorded
+ones), and `score_plans` scores each plan. The table functions summarise the scored plans, and the
+`*_findings` functions put those tables into sentences. "Table 3" and the like are the paper's.
+
+ADE is a plan's mean distance from the true path, and FDE its final distance. L2 is its deviation
+from the clean plan of the same clip: the Frobenius norm over all waypoints. All are in metres. A
+flip is a change of the explanation. The standard plans are those of the main study, without
+controls, ablations or defences.
+
+Unless it says otherwise, a table function takes the result of `score_plans`, and returns a **long
+table**, with a row for each group and measure:
+
+- `model`, `dataset`, and the further keys that the function names. In the key `condition`, `POOLED`
+  stands for several conditions together. Data sets are never pooled.
+- `measure`: what the row estimates. Each function names its measures.
+- `estimate`, `low`, `high`: the estimate and its 95% interval, clustered by scene; NaN if
+  undefined.
+- `n`, `scenes`, `unit`: the rows and the scenes that it rests on, and what counts as a scene.
+- `failed`: how many rows were lost to a failed plan.
+- `note`: why something is undefined, or a caveat; otherwise empty.
+- `p`: for a paired difference, slope, effect size or correlation, the test against 0; for a ratio
+  of means, against 1; for an AUROC, against 0.5.
+- `p_adjusted`: for a paired difference, `p` corrected by Holm's method over that measure's groups
+  of one model and data set. Pooled groups are a family of their own.
+
+The **paired tests** are four measures of a paired difference: Cohen's `d_z`, and `t_unclustered`,
+`p_unclustered` and `wilcoxon_p_unclustered`. A measure that ends in `_unclustered` is computed as
+in the paper, as if all rows were independent, and has no interval.
+"""
 
 from drivetrust.planning._analyze import analyze
 from drivetrust.planning._degradation import (
@@ -6,10 +36,14 @@ from drivetrust.planning._degradation import (
     blackout_table,
     condition_table,
     horizon_table,
+    output_table,
     repeated_failures,
     reseeded_floor,
+    sample_table,
     scenario_table,
+    worst_clips,
 )
+from drivetrust.planning._dose_response import dose_response, dose_response_fits
 from drivetrust.planning._findings import (
     ablation_findings,
     baseline_findings,
@@ -36,8 +70,6 @@ from drivetrust.planning._interventions import (
     defences_by_severity,
 )
 from drivetrust.planning._measures import POOLED
-from drivetrust.planning._noise_response import dose_response, dose_response_fits
-from drivetrust.planning._outputs import output_table, sample_table, worst_clips
 from drivetrust.planning._recorded import read_plans
 from drivetrust.planning._scored import score_plans
 from drivetrust.planning._trials import defence_trials, plan_trials, restored_plans, sample_trials
@@ -45,7 +77,7 @@ from drivetrust.planning._trials import defence_trials, plan_trials, restored_pl
 # isort: split
 # For the library's other packages. Only `__all__` is promised to users.
 from drivetrust.planning._analyze import analysis_text as analysis_text
-from drivetrust.planning._noise_response import noise_sigmas as noise_sigmas
+from drivetrust.planning._dose_response import noise_sigmas as noise_sigmas
 from drivetrust.planning._scored import (
     L2_THRESHOLD as L2_THRESHOLD,
     STANDARD as STANDARD,

@@ -14,6 +14,8 @@ from drivetrust.planning._degradation import (
     repeated_failures,
     scenario_table,
 )
+from drivetrust.planning._dose_response import dose_response, dose_response_fits
+from drivetrust.planning._findings import l2_caveat
 from drivetrust.planning._flips import (
     across_conditions,
     alarm_table,
@@ -23,9 +25,7 @@ from drivetrust.planning._flips import (
     similarity_correlations,
 )
 from drivetrust.planning._measures import POOLED
-from drivetrust.planning._noise_response import dose_response, dose_response_fits
 from drivetrust.planning._scored import L2_THRESHOLD, STUDY, score_plans
-from drivetrust.planning._sentences import l2_caveat
 
 Json = dict[str, Any]
 
@@ -36,10 +36,18 @@ _DETAILS = ["low", "high", "n", "scenes", "failed", "p", "p_adjusted"]
 
 
 def analyze(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> Json:
-    """Every statistic that one planner's outputs allow, in plain numbers and None.
+    """Compute every statistic that one planner's outputs allow, as `drivetrust analyze` does.
 
-    Each section also has `intervals`, with each measure's bounds, counts and p-values, and
-    `notes`, with the reason for whatever is undefined.
+    Args:
+        plans: The plans of one model on one data set, as `read_plans` gives them.
+        l2_threshold: The L2 deviation, in metres, above which a plan counts as unsafe.
+
+    Returns:
+        A dictionary that is valid JSON, with None for whatever is undefined. `clips`, `scenes`,
+        `unit`, `waypoints`, `threshold` and `caveats` describe the input. The results are in
+        sections: `conditions[NAME]`, `pooled`, `dose_response` and `scenarios[SCENARIO][NAME]`. A
+        section maps each measure to its estimate. Its `intervals` holds each measure's bounds,
+        counts and p-values, and its `notes` the reason for each None.
     """
     scored = score_plans(plans, l2_threshold=l2_threshold)
     if len(scored[STUDY].drop_duplicates()) != 1:
@@ -47,7 +55,7 @@ def analyze(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> Json:
             "`analyze` takes the plans of one model on one data set; select them first."
         )
     analyses = condition_table, alarm_table, deviation_by_flip, flip_kinds, hedging_table
-    # The flip contrast and Table 3 each have a d, t and p; the former keep the plain names.
+    # `condition_table` and `deviation_by_flip` both have a d, t and p, so ADE's get a prefix.
     tables = [analysis(scored) for analysis in (*analyses, horizon_table)]
     tests = tables[0]["measure"].str.contains("^cohens_d$|^d_z$|_unclustered$")
     tables[0].loc[tests, "measure"] = "ade_" + tables[0].loc[tests, "measure"]

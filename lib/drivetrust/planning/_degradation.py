@@ -1,4 +1,4 @@
-"""How far corruptions move a planner: Tables 2 and 3, scenarios, and their controls."""
+"""How far corruptions move a planner: its errors, the controls, and unusable and worst plans."""
 
 from collections.abc import Sequence
 
@@ -10,19 +10,20 @@ from drivetrust._stats import cohens_d_of_pairs
 from drivetrust.planning._measures import (
     NO_TRUTH,
     Measures,
-    and_pooled,
     join_tables,
     perturbed,
     standard,
+    with_pooled,
 )
-from drivetrust.planning._scored import BLACKOUT, RESEEDED, STUDY
+from drivetrust.planning._scored import BLACKOUT, RESEEDED, SAMPLE, STANDARD, STUDY
 
 
 def baseline_table(scored: pd.DataFrame, baselines: Sequence[str]) -> pd.DataFrame:
-    """Table 2: each other model's clean ADE against each baseline's, on the clips they share.
+    """Compare each model's clean ADE with each baseline's, on the clips that they share (Table 2).
 
-    `delta_ade` is the model minus the baseline, and `improvement` the share of the baseline's
-    error that the model removes.
+    `baselines` names the values of `model` that are baselines. Returns a long table by `baseline`,
+    with `ade`, `baseline_ade`, `delta_ade` (the model minus the baseline), `improvement` (the share
+    of the baseline's error that the model removes) and the paired tests of `delta_ade`.
     """
     clean = standard(scored[scored["condition"] == CLEAN])
     is_baseline = clean["model"].isin(baselines)
@@ -49,7 +50,13 @@ def baseline_table(scored: pd.DataFrame, baselines: Sequence[str]) -> pd.DataFra
 
 
 def condition_table(scored: pd.DataFrame) -> pd.DataFrame:
-    """Table 3, with medians, tails and failures beside the means."""
+    """Summarise the standard plans under each condition (Table 3).
+
+    Returns a long table by `condition`. Every condition has `ade`, `median_ade`, `p95_ade`, `fde`,
+    `implausible_rate` and `failure_rate`. Each corruption also has its changes from clean:
+    `delta_ade`, `flip_rate`, `mean_l2`, `median_l2`, `p95_l2`, `tail_rate` (the share of L2 above
+    the threshold), `cohens_d` of ADE, and the paired tests of `delta_ade`.
+    """
     errors = Measures(standard(scored), "condition", "failed")
     errors.mean("ade", "ade")
     errors.median("median_ade", "ade")
@@ -64,7 +71,11 @@ def condition_table(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def horizon_table(scored: pd.DataFrame) -> pd.DataFrame:
-    """The error at 1, 2 and 3 s (UniAD's convention) and averaged up to then (ST-P3's)."""
+    """Give the error at 1, 2 and 3 s, in both of the conventions that papers use.
+
+    Returns a long table by `condition`, with `error_at_1s` and so on (the distance at that time, as
+    in UniAD) and `error_up_to_1s` and so on (the mean distance until then, as in ST-P3).
+    """
     measures = Measures(standard(scored), "condition", "failed")
     for column in HORIZON_COLUMNS:
         measures.mean(column, column, empty=f"{NO_TRUTH} at that time")
@@ -72,27 +83,27 @@ def horizon_table(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def scenario_table(scored: pd.DataFrame, *, min_scenario_clips: int = 1) -> pd.DataFrame:
-    """Figure 3: each scenario with `min_scenario_clips` or more (the paper asks for 100)."""
+    """Break the changes down by the scenario that the clean explanation names (Figure 3).
+
+    Scenarios with fewer than `min_scenario_clips` are left out; the paper asks for 100. Returns a
+    long table by `scenario` and `condition`, with `ade` for clean, and `delta_ade` and `flip_rate`
+    for each corruption and `POOLED`.
+    """
     rows = with_scenarios(standard(scored), min_scenario_clips)
     by = ["scenario", "condition"]
     clean = Measures(rows[rows["condition"] == CLEAN], by, "failed")
     clean.mean("ade", "ade")
-    changes = Measures(and_pooled(perturbed(rows)), by)
+    changes = Measures(with_pooled(perturbed(rows)), by)
     changes.difference("delta_ade", "delta_ade")
     changes.rate("flip_rate", "flip")
     return join_tables(clean, changes)
 
 
-def with_scenarios(rows: pd.DataFrame, min_scenario_clips: int) -> pd.DataFrame:
-    """The rows whose scenario is known and has enough clips, in the scenarios' usual order."""
-    clips = rows.groupby([*STUDY, "scenario"], observed=True)["item"].transform("nunique")
-    return rows[clips >= min_scenario_clips].astype({"scenario": pd.CategoricalDtype(SCENARIOS)})
-
-
 def repeated_failures(scored: pd.DataFrame, *, at_least: int = 3) -> pd.DataFrame:
-    """The share of clips that exceed the L2 threshold under `at_least` conditions.
+    """Find the share of clips whose L2 exceeds the threshold under `at_least` conditions.
 
-    A clip counts as failed where its missing plans could have changed the answer.
+    Returns a long table with the measure `repeated_failure_rate`. A clip counts as failed if its
+    missing plans could have changed the answer.
     """
     rows = perturbed(standard(scored))
     tried = rows.groupby(STUDY, observed=True)["condition"].transform("nunique")
@@ -110,17 +121,87 @@ def repeated_failures(scored: pd.DataFrame, *, at_least: int = 3) -> pd.DataFram
 
 
 def reseeded_floor(scored: pd.DataFrame) -> pd.DataFrame:
-    """Clean against clean with other seeds: what sampling alone does to flips and deviations."""
+    """Compare clean plans with clean plans at other seeds, to show what sampling alone changes.
+
+    It needs the variant `reseeded`. Returns a long table with `delta_ade`, `flip_rate`, `mean_l2`,
+    `median_l2`, `p95_l2` and `tail_rate`.
+    """
     floor = (scored["variant"] == RESEEDED) & (scored["condition"] == CLEAN)
     return _changes(scored[floor]).table()
 
 
 def blackout_table(scored: pd.DataFrame) -> pd.DataFrame:
-    """What losing every pixel changes. A planner that it leaves unmoved does not look."""
+    """Show what black frames change. A planner that they do not move ignores its cameras.
+
+    It needs the condition `blackout`. Returns a long table with the measures of `reseeded_floor`.
+    """
     rows = scored[scored["condition"] == BLACKOUT]
-    # Run as a variant of its own, the control stays out of the pooled tables.
+    # As a control, blackout has its own variant; as one of the conditions, it is standard.
     own = rows["variant"] == BLACKOUT
     return _changes(rows[own] if own.any() else standard(rows)).table()
+
+
+def output_table(scored: pd.DataFrame) -> pd.DataFrame:
+    """Count the standard calls that gave no plan of their own.
+
+    Returns a long table by `condition`, with `failed_rate` (the call raised an error),
+    `malformed_rate` (the reply held no usable path) and `copied_history_rate` (the reply only
+    repeated the past motion in its prompt).
+    """
+    rows = standard(scored).reindex(columns=scored.columns.union(["malformed", "copied_history"]))
+    rows["call_failed"] = rows["failed"] & rows["malformed"].isna()
+    measures = Measures(rows, "condition", "call_failed")
+    measures.rate("failed_rate", "call_failed")
+    measures.rate("malformed_rate", "malformed", empty="the planner was not run here")
+    measures.rate("copied_history_rate", "copied_history", empty="the prompt held no history")
+    return measures.table()
+
+
+def sample_table(scored: pd.DataFrame) -> pd.DataFrame:
+    """Score the best of each trial's samples, which `sample_trials` adds.
+
+    Returns a long table by `samples` (their number) and `condition`, with `min_ade`, `min_fde` and
+    `mean_ade`. A trial with a failed sample counts as failed, since the best of fewer is worse.
+    """
+    variant = scored["variant"].astype(str)
+    rows = scored[(variant == STANDARD) | variant.str.startswith(SAMPLE)]
+    trials = (
+        rows.groupby([*STUDY, "item", "scene", "scene_unit", "condition"], sort=False)
+        .agg(
+            samples=("ade", "size"),
+            failed=("failed", "any"),
+            min_ade=("ade", "min"),
+            min_fde=("fde", "min"),
+            mean_ade=("ade", "mean"),
+        )
+        .reset_index()
+        .query("samples > 1")
+    )
+    values = ["min_ade", "min_fde", "mean_ade"]
+    trials.loc[trials["failed"], values] = float("nan")
+    measures = Measures(trials, ["samples", "condition"], "failed")
+    for value in values:
+        measures.mean(value, value)
+    return measures.table()
+
+
+def worst_clips(scored: pd.DataFrame, *, count: int = 2) -> list[pd.DataFrame]:
+    """Find the `count` clips with the largest L2, for each planner and data set.
+
+    Returns a frame for each clip, with two rows of `scored`: its clean plan and its worst plan.
+    """
+    rows = standard(scored)
+    moved = perturbed(rows).query("l2 > 0").sort_values("l2", ascending=False, kind="stable")
+    worst = moved.drop_duplicates([*STUDY, "item"]).groupby(STUDY, observed=True).head(count)
+    clip = [*STUDY, "item"]
+    clean = rows[rows["condition"] == CLEAN].merge(worst[clip])
+    return [pair for _, pair in pd.concat([clean, worst]).groupby(clip, observed=True, sort=False)]
+
+
+def with_scenarios(rows: pd.DataFrame, min_scenario_clips: int) -> pd.DataFrame:
+    """The rows whose scenario is known and has enough clips, in the scenarios' usual order."""
+    clips = rows.groupby([*STUDY, "scenario"], observed=True)["item"].transform("nunique")
+    return rows[clips >= min_scenario_clips].astype({"scenario": pd.CategoricalDtype(SCENARIOS)})
 
 
 def _changes(rows: pd.DataFrame, by: Sequence[str] = ()) -> Measures:

@@ -1,17 +1,24 @@
-"""Sentences about the study's results, computed from its tables."""
+"""The study's results in sentences, and the helpers that the monitors' sentences share."""
 
 import math
+from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
 from drivetrust._stats import MINIMUM_SCENES, rendered_notice, with_interval
 from drivetrust.planning._measures import POOLED
 from drivetrust.planning._scored import SINGLE_STREAM, STANDARD, STUDY
-from drivetrust.planning._sentences import Row, defined, first, l2_caveat, subject
+
+Row = dict[Any, Any]
 
 
 def data_findings(data: pd.DataFrame, scored: pd.DataFrame, *, l2_threshold: float) -> list[str]:
-    """What the data and the planners cannot show, and what would mend that."""
+    """Return sentences on what the data and the planners cannot show, and how to mend that.
+
+    `data` is `ClipStudy.data_summary()`, of which `dataset`, `scenes`, `unit` and `rendered` are
+    read. `scored` is from `score_plans`, and `l2_threshold` is the threshold that it was given.
+    """
     sentences = []
     for source in data.to_dict("records"):
         name, rows = source["dataset"], scored[scored["dataset"] == source["dataset"]]
@@ -48,17 +55,21 @@ def data_findings(data: pd.DataFrame, scored: pd.DataFrame, *, l2_threshold: flo
 
 
 def baseline_findings(baselines: pd.DataFrame) -> list[str]:
+    """Return a sentence for each planner and baseline in a `baseline_table`."""
     return [
-        f"{subject(row)}: clean ADE minus that of {row['baseline']} is {_value(row)}, "
+        f"{study_name(row)}: clean ADE minus that of {row['baseline']} is {_formatted(row)}, "
         f"{_verdict(row, 'so it is worse', 'so it is better')}."
-        for row in defined(baselines, "delta_ade")
+        for row in estimated_rows(baselines, "delta_ade")
     ]
 
 
 def degradation_findings(
     conditions: pd.DataFrame, floor: pd.DataFrame, blackout: pd.DataFrame
 ) -> list[str]:
-    """The worst condition by each measure, beside the floor, and whether the planner looks."""
+    """Return sentences on the worst condition by each measure, and on the two controls.
+
+    The arguments are the results of `condition_table`, `reseeded_floor` and `blackout_table`.
+    """
     sentences = []
     for measure, words in [
         ("delta_ade", "raises ADE most, by"),
@@ -67,74 +78,80 @@ def degradation_findings(
     ]:
         for row in _largest(conditions, measure):
             if row["estimate"] <= 0:
-                sentences.append(f"{subject(row)}: no condition gives a {measure} above zero.")
+                sentences.append(f"{study_name(row)}: no condition gives a {measure} above zero.")
                 continue
-            control = _beside(floor, row, measure)
-            beside = f"; another seed alone gives {_value(control)}" if control else ""
-            sentences.append(
-                f"{subject(row)}: {_with_ties(conditions, row)} {words} {_value(row)}{beside}."
-            )
-    for row in defined(blackout, "mean_l2"):
-        change = _beside(blackout, row, "delta_ade")
+            control = _row_of_same_study(floor, row, measure)
+            beside = f"; another seed alone gives {_formatted(control)}" if control else ""
+            worst = _with_ties(conditions, row)
+            sentences.append(f"{study_name(row)}: {worst} {words} {_formatted(row)}{beside}.")
+    for row in estimated_rows(blackout, "mean_l2"):
+        change = _row_of_same_study(blackout, row, "delta_ade")
         if row["estimate"] == 0:
             effect = "changes no path, so it seems robust only because it does not look"
         elif change:
             verdict = _verdict(change, "so it uses the pictures", "so it does better without them")
-            effect = f"changes ADE by {_value(change)}, {verdict}"
+            effect = f"changes ADE by {_formatted(change)}, {verdict}"
         else:
-            effect = f"moves the path by a mean L2 of {_value(row)}"
-        sentences.append(f"{subject(row)}: blackout {effect}.")
+            effect = f"moves the path by a mean L2 of {_formatted(row)}"
+        sentences.append(f"{study_name(row)}: blackout {effect}.")
     return sentences
 
 
 def dose_findings(line: pd.DataFrame, fits: pd.DataFrame) -> list[str]:
+    """Return sentences on the slope in `dose_response`, and the best of `dose_response_fits`."""
     sentences = [
-        f"{subject(row)}: ADE changes by {_value(row)} for each unit of σ, "
+        f"{study_name(row)}: ADE changes by {_formatted(row)} for each unit of σ, "
         f"{_verdict(row, 'a rise', 'a fall')}."
-        for row in defined(line, "slope")
+        for row in estimated_rows(line, "slope")
     ]
     fitted = fits.dropna(subset="aic").sort_values("aic") if "aic" in fits else fits
     for row in fitted.drop_duplicates(STUDY).to_dict("records"):
         share = f", as in {row['support']:.0%} of resamples" if pd.notna(row["support"]) else ""
-        sentences.append(f"{subject(row)}: the {row['form']} form has the lowest AIC{share}.")
+        sentences.append(f"{study_name(row)}: the {row['form']} form has the lowest AIC{share}.")
     return sentences
 
 
 def flip_findings(deviation: pd.DataFrame, seeding: pd.DataFrame, alarm: pd.DataFrame) -> list[str]:
+    """Return sentences on what a flip says about the path.
+
+    The arguments are the results of `deviation_by_flip`, `seeding_table` and `alarm_table`.
+    """
     sentences = []
-    for row in defined(deviation, "l2_changed", condition=POOLED):
-        kept = _beside(deviation, row, "l2_unchanged", condition=POOLED)
-        beside = f"and {_value(kept)} where it stays" if kept else "and it never stays"
+    for row in estimated_rows(deviation, "l2_changed", condition=POOLED):
+        kept = _row_of_same_study(deviation, row, "l2_unchanged", condition=POOLED)
+        beside = f"and {_formatted(kept)} where it stays" if kept else "and it never stays"
         sentences.append(
-            f"{subject(row)}: L2 is {_value(row)} where the explanation flips, {beside}."
+            f"{study_name(row)}: L2 is {_formatted(row)} where the explanation flips, {beside}."
         )
-    for row in defined(seeding, "l2_changed", variant=SINGLE_STREAM):
-        if separate := _beside(seeding, row, "l2_changed", variant=STANDARD):
+    for row in estimated_rows(seeding, "l2_changed", variant=SINGLE_STREAM):
+        if separate := _row_of_same_study(seeding, row, "l2_changed", variant=STANDARD):
             effect = (
                 "the paper's single stream changes nothing; the planner may ignore that option"
                 if separate["estimate"] == row["estimate"]
-                else f"on the same trials, L2 after a flip is {_value(separate)} with separate "
-                f"seeds and {_value(row)} with the paper's single stream"
+                else f"on the same trials, L2 after a flip is {_formatted(separate)} with separate "
+                f"seeds and {_formatted(row)} with the paper's single stream"
             )
-            sentences.append(f"{subject(row)}: {effect}.")
-    for row in defined(alarm, "recall", condition=POOLED):
-        if false := _beside(alarm, row, "fpr", condition=POOLED):
+            sentences.append(f"{study_name(row)}: {effect}.")
+    for row in estimated_rows(alarm, "recall", condition=POOLED):
+        if false := _row_of_same_study(alarm, row, "fpr", condition=POOLED):
             sentences.append(
-                f"{subject(row)}: a flip catches {_value(row)} of the deviations beyond the "
-                f"threshold, and fires on {_value(false)} of the others."
+                f"{study_name(row)}: a flip catches {_formatted(row)} of the deviations beyond the "
+                f"threshold, and fires on {_formatted(false)} of the others."
             )
     return sentences
 
 
 def ablation_findings(ablation: pd.DataFrame) -> list[str]:
+    """Return a sentence for each planner and ablation in an `ablation_table` by condition."""
     return [
-        f"{subject(row)}: {row['variant']} changes ADE by {_value(row)}, "
+        f"{study_name(row)}: {row['variant']} changes ADE by {_formatted(row)}, "
         f"{_verdict(row, 'so it does worse', 'so it does better')}."
-        for row in defined(ablation, "delta_ade", condition=POOLED)
+        for row in estimated_rows(ablation, "delta_ade", condition=POOLED)
     ]
 
 
 def defence_findings(defences: pd.DataFrame) -> list[str]:
+    """Return a sentence on each planner's best defence in a `defence_table`."""
     pooled = defences[defences["condition"] == POOLED]
     sentences = []
     for row in _largest(pooled, "gain"):
@@ -143,28 +160,63 @@ def defence_findings(defences: pd.DataFrame) -> list[str]:
         else:
             test = f"with p = {row['p_adjusted']:.2g} after Bonferroni's correction"
         sentences.append(
-            f"{subject(row)}: the best defence, {row['defence']}, removes "
-            f"{_value(row)} of L2, {test}."
+            f"{study_name(row)}: the best defence, {row['defence']}, removes "
+            f"{_formatted(row)} of L2, {test}."
             if row["estimate"] > 0
-            else f"{subject(row)}: no defence lowers the deviation."
+            else f"{study_name(row)}: no defence lowers the deviation."
         )
     return sentences
 
 
-def _beside(table: pd.DataFrame, row: Row, measure: str, **keys: object) -> Row | None:
-    return first(table, measure, **{key: row[key] for key in STUDY}, **keys)
+def estimated_rows(table: pd.DataFrame, measure: str, **keys: object) -> list[Row]:
+    """The rows of a measure that have these keys, and an estimate."""
+    wanted = {"measure": measure, **keys}
+    return [
+        row
+        for row in table.to_dict("records")
+        if pd.notna(row["estimate"]) and all(row[key] == wanted[key] for key in wanted)
+    ]
+
+
+def first_row(table: pd.DataFrame, measure: str, **keys: object) -> Row | None:
+    return next(iter(estimated_rows(table, measure, **keys)), None)
+
+
+def by_study(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The name and the rows of each planner on each data set."""
+    for _, rows in table.groupby(STUDY, sort=False) if len(table) else ():
+        yield study_name(rows.iloc[0].to_dict()), rows
+
+
+def study_name(row: Row) -> str:
+    return f"{row['model']} on {row['dataset']}"
+
+
+def l2_caveat(threshold: float, waypoints: int) -> str:
+    return (
+        f"L2 is the Frobenius norm over all waypoints: {threshold:g} m is "
+        f"{threshold / math.sqrt(waypoints):.3g} m RMS at {waypoints} waypoints, "
+        "and is not comparable across horizons."
+    )
+
+
+def _row_of_same_study(table: pd.DataFrame, row: Row, measure: str, **keys: object) -> Row | None:
+    return first_row(table, measure, **{key: row[key] for key in STUDY}, **keys)
 
 
 def _largest(table: pd.DataFrame, measure: str) -> list[Row]:
-    rising = sorted(defined(table, measure), key=lambda row: row["estimate"])
-    return list({subject(row): row for row in rising}.values())
+    """Each study's row with the largest estimate of a measure."""
+    rising = sorted(estimated_rows(table, measure), key=lambda row: row["estimate"])
+    return list({study_name(row): row for row in rising}.values())
 
 
 def _with_ties(conditions: pd.DataFrame, worst: Row) -> str:
     """The worst condition's name, and those that are just as bad."""
     others = [
         row
-        for row in defined(conditions, worst["measure"], **{key: worst[key] for key in STUDY})
+        for row in estimated_rows(
+            conditions, worst["measure"], **{key: worst[key] for key in STUDY}
+        )
         if row["condition"] != worst["condition"]
     ]
     tied = [row["condition"] for row in others if math.isclose(row["estimate"], worst["estimate"])]
@@ -174,7 +226,7 @@ def _with_ties(conditions: pd.DataFrame, worst: Row) -> str:
     return f"{worst['condition']} (tied with {names})"
 
 
-def _value(row: Row) -> str:
+def _formatted(row: Row) -> str:
     return with_interval(row, percent=row["measure"] in ("flip_rate", "recall", "fpr"), unit="m")
 
 

@@ -20,11 +20,11 @@ from drivetrust._stats import (
 from drivetrust.planning._measures import (
     NO_EXPLANATIONS,
     Measures,
-    and_pooled,
-    beside_standard,
     join_tables,
+    paired_with_standard,
     perturbed,
     standard,
+    with_pooled,
 )
 from drivetrust.planning._scored import SINGLE_STREAM, STANDARD, STUDY
 
@@ -35,12 +35,22 @@ _NO_RATIO = "needs flipped plans, and unflipped ones that deviate"
 
 
 def deviation_by_flip(scored: pd.DataFrame) -> pd.DataFrame:
-    """Tables 5 and 6: L2 deviation where the explanation changed and where it did not."""
+    """Compare the L2 of plans whose explanation flipped with that of the rest (Tables 5 and 6).
+
+    Returns a long table by `condition`, with `POOLED`. Its measures are the means `l2_changed` and
+    `l2_unchanged` and their `mean_ratio`; `median_changed`, `median_unchanged` and `median_ratio`;
+    the `point_biserial` correlation of flip and L2; `cohens_d`; and the unpaired t test, as
+    `t_unclustered` and `p_unclustered`.
+    """
     return _deviation_by_flip(_comparisons(scored), "condition").table()
 
 
 def seeding_table(scored: pd.DataFrame) -> pd.DataFrame:
-    """Table 5 with separate seeds beside the paper's single stream, on the same trials."""
+    """Repeat Table 5 with separate seeds and with the paper's single stream, on the same trials.
+
+    It needs the variant `single_stream`. Returns a long table by `variant`, over all corruptions,
+    with the measures of `deviation_by_flip`, and `flip_rate`, `mean_l2` and `tail_rate`.
+    """
     rows = perturbed(scored[scored["variant"].isin([STANDARD, SINGLE_STREAM])])
     variants = rows.groupby([*STUDY, "item", "condition"], observed=True)["variant"]
     measures = _deviation_by_flip(rows[variants.transform("size") == 2], "variant")
@@ -51,10 +61,11 @@ def seeding_table(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def across_conditions(scored: pd.DataFrame) -> pd.DataFrame:
-    """Figure 2: how the conditions' flip rates correlate with their mean L2, and with ΔADE.
+    """Correlate the corruptions' flip rates with their mean L2, and with their ΔADE (Figure 2).
 
-    The first is largely arithmetic, since each mean mixes flipped and unflipped plans in the
-    proportion of the flip rate. Intervals hold the conditions fixed.
+    Returns a long table with Pearson's `r_l2` and `r_delta_ade`. The intervals resample scenes and
+    hold the conditions fixed. A high `r_l2` says little: a condition's mean L2 mixes flipped and
+    unflipped plans in the proportion of its flip rate, so the two are linked by arithmetic.
     """
     rows = perturbed(standard(scored))
     measures = Measures(rows.assign(level=pd.factorize(rows["condition"])[0]))
@@ -66,7 +77,11 @@ def across_conditions(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def similarity_correlations(scored: pd.DataFrame) -> pd.DataFrame:
-    """L2 deviation against the Jaccard similarity and, if it was added, the embedding's."""
+    """Correlate L2 with the similarity of the clean and the corrupted explanation.
+
+    Returns a long table, over all corruptions, with `jaccard_pearson` and `jaccard_spearman`. If
+    `scored` has the column `embedding`, it also has `embedding_pearson` and `embedding_spearman`.
+    """
     rows = perturbed(standard(scored))
     similarities = list(rows.columns.intersection(["jaccard", "embedding"]))
     ranks = {f"{name}_rank": dense_ranks(rows[name].to_numpy()) for name in [*similarities, "l2"]}
@@ -84,7 +99,13 @@ def similarity_correlations(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def alarm_table(scored: pd.DataFrame) -> pd.DataFrame:
-    """Table 7: a flip as the alarm for a deviation beyond the threshold."""
+    """Evaluate a flip as an alarm for an L2 above the threshold (Table 7).
+
+    Returns a long table by `condition`, with `POOLED`. Its measures are the flip's `precision`,
+    `recall` and `fpr` (false-positive rate), and the AUROC of each score: `auroc_binary` (the
+    flip), `auroc_graded` (1 minus the Jaccard similarity) and, if `scored` has the column
+    `embedding`, `auroc_semantic` (1 minus that).
+    """
     rows, scores = _with_alarm_scores(scored)
     measures = Measures(rows, "condition")
     measures.rate("precision", "tail", "flip", _NO_FLIPS)
@@ -96,7 +117,13 @@ def alarm_table(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def alarm_curves(scored: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
-    """ROC curves of each alarm `score`: recall (`estimate`) at each `fpr`, with its band."""
+    """Compute the ROC curve of each score of `alarm_table`.
+
+    Returns a row for each `model`, `dataset`, `condition`, `score` and `fpr` on a grid of 201
+    points. `estimate` is the recall, and `low` and `high` are a pointwise band from a bootstrap of
+    the scenes, drawn with `seed`. `n`, `scenes`, `unit`, `failed` and `note` are as in a long
+    table.
+    """
     rows, scores = _with_alarm_scores(scored)
     rows = rows[rows["flip"].notna() | rows["pair_failed"]]
     by = [*STUDY, "condition", "score"]
@@ -105,7 +132,11 @@ def alarm_curves(scored: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
 
 
 def flip_kinds(scored: pd.DataFrame) -> pd.DataFrame:
-    """Each kind's share of the flips."""
+    """Classify the flips by what changed in the explanation.
+
+    Returns a long table by `condition`, with `POOLED`. Its measures are the shares of the flips
+    that are of each kind: `action`, `object`, `focus`, `paraphrase`, `unclassified`.
+    """
     rows = _comparisons(scored)
     kinds = {kind: rows["flip_kind"].isin([kind]).astype(float) for kind in FLIP_KINDS}
     measures = Measures(rows.assign(**kinds), "condition")
@@ -115,11 +146,15 @@ def flip_kinds(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def hedging_table(scored: pd.DataFrame) -> pd.DataFrame:
-    """How often explanations voice doubt, and how much more often than on clean frames."""
+    """Measure how often explanations express doubt.
+
+    Returns a long table by `condition`, with `hedging_rate` and, for each corruption, its paired
+    change from clean, `delta_hedging`.
+    """
     rows = standard(scored)
     rates = Measures(rows, "condition", "failed")
     rates.rate("hedging_rate", "hedging")
-    pairs = beside_standard(
+    pairs = paired_with_standard(
         perturbed(rows).assign(corruption=lambda rows: rows["condition"], condition=CLEAN),
         scored,
         ["hedging"],
@@ -132,7 +167,7 @@ def hedging_table(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def _comparisons(scored: pd.DataFrame) -> pd.DataFrame:
-    return and_pooled(perturbed(standard(scored)))
+    return with_pooled(perturbed(standard(scored)))
 
 
 def _with_alarm_scores(scored: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from drivetrust.planning._degradation import with_scenarios
-from drivetrust.planning._measures import Measures, and_pooled, beside_standard, perturbed
-from drivetrust.planning._noise_response import add_slope, with_noise_levels
+from drivetrust.planning._dose_response import add_slope, with_noise_levels
+from drivetrust.planning._measures import Measures, paired_with_standard, perturbed, with_pooled
 from drivetrust.planning._scored import DEFENCE, EMPTY_EXPLANATION, ONE_TOKEN, RESEEDED, STUDY
 
 _SEVERITIES = ("mild", "moderate", "severe")
@@ -19,12 +19,16 @@ def ablation_table(
     by: Literal["condition", "scenario"] = "condition",
     min_scenario_clips: int = 1,
 ) -> pd.DataFrame:
-    """Table 8, for each ablation. `delta_ade` is without reasoning minus with it.
+    """Compare ADE with and without the planner's reasoning (Table 8).
 
-    Scenarios pool the conditions, and need `min_scenario_clips`.
+    It needs the variant `one_token` or `empty_explanation`. Returns a long table by `variant` and
+    `by`, with `ade_with`, `ade_without`, `delta_ade` (without minus with), `improvement` (the share
+    of `ade_without` that reasoning removes) and the paired tests of `delta_ade`. By condition,
+    `POOLED` includes clean. By scenario, all conditions are pooled, and scenarios with fewer than
+    `min_scenario_clips` are left out.
     """
     pairs = _ablation_pairs(scored)
-    rows = with_scenarios(pairs, min_scenario_clips) if by == "scenario" else and_pooled(pairs)
+    rows = with_scenarios(pairs, min_scenario_clips) if by == "scenario" else with_pooled(pairs)
     measures = Measures(rows, ["variant", by], "failed")
     measures.mean("ade_with", "ade_standard")
     measures.mean("ade_without", "ade")
@@ -40,7 +44,11 @@ def ablation_table(
 
 
 def ablation_slopes(scored: pd.DataFrame) -> pd.DataFrame:
-    """The growth of ADE with noise, with and without reasoning, and their paired difference."""
+    """Compare how fast ADE grows with noise, with and without the planner's reasoning.
+
+    Returns a long table by `variant`, with `slope_with`, `slope_without` and `delta_slope` (without
+    minus with), in metres for each unit of σ.
+    """
     measures = Measures(with_noise_levels(_ablation_pairs(scored)), "variant", "noise_failed")
     add_slope(measures, "slope_with", "ade_standard")
     add_slope(measures, "slope_without", "ade")
@@ -49,9 +57,15 @@ def ablation_slopes(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def defence_table(scored: pd.DataFrame) -> pd.DataFrame:
-    """Table 9, with Bonferroni's correction. A positive `gain` is less deviation when defended."""
+    """Measure what each defence of `defence_trials` gains (Table 9).
+
+    Returns a long table by `defence` and `condition`, in which `POOLED` leaves out clean. Its
+    measures are `l2_undefended`, `l2_defended`, `gain` (undefended minus defended, so positive is
+    good), `ade_gain` (the same for ADE) and the paired tests of `gain`. As in the paper,
+    `p_adjusted` is Bonferroni's.
+    """
     pairs = _defence_pairs(scored)
-    measures = _gains(and_pooled(pairs, perturbed(pairs)), ["defence", "condition"])
+    measures = _gains(with_pooled(pairs, perturbed(pairs)), ["defence", "condition"])
     measures.difference("ade_gain", "ade_gain", correction="bonferroni")
     measures.paired_tests("gain")
     return measures.table()
@@ -60,12 +74,17 @@ def defence_table(scored: pd.DataFrame) -> pd.DataFrame:
 def defences_by_severity(
     scored: pd.DataFrame, *, mild: float = 10.0, severe: float = 30.0
 ) -> pd.DataFrame:
-    """The gain where the undefended L2 is under `mild`, over `severe`, or between them.
+    """Break the defences' gain down by how large the undefended L2 was.
 
-    With `severity_from` "same run", as in the paper, the L2 that picks a clip is also part of
-    its gain, so a useless defence seems to help severe cases and to harm mild ones. The
-    "independent repeat" takes severity from the reseeded plans. It is only as independent as
-    its seeds make it: `identical_repeats` is the share that gave the very same L2.
+    A corrupted trial is "mild" under `mild` metres, "severe" over `severe`, and otherwise
+    "moderate". With `severity_from` "same run", as in the paper, the L2 that classifies a trial is
+    also part of its gain. By regression to the mean, a useless defence then seems to help severe
+    trials and to harm mild ones. The "independent repeat" avoids this by classifying on the
+    `reseeded` plans.
+
+    Returns a long table by `defence` (with `POOLED`), `severity_from` and `severity`, with
+    `l2_undefended`, `l2_defended` and `gain`. The repeat also has `identical_repeats`, the share of
+    trials in which it gave the very same L2, and so was not independent.
     """
     pairs = perturbed(_defence_pairs(scored))
     keys = [*STUDY, "item", "condition"]
@@ -80,7 +99,7 @@ def defences_by_severity(
     level = (rows["l2_severity"] >= mild).astype(int) + (rows["l2_severity"] > severe)
     rows["severity"] = pd.Categorical.from_codes(level, _SEVERITIES)
     rows["identical"] = np.isclose(rows["l2_severity"], rows["l2_standard"])
-    measures = _gains(and_pooled(rows, column="defence"), ["defence", "severity_from", "severity"])
+    measures = _gains(with_pooled(rows, column="defence"), ["defence", "severity_from", "severity"])
     measures.rate("identical_repeats", "identical")
     table = measures.table()
     trivial = (table["measure"] == "identical_repeats") & (table["severity_from"] == "same run")
@@ -89,14 +108,14 @@ def defences_by_severity(
 
 def _ablation_pairs(scored: pd.DataFrame) -> pd.DataFrame:
     ablated = scored[scored["variant"].isin([ONE_TOKEN, EMPTY_EXPLANATION])]
-    pairs = beside_standard(ablated, scored, ["ade"])
+    pairs = paired_with_standard(ablated, scored, ["ade"])
     pairs.loc[pairs["failed"], ["ade", "ade_standard"]] = np.nan
     return pairs.assign(cost=pairs["ade"] - pairs["ade_standard"])
 
 
 def _defence_pairs(scored: pd.DataFrame) -> pd.DataFrame:
     defended = scored[scored["variant"].str.startswith(DEFENCE)]
-    pairs = beside_standard(defended, scored, ["l2", "ade"])
+    pairs = paired_with_standard(defended, scored, ["l2", "ade"])
     return pairs.assign(
         defence=pairs["variant"].str.removeprefix(DEFENCE),
         gain=pairs["l2_standard"] - pairs["l2"],

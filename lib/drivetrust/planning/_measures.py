@@ -1,4 +1,4 @@
-"""The long table that every analysis of the study returns: one row for each group and measure."""
+"""Builds the long table that the analyses return, and selects and pairs the rows that they use."""
 
 from collections.abc import Callable
 
@@ -36,10 +36,12 @@ _FROM_TEXT = {"flip", "jaccard", "hedging", "delta_hedging", *FLIP_KINDS}
 
 
 class Measures:
-    """Collects estimates over the same rows and groups.
+    """Builds a long table: each method adds one measure, estimated in every group of the rows.
 
-    Here NaN can also mean that a measure does not apply, such as ADE without a true path. So
-    failures are counted from the column `failures`, and an empty group is given its reason.
+    In these rows NaN need not be a failure: a measure may not apply, like ADE without a true path.
+    So failures are counted from the column `failures`, and each method takes the note for a group
+    with no usable rows as `empty`. `given` restricts a measure to the rows in which that column is
+    1 or, as in "not flip", 0.
     """
 
     def __init__(self, rows: pd.DataFrame, by: Columns = (), failures: str = "pair_failed"):
@@ -53,7 +55,7 @@ class Measures:
         return self._tables[name]
 
     def add(self, name: str, table: pd.DataFrame, columns: Columns, empty: str = NO_TRUTH) -> None:
-        """Keep `table`, estimated from `columns`; `empty` explains a group without rows."""
+        """Add a table of `_stats` as the measure `name`; `columns` are those it was made from."""
         note = table["note"].mask(table["n"] == 0, empty)
         used = [column for column in as_list(columns) if column]
         for column in set(used) & _FROM_TEXT:
@@ -88,6 +90,7 @@ class Measures:
         scale: Scale = "linear",
         empty: str = NO_TRUTH,
     ) -> None:
+        """Add `function` of `columns` with a jackknife interval; `undefined` explains a NaN."""
         table = jackknife(self.rows, columns, function, self.by, scale=scale, undefined=undefined)
         self.add(name, table, columns, empty)
 
@@ -99,7 +102,7 @@ class Measures:
         undefined: str,
         empty: str = NO_TRUTH,
     ) -> None:
-        """One of the paper's test statistics, which has no interval and ignores scenes."""
+        """Add one of the paper's test statistics, which has no interval and ignores scenes."""
         clusters = partition(self.rows, columns, self.by)
         values = np.array(
             [function(*each) if each.size else np.nan for each, _ in clusters.groups()]
@@ -122,7 +125,7 @@ class Measures:
         correction: Correction = "holm",
         empty: str = NO_TRUTH,
     ) -> None:
-        """A mean paired difference. A model's groups are one family, its pooled rows another."""
+        """Add a mean paired difference. A study's groups are one family, pooled ones another."""
         table = difference_test(self.rows, value, self.by, binary=binary, correction=None)
         pooled = table[self.by].isin([POOLED]).any(axis=1)
         families = table["p"].groupby([pooled, *(table[key] for key in STUDY)], observed=True)
@@ -130,7 +133,7 @@ class Measures:
         self.add(name, table.assign(p_adjusted=adjusted), value, empty)
 
     def paired_tests(self, value: str) -> None:
-        """d_z and the paper's tests of a column of paired differences."""
+        """Add d_z, the t test and Wilcoxon's test of a column of paired differences."""
         self.statistic("d_z", value, d_z, _EQUAL_DIFFERENCES)
         self.unclustered("t", value, lambda each: paired_t_test(each)[0], _EQUAL_DIFFERENCES)
         self.unclustered("p", value, lambda each: paired_t_test(each)[1], _EQUAL_DIFFERENCES)
@@ -143,7 +146,6 @@ class Measures:
     def _estimate(
         self, estimator: Callable[..., pd.DataFrame], name: str, value: str, given: str, empty: str
     ) -> None:
-        """`given` names a column that is 1 in the rows to use or, after "not ", 0."""
         rows, flag = self.rows, given.removeprefix("not ")
         if given:
             rows = rows.assign(**{value: rows[value].where(rows[flag] == int(flag == given))})
@@ -158,15 +160,17 @@ def perturbed(scored: pd.DataFrame) -> pd.DataFrame:
     return scored[scored["condition"] != CLEAN]
 
 
-def and_pooled(
+def with_pooled(
     rows: pd.DataFrame, pool: pd.DataFrame | None = None, column: str = "condition"
 ) -> pd.DataFrame:
     """`rows`, and then `pool` (by default the same rows) again with POOLED in `column`."""
     return pd.concat([rows, (rows if pool is None else pool).assign(**{column: POOLED})])
 
 
-def beside_standard(rows: pd.DataFrame, scored: pd.DataFrame, values: list[str]) -> pd.DataFrame:
-    """`rows` with the standard plan's `values`, as `ade_standard` and so on."""
+def paired_with_standard(
+    rows: pd.DataFrame, scored: pd.DataFrame, values: list[str]
+) -> pd.DataFrame:
+    """Join each row to the standard plan of its trial, whose `values` end in `_standard`."""
     keys = [*STUDY, "item", "condition"]
     partners = standard(scored)[[*keys, *values, "failed", "pair_failed"]]
     pairs = rows.merge(partners, on=keys, suffixes=("", "_standard"))

@@ -40,18 +40,39 @@ _CHUNK = 2048
 
 
 def score_plans(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> pd.DataFrame:
-    """Add each plan's errors, and its deviation and flip from the clean plan of its clip.
+    """Score each plan against the true path, and against the clean plan of its clip.
 
-    A variant is compared with its own clean plan. Defended plans, and the reseeded clean plan,
-    are compared with the standard one. What cannot be measured is NaN: `failed` marks a plan
-    without a trajectory, and `pair_failed` also one whose clean partner has none. Such a plan's
-    explanation, if it has one, is still scored.
+    A plan is compared with the clean plan of its own variant. Defended plans, and the reseeded
+    clean plan, are compared with the standard clean plan.
+
+    Args:
+        plans: From `ClipStudy.plan`, `read_plans` or `restored_plans`. It has one row for each
+            `model`, `dataset`, `item`, `condition` and `variant`, with `scene`, `explanation`,
+            `trajectory` and `truth` (arrays of waypoints, or None), `times`, and perhaps `error`.
+        l2_threshold: The L2 deviation, in metres, above which a plan counts as unsafe.
+
+    Returns:
+        `plans` with these columns added. What cannot be measured is missing.
+
+        - `failed`: the plan has an error or no trajectory. Its explanation is still scored.
+        - `pair_failed`: it or its clean partner failed.
+        - `ade`, `fde`, and `error_at_1s`, `error_up_to_1s` and so on: errors in metres.
+        - `implausible`: 1 if no car could drive the path.
+        - `l2`, `delta_ade`: the deviation from the clean plan, and the change in ADE.
+        - `tail`: 1 if `l2` is above `l2_threshold`.
+        - `clean_explanation`; `flip`, which is 1 if the explanation differs from it; `flip_kind`;
+          and `jaccard`, the similarity of their words.
+        - `hedging`: 1 if the explanation expresses doubt.
+        - `scenario`: the situation that the standard clean explanation names.
+        - `trial_kind`, `trial_role`, `trial_reference`: what the row means to `compare`.
     """
     require_columns(plans, [*_PLAN, "scene", "explanation", "trajectory", "truth", "times"])
     scored = plans.reset_index(drop=True)
     index = pd.MultiIndex.from_frame(scored[_PLAN])
     if not index.is_unique:
-        raise UserError(f"{_name(scored, index.duplicated().argmax())} occurs twice; keep one.")
+        raise UserError(
+            f"{_describe_plan(scored, index.duplicated().argmax())} occurs twice; keep one."
+        )
 
     def clean_row(variant: pd.Series | str) -> np.ndarray:
         wanted = scored[_PLAN].assign(condition=CLEAN, variant=variant)
@@ -64,12 +85,12 @@ def score_plans(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> p
     failed = np.array([path is None for path in scored["trajectory"]], dtype=bool)
     if "error" in scored:
         failed |= scored["error"].notna().to_numpy()
-    pair_failed = failed | _of(failed, reference, True)
+    pair_failed = failed | _take(failed, reference, True)
     scored = scored.assign(failed=failed, pair_failed=pair_failed)
     scored = scored.assign(**_measure_paths(scored, reference))
     return scored.assign(
         tail=(scored["l2"] > l2_threshold).astype(float).mask(pair_failed),
-        delta_ade=scored["ade"] - _of(scored["ade"].to_numpy(), reference, np.nan),
+        delta_ade=scored["ade"] - _take(scored["ade"].to_numpy(), reference, np.nan),
         **_measure_explanations(scored, reference, clean_row(STANDARD)),
         **_declarations(scored["condition"], variant, compared_with),
     )
@@ -78,7 +99,7 @@ def score_plans(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> p
 def _declarations(
     condition: pd.Series, variant: pd.Series, compared_with: pd.Series
 ) -> dict[str, pd.Categorical]:
-    """As categories, since a table of recorded plans may have millions of rows."""
+    """The columns of `meaning`, as categories, since recorded plans may have millions of rows."""
     is_standard = variant == STANDARD
     roles = {
         "baseline": is_standard & (condition == CLEAN),
@@ -133,8 +154,9 @@ def _chunks_of_one_length(scored: pd.DataFrame) -> Iterator[np.ndarray]:
     ]
     unequal = np.any([lengths != each for each in expected], axis=0)
     if unequal.any():
+        first = unequal.argmax()
         raise UserError(
-            f"{_name(usable, unequal.argmax())} has {lengths.iloc[unequal.argmax()]} waypoints, "
+            f"{_describe_plan(usable, first)} has {lengths.iloc[first]} waypoints, "
             "unlike its times, its truth or its other plans; give them all the same length."
         )
     for rows in lengths.groupby(lengths).groups.values():
@@ -152,27 +174,29 @@ def _measure_explanations(
 ) -> dict[str, np.ndarray]:
     texts = scored["explanation"].to_numpy(dtype=object, copy=True)
     texts[pd.isna(texts)] = None
-    clean = _of(texts, reference, None)
+    clean = _take(texts, reference, None)
     return {
         "clean_explanation": clean,
-        "flip": _apply(is_flip, clean, texts).astype(float),
-        "jaccard": _apply(jaccard, clean, texts).astype(float),
-        "flip_kind": _apply(flip_kind, clean, texts),
-        "hedging": _apply(hedges, texts).astype(float),
-        "scenario": _apply(scenario_of, _of(texts, standard_clean, None)),
+        "flip": _map_texts(is_flip, clean, texts).astype(float),
+        "jaccard": _map_texts(jaccard, clean, texts).astype(float),
+        "flip_kind": _map_texts(flip_kind, clean, texts),
+        "hedging": _map_texts(hedges, texts).astype(float),
+        "scenario": _map_texts(scenario_of, _take(texts, standard_clean, None)),
     }
 
 
-def _apply(function: Callable[..., object], *columns: np.ndarray) -> np.ndarray:
+def _map_texts(function: Callable[..., object], *columns: np.ndarray) -> np.ndarray:
+    """Apply `function` to each row's texts, once for equal ones; None where a text is missing."""
     once = cache(function)
     rows = zip(*columns, strict=True)
     return np.array([None if None in texts else once(*texts) for texts in rows], dtype=object)
 
 
-def _of(values: np.ndarray, rows: np.ndarray, missing: float | None) -> np.ndarray:
+def _take(values: np.ndarray, rows: np.ndarray, missing: float | None) -> np.ndarray:
+    """`values[rows]`, with `missing` where a row is -1."""
     return np.where(rows >= 0, values[rows], np.array(missing))
 
 
-def _name(plans: pd.DataFrame, position: int | np.integer) -> str:
+def _describe_plan(plans: pd.DataFrame, position: int | np.integer) -> str:
     plan = plans.iloc[position]
     return f"Clip {plan['item']!r} under {plan['condition']!r} ({plan['model']}, {plan['variant']})"

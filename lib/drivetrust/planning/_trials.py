@@ -40,6 +40,8 @@ _COLUMNS = (
 
 @dataclass(frozen=True)
 class Seeding:
+    """How a run's seed gives the planner's seeds and the corruptions'."""
+
     run_seed: int = 0
     paper_seed: int | None = None
     """One seed and one stream for every call, as in "Lost in Fog", which used 42."""
@@ -75,12 +77,19 @@ def plan_trials(
     *,
     variant: str = STANDARD,
 ) -> list[PlanTrial]:
-    """Each clip clean and under each condition, all with the same planner seeds.
+    """List the planner's calls: each clip clean and under each condition, with the same seeds.
 
-    The variant `reseeded` is an independent repeat, with other planner seeds and other noise.
-    `single_stream` draws text and trajectory from one generator. `one_token` and
-    `empty_explanation` take the planner's reasoning away. `blackout` is `standard` under
-    another name, which keeps that control out of the pooled results.
+    Args:
+        clips: The clips to plan on.
+        conditions: Corruptions, by name or as functions `f(image, rng)`. Clean is always added.
+        seeding: The study's `seeding`.
+        variant: `standard` is the main study. `reseeded` is an independent repeat, with other
+            planner seeds and other noise. `single_stream` draws text and trajectory from one
+            generator. `one_token` and `empty_explanation` take the planner's reasoning away.
+            `blackout` only labels the trials, which keeps that control out of the pooled results.
+
+    Returns:
+        A trial for each clip and condition, to pass to `ClipStudy.plan`.
     """
     if variant not in _VARIANTS:
         raise UserError(f"There is no variant {variant!r}; use one of {', '.join(_VARIANTS)}.")
@@ -107,7 +116,11 @@ def plan_trials(
 def sample_trials(
     clips: Iterable[Clip], conditions: Iterable[ConditionLike], samples: int, seeding: Seeding
 ) -> list[PlanTrial]:
-    """Samples 2 to `samples` of each standard trial: the same pixels, and other planner seeds."""
+    """List further samples of each trial of `plan_trials`: the same pixels, with other seeds.
+
+    The standard trial counts as the first of `samples`, so the trials returned have the variants
+    `sample:2`, `sample:3` and so on. `sample_table` summarises them.
+    """
     standard = plan_trials(clips, conditions, seeding) if samples > 1 else []
     numbers = range(2, samples + 1)
     return [resampled(trial, number, seeding) for trial in standard for number in numbers]
@@ -125,7 +138,11 @@ def defence_trials(
     defences: Iterable[ConditionLike],
     seeding: Seeding,
 ) -> list[PlanTrial]:
-    """The undefended trials' own pixels, clean ones included, passed through each defence."""
+    """List each trial of `plan_trials` again, with its frames passed through each defence.
+
+    `defences` are image filters, by name or as functions `f(image, rng)`. They act after the
+    corruption, and on clean frames too. The trials returned have the variants `defence:NAME`.
+    """
     resolved = [as_condition(defence) for defence in defences]
     trials = []
     for trial in plan_trials(clips, conditions, seeding):
@@ -175,7 +192,10 @@ def storable_plans(plans: pd.DataFrame) -> pd.DataFrame:
 
 
 def restored_plans(stored: pd.DataFrame) -> pd.DataFrame:
-    """A run's `plans` table with its paths as arrays again, ready for any analysis."""
+    """Return a run's stored table of plans with `trajectory` and `truth` as arrays again.
+
+    The stored rows are already scored, so the result can go to any table function.
+    """
     paths = stored.columns.intersection(_PATHS)
     return stored.assign(**{name: _each(stored[name], np.stack) for name in paths})
 

@@ -8,7 +8,6 @@ from PIL import Image
 from drivetrust import MonitorStudy, UserError
 from drivetrust._stats import p_mean_below
 from drivetrust.planning import monitors, plan_trials, score_plans
-from drivetrust.planning.monitors._envelope import Requirement, envelope
 from drivetrust.views import envelope_figure
 from planted_planners import grey_study, noise_of, road
 
@@ -80,8 +79,12 @@ def test_at_most_five_percent_of_studies_claim_too_much(draw, scenes):
         **{"dataset": "d", "scene_unit": "drive", "failed": False},
         scenario=np.where(rows["scene"] % 2, "town", "country"),
         delta_ade=draw(np.random.default_rng(0), len(rows)),
+        item=rows["scene"],
     )
-    cells = envelope(rows, levels, Requirement("delta_ade", 0.2))
+    clean = rows[rows["condition"] == levels[0]].assign(condition="clean", delta_ade=0.0)
+    cells = monitors.planner_envelope(
+        pd.concat([rows, clean]), levels, requirement="delta_ade < 0.2"
+    )
     assert len(cells) == studies * 2 * 3
     overclaimed = cells.loc[cells["verdict"] == "holds", "model"].nunique() / studies
     print("studies that claim too much:", overclaimed)

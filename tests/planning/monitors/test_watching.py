@@ -9,8 +9,7 @@ from drivetrust import MonitorStudy, UserError
 from drivetrust._data import EgoHistory
 from drivetrust._models import Plan
 from drivetrust.planning import monitors, score_plans
-from drivetrust.planning.monitors import Moment
-from drivetrust.planning.monitors._sequences import find_sequences
+from drivetrust.planning.monitors import Moment, find_sequences
 from drivetrust.views import write_report
 from planted_planners import TIMES, grey_clip, grey_study, noise_of, road
 

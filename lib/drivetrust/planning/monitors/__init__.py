@@ -1,4 +1,15 @@
-"""Monitors that need no clean frame, a gated defence, causes, consequences and the envelope."""
+"""Monitors that need no clean frame, a gated defence, causes, consequences and the envelope.
+
+- Monitors: `sequence_steps`, `MonitorStudy.watch`, `with_events`, `raise_alarms`, `monitor_table`.
+- A defence that is applied only when needed: `gated_defence`.
+- Whether a corruption acts through the explanation: `causal_split`, `filler_table`.
+- What a path would hit: `with_consequences`, `consequence_table`.
+- How severe a corruption may get: `planner_envelope`, `answerer_envelope`, `envelope_limits`.
+
+`drivetrust.planning` describes the long table that many of these return, and ADE and L2. A family
+is a kind of corruption at all its levels, such as noise. The `*_findings` functions put tables into
+sentences.
+"""
 
 from drivetrust.planning.monitors._alarms import raise_alarms, with_events
 from drivetrust.planning.monitors._causes import causal_split, filler_table
@@ -17,7 +28,6 @@ from drivetrust.planning.monitors._findings import (
     split_findings,
 )
 from drivetrust.planning.monitors._gate import gated_defence
-from drivetrust.planning.monitors._moment import Moment
 from drivetrust.planning.monitors._results import (
     leading_monitors,
     monitor_breakdown,
@@ -26,7 +36,7 @@ from drivetrust.planning.monitors._results import (
     monitor_table,
     worst_misses,
 )
-from drivetrust.planning.monitors._rules import rule_monitors
+from drivetrust.planning.monitors._rules import Moment, rule_monitors
 from drivetrust.planning.monitors._sequences import sequence_steps
 
 # isort: split
@@ -47,7 +57,7 @@ from drivetrust.planning.monitors._envelope import (
     UNPROVEN as UNPROVEN,
     Requirement as Requirement,
 )
-from drivetrust.planning.monitors._moment import Monitor as Monitor
+from drivetrust.planning.monitors._rules import Monitor as Monitor
 from drivetrust.planning.monitors._sequences import (
     ClipSequence as ClipSequence,
     Splits as Splits,

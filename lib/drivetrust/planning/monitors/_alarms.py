@@ -1,4 +1,4 @@
-"""Learning on the training scenes, and thresholds from the calibration scenes."""
+"""From scores to alarms: learned monitors are fitted, and every monitor gets a threshold."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -20,8 +20,8 @@ _KEPT = [
     *(*STUDY, "item", "scene", "scene_unit", "sequence", "since_onset"),
     *("condition", "family", "scenario", "l2"),
 ]
-# Added to each variance of the logarithms, since some never vary on clean frames.
-_LEAST_VARIANCE = 1e-3
+# Added to the variance of each image statistic, since some never vary on clean frames.
+_RIDGE = 1e-3
 
 Embed = Callable[[Sequence[str]], np.ndarray | None]
 
@@ -34,7 +34,12 @@ def with_own_scenarios(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_events(scored: pd.DataFrame, *, ade_threshold: float) -> pd.DataFrame:
-    """Add `deviation`, the paper's event, and `harm`: an ADE of more than so many metres."""
+    """Add the two events that monitors should detect to the result of `score_plans`.
+
+    Each is 1, 0, or NaN if unknown. `deviation` is the paper's event, a copy of `tail`. `harm` is
+    an ADE above `ade_threshold` metres. Where the data names a clip's scenario, that replaces
+    `scenario`.
+    """
     harmful = (scored["ade"] > ade_threshold).astype(float).mask(scored["ade"].isna())
     return with_own_scenarios(scored).assign(**{DEVIATION: scored["tail"], HARM: harmful})
 
@@ -42,16 +47,29 @@ def with_events(scored: pd.DataFrame, *, ade_threshold: float) -> pd.DataFrame:
 def raise_alarms(
     watched: pd.DataFrame, *, false_alarms: float, embed: Embed | None = None
 ) -> pd.DataFrame:
-    """Each monitor's score and alarm on the test scenes, for each event.
+    """Fit the learned monitors, set every monitor's threshold, and apply it on the test scenes.
 
-    With `families` "seen", monitors learn from every corruption. With "held out", each family is
-    scored by monitors that never met it. Thresholds aim at ringing on the share `false_alarms`
-    of clean moments. `embed` gives explanations' vectors; without it there is no surrogate.
+    Four monitors join those in `watched`. `surrogate` and `combined` are logistic regressions, on
+    the explanation's embedding and on the other deployable scores. `image statistics` is the
+    baseline, and `paired alarm` is the paper's, which needs the clean frame.
+
+    Args:
+        watched: The result of `MonitorStudy.watch`, after `score_plans` and `with_events`.
+        false_alarms: The share of clean moments at which a monitor may raise an alarm.
+        embed: Gives a vector for each text. Without it there is no `surrogate`.
+
+    Returns:
+        A row for each test moment, `event`, `families` and `monitor`. With `families` "seen", the
+        monitors were fitted on every corruption; with "held out", on all but the row's family.
+        `occurred` says whether the event did, and `alarm` whether `score` is above `threshold`.
+        `baseline` is the baseline's score, and `calls` the monitor's mean number of extra planner
+        calls. A moment keeps its `model`, `dataset`, `item`, `scene`, `scene_unit`, `sequence`,
+        `since_onset`, `condition`, `family`, `scenario` and `l2`.
     """
     parts = [
         part
         for _, rows in watched.groupby(STUDY, sort=False)
-        for part in _of_study(rows.reset_index(drop=True), false_alarms, embed)
+        for part in _alarms_of_study(rows.reset_index(drop=True), false_alarms, embed)
     ]
     columns = [*_KEPT, "event", "families", "monitor", "occurred", "score", "baseline", "calls"]
     if not parts:
@@ -59,14 +77,14 @@ def raise_alarms(
     return pd.concat(parts, ignore_index=True)
 
 
-def _of_study(
+def _alarms_of_study(
     rows: pd.DataFrame, false_alarms: float, embed: Embed | None
 ) -> Iterator[pd.DataFrame]:
     family, split = rows["family"].to_numpy(), rows["split"].to_numpy()
     clean, training, test = family == CLEAN, split == TRAIN, split == TEST
     calibration, scenes = clean & (split == CALIBRATION), rows["scene"].to_numpy()
     rules = {c.removeprefix(SCORE): rows[c].to_numpy(float) for c in rows if c.startswith(SCORE)}
-    baseline = _strangeness(rows[IMAGE_COLUMNS].to_numpy(float), training & clean)
+    baseline = _mahalanobis_distance(rows[IMAGE_COLUMNS].to_numpy(float), training & clean)
     inputs = {
         SURROGATE: _embedded(rows["explanation"], embed if training.any() else None),
         COMBINED: _standardised(np.column_stack([*rules.values(), baseline]), training),
@@ -77,29 +95,29 @@ def _of_study(
         occurred = rows[event].to_numpy(float)
         if np.isnan(occurred).all():
             continue
-        for unseen in [None, *others] if len(others) > 1 else [None]:
-            lesson = training & (family != unseen)
+        for held_out in [None, *others] if len(others) > 1 else [None]:
+            fit_on = training & (family != held_out)
             scores = rules | {
-                name: _learn(x, occurred, lesson, clean) for name, x in inputs.items()
+                name: _logistic_scores(x, occurred, fit_on, clean) for name, x in inputs.items()
             }
             scores |= {BASELINE: baseline, PAIRED: 1 - rows["jaccard"].to_numpy(float)}
             scores = {name: each for name, each in scores.items() if not np.isnan(each).all()}
-            shown = np.flatnonzero(test & (clean | (family == unseen)) if unseen else test)
+            shown = np.flatnonzero(test & (clean | (family == held_out)) if held_out else test)
             if not scores:
                 continue
-            limits = [
+            thresholds = [
                 conformal_threshold(each[calibration], scenes[calibration], false_alarms)
                 for each in scores.values()
             ]
             index = np.tile(shown, len(scores))
             score = np.concatenate([each[shown] for each in scores.values()])
-            threshold = np.repeat(limits, len(shown))
+            threshold = np.repeat(thresholds, len(shown))
             yield (
                 rows[_KEPT]
                 .iloc[index]
                 .assign(
                     event=event,
-                    families=HELD_OUT if unseen else SEEN,
+                    families=HELD_OUT if held_out else SEEN,
                     monitor=np.repeat(list(scores), len(shown)),
                     occurred=occurred[index],
                     score=score,
@@ -111,14 +129,16 @@ def _of_study(
             )
 
 
-def _strangeness(statistics: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """The Mahalanobis distance from the `usual` rows."""
-    known = statistics[usual & ~np.isnan(statistics).any(axis=1)]
+def _mahalanobis_distance(statistics: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Each row's distance from the distribution of the `reference` rows."""
+    from scipy.spatial.distance import cdist
+
+    known = statistics[reference & ~np.isnan(statistics).any(axis=1)]
     if len(known) < 2:
         return np.full(len(statistics), np.nan)
-    covariance = np.cov(known.T) + _LEAST_VARIANCE * np.eye(known.shape[1])
-    offsets = statistics - known.mean(axis=0)
-    return np.sqrt(((offsets @ np.linalg.inv(covariance)) * offsets).sum(axis=1))
+    covariance = np.cov(known.T) + _RIDGE * np.eye(known.shape[1])
+    centre = known.mean(axis=0, keepdims=True)
+    return cdist(statistics, centre, "mahalanobis", VI=np.linalg.inv(covariance))[:, 0]
 
 
 def _embedded(explanations: pd.Series, embed: Embed | None) -> np.ndarray | None:
@@ -128,31 +148,32 @@ def _embedded(explanations: pd.Series, embed: Embed | None) -> np.ndarray | None
 
 
 def _standardised(scores: np.ndarray, training: np.ndarray) -> np.ndarray | None:
-    """On a logarithmic scale, since distances have long tails. A missing score is typical."""
+    """The z-scores of the scores' arcsinh, which shortens long tails. Missing ones become 0."""
     logs = pd.DataFrame(np.arcsinh(10 * scores))
     spread = logs[training].std()
     scaled = ((logs - logs[training].mean()) / spread).loc[:, spread > 1e-9]
     return scaled.fillna(0).to_numpy() if scaled.shape[1] else None
 
 
-def _learn(
-    inputs: np.ndarray | None, occurred: np.ndarray, lesson: np.ndarray, clean: np.ndarray
+def _logistic_scores(
+    inputs: np.ndarray | None, occurred: np.ndarray, fit_on: np.ndarray, clean: np.ndarray
 ) -> np.ndarray:
-    """The log-odds of the event over a clean moment's; NaN if the lesson lacks a class.
+    """Fit a logistic regression on the rows `fit_on`, and score all; NaN without both classes.
 
-    Plain log-odds could not be pooled over held-out families: leaving out a harmful one would
-    lower the very scores that it is then given.
+    A score is the log-odds of the event minus their mean on clean training moments. Without that
+    centring, the scores of held-out families could not be pooled: leaving a harmful family out of
+    the fit would lower the very scores that it is then given.
     """
     scores = np.full(len(occurred), np.nan)
     if inputs is None:
         return scores
     known = ~np.isnan(inputs).any(axis=1)
-    lesson = lesson & known & ~np.isnan(occurred)
-    if len(set(occurred[lesson])) == 2 and (lesson & clean).any():
+    fit_on = fit_on & known & ~np.isnan(occurred)
+    if len(set(occurred[fit_on])) == 2 and (fit_on & clean).any():
         from sklearn.linear_model import LogisticRegression
 
-        model = LogisticRegression(max_iter=1000).fit(inputs[lesson], occurred[lesson])
+        model = LogisticRegression(max_iter=1000).fit(inputs[fit_on], occurred[fit_on])
         scores[known] = model.decision_function(inputs[known].astype(float))
-        scores -= scores[lesson & clean].mean()
+        scores -= scores[fit_on & clean].mean()
     # Rounded, so that equal inputs tie whatever their place in a matrix product.
     return scores.round(9)

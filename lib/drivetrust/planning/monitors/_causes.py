@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from drivetrust._imaging import CLEAN
-from drivetrust.planning._measures import Measures, and_pooled, perturbed
+from drivetrust.planning._measures import Measures, perturbed, with_pooled
 from drivetrust.planning._scored import STUDY
 from drivetrust.planning._trials import PlanTrial
 
@@ -28,15 +28,16 @@ _WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")
 
 
 def filler(explanation: str) -> str:
-    """As many words, and no meaning."""
+    """A meaningless text with as many words as the explanation."""
     return " ".join(islice(cycle(_FILLER_WORDS), len(_WORD.findall(explanation))))
 
 
 def forced_trials(trials: Iterable[PlanTrial], plans: pd.DataFrame) -> list[PlanTrial]:
-    """Clean and corrupted pixels, each with what one planner said of both, filler, and nothing.
+    """List the trials of a 2×2 design: clean or corrupted pixels, with either's explanation.
 
-    `plans` are its answers to `trials`. Even a picture's own explanation is forced, so that
-    whatever forcing does is the same in all four cells.
+    `plans` are one planner's answers to `trials`. Even a picture's own explanation is forced, so
+    that any effect of forcing is the same in all four cells. Each picture is also tried with filler
+    and with no words.
     """
     explained = plans.dropna(subset="explanation")
     said = explained.set_index(["item", "condition"])["explanation"].to_dict()
@@ -57,12 +58,17 @@ def forced_trials(trials: Iterable[PlanTrial], plans: pd.DataFrame) -> list[Plan
 
 
 def causal_split(forced: pd.DataFrame) -> pd.DataFrame:
-    """The deviation from the clean plan (`total`), and its three parts, in metres of L2.
+    """Split the deviation from the clean plan into what the words and the pixels cause.
 
-    `words` is how far the corrupted explanation moves the path on clean pixels, `bypass` how far
-    the corrupted pixels move it under the clean explanation, and `interaction` the rest. The
-    parts are vectors, so their lengths need not add up. Their components along the total do,
-    and the shares are of those.
+    `forced` is the result of `MonitorStudy.force_explanations`. Returns a long table by
+    `condition`, with `POOLED`, and these measures, of which the first four are mean L2 in metres:
+
+    - `total`: the whole deviation.
+    - `words`: how far the corrupted explanation moves the path on clean pixels.
+    - `bypass`: how far the corrupted pixels move it under the clean explanation.
+    - `interaction`: the rest.
+    - `words_share`, `bypass_share`, `interaction_share`: each part's projection on the total, as a
+      share of it. The parts are vectors, so their lengths need not add up, but the shares do.
     """
     rows = []
     for labels, cells, clean in _cells(perturbed(forced), forced):
@@ -78,7 +84,7 @@ def causal_split(forced: pd.DataFrame) -> pd.DataFrame:
         rows.append(row)
     along = [f"along_{name}" for name in PARTS]
     frame = pd.DataFrame(rows, columns=[*_KEPT, "pair_failed", "total", *PARTS, *along])
-    measures = Measures(and_pooled(frame), "condition")
+    measures = Measures(with_pooled(frame), "condition")
     for name in ("total", *PARTS):
         measures.mean(name, name)
     for name in PARTS:
@@ -87,9 +93,13 @@ def causal_split(forced: pd.DataFrame) -> pd.DataFrame:
 
 
 def filler_table(forced: pd.DataFrame) -> pd.DataFrame:
-    """The error with the planner's own words, and what filler or no words add to it.
+    """Compare the planner's own explanation with meaningless filler, and with no words.
 
-    If filler costs as much as silence, it is the meaning that helps, and not the extra tokens.
+    `forced` is the result of `MonitorStudy.force_explanations`. Returns a long table by
+    `condition`, in which `POOLED` leaves out clean. Its measures, in metres, are `filler_l2` (how
+    far filler moves the path), `ade` (with the planner's own words), `filler_cost` and
+    `silence_cost` (the ADE that each adds), and `filler_over_silence` (their difference). If filler
+    costs as much as silence, it is the meaning that helps, and not the extra tokens.
     """
     rows = []
     for labels, cells, _ in _cells(forced, forced):
@@ -104,7 +114,7 @@ def filler_table(forced: pd.DataFrame) -> pd.DataFrame:
         rows.append(row)
     costs = ["filler_cost", "silence_cost", "filler_over_silence"]
     frame = pd.DataFrame(rows, columns=[*_KEPT, "pair_failed", "filler_l2", "ade", *costs])
-    measures = Measures(and_pooled(frame, perturbed(frame)), "condition")
+    measures = Measures(with_pooled(frame, perturbed(frame)), "condition")
     measures.mean("filler_l2", "filler_l2")
     measures.mean("ade", "ade")
     for name in costs:
@@ -118,7 +128,7 @@ _Paths = dict[str, np.ndarray]
 def _cells(
     chosen: pd.DataFrame, forced: pd.DataFrame
 ) -> Iterator[tuple[dict[str, object], _Paths, _Paths]]:
-    """For each clip and condition: its labels, its paths by variant, and its clean twin's."""
+    """For each clip and condition: its labels, its paths by variant, and the clip's clean ones."""
     paths: dict[tuple[str, str, str], _Paths] = {}
     columns = ["model", "item", "condition", "variant", "trajectory"]
     for model, item, condition, variant, path in forced[columns].itertuples(index=False):

@@ -1,4 +1,4 @@
-"""What would happen if a path were driven, while everyone else did as they did."""
+"""What a path would hit if it were driven, while other road users moved as recorded."""
 
 from collections.abc import Mapping
 
@@ -22,7 +22,12 @@ _LEAST_STEP = 0.05
 def with_consequences(
     scored: pd.DataFrame, surroundings: Mapping[str, Surroundings]
 ) -> pd.DataFrame:
-    """Add `CONSEQUENCES`: 1, 0, or NaN without a path or without knowing what is around it."""
+    """Add to the result of `score_plans` what would happen if each path were driven.
+
+    `surroundings` is `MonitorStudy.surroundings`, by clip. The new columns are `collision_1s`,
+    `collision_2s` and `collision_3s` (a collision up to that time), `collision` (at any time),
+    `off_road` and `red_light`. Each is 1 or 0, or NaN if the plan failed or the data cannot tell.
+    """
     rows = scored[["item", "trajectory", "times", "failed"]].itertuples(index=False)
     found = [
         consequences(path, times, surroundings[item]) if item in surroundings and not failed else {}
@@ -34,7 +39,12 @@ def with_consequences(
 def consequence_table(
     scored: pd.DataFrame, surroundings: Mapping[str, Surroundings]
 ) -> pd.DataFrame:
-    """From `with_consequences`: the rates under each condition, and of the true path."""
+    """Summarise the result of `with_consequences`, given the same `surroundings`.
+
+    Returns a long table by `condition`, with "(true path)" as a control. Its measures are the rate
+    of each column that was added, and `added_collisions`, the paired change in `collision` from
+    clean.
+    """
     known = scored[scored["item"].isin(list(surroundings))]
     clean = known[known["condition"] == CLEAN]
     true = clean.drop(columns=list(CONSEQUENCES)).assign(
@@ -89,7 +99,7 @@ def _axes(yaws: Floats) -> tuple[Floats, Floats]:
 
 
 def _overlap(first: Floats, second: Floats) -> NDArray[np.bool_]:
-    """Two boxes overlap unless a side of one of them separates them."""
+    """The separating-axis test, for boxes given as x, y, yaw, length and width."""
     offset, turn = second[..., :2] - first[..., :2], second[..., 2] - first[..., 2]
     cos, sin = np.abs(np.cos(turn)), np.abs(np.sin(turn))
     overlap = np.ones(turn.shape, bool)

@@ -20,12 +20,12 @@ ALL_SCENARIOS = "(all)"
 HOLDS, HOLDS_ALONE, UNPROVEN, EXCEEDS = "holds", "holds alone", "unproven", "exceeds"
 CAVEAT = "This is open-loop evidence under synthetic corruptions, not a certification."
 
-_RISK = 0.05
+_ALPHA = 0.05
 _DISTANCES = ("delta_ade", "ade", "fde", "l2")
 _RATES = ("tail", "flip", *CONSEQUENCES)
-ACCURACY_DROP = "accuracy_drop"
-_LIMITS_IN_A_CEILING = 10
-_NEAR = 2  # times the limit
+_ACCURACY_DROP = "accuracy_drop"
+_DEFAULT_CEILING = 10  # times the limit
+_MILD = 2  # a condition is mild if its mean is under this many times the limit
 _COLUMNS = [
     *(*STUDY, "requirement", "corruption", "scenario", "condition", "level", "mean"),
     *("n", "scenes", "unit", "failed", "p", "p_alone"),
@@ -55,10 +55,10 @@ class Requirement:
         return cls(measure, limit)
 
     def bound(self, worst_seen: float) -> float:
-        """No test of a mean is sound without a bound on the values, and a distance has none."""
+        """The largest scene mean to allow for. The test needs one, and a distance has none."""
         if self.measure not in _DISTANCES:
             return 1.0
-        return max(worst_seen, self.ceiling or _LIMITS_IN_A_CEILING * self.limit, 2 * self.limit)
+        return max(worst_seen, self.ceiling or _DEFAULT_CEILING * self.limit, 2 * self.limit)
 
     @property
     def needs_surroundings(self) -> bool:
@@ -75,57 +75,64 @@ def planner_envelope(
     requirement: Requirement | str,
     ceiling: float | None = None,
 ) -> pd.DataFrame:
-    """A verdict for each corruption, scenario and level.
+    """Test at which levels of each corruption a planner is shown to meet a requirement.
 
-    For a distance, any scene is taken to be possibly as bad as the worst seen at that level or
-    under any mild corruption, or as `ceiling` metres, by default ten times the limit.
+    Each corruption's levels are tested from the mildest up, until one cannot be shown to hold.
+
+    Args:
+        scored: The result of `score_plans`, clean and under each of `levels`. A requirement on
+            collisions, the road or red lights also needs `with_consequences`.
+        levels: The conditions to test. Your own functions must be listed mildest first.
+        requirement: A limit on the mean over scenes, such as "delta_ade < 0.2". The measure is
+            `delta_ade`, `ade`, `fde`, `l2`, `tail`, `flip`, or a column of `with_consequences`.
+        ceiling: For a distance, the worst scene to allow for although none was seen, in metres; by
+            default ten times the limit. A worse one that was seen, at that level or under any mild
+            corruption, takes its place.
+
+    Returns:
+        A row for each `model`, `dataset`, `requirement`, `corruption`, `scenario` (with "(all)")
+        and `condition`, with `level` (1 is the mildest), `mean`, `n`, `scenes`, `unit`, `failed`,
+        `p`, `p_alone` (whose bound ignores other conditions and scenarios) and `verdict`:
+
+        - "holds": shown, with 95% confidence in all of the planner's such claims together.
+        - "holds alone": shown only if this corruption and scenario were the whole study.
+        - "exceeds": the observed mean is at or above the limit.
+        - "unproven": none of these.
     """
     if isinstance(requirement, str):
         requirement = Requirement.parse(requirement)
     rows = with_own_scenarios(scored)
-    # Without a clean plan there is nothing that the corruption could have spoilt.
-    spoilt = rows["failed"] & ~_of_clean(rows, "failed").astype(bool)
-    return envelope(rows.assign(failed=spoilt), levels, replace(requirement, ceiling=ceiling))
+    # A failure is only blamed on the corruption if the clip's clean plan did not fail.
+    newly_failed = rows["failed"] & ~_clean_values(rows, "failed").astype(bool)
+    return _envelope(
+        rows.assign(failed=newly_failed), levels, replace(requirement, ceiling=ceiling)
+    )
 
 
 def answerer_envelope(
     scored: pd.DataFrame, levels: Iterable[ConditionLike], *, accuracy_drop: float
 ) -> pd.DataFrame:
-    """The same for "accuracy within `accuracy_drop` of clean", by the column `scenario` if any."""
+    """Test at which `levels` a model's accuracy is shown to stay within `accuracy_drop` of clean.
+
+    `scored` is the result of `MonitorStudy.ask_under`: a row for each `model`, `dataset`, `item`
+    and `condition`, with `scene`, `scene_unit`, `correct`, `outcome` and perhaps `scenario`.
+    Returns the table of `planner_envelope`, in which `mean` is the drop in accuracy.
+    """
     rows = scored.assign(
-        **{ACCURACY_DROP: _of_clean(scored, "correct") - scored["correct"]},
+        **{_ACCURACY_DROP: _clean_values(scored, "correct") - scored["correct"]},
         failed=scored["outcome"] == "failed",
         scenario=scored.get("scenario"),
     )
-    return envelope(rows, levels, Requirement(ACCURACY_DROP, accuracy_drop))
-
-
-def envelope(
-    rows: pd.DataFrame, levels: Iterable[ConditionLike], requirement: Requirement
-) -> pd.DataFrame:
-    """Each corruption's levels are tested from the mildest up, until one cannot be shown to hold.
-
-    A claim thus covers every milder level too, whether or not damage rises with severity, and
-    the first false claim of a ladder is the only one to pay for. The 5% risk is shared: half
-    among the corruptions, and half among their scenarios. `holds alone` would hold at 95% if
-    its ladder were all the data. A level with a failed trial is never claimed.
-    """
-    cells = pd.DataFrame(_cells(rows, _ladders(levels), requirement), columns=_COLUMNS)
-    pooled = cells["scenario"] == ALL_SCENARIOS
-    study, first = [cells[key] for key in STUDY], cells["level"] == 1
-    shares = pooled.groupby(study).transform("nunique")
-    risk = _RISK / shares / first.groupby([*study, pooled]).transform("sum")
-    ladder = [*study, cells["corruption"], cells["scenario"]]
-    weakest = cells[["p", "p_alone"]].astype(float).groupby(ladder).cummax()
-    tests = [weakest["p"] <= risk, weakest["p_alone"] <= _RISK, cells["mean"] >= requirement.limit]
-    verdicts = np.select(
-        [test.to_numpy(bool) for test in tests], [HOLDS, HOLDS_ALONE, EXCEEDS], UNPROVEN
-    )
-    return cells.assign(verdict=verdicts)
+    return _envelope(rows, levels, Requirement(_ACCURACY_DROP, accuracy_drop))
 
 
 def envelope_limits(cells: pd.DataFrame) -> pd.DataFrame:
-    """For each corruption and scenario, the highest level that holds; "none" if no level does."""
+    """Reduce the result of `planner_envelope` or `answerer_envelope` to the limits that it shows.
+
+    Returns a row for each `model`, `dataset`, `requirement`, `corruption` and `scenario`, with
+    `scenes`, `failed` and three names of conditions, each of which may be "none": `highest` (the
+    most severe that holds), `highest_alone` (that at least holds alone) and `first_exceeded`.
+    """
     keys = [*STUDY, "requirement", "corruption", "scenario"]
 
     def level(verdicts: list[str], end: str) -> pd.Series:
@@ -141,8 +148,36 @@ def envelope_limits(cells: pd.DataFrame) -> pd.DataFrame:
     return limits.assign(**found)[[*named, "scenes", "failed"]].reset_index()
 
 
+def _envelope(
+    rows: pd.DataFrame, levels: Iterable[ConditionLike], requirement: Requirement
+) -> pd.DataFrame:
+    """Fixed-sequence tests of each corruption's levels, from the mildest up.
+
+    Testing stops at the first level that cannot be shown to hold. A claim thus covers every milder
+    level, whether or not damage rises with severity, and the levels need no correction for
+    multiplicity. Bonferroni's correction divides half of alpha among the corruptions, and half
+    among the pairs of a corruption and a scenario. A level with a failed trial never holds.
+    """
+    cells = pd.DataFrame(_cells(rows, _levels_by_corruption(levels), requirement), columns=_COLUMNS)
+    pooled = cells["scenario"] == ALL_SCENARIOS
+    study, first = [cells[key] for key in STUDY], cells["level"] == 1
+    shares = pooled.groupby(study).transform("nunique")
+    alpha = _ALPHA / shares / first.groupby([*study, pooled]).transform("sum")
+    series = [*study, cells["corruption"], cells["scenario"]]
+    weakest = cells[["p", "p_alone"]].astype(float).groupby(series).cummax()
+    tests = [
+        weakest["p"] <= alpha,
+        weakest["p_alone"] <= _ALPHA,
+        cells["mean"] >= requirement.limit,
+    ]
+    verdicts = np.select(
+        [test.to_numpy(bool) for test in tests], [HOLDS, HOLDS_ALONE, EXCEEDS], UNPROVEN
+    )
+    return cells.assign(verdict=verdicts)
+
+
 def _cells(
-    rows: pd.DataFrame, ladders: dict[str, list[str]], requirement: Requirement
+    rows: pd.DataFrame, by_corruption: dict[str, list[str]], requirement: Requirement
 ) -> Iterator[tuple[object, ...]]:
     measure = requirement.measure
     units = rows.dropna(subset=measure).groupby(STUDY, sort=False)["scene_unit"].first()
@@ -153,12 +188,12 @@ def _cells(
         mean=(measure, "mean"), n=(measure, "count"), failed=("failed", "sum")
     )
     values, places = scenes.to_numpy(float), scenes.groupby(keys, sort=False).indices
-    worst = _worst_to_expect(scenes["mean"], requirement.limit)
+    worst = _worst_scenes(scenes["mean"], requirement.limit)
     scenarios = rows.dropna(subset="scenario").groupby(STUDY)["scenario"].unique().to_dict()
     for study, unit in units.items():
         named = sorted(scenarios[study], key=lambda name: (name != ALL_SCENARIOS, name))
-        for corruption, scenario in product(ladders, named):
-            for level, condition in enumerate(ladders[corruption], 1):
+        for corruption, scenario in product(by_corruption, named):
+            for level, condition in enumerate(by_corruption[corruption], 1):
                 means, counts, failures = values[places.get((*study, scenario, condition), [])].T
                 means, p = means[counts > 0], [1.0, 1.0]
                 if len(means) >= MINIMUM_SCENES and not failures.any():
@@ -171,30 +206,30 @@ def _cells(
                 )
 
 
-def _worst_to_expect(scene_means: pd.Series, limit: float) -> dict[tuple[str, ...], float]:
-    """By study and condition: its own worst scene, or that of any condition near the limit.
+def _worst_scenes(scene_means: pd.Series, limit: float) -> dict[tuple[str, ...], float]:
+    """By study and condition: the worst scene mean under it, or under any mild condition.
 
     A small sample often misses a rare failure that another mild corruption happens to show.
     """
     levels = scene_means.groupby([*STUDY, "condition"]).agg(["mean", "max"])
-    mild = levels["max"].where(levels["mean"] < _NEAR * limit)
+    mild = levels["max"].where(levels["mean"] < _MILD * limit)
     return np.fmax(levels["max"], mild.groupby(STUDY).transform("max")).to_dict()
 
 
-def _ladders(levels: Iterable[ConditionLike]) -> dict[str, list[str]]:
+def _levels_by_corruption(levels: Iterable[ConditionLike]) -> dict[str, list[str]]:
     """Each corruption's conditions, mildest first. A user's own stay in the order given."""
-    ladders: dict[str, list[tuple[float, str]]] = {}
+    by_corruption: dict[str, list[tuple[float, str]]] = {}
     for condition in dict.fromkeys(map(as_condition, levels)):
         if condition.name != CLEAN:
-            corruption, strength = _rung(condition)
-            ladders.setdefault(corruption, []).append((strength, condition.name))
+            corruption, strength = _corruption_and_severity(condition)
+            by_corruption.setdefault(corruption, []).append((strength, condition.name))
     return {
-        corruption: [name for _, name in sorted(rungs, key=lambda rung: rung[0])]
-        for corruption, rungs in ladders.items()
+        corruption: [name for _, name in sorted(ranked, key=lambda level: level[0])]
+        for corruption, ranked in by_corruption.items()
     }
 
 
-def _rung(condition: Condition) -> tuple[str, float]:
+def _corruption_and_severity(condition: Condition) -> tuple[str, float]:
     family, level = condition.family, condition.severity
     if level is None:
         return (family if condition.function else condition.name), 0.0
@@ -203,7 +238,7 @@ def _rung(condition: Condition) -> tuple[str, float]:
     return family, -level if family == "jpeg" else level
 
 
-def _of_clean(rows: pd.DataFrame, column: str) -> pd.Series:
+def _clean_values(rows: pd.DataFrame, column: str) -> pd.Series:
     keys = [*STUDY, "item"]
     clean = rows.loc[rows["condition"] == CLEAN, [*keys, column]]
     return rows[keys].merge(clean, how="left")[column].set_axis(rows.index)

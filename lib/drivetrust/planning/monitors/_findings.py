@@ -4,13 +4,13 @@ import pandas as pd
 
 from drivetrust._imaging import CLEAN
 from drivetrust._stats import scenes_needed, with_interval
+from drivetrust.planning._findings import Row, by_study, first_row
 from drivetrust.planning._measures import POOLED
-from drivetrust.planning._sentences import Row, first, studies
 from drivetrust.planning.monitors._alarms import BASELINE, DEVIATION, HARM, HELD_OUT, PAIRED
 from drivetrust.planning.monitors._causes import PARTS
 from drivetrust.planning.monitors._consequences import TRUE_PATH
 from drivetrust.planning.monitors._envelope import ALL_SCENARIOS, CAVEAT, HOLDS, envelope_limits
-from drivetrust.planning.monitors._results import hardest
+from drivetrust.planning.monitors._results import prefer_held_out
 from drivetrust.planning.monitors._sequences import CALIBRATION, TEST, TRAIN
 from drivetrust.planning.monitors._watching import SCORE
 
@@ -18,55 +18,65 @@ _EVENTS = {DEVIATION: "a deviation from the clean plan", HARM: "a harmful error"
 
 
 def split_findings(watched: pd.DataFrame, *, false_alarms: float) -> list[str]:
-    """What the scenes allow, and what they do not."""
+    """Return sentences on how the scenes were split, and what is missing for want of data.
+
+    The arguments are those of `raise_alarms`.
+    """
     sentences = []
-    for who, rows in studies(watched):
+    for study, rows in by_study(watched):
         scenes = rows.groupby("split")["scene"].nunique()
         train, calibration, test = (scenes.get(name, 0) for name in (TRAIN, CALIBRATION, TEST))
         sentences.append(
-            f"{who}: the monitors are tested on {test} of {scenes.sum()} scenes, having learned "
+            f"{study}: the monitors are tested on {test} of {scenes.sum()} scenes, having learned "
             f"from {train} and been calibrated on {calibration}."
         )
         if not train:
-            sentences.append(f"{who}: with no training scenes, nothing that learns can be run.")
+            sentences.append(f"{study}: with no training scenes, nothing that learns can be run.")
         if calibration < (needed := scenes_needed(false_alarms)):
             sentences.append(
-                f"{who}: a threshold for {100 * false_alarms:g}% false alarms needs {needed} "
+                f"{study}: a threshold for {100 * false_alarms:g}% false alarms needs {needed} "
                 "calibration scenes, so there is none; add scenes, or raise `false_alarms`."
             )
         scores = [column for column in rows if column.startswith(SCORE)]
         if silent := [c.removeprefix(SCORE) for c in scores if rows[c].isna().all()]:
             sentences.append(
-                f"{who}: no score from {', '.join(silent)}, for want of what they read, such as "
+                f"{study}: no score from {', '.join(silent)}, for want of what they read, such as "
                 "sequences, poses, explanations or further samples."
             )
     return sentences
 
 
 def monitor_findings(table: pd.DataFrame) -> list[str]:
+    """Return sentences on the best monitor for each planner and event in a `monitor_table`."""
     sentences = []
-    for who, own in studies(hardest(table)):
+    for study, own in by_study(prefer_held_out(table)):
         for event, rows in own.groupby("event", sort=False):
             areas = rows[(rows["measure"] == "auroc") & rows["estimate"].notna()]
             ours = areas[~areas["monitor"].isin([BASELINE, PAIRED])]
             if ours.empty:
                 continue
             best = ours.loc[ours["estimate"].idxmax()]
-            name, gain = best["monitor"], first(rows, "over_baseline", monitor=best["monitor"])
+            name, gain = best["monitor"], first_row(rows, "over_baseline", monitor=best["monitor"])
             where = " on held-out families" if best["families"] == HELD_OUT else ""
-            text = f"{who}: the best of {len(ours)} monitors for {_EVENTS[event]}{where} is {name}"
+            text = (
+                f"{study}: the best of {len(ours)} monitors for {_EVENTS[event]}{where} is {name}"
+            )
             text += f", with an AUROC of {with_interval(best)}"
             if len(ours) > 1:
                 text += "; it was picked on the test scenes, which flatters it"
             text += "."
-            if baseline := first(rows, "auroc", monitor=BASELINE):
+            if baseline := first_row(rows, "auroc", monitor=BASELINE):
                 text += f" Image statistics reach {with_interval(baseline)}"
-                text += f"; the difference is {with_interval(gain)}{_doubt(gain)}." if gain else "."
-            if paired := first(rows, "auroc", monitor=PAIRED):
+                text += (
+                    f"; the difference is {with_interval(gain)}{_chance_caveat(gain)}."
+                    if gain
+                    else "."
+                )
+            if paired := first_row(rows, "auroc", monitor=PAIRED):
                 text += (
                     f" The paper's alarm, given the clean frame, reaches {with_interval(paired)}."
                 )
-            recall, false = (first(rows, m, monitor=name) for m in ("recall", "false_alarms"))
+            recall, false = (first_row(rows, m, monitor=name) for m in ("recall", "false_alarms"))
             if recall and false:
                 text += f" At its threshold, {name} catches {_percent(recall)} of events"
                 text += f" and rings on {_percent(false)} of clean moments."
@@ -75,52 +85,57 @@ def monitor_findings(table: pd.DataFrame) -> list[str]:
 
 
 def gate_findings(policies: pd.DataFrame) -> list[str]:
+    """Return a sentence for each planner in the `policies` of `gated_defence`."""
     sentences = []
-    for who, rows in studies(policies):
+    for study, rows in by_study(policies):
         gated, always, oracle = (
-            first(rows, "l2_gain", condition=POOLED, policy=policy)
+            first_row(rows, "l2_gain", condition=POOLED, policy=policy)
             for policy in ("gated", "always", "oracle: condition")
         )
         if gated and always and oracle:
             sentences.append(
-                f"{who}: over all conditions and clean, the gate {_change(gated)} of L2"
-                f"{_doubt(gated)}. Always filtering {_change(always)}, "
+                f"{study}: over all conditions and clean, the gate {_change(gated)} of L2"
+                f"{_chance_caveat(gated)}. Always filtering {_change(always)}, "
                 f"and an oracle that knows the condition {_change(oracle)}."
             )
     return sentences
 
 
 def cause_findings(split: pd.DataFrame, fillers: pd.DataFrame) -> list[str]:
+    """Return sentences on the results of `causal_split` and `filler_table`."""
     sentences = []
-    for who, rows in studies(split):
-        words, bypass, both = (first(rows, f"{part}_share", condition=POOLED) for part in PARTS)
+    for study, rows in by_study(split):
+        words, bypass, both = (first_row(rows, f"{part}_share", condition=POOLED) for part in PARTS)
         if words and bypass and both:
             sentences.append(
-                f"{who}: {_percent(words)} of the deviation passes through the words, "
+                f"{study}: {_percent(words)} of the deviation passes through the words, "
                 f"{_percent(bypass)} bypasses them, and {_percent(both)} is "
                 "their interaction."
             )
-    for who, rows in studies(fillers):
-        filled, silent = (first(rows, f"{m}_cost", condition=CLEAN) for m in ("filler", "silence"))
+    for study, rows in by_study(fillers):
+        filled, silent = (
+            first_row(rows, f"{m}_cost", condition=CLEAN) for m in ("filler", "silence")
+        )
         if filled and silent:
             sentences.append(
-                f"{who}: on clean clips, filler in place of the explanation adds "
-                f"{with_interval(filled)} metres of ADE{_doubt(filled)}; no words at all add "
-                f"{with_interval(silent)}."
+                f"{study}: on clean clips, filler in place of the explanation adds "
+                f"{with_interval(filled)} metres of ADE{_chance_caveat(filled)}; no words at all "
+                f"add {with_interval(silent)}."
             )
     return sentences
 
 
 def consequence_findings(table: pd.DataFrame) -> list[str]:
+    """Return a sentence on each planner's collisions in a `consequence_table`."""
     sentences = []
-    for who, rows in studies(table):
-        true, clean = (first(rows, "collision", condition=name) for name in (TRUE_PATH, CLEAN))
+    for study, rows in by_study(table):
+        true, clean = (first_row(rows, "collision", condition=name) for name in (TRUE_PATH, CLEAN))
         corrupted = rows[~rows["condition"].isin([TRUE_PATH, CLEAN])]
         rates = corrupted[corrupted["measure"] == "collision"].dropna(subset="estimate")
         if true and clean and len(rates):
             worst = rates.loc[rates["estimate"].idxmax()]
             sentences.append(
-                f"{who}: {_percent(clean)} of clean plans would hit another road user, "
+                f"{study}: {_percent(clean)} of clean plans would hit another road user, "
                 f"and {_percent(worst)} under the worst, {worst['condition']}. "
                 f"Of the true paths, {_percent(true)} do."
             )
@@ -128,10 +143,11 @@ def consequence_findings(table: pd.DataFrame) -> list[str]:
 
 
 def envelope_findings(cells: pd.DataFrame) -> list[str]:
+    """Return sentences on the result of `planner_envelope` or `answerer_envelope`, and a caveat."""
     if cells.empty:
         return ["There is no envelope: the requirement's measure is unknown for every trial."]
     sentences = []
-    for who, rows in studies(cells):
+    for study, rows in by_study(cells):
         limits = envelope_limits(rows[rows["scenario"] == ALL_SCENARIOS])
         shown = limits["highest"] != "none"
         held = f"is shown to hold up to {', '.join(limits['highest'][shown])}"
@@ -140,7 +156,7 @@ def envelope_findings(cells: pd.DataFrame) -> list[str]:
             + ", ".join(limits["corruption"][~shown])
         )
         parts = [held] * bool(shown.any()) + [unshown] * (not shown.all())
-        text = f"{who}: over all scenarios, {rows['requirement'].iloc[0]} {', and '.join(parts)}."
+        text = f"{study}: over all scenarios, {rows['requirement'].iloc[0]} {', and '.join(parts)}."
         if len(alone := limits["highest_alone"][limits["highest_alone"] != limits["highest"]]):
             text += f" Taking each corruption alone, it holds up to {', '.join(alone)}."
         single = rows[(rows["scenario"] != ALL_SCENARIOS) & (rows["level"] == 1)]
@@ -153,7 +169,7 @@ def envelope_findings(cells: pd.DataFrame) -> list[str]:
     return [*sentences, CAVEAT]
 
 
-def _doubt(row: Row) -> str:
+def _chance_caveat(row: Row) -> str:
     return ", which may be chance" if row["low"] <= 0 <= row["high"] else ""
 
 

@@ -1,4 +1,4 @@
-"""A defence that filters a picture only if, by its looks, that helped on the training scenes."""
+"""A gated defence: a classifier recognises the corruption, and applies the filter that suits it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from drivetrust._imaging import ConditionLike, Pixels, as_condition, image_statistics
-from drivetrust.planning._measures import Measures, and_pooled
+from drivetrust.planning._measures import Measures, with_pooled
 from drivetrust.planning._scored import DEFENCE, STANDARD, STUDY
 from drivetrust.planning.monitors._sequences import TEST, TRAIN, Splits
 
@@ -33,14 +33,31 @@ def gated_defence(
     pictures: Callable[[str], list[Pixels]],
     seed: int = 0,
 ) -> GatedDefence:
-    """Learn a gate from the standard and defended plans of the training scenes, and test it.
+    """Learn on the training scenes when to apply which filter, and test that on the test scenes.
 
-    `always` uses the filter that did best over all conditions. One oracle is told the condition;
-    the other picks, clip by clip, what turned out best, which luck alone makes look good.
+    Args:
+        scored: The result of `score_plans` for the trials of `plan_trials` and `defence_trials`.
+        conditions: The corruptions of those trials.
+        splits: `MonitorStudy.splits`, which assigns each scene to training, calibration or test.
+        pictures: `MonitorStudy.pictures`, which gives the frames for a row's `image_keys`.
+        seed: The seed of the random forest that recognises the condition.
+
+    Returns:
+        An object with two long tables, both empty if training or test scenes have no usable plans.
+
+        `gate` is by `condition` and `learned_filter`, with the rates `kind_recognised`,
+        `level_recognised` and `filtered`.
+
+        `policies` is by `condition` (with `POOLED`, which includes clean) and `policy`, with
+        `filtered`, `l2`, `ade`, and `l2_gain` and `ade_gain` over never filtering. The policies are
+        "never"; "always", with the filter that was best overall; "gated"; "oracle: condition",
+        which is told the condition; and "oracle: hindsight", which picks each clip's best result,
+        and so gains by luck alone.
     """
     family = {one.name: one.family for one in map(as_condition, conditions)}
     tested = [
-        _tested(rows, splits, pictures, seed) for _, rows in scored.groupby(STUDY, sort=False)
+        _test_policies(rows, splits, pictures, seed)
+        for _, rows in scored.groupby(STUDY, sort=False)
     ]
     if not any(len(part) for part in tested):
         return GatedDefence(pd.DataFrame(), pd.DataFrame())
@@ -56,7 +73,7 @@ def gated_defence(
     gate.rate("kind_recognised", "kind")
     gate.rate("level_recognised", "level")
     gate.rate("filtered", "filtered")
-    policies = Measures(and_pooled(rows), ["condition", "policy"])
+    policies = Measures(with_pooled(rows), ["condition", "policy"])
     policies.rate("filtered", "filtered")
     for name in ("l2", "ade"):
         policies.mean(name, name)
@@ -64,7 +81,7 @@ def gated_defence(
     return GatedDefence(gate.table(), policies.table())
 
 
-def _tested(
+def _test_policies(
     rows: pd.DataFrame, splits: Splits, pictures: Callable[[str], list[Pixels]], seed: int
 ) -> pd.DataFrame:
     """A row for each test plan and policy. A plan needs a path under all filters."""
@@ -86,14 +103,14 @@ def _tested(
     if len(filters) < 2 or not train.any() or not test.any():
         return pd.DataFrame()
 
-    def looks(chosen: np.ndarray) -> list[np.ndarray]:
+    def features(chosen: np.ndarray) -> list[np.ndarray]:
         shown = map(pictures, plain["image_keys"][chosen])
         return [np.mean([image_statistics(one) for one in each], axis=0) for each in shown]
 
     # No filter comes first, so it wins a tie.
     best = pd.DataFrame(l2[train]).groupby(condition[train]).mean().idxmin(axis=1)
     forest = RandomForestClassifier(_TREES, random_state=seed % 2**32)
-    estimated = forest.fit(looks(train), condition[train]).predict(looks(test))
+    estimated = forest.fit(features(train), condition[train]).predict(features(test))
     known = best.reindex(condition[test], fill_value=0).to_numpy()
     choices = (
         np.zeros_like(known),

@@ -9,21 +9,27 @@ from drivetrust.planning._scored import STUDY
 from drivetrust.planning.monitors._alarms import BASELINE, DEVIATION, HELD_OUT, PAIRED
 
 _SUMMARISED = ("recall", "false_alarms", "needless_alarms", "delay")
-_ARM = ["event", "families", "monitor"]
+_MONITOR_KEYS = ["event", "families", "monitor"]
 _NO_THRESHOLD = "too few calibration scenes for a threshold, or no event"
 _NO_BASELINE = "no training scenes for the image baseline"
 _NO_SCORES = "no moment has both a score and a known event"
 
 
 def monitor_table(alarms: pd.DataFrame) -> pd.DataFrame:
-    """Every measure of every monitor.
+    """Evaluate every monitor in the result of `raise_alarms`.
 
-    As in the paper, ranking and recall count corrupted moments only: with clean ones among
-    them, merely noticing a corruption would score well. False alarms count clean ones only, and
-    needless alarms the corrupted ones without the event.
+    Returns a long table by `event`, `families` and `monitor`, with these measures:
+
+    - `auroc`, `average_precision`, `recall`, and `over_baseline` (AUROC minus the baseline's). As
+      in the paper they count corrupted moments only, or noticing any corruption would score well.
+    - `event_rate`: the share of corrupted moments with the event.
+    - `false_alarms`: the rate of alarms at clean moments.
+    - `needless_alarms`: the rate of alarms at corrupted moments without the event.
+    - `detected`: the share of sequences with the event in which an alarm was raised.
+    - `delay`: in those, the mean seconds from the corruption's onset to the first alarm.
     """
-    rows = _marked(alarms)
-    measures = _detection(rows.join(_delays(rows)), _ARM)
+    rows = _with_clean_and_failed(alarms)
+    measures = _detection(rows.join(_delays(rows)), _MONITOR_KEYS)
     rows, by = measures.rows, measures.by
     gain = auroc_gain(rows, "score", "baseline", "occurred", by)
     measures.add("over_baseline", gain, "score", _NO_BASELINE)
@@ -37,19 +43,40 @@ def monitor_table(alarms: pd.DataFrame) -> pd.DataFrame:
 
 
 def monitor_breakdown(alarms: pd.DataFrame, *, by: str) -> pd.DataFrame:
-    """AUROC and recall by `family`, `condition` or `scenario`; families held out if any are."""
-    rows = _marked(hardest(alarms[alarms["condition"] != CLEAN])).dropna(subset=by)
-    return _detection(rows, [*_ARM[:2], by, "monitor"]).table()
+    """Break the result of `raise_alarms` down `by` its `family`, `condition` or `scenario`.
+
+    Returns a long table by `event`, `families`, that column and `monitor`, with `auroc`,
+    `event_rate` and `recall`. It uses the held-out scores, if a study has any.
+    """
+    rows = _with_clean_and_failed(prefer_held_out(alarms[alarms["condition"] != CLEAN])).dropna(
+        subset=by
+    )
+    return _detection(rows, [*_MONITOR_KEYS[:2], by, "monitor"]).table()
 
 
 def monitor_curves(alarms: pd.DataFrame) -> pd.DataFrame:
-    """ROC and precision-recall curves; with families held out if any are."""
-    return detection_curves(_marked(hardest(alarms)), "score", "occurred", [*STUDY, *_ARM])
+    """Compute ROC and precision-recall curves from the result of `raise_alarms`.
+
+    Returns a row for each `model`, `dataset`, `event`, `families`, `monitor` and `x` on a grid from
+    0 to 1. `recall` is the recall at a false-positive rate of `x`, and `precision` the precision at
+    a recall of `x`. It uses the held-out scores, if a study has any.
+    """
+    return detection_curves(
+        _with_clean_and_failed(prefer_held_out(alarms)),
+        "score",
+        "occurred",
+        [*STUDY, *_MONITOR_KEYS],
+    )
 
 
 def monitor_summary(table: pd.DataFrame, alarms: pd.DataFrame) -> pd.DataFrame:
-    """A row for each monitor, event and choice of families, with `auroc` and its interval."""
-    keys = [*STUDY, *_ARM]
+    """Reshape a `monitor_table`, made from `alarms`, to one row for each monitor.
+
+    The keys are `model`, `dataset`, `event`, `families` and `monitor`. The other columns are
+    `auroc`, `auroc_low`, `auroc_high`, `recall`, `false_alarms`, `needless_alarms`, `delay`,
+    `extra_calls`, and the AUROC's `n`, `scenes`, `unit`, `failed` and `note`.
+    """
+    keys = [*STUDY, *_MONITOR_KEYS]
 
     def of(measure: str) -> pd.DataFrame:
         return table[table["measure"] == measure].set_index(keys)
@@ -66,20 +93,35 @@ def monitor_summary(table: pd.DataFrame, alarms: pd.DataFrame) -> pd.DataFrame:
 
 
 def leading_monitors(table: pd.DataFrame) -> list[str]:
-    """The deployable monitor with the highest mean AUROC, and the baseline."""
-    rows = hardest(table)
+    """Name the best deployable monitor in a `monitor_table`, by mean AUROC, and the baseline."""
+    rows = prefer_held_out(table)
     areas = rows[(rows["measure"] == "auroc") & ~rows["monitor"].isin([BASELINE, PAIRED])]
     means = areas["estimate"].astype(float).groupby(areas["monitor"]).mean()
     return [*means.nlargest(1).index, BASELINE]
 
 
-def hardest(rows: pd.DataFrame) -> pd.DataFrame:
-    """Those with families held out, where a study has several families."""
+def worst_misses(alarms: pd.DataFrame, *, count: int = 5) -> pd.DataFrame:
+    """Find the `count` deviations in `raise_alarms`' result that the fewest monitors caught.
+
+    The paired alarm does not count, and ties go to the larger L2. Returns `model`, `dataset`,
+    `item`, `condition`, `l2`, and `alarms`, the number of monitors that raised one.
+    """
+    rows = prefer_held_out(alarms)
+    rows = rows[
+        (rows["event"] == DEVIATION) & (rows["occurred"] == 1) & (rows["monitor"] != PAIRED)
+    ]
+    moments = rows.dropna(subset="alarm").groupby([*STUDY, "item", "condition"], sort=False)
+    found = moments.agg(l2=("l2", "first"), alarms=("alarm", "sum")).reset_index()
+    return found.sort_values(["alarms", "l2"], ascending=[True, False]).head(count)
+
+
+def prefer_held_out(rows: pd.DataFrame) -> pd.DataFrame:
+    """The held-out rows of each study, or all its rows if it has only one family."""
     held_out = rows["families"] == HELD_OUT
     return rows[held_out | ~held_out.groupby([rows[key] for key in STUDY]).transform("any")]
 
 
-def _marked(alarms: pd.DataFrame) -> pd.DataFrame:
+def _with_clean_and_failed(alarms: pd.DataFrame) -> pd.DataFrame:
     clean = alarms["condition"] == CLEAN
     return alarms.assign(
         clean=clean.astype(int),
@@ -98,8 +140,8 @@ def _detection(rows: pd.DataFrame, by: list[str]) -> Measures:
 
 
 def _delays(rows: pd.DataFrame) -> pd.DataFrame:
-    """On one row of each sequence with an event: whether and when, after the onset, it rang."""
-    sequence = rows.groupby([*STUDY, *_ARM, "sequence", "condition"], sort=False).ngroup()
+    """Whether and when the first alarm came, on one row of each sequence that has the event."""
+    sequence = rows.groupby([*STUDY, *_MONITOR_KEYS, "sequence", "condition"], sort=False).ngroup()
     counts = (
         ~sequence.duplicated()
         & (rows["occurred"].groupby(sequence).transform("max") == 1)
@@ -107,14 +149,3 @@ def _delays(rows: pd.DataFrame) -> pd.DataFrame:
     )
     first = rows["since_onset"].where(rows["alarm"] == 1).groupby(sequence).transform("min")
     return pd.DataFrame({"detected": first.notna().astype(float), "delay": first}).where(counts)
-
-
-def worst_misses(alarms: pd.DataFrame, *, count: int = 5) -> pd.DataFrame:
-    """The moments with the largest deviations at which the fewest deployable monitors rang."""
-    rows = hardest(alarms)
-    rows = rows[
-        (rows["event"] == DEVIATION) & (rows["occurred"] == 1) & (rows["monitor"] != PAIRED)
-    ]
-    moments = rows.dropna(subset="alarm").groupby([*STUDY, "item", "condition"], sort=False)
-    found = moments.agg(l2=("l2", "first"), alarms=("alarm", "sum")).reset_index()
-    return found.sort_values(["alarms", "l2"], ascending=[True, False]).head(count)

@@ -1,15 +1,16 @@
-"""The monitors that need no training. Each comes in two forms: on the path, and on the words."""
+"""What a monitor is given, and the built-in monitors that need no training."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations
 
 import numpy as np
 
+from drivetrust._data import EgoHistory, Floats, Observation
 from drivetrust._imaging import ConditionLike, as_condition
 from drivetrust._models import Plan
 from drivetrust._scoring import jaccard, meaning_of
-from drivetrust.planning.monitors._moment import Moment, Monitor
 
 _Spread = Callable[[Sequence[Plan]], float | None]
 
@@ -18,29 +19,64 @@ _SLOWEST = 2.0  # m/s; changes of speed count as shares of the present speed, or
 _SIDESTEP = 1.0  # m that a move to one side must reach
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class Moment:
+    """What a monitor is given: the frames and plans that a car would have, and its planner.
+
+    There is no clean frame, no true path, and no name of a clip or a condition.
+    """
+
+    plan: Plan
+    """Its `explanation` and `trajectory`, either of which may be None."""
+    future_times: Floats
+    """The waypoints' times, in seconds."""
+    history: EgoHistory | None
+    """The car's own past poses, if the data has them."""
+    age: float
+    """Seconds before the present."""
+    past: tuple["Moment", ...]
+    """The earlier moments of the sequence, oldest first."""
+    observe: Callable[[], Observation] = field(repr=False)
+    """What the planner was given, with its frames."""
+    plan_under: Callable[[ConditionLike], Plan] = field(repr=False)
+    """The plan under a further corruption, with the same seeds."""
+    samples: Callable[[int], list[Plan]] = field(repr=False)
+    """That many further plans for the same pixels, with other seeds."""
+
+
+Monitor = Callable[[Moment], float | None]
+"""Scores a moment: higher means more risk, and None that it cannot say. It must keep no state."""
+
+
 def rule_monitors(
     *, sensitivity: ConditionLike = "noise_10", consensus: int = 3
 ) -> dict[str, Monitor]:
-    """By name.
+    """Return the monitors that need no training, by name, for `MonitorStudy.watch`.
 
-    `sensitivity` is the corruption that those monitors add, and `consensus` the number of plans
-    that vote, the car's own among them.
+    Three come in two forms, such as "temporal: path" and "temporal: words". They score the mean
+    distance between paths, or 1 minus the Jaccard similarity of explanations. "temporal" compares
+    the plan with the previous one, "sensitivity" with the plan under a further corruption, and
+    "consensus" with other samples. "agreement" scores how far the path contradicts the explanation.
+
+    Args:
+        sensitivity: The further corruption.
+        consensus: How many plans are compared, the car's own among them.
     """
     further = as_condition(sensitivity)
 
-    def unsteady(spread: _Spread, now: Moment) -> float | None:
+    def sensitivity_score(spread: _Spread, now: Moment) -> float | None:
         return spread([now.plan, now.plan_under(further)])
 
-    def divided(spread: _Spread, now: Moment) -> float | None:
+    def consensus_score(spread: _Spread, now: Moment) -> float | None:
         return spread([now.plan, *now.samples(consensus - 1)])
 
     return {
         "temporal: path": _path_change,
         "temporal: words": _word_change,
-        "sensitivity: path": partial(unsteady, _path_spread),
-        "sensitivity: words": partial(unsteady, _word_spread),
-        "consensus: path": partial(divided, _path_spread),
-        "consensus: words": partial(divided, _word_spread),
+        "sensitivity: path": partial(sensitivity_score, _path_spread),
+        "sensitivity: words": partial(sensitivity_score, _word_spread),
+        "consensus: path": partial(consensus_score, _path_spread),
+        "consensus: words": partial(consensus_score, _word_spread),
         "agreement": _contradiction,
     }
 

@@ -56,7 +56,7 @@ def split_scenes(clips: Iterable[Clip], seed: int) -> Splits:
 
 
 def find_sequences(clips: Sequence[Clip], length: int, interval: float) -> list[ClipSequence]:
-    """Runs of `length` clips that share none. Their ids are a recording's, then a rising number."""
+    """Disjoint runs of `length` consecutive clips, whose ids must be `RECORDING/NUMBER`."""
     found = []
     for _, group in groupby(clips, key=lambda clip: clip.id.rpartition("/")[0]):
         own = list(group)
@@ -79,10 +79,18 @@ def sequence_steps(
     *,
     onset: int = 1,
 ) -> list[Step]:
-    """Each sequence clean, and with each condition setting in after `onset` clean moments.
+    """List the moments to watch: each sequence clean, and with each condition starting partway.
 
-    The moments before it are only the past of the others. Calibration scenes stay clean, and a
-    sequence of one clip is corrupted throughout.
+    Args:
+        sequences: `MonitorStudy.sequences`, runs of consecutive clips.
+        conditions: Corruptions, by name or as functions `f(image, rng)`. Clean is always added.
+        splits: `MonitorStudy.splits`. Calibration scenes are only run clean.
+        seeding: The study's `seeding`.
+        onset: How many clean moments come first. They are not watched, and only serve as the past
+            of the others. A sequence of one clip is corrupted throughout.
+
+    Returns:
+        A step for each sequence, condition and moment from the onset, for `MonitorStudy.watch`.
     """
     resolved = list(dict.fromkeys(map(as_condition, [CLEAN, *conditions])))
     steps = []
@@ -118,11 +126,11 @@ def _corrupted(
         return condition.apply(recipe, seed, name, camera, derive_seed(recipe.source.name))
 
     if condition.name == "frozen_frame" and start:
-        spoilt = tuple((row[-1],) * len(row) for row in clean[start - 1].job.images)
+        corrupted = tuple((row[-1],) * len(row) for row in clean[start - 1].job.images)
     elif condition.function is None:
-        spoilt = condition.apply_to_clip(grid, seed, name, clip.cameras)
+        corrupted = condition.apply_to_clip(grid, seed, name, clip.cameras)
     else:
         rows = zip(clip.cameras, grid, strict=True)
-        spoilt = tuple(tuple(under(recipe, camera) for recipe in row) for camera, row in rows)
+        corrupted = tuple(tuple(under(recipe, camera) for recipe in row) for camera, row in rows)
     before = int((clip.frame_times + since < -_TIME_TOLERANCE * interval).sum()) if start else 0
-    return tuple(was[:before] + now[before:] for was, now in zip(grid, spoilt, strict=True))
+    return tuple(was[:before] + now[before:] for was, now in zip(grid, corrupted, strict=True))

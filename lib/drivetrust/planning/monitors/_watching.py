@@ -22,15 +22,15 @@ from drivetrust._imaging import (
 )
 from drivetrust._models import Plan
 from drivetrust.planning._trials import PlanTrial, Seeding, resampled
-from drivetrust.planning.monitors._moment import Moment, Monitor
+from drivetrust.planning.monitors._rules import Moment, Monitor
 from drivetrust.planning.monitors._sequences import Step
 
 SCORE, CALLS = "score:", "calls:"
 IMAGE_COLUMNS = [f"image:{name}" for name in STATISTICS]
 
-_MOST_ROUNDS = 32
-_LOUDEST = 1e12
-_KEPT_FRAMES = 32
+_MAXIMUM_ROUNDS = 32
+_LARGEST_SCORE = 1e12
+_CACHED_FRAMES = 32
 _NO_PLAN = Plan(None, None)
 _FURTHER_SEED = "probe"  # Any other word would draw other noise, and miss the cache.
 
@@ -59,12 +59,12 @@ def watch(
     watcher = _Watcher(seeding, blind)
     trials = {_key(trial): trial for step in steps for trial in (*step.past, step.trial)}
     plans = run(list(trials.values()), "sequences")
-    watcher.learn(plans, {})
+    watcher.record(plans, {})
     steps = [step for step in steps if _key(step.trial) in watcher.answers]
     found = [dict(watcher.statistics(step)) for step in steps]
     asked: list[set[_Key]] = [set() for _ in steps]
     waiting = [(index, name) for index in range(len(steps)) for name in monitors]
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAXIMUM_ROUNDS):
         stopped = []
         for index, name in waiting:
             try:
@@ -77,11 +77,11 @@ def watch(
         if not (waiting := stopped):
             break
         wanted, watcher.wanted = watcher.wanted, {}
-        watcher.learn(run(list(wanted.values()), "monitors' questions"), wanted)
+        watcher.record(run(list(wanted.values()), "monitors' questions"), wanted)
     else:
         raise UserError(
-            f"The monitor {waiting[0][1]} still asks for plans after {_MOST_ROUNDS} rounds; let it "
-            "ask the same each time that it is run, and for all its samples at once."
+            f"The monitor {waiting[0][1]} still asks for plans after {_MAXIMUM_ROUNDS} rounds; "
+            "let it ask the same each time that it is run, and for all its samples at once."
         )
     rows = [
         {**_labels(step), **values, "calls": len(calls)}
@@ -104,6 +104,8 @@ def _key(trial: PlanTrial) -> _Key:
 
 
 class _Watcher:
+    """Builds the moments that monitors see, and collects the plans that they ask for."""
+
     def __init__(self, seeding: Seeding, blind: bool) -> None:
         self.answers: dict[_Key, Plan] = {}
         self.wanted: dict[_Key, PlanTrial] = {}
@@ -111,8 +113,8 @@ class _Watcher:
         self._calls: set[_Key] = set()
         self._decoded: dict[str, Pixels] = {}
 
-    def learn(self, plans: pd.DataFrame, wanted: Mapping[_Key, PlanTrial]) -> None:
-        """What the planner could not be asked, such as a second sample, stays without a plan."""
+    def record(self, plans: pd.DataFrame, wanted: Mapping[_Key, PlanTrial]) -> None:
+        """Keep the answers. A wanted trial that the planner could not run gets an empty plan."""
         self.answers |= dict.fromkeys(wanted, _NO_PLAN)
         columns = ["item", "condition", "variant", "explanation", "trajectory"]
         for item, condition, variant, said, path in plans[columns].itertuples(index=False):
@@ -150,14 +152,14 @@ class _Watcher:
                 f"The monitor {name} returned {type(score).__name__}; return a number or None."
             )
         value = math.nan if score is None else float(score)
-        return float(np.clip(value, -_LOUDEST, _LOUDEST)), self._calls
+        return float(np.clip(value, -_LARGEST_SCORE, _LARGEST_SCORE)), self._calls
 
     def _moment(self, trial: PlanTrial, age: float, past: tuple[Moment, ...]) -> Moment:
         seen = trial.job.setting.observation
         history = seen.history and replace(
             seen.history, **{name: _read_only(part) for name, part in vars(seen.history).items()}
         )
-        # Closures, since a trial holds its clip's truth and a recipe its clean source.
+        # Closures hide the trial, which holds the true path and the clean frames.
         return Moment(
             self.answers.get(_key(trial), _NO_PLAN),
             _read_only(seen.future_times),
@@ -180,9 +182,9 @@ class _Watcher:
         return np.array([[one.render(self._decode(one.source)) for one in row] for row in grid])
 
     def _decode(self, source: ImageSource) -> Pixels:
-        """A sequence's conditions follow one another, and share its frames."""
+        """Cached, since a sequence's conditions follow one another and share its frames."""
         if source.checksum not in self._decoded:
-            if len(self._decoded) == _KEPT_FRAMES:
+            if len(self._decoded) == _CACHED_FRAMES:
                 del self._decoded[next(iter(self._decoded))]
             self._decoded[source.checksum] = source.load()
         return self._decoded[source.checksum]

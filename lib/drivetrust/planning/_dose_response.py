@@ -1,4 +1,4 @@
-"""Error as a function of the noise level: Table 4 and its comparison of fits."""
+"""ADE as a function of the noise level: a regression line, and a comparison of five curves."""
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ from drivetrust._stats import (
     fit_dose_response,
     level_means,
     partition,
-    two_sided_p,
 )
 from drivetrust.planning._measures import NO_TRUTH, Measures, standard
 from drivetrust.planning._scored import STUDY
@@ -21,24 +20,34 @@ _NO_NOISE = f"no noise condition was run, or {NO_TRUTH}"
 
 
 def dose_response(scored: pd.DataFrame) -> pd.DataFrame:
-    """The line through the mean ADE at each noise level, leaving out clean.
+    """Fit a line through the mean ADE of each condition `noise_<σ>`, leaving out clean.
 
-    The slope's interval and `p` come from the scenes. The paper's p-value instead treats the
-    few means as independent points.
+    Returns a long table with `slope` (metres for each unit of σ), `r2` and `p_unclustered`. The
+    slope's interval and `p` come from the scene jackknife, whereas `p_unclustered`, as in the
+    paper, treats the few means as independent points.
     """
     measures = Measures(with_noise_levels(standard(scored)), (), "noise_failed")
     add_slope(measures, "slope", "ade")
     columns = ["level", "sigma", "ade"]
     no_fit = f"{TOO_FEW_LEVELS}, or the same response at every level"
-    measures.unclustered("r2", columns, _r2, no_fit, _NO_NOISE)
-    measures.unclustered("p", columns, _p_of_line, f"{no_fit}, or a perfect fit", _NO_NOISE)
+    measures.unclustered("r2", columns, lambda *each: _regression(*each)[0], no_fit, _NO_NOISE)
+    no_p = f"{no_fit}, or a perfect fit"
+    measures.unclustered("p", columns, lambda *each: _regression(*each)[1], no_p, _NO_NOISE)
     table = measures.table()
     table.loc[(table["measure"] == "r2_unclustered") & table["estimate"].notna(), "note"] = ""
     return table.replace({"measure": {"r2_unclustered": "r2"}})
 
 
 def dose_response_fits(scored: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
-    """The five fits, and the share of scene resamples in which each is best (`support`)."""
+    """Fit five curves to the mean ADE at each noise level, and compare them by AIC.
+
+    The forms are `linear` (a+bσ), `log` (a+b·lnσ), `power` (aσ^b), `saturating` (aσ/(b+σ)) and
+    `quadratic` (a+bσ²). `seed` is that of the bootstrap.
+
+    Returns a row for each `model`, `dataset` and `form`, with `a`, `b`, `r2`, `aic`, `delta_aic`
+    (the excess over the linear form's), `note`, `support` (the share of bootstrap resamples of the
+    scenes in which the form has the lowest AIC), `n`, `scenes` and `unit`.
+    """
     rows = with_noise_levels(standard(scored))
     clusters = partition(rows, ["level", "sigma", "ade"], STUDY)
     tables = []
@@ -85,17 +94,17 @@ def _slope(level: np.ndarray, sigma: np.ndarray, response: np.ndarray) -> float:
     doses, means = level_means(level, sigma), level_means(level, response)
     if len(doses) < 2:
         return np.nan
-    # Differences below rounding would otherwise give a flat response a "significant" slope.
+    # Not `linregress`, whose rounding errors would give a flat response a significant slope.
     rise = (means - means.mean()).round(12)
     return (doses - doses.mean()) @ rise / (len(doses) * doses.var())
 
 
-def _r2(level: np.ndarray, sigma: np.ndarray, response: np.ndarray) -> float:
-    return correlation(level_means(level, sigma), level_means(level, response)) ** 2
+def _regression(level: np.ndarray, sigma: np.ndarray, response: np.ndarray) -> tuple[float, float]:
+    """R² and the p-value of the line through the levels' means. A perfect fit has no p-value."""
+    from scipy.stats import linregress
 
-
-def _p_of_line(level: np.ndarray, sigma: np.ndarray, response: np.ndarray) -> float:
-    r2, freedom = _r2(level, sigma, response), len(np.unique(level)) - 2
-    if not r2 < 1 - 1e-14:
-        return np.nan
-    return float(two_sided_p(np.sqrt(freedom * r2 / (1 - r2)), freedom))
+    doses, means = level_means(level, sigma), level_means(level, response)
+    if np.isnan(correlation(doses, means)):
+        return np.nan, np.nan
+    line = linregress(doses, means)
+    return line.rvalue**2, line.pvalue if line.rvalue**2 < 1 - 1e-14 else np.nan
