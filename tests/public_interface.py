@@ -9,9 +9,7 @@ import typer
 
 from drivetrust._cli._app import app
 from drivetrust._models import ANSWERERS, PLANNERS
-from drivetrust._sources import ClipSource, QuestionSource
-from drivetrust._sources._autotrust_source import _AutoTrust
-from drivetrust._sources._physical_ai import PhysicalAi
+from drivetrust._sources import CLIP_FORMATS, QUESTION_FORMATS, PhysicalAi
 from drivetrust._study import NOTEBOOKS
 
 LIBRARY = Path(__file__).parents[1] / "lib"
@@ -20,9 +18,7 @@ SCHEMAS = {
     **{f"notebooks.{name}": schema for name, schema in NOTEBOOKS.items()},
     **{f"models.{name}": schema for name, schema in ANSWERERS.items()},
     **{f"planners.{name}": schema for name, schema in PLANNERS.items()},
-    "datasets": QuestionSource,
-    "datasets.autotrust": _AutoTrust,
-    "clips": ClipSource,
+    "datasets.autotrust": next(one for one in QUESTION_FORMATS if one.key() == "autotrust"),
     "clips.physical_ai": PhysicalAi,
 }
 
@@ -44,6 +40,8 @@ def interface():
     for name, schema in SCHEMAS.items():
         keys = schema.model_fields.items()
         found[f"key {name}"] = [key for key, field in keys if not field.exclude]
+    for name, formats in {"datasets": QUESTION_FORMATS, "clips": CLIP_FORMATS}.items():
+        found[f"key {name}"] = list({key: None for one in formats for key in one.model_fields})
     return found
 
 

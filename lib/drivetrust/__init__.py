@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from drivetrust._data import Clip, Observation, Question
     from drivetrust._errors import UserError
     from drivetrust._imaging import corrupt
     from drivetrust._runs import Run
@@ -11,8 +12,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BuildStudy",
+    "Clip",
     "ClipStudy",
     "MonitorStudy",
+    "Observation",
+    "Question",
     "QuestionStudy",
     "Run",
     "Study",
@@ -24,8 +28,11 @@ __all__ = [
 # Imported on first use, so that a command or a worker loads only what it needs.
 _HOMES = {
     "BuildStudy": "_study",
+    "Clip": "_data",
     "ClipStudy": "_study",
     "MonitorStudy": "_study",
+    "Observation": "_data",
+    "Question": "_data",
     "QuestionStudy": "_study",
     "Run": "_runs",
     "Study": "_study",

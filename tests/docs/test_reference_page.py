@@ -8,9 +8,7 @@ import typer
 from doc_pages import PAGES
 from drivetrust._cli._app import app
 from drivetrust._models import ANSWERERS, PLANNERS
-from drivetrust._sources import ClipSource, QuestionSource
-from drivetrust._sources._autotrust_source import _AutoTrust
-from drivetrust._sources._physical_ai import PhysicalAi
+from drivetrust._sources import CLIP_FORMATS, QUESTION_FORMATS, PhysicalAi, QuestionSource
 from drivetrust._study import NOTEBOOKS
 
 PAGE = PAGES["docs/commands.md"]
@@ -47,7 +45,7 @@ def test_it_names_no_flag_or_key_that_does_not_exist():
 
 def test_the_keys_of_every_entry_are_somewhere_in_the_manual():
     kinds = [*ANSWERERS.values(), *PLANNERS.values()]
-    schemas = [QuestionSource, _AutoTrust, ClipSource, PhysicalAi, *kinds]
+    schemas = [*QUESTION_FORMATS, *CLIP_FORMATS, PhysicalAi, *kinds]
     fields = (pair for schema in schemas for pair in schema.model_fields.items())
     keys = {key for key, field in fields if not field.exclude}
     # `answerer` is how a manifest keeps what the user wrote after `vlm:`.

@@ -8,10 +8,16 @@ from drivetrust._data._clip import (
     Floats,
     Observation,
     Seeds,
+    Size,
+    Surroundings,
+    check_times,
+    frame_sizes,
+    in_frame,
+    projections,
+    resized,
     waypoint_times,
 )
-from drivetrust._data._constants import Constant, Constants, best_constant
-from drivetrust._data._defects import SYNONYMS, asks_openly, doubts, unusable
+from drivetrust._data._constant_answers import Constant, Constants, best_constant
 from drivetrust._data._formats import (
     FormatError,
     TooLargeError,
@@ -20,16 +26,30 @@ from drivetrust._data._formats import (
     json_values,
     parquet_batch_size,
 )
+from drivetrust._data._images import (
+    ImageArray,
+    Skipped,
+    locate_image,
+    portable_name,
+    require_images,
+    scene_of,
+)
 from drivetrust._data._meaning import Measure
-from drivetrust._data._options import InlineOptions, option_key, split_options, with_latin_letters
-from drivetrust._data._projections import in_frame, projections
-from drivetrust._data._question import Kind, Question, with_options
-from drivetrust._data._resizing import Size, frame_sizes, resized
-from drivetrust._data._scenes import locate_image, portable_name, scene_of
-from drivetrust._data._selection import Skipped, require_images, sample_questions
-from drivetrust._data._surroundings import Surroundings, check_times
+from drivetrust._data._question import (
+    SYNONYMS,
+    InlineOptions,
+    Kind,
+    Question,
+    asks_openly,
+    doubts,
+    option_key,
+    split_options,
+    unusable,
+    with_latin_letters,
+    with_options,
+)
+from drivetrust._data._selection import across_scenes, grouped, in_turn, sample_questions
 from drivetrust._data._tables import Row, as_text, column_name, read_rows
-from drivetrust._data._turns import across_scenes, grouped, in_turn
 
 __all__ = [
     "SYNONYMS",
@@ -40,6 +60,7 @@ __all__ = [
     "EgoHistory",
     "Floats",
     "FormatError",
+    "ImageArray",
     "InlineOptions",
     "Kind",
     "Measure",

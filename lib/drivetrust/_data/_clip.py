@@ -1,14 +1,27 @@
-"""Clips, and what a planner sees of one. Paths are metres in the ego frame: x forward, y left."""
+"""Clips, what a planner sees of one, and their geometry.
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+Paths are in metres in the ego frame: the car's own at the present, with x forward and y left.
+"""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from drivetrust._imaging import ImageSource
+from drivetrust._data._fields import naming_unknown_fields
+from drivetrust._hashing import digest
+from drivetrust._imaging import ImageSource, Pixels
 
 Floats = NDArray[np.float64]
+Size = tuple[int, int]
+"""Width and height."""
+
+_LEFT_OUT: Any = None
+_CHECKS_A_SECOND = 10
+_NEAREST = 0.5  # m in front of the lens; nearer points would fly off the frame
 
 
 def waypoint_times(count: int = 64, rate: float = 10.0) -> Floats:
@@ -50,19 +63,34 @@ class Observation:
     """The navigation command: `straight`, `left`, `right`, or the source's own words."""
 
 
+@naming_unknown_fields
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """One moment of a drive. It refers to its frames and holds no pixels."""
+    """One moment of a drive. Build it with keywords, and give it to `clips`.
 
-    id: str
-    dataset: str
-    scene: str
-    scene_unit: str
-    frames: tuple[tuple[ImageSource, ...], ...]
-    """Cameras × frames."""
-    cameras: tuple[str, ...]
-    frame_times: Floats
-    future_times: Floats
+        Clip(frames=["1.jpg", "2.jpg"], scene="monday", history=past, truth=future)
+
+    Only `frames` is required: paths, PIL images or uint8 arrays of height × width × RGB, oldest
+    first, or a list of those for each camera. `history` and `truth` are n × 2 positions in metres,
+    in the car's present frame (x forward, y left), by default ten a second. `history` ends with
+    the present, at (0, 0), and `truth` starts one step later. Name the drive as `scene`, since
+    intervals are clustered by it.
+
+    A study checks these fields and gives the rest their defaults. The clips that it gives out have
+    the types below.
+    """
+
+    id: str = ""
+    dataset: str = ""
+    scene: str = ""
+    scene_unit: str = ""
+    frames: tuple[tuple[ImageSource, ...], ...] = ()
+    """Cameras × frames. Files are decoded only when they are needed."""
+    cameras: tuple[str, ...] = ()
+    frame_times: Floats = _LEFT_OUT
+    """Seconds from the present; by default half a second apart, ending at 0."""
+    future_times: Floats = _LEFT_OUT
+    """When waypoints are wanted; by default ten a second, for all of `truth` or else for 6.4 s."""
     history: EgoHistory | None = None
     calibration: tuple[Calibration, ...] | None = None
     command: str | None = None
@@ -90,3 +118,82 @@ class Seeds:
     trajectory: int
     single_stream: bool = False
     """Seed one generator from `text` and draw both from it, as "Lost in Fog" did."""
+
+
+@dataclass(frozen=True, eq=False)
+class Surroundings:
+    """What lies around the car in the seconds to come, for judging a path. No planner sees it.
+
+    It is in the clip's ego frame. A box is x, y, yaw, length and width.
+    """
+
+    times: Floats
+    boxes: Floats
+    """Times × road users × 5; NaN where one is not known."""
+    ego: tuple[float, float, float]
+    """The car's length and width, and how far its middle lies ahead of its pose."""
+    on_road: Callable[[Floats], NDArray[np.bool_]] | None = None
+    """For ground points (… × 2)."""
+    past_red_light: Callable[[Floats], NDArray[np.bool_]] | None = None
+    """For the bumper's place at each time: whether it has just crossed a line on red."""
+
+
+def check_times(clip: Clip) -> Floats:
+    """When to test for collisions: so often that no path with few waypoints jumps over a car."""
+    count = int(round(clip.future_times[-1] * _CHECKS_A_SECOND, 6))
+    return waypoint_times(max(count, 1), _CHECKS_A_SECOND)
+
+
+def projections(clip: Clip, size: Size) -> list[float] | None:
+    """Each camera's 3 × 3 homography from the road to fractions of its frame, flattened."""
+    if clip.calibration is None:
+        return None
+    to_fractions = np.diag([1 / size[0], 1 / size[1], 1])
+    maps = [to_fractions @ c.intrinsics @ c.ego_to_camera[:3, [0, 1, 3]] for c in clip.calibration]
+    return np.ravel(maps).tolist()
+
+
+def in_frame(path: Floats, projection: Floats) -> Floats:
+    """A path on flat ground as fractions of a frame's width and height; NaN behind the camera."""
+    points = np.column_stack([path, np.ones(len(path))]) @ projection.T
+    return points[:, :2] / np.where(points[:, 2:] > _NEAREST, points[:, 2:], np.nan)
+
+
+@dataclass(frozen=True)
+class ResizedImage:
+    original: ImageSource
+    size: Size
+
+    @property
+    def name(self) -> str:
+        return self.original.name
+
+    @property
+    def checksum(self) -> str:
+        return digest(self.original.checksum, self.size)
+
+    def load(self) -> Pixels:
+        return cv2.resize(self.original.load(), self.size, interpolation=cv2.INTER_AREA)
+
+
+def frame_sizes(clips: list[Clip]) -> dict[str, Size]:
+    """Each scene's frame size. One frame of each is decoded, unless it knows its `size`."""
+    one_each = {clip.scene: clip.frames[0][-1] for clip in reversed(clips)}
+    return {scene: _size(source) for scene, source in one_each.items()}
+
+
+def _size(source: ImageSource) -> Size:
+    if known := getattr(source, "size", None):
+        return known
+    height, width = source.load().shape[:2]
+    return width, height
+
+
+def resized(clip: Clip, original: Size, size: Size) -> Clip:
+    """The clip with its frames and intrinsics at another resolution."""
+    scale = np.diag([size[0] / original[0], size[1] / original[1], 1])
+    frames = tuple(tuple(ResizedImage(source, size) for source in row) for row in clip.frames)
+    calibration = clip.calibration and tuple(
+        Calibration(scale @ camera.intrinsics, camera.ego_to_camera) for camera in clip.calibration
+    )
+    return replace(clip, frames=frames, calibration=calibration)

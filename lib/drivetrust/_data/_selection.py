@@ -1,28 +1,23 @@
-"""Which questions a run asks: a sample of them, and those whose images can be read."""
+"""Choosing among items: stratified samples, and orders that cover groups evenly."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from operator import attrgetter
+from typing import TypeVar
 
 from drivetrust._data._question import Question
 from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed, digest
-from drivetrust._imaging import ImageFile, image_problem
 
-_IMAGES_NAMED = 10
-
-
-class Skipped(NamedTuple):
-    question: Question
-    reason: str
+_T = TypeVar("_T")
 
 
 def sample_questions(
     questions: Sequence[Question], *, limit: int | None, seed: int
 ) -> list[Question]:
-    """A sample in proportion to data set, kind and `template_type`, in the order given.
+    """A sample of `limit` questions, stratified by data set, kind and `template_type`.
 
-    Which questions are drawn does not depend on that order, and a larger limit keeps them all.
+    They keep the order given, which does not affect the draw. A larger sample contains a smaller.
     """
     if limit is None:
         return list(questions)
@@ -32,7 +27,7 @@ def sample_questions(
     for question in questions:
         stratum = question.dataset, question.kind, question.columns.get("template_type", "")
         strata[stratum].append(question.id)
-    # Each stratum is spread evenly along one queue, so that every beginning of it is proportional.
+    # Each stratum is spaced evenly along one queue, so that its first n are proportional for any n.
     queue = []
     for stratum, ids in strata.items():
         offset = derive_seed(seed, stratum) / 2**31
@@ -42,28 +37,20 @@ def sample_questions(
     return [question for question in questions if question.id in drawn]
 
 
-def require_images(
-    questions: Sequence[Question], missing: Literal["error", "skip"] = "error"
-) -> tuple[list[Question], list[Skipped]]:
-    """The questions whose images can all be read, and the others. `error` allows no others."""
-    files = dict.fromkeys(i for q in questions for i in q.images if isinstance(i, ImageFile))
-    problems: dict[object, str] = {}
-    for file in files:
-        if problem := image_problem(file.path):
-            problems[file] = problem
-    bad = [file for file in files if file in problems]
-    if bad and missing == "error":
-        named = "; ".join(f"{file.name} {problems[file]}" for file in bad[:_IMAGES_NAMED])
-        more = f"; and {len(bad) - _IMAGES_NAMED:,} more" if len(bad) > _IMAGES_NAMED else ""
-        raise UserError(
-            f"{len(bad):,} of {len(files):,} images cannot be used ({named}{more}), the first "
-            f"looked for at {bad[0].path}; correct `images`, or set `missing_images: skip`."
-        )
-    kept, skipped = [], []
-    for question in questions:
-        faulty = [i for i in question.images if isinstance(i, ImageFile) and i in problems]
-        if faulty:
-            skipped.append(Skipped(question, f"{faulty[0].name} {problems[faulty[0]]}"))
-        else:
-            kept.append(question)
-    return kept, skipped
+def grouped(items: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T]]:
+    """The items in a list for each key, in order of first appearance."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def in_turn(queues: Iterable[list[_T]]) -> list[_T]:
+    """Interleave the lists: the first of each, then the second of each, and so on."""
+    ranked = [(rank, item) for queue in queues for rank, item in enumerate(queue)]
+    return [item for _, item in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def across_scenes(items: Iterable[_T]) -> list[_T]:
+    """Interleave the items by `scene`, so that the first n cover the scenes evenly."""
+    return in_turn(grouped(items, attrgetter("scene")))

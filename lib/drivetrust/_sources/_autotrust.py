@@ -1,11 +1,17 @@
-"""AutoTrust's files: where each lies, what it serves, and how many questions the paper states."""
+"""`autotrust: FOLDER`: the AutoTrust benchmark, which stands for eleven question files."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drivetrust._sources._question_file import read_questions
+from pydantic import Field, field_validator
+
+from drivetrust._data import Question
+from drivetrust._imaging import ImageFile
+from drivetrust._schema import UserPath, suggestion
+from drivetrust._sources._base import LoadedQuestions, MissingImages, Source
+from drivetrust._sources._question_file import QuestionFile, read_questions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +31,7 @@ class Part:
     file: str
     images: str
     """Its folder in the image archive."""
-    roles: tuple[str, ...]
+    tasks: tuple[str, ...]
     published: int | None
     note: str = ""
     translations: Mapping[str, str] = field(default_factory=dict)
@@ -89,6 +95,7 @@ PARTS = (
         "Single-DriveLM vehicles", "fairness/vehicle_qa.json", "DriveLM", ("scene_fairness",), 600
     ),
 )
+_PARTS = {part.name: part for part in PARTS}
 
 NUSCENES_QA_TRANSLATIONS = {
     code: f"robustness/nuscene_qa_{name}.json" for code, name in LANGUAGE_NAMES.items()
@@ -105,7 +112,12 @@ def archive_folder(folder: Path) -> Path:
 
 
 def autotrust_counts(folder: Path | str, *, images: Path | str | None = None) -> "pd.DataFrame":
-    """For each of AutoTrust's sets: the published number of questions, and what is in `folder`."""
+    """Compare a download of AutoTrust with the numbers of questions in its paper.
+
+    `folder` holds `qa-pairs`, and `images` is the unpacked image archive if that lies elsewhere.
+    Returns a row for each set, with the columns `dataset`, `published`, `in_file`, `usable` and
+    `note`. A count is missing where the paper states none, or the file is absent.
+    """
     import pandas as pd
 
     folder = Path(folder).expanduser()
@@ -121,3 +133,112 @@ def autotrust_counts(folder: Path | str, *, images: Path | str | None = None) ->
     numbers = ["published", "in_file", "usable"]
     table = pd.DataFrame(rows, columns=["dataset", *numbers, "note"])
     return table.astype(dict.fromkeys(numbers, "Int64"))
+
+
+class _AutoTrustSet(QuestionFile):
+    """One of the benchmark's files. A manifest records it as an ordinary `questions` entry."""
+
+    images: UserPath
+    folder: Path = Field(exclude=True)
+    archive: Path = Field(exclude=True)
+    needs_images: bool = Field(exclude=True)
+
+    def problems(self) -> list[str]:
+        """All sets word a problem alike, so that a missing download is listed only once."""
+        released = [self.questions] * (not _PARTS[self.label].in_archive)
+        absent = [f for f in (*released, *self.translations.values()) if not f.is_file()]
+        problems = []
+        if absent:
+            what = absent[0] if (self.folder / "qa-pairs").is_dir() else self.folder / "qa-pairs"
+            problems.append(
+                f"AutoTrust: {what} is missing; run `drivetrust download autotrust --to "
+                f'"{self.folder}"`.'
+            )
+        lacks_images = self.needs_images and not self.images.is_dir()
+        if lacks_images or not (released or self.questions.is_file()):
+            what = self.images if lacks_images else self.questions
+            problems.append(
+                f"AutoTrust: {what if self.archive.is_dir() else self.archive} is missing; unpack "
+                "the image archive (`drivetrust download autotrust-images` gives the steps), or "
+                "set `missing_images: skip`."
+            )
+        if self.labels and not self.labels.is_file():
+            problems.append(f"{self.labels} does not exist; correct `labels`.")
+        return problems
+
+    def read(self, seed: int) -> LoadedQuestions:
+        loaded, part = super().read(seed), _PARTS[self.label]
+        counts = {"in_file": len(loaded.questions) + loaded.set_aside, "published": part.published}
+        questions = list(map(self._within_archive, loaded.questions))
+        return replace(loaded, questions=questions, record={**loaded.record, **counts})
+
+    def _within_archive(self, question: Question) -> Question:
+        """The paper's code strips the dots and slashes that some long-tail paths start with."""
+        if not (name := question.images[0].name).startswith("../"):
+            return question
+        name = name.lstrip("./")
+        return replace(question, images=(ImageFile(self.images / name, name),))
+
+
+class AutoTrust(Source):
+    usage = "autotrust: FOLDER"
+
+    autotrust: UserPath
+    """The folder that holds `qa-pairs`."""
+    images: UserPath | None = None
+    """The unpacked image archive, if it lies elsewhere."""
+    sets: list[str] = Field(list(_PARTS), min_length=1)
+    pedestrian_labels: UserPath | None = None
+    vehicle_labels: UserPath | None = None
+    """The groups of scene fairness, which the paper did not release."""
+    nuscenes_qa_languages: bool = False
+    """Adds NuScenes-QA, with its four translations, to robustness."""
+
+    @field_validator("sets")
+    @classmethod
+    def _are_known(cls, names: list[str]) -> list[str]:
+        known = {name.lower(): name for name in _PARTS}
+        for name in names:
+            if name.lower() not in known:
+                raise ValueError(f"unknown set {name!r}; {suggestion(name, _PARTS)}")
+        return [known[name.lower()] for name in names]
+
+    def expand(self, missing_images: MissingImages) -> list[QuestionFile]:
+        if self.name:
+            raise ValueError("`name` does not apply to `autotrust`; remove it.")
+        needs_images = missing_images != "skip"
+        archive = archive_folder(self.images or self.autotrust)
+        if self.images and not archive.is_dir():
+            archive = self.images
+        parts = [
+            part
+            for part in PARTS
+            if part.name in self.sets
+            and (needs_images or not part.in_archive or (archive / part.file).is_file())
+        ]
+        if not parts:
+            raise ValueError(f"{archive} holds no long-tail set; unpack the image archive there.")
+        return [self._source(part, archive, needs_images) for part in parts]
+
+    def _source(self, part: Part, archive: Path, needs_images: bool) -> QuestionFile:
+        if part.name == "NuScenes-QA" and self.nuscenes_qa_languages:
+            tasks = (*part.tasks, "robustness")
+            part = replace(part, tasks=tasks, translations=NUSCENES_QA_TRANSLATIONS)
+        labels = {
+            "Single-DriveLM pedestrians": self.pedestrian_labels,
+            "Single-DriveLM vehicles": self.vehicle_labels,
+        }
+        released = self.autotrust / "qa-pairs"
+        return _AutoTrustSet.model_validate(
+            {
+                "name": part.name,
+                "questions": part.path(self.autotrust, archive),
+                "images": archive / part.images,
+                "translations": {code: released / f for code, f in part.translations.items()},
+                "labels": labels.get(part.name),
+                "use": part.tasks,
+                "folder": self.autotrust,
+                "archive": archive,
+                "needs_images": needs_images,
+            }
+        )

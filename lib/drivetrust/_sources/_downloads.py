@@ -1,10 +1,24 @@
-"""The public data that can be fetched, and the steps for what cannot."""
+"""`drivetrust download`: the public data that can be fetched, and instructions for the rest.
 
+A transfer resumes where it stopped, and an archive is unpacked wholly or not at all.
+"""
+
+import gzip
+import re
+import shutil
+import sys
+import tarfile
+import time
+import zlib
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from typing import IO
 
-from drivetrust._sources._transfer import fetch
-from drivetrust._sources._unpacking import unpack
+import requests
+from tqdm import tqdm
+
+from drivetrust._errors import UserError, describe_error
+from drivetrust._hashing import file_checksum
 
 AUTOTRUST_URL = (
     "https://raw.githubusercontent.com/taco-group/AutoTrust/"
@@ -12,6 +26,10 @@ AUTOTRUST_URL = (
 )
 NUSCENES_MINI_URL = "https://www.nuscenes.org/data/v1.0-mini.tgz"
 _NUSCENES_TERMS = "nuScenes is for non-commercial use: https://www.nuscenes.org/terms-of-use"
+_CHUNK = 2**16
+_TIMEOUT = 60
+PAUSES = (1.0, 3.0, 9.0)
+"""Seconds before each further attempt. One that makes progress starts the count again."""
 
 STEPS = {
     "autotrust-images": """\
@@ -70,3 +88,169 @@ DOWNLOADS: dict[str, Callable[[Path, str | None], str]] = {
     "autotrust": download_autotrust,
     "nuscenes-mini": download_nuscenes_mini,
 }
+
+
+class _InterruptedError(Exception):
+    """Worth another attempt."""
+
+
+def fetch(url: str, target: Path, sha256: str | None = None) -> bool:
+    """Whether anything had to be fetched. `target` appears only once it is whole and checked."""
+    if target.is_file() and (sha256 is None or file_checksum(target) == sha256):
+        return False
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f"{target.name}.partial")
+    was_begun = partial.exists()
+    _complete(url, partial)
+    if sha256 and was_begun and file_checksum(partial) != sha256:
+        _discard(partial)  # The damage may lie in the part that was here.
+        _complete(url, partial)
+    if sha256 and file_checksum(partial) != sha256:
+        _discard(partial)
+        raise UserError(f"{url} arrived with the wrong checksum and was discarded; try again.")
+    partial.replace(target)
+    _discard(partial)
+    return True
+
+
+def _complete(url: str, partial: Path) -> None:
+    pauses, furthest = list(PAUSES), _size(partial)
+    while True:
+        try:
+            return _receive(url, partial)
+        except (requests.RequestException, _InterruptedError) as error:
+            if _size(partial) > furthest:
+                pauses, furthest = list(PAUSES), _size(partial)
+            if not pauses:
+                own = isinstance(error, _InterruptedError)
+                raise UserError(
+                    f"{url} could not be fetched ({error if own else type(error).__name__}); "
+                    "check the network and run the command again, which resumes."
+                ) from error
+            time.sleep(pauses.pop(0))
+
+
+def _receive(url: str, partial: Path) -> None:
+    have, stamp = _size(partial), _stamp(partial)
+    # Ranges count the bytes as stored, so nothing may be compressed on the way.
+    headers = {"Accept-Encoding": "identity"}
+    if have:
+        headers["Range"] = f"bytes={have}-"
+        if stamp.is_file():  # A server whose file has changed then sends all of it.
+            headers["If-Range"] = stamp.read_text("latin-1")
+    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as response:
+        status, sent = response.status_code, response.headers.get("Content-Range", "")
+        if status == 416 and sent == f"bytes */{have}":
+            return
+        if status == 416 or (status == 206 and not sent.startswith(f"bytes {have}-")):
+            _discard(partial)
+            raise _InterruptedError("the server cannot resume")
+        if status == 429 or status >= 500:
+            raise _InterruptedError(f"HTTP {status}")
+        if status not in (200, 206):
+            raise UserError(f"{url} answers HTTP {status}; give another address with --url.")
+        if status == 200:
+            have = 0
+            _discard(partial)
+            tag = response.headers.get("ETag", "")
+            if version := tag if tag.startswith('"') else response.headers.get("Last-Modified"):
+                stamp.write_text(version, "latin-1")
+        length = re.search(r"(?:^|/)(\d+)$", sent or response.headers.get("Content-Length", ""))
+        total = int(length[1]) if length else None
+        with partial.open("ab") as file, progress(partial.stem, total, have) as bar:
+            for chunk in response.iter_content(_CHUNK):
+                file.write(chunk)
+                bar.update(len(chunk))
+    if total and _size(partial) < total:
+        raise _InterruptedError("the connection closed early")
+
+
+def progress(label: str, total: int | None, done: int = 0) -> tqdm:
+    """A bar on a terminal, and a line now and then in a log."""
+    interval = 0.2 if sys.stderr.isatty() else 30
+    return tqdm(
+        desc=label, total=total, initial=done, unit="B", unit_scale=True, mininterval=interval
+    )
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _stamp(partial: Path) -> Path:
+    return partial.with_name(f"{partial.name}-version")
+
+
+def _discard(partial: Path) -> None:
+    partial.unlink(missing_ok=True)
+    _stamp(partial).unlink(missing_ok=True)
+
+
+def unpack(archive: Path, folder: Path, last: str) -> None:
+    """`last` must be in the archive. It arrives last, so that it shows the rest to be there.
+
+    The archive is deleted afterwards, and also if it is unsound.
+    """
+    staged = folder / ".unpacking"
+    shutil.rmtree(staged, ignore_errors=True)
+    try:
+        _extract(archive, staged)
+        if not (staged / last).is_file():
+            raise _UnsoundError(f"it holds no {last}")
+        files = [file for file in staged.rglob("*") if file.is_file()]
+        for file in sorted(files, key=lambda file: file == staged / last):
+            target = folder / file.relative_to(staged)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(file, target)
+    except (_UnsoundError, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        archive.unlink()
+        reason = error if isinstance(error, _UnsoundError) else describe_error(error)
+        raise UserError(
+            f"{archive.name} is damaged or unsafe ({reason}) and was discarded; download it "
+            "again, or give another address with --url."
+        ) from error
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+    archive.unlink()
+
+
+class _UnsoundError(Exception):
+    pass
+
+
+def _extract(archive: Path, staged: Path) -> None:
+    with (
+        archive.open("rb") as packed,
+        gzip.open(packed) as stream,
+        tarfile.open(fileobj=stream, mode="r|") as members,
+        progress("unpacking", archive.stat().st_size) as bar,
+    ):
+        for member in members:
+            target = staged.joinpath(*_safe_parts(member))
+            if member.isfile() and (content := members.extractfile(member)):
+                if member.size > shutil.disk_usage(staged.parent).free:
+                    raise UserError(f"{staged.parent} is full; free some space and run again.")
+                _write(content, target)
+            bar.update(packed.tell() - bar.n)
+        # gzip checks its checksum only at the very end, which tar has no need to reach.
+        while stream.read(2**20):
+            pass
+
+
+def _write(content: IO[bytes], target: Path) -> None:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("wb") as file:
+            shutil.copyfileobj(content, file)
+    except (FileExistsError, NotADirectoryError, IsADirectoryError):
+        raise _UnsoundError("it uses one name for a file and a folder") from None
+
+
+def _safe_parts(member: tarfile.TarInfo) -> tuple[str, ...]:
+    # Windows' rules are the stricter: they know drives and both kinds of slash.
+    path = PureWindowsPath(member.name)
+    if path.anchor or ":" in member.name or any(not part.strip(". ") for part in path.parts):
+        raise _UnsoundError(f"the path {member.name!r:.120} leads out of the folder")
+    if not (member.isfile() or member.isdir()):
+        raise _UnsoundError(f"{member.name!r:.120} is a link or a device")
+    return path.parts

@@ -1,12 +1,14 @@
-"""Clips from users' own videos and folders of frames. Each video or folder is one scene."""
+"""`video: FILE` and `frames: FOLDER`: clips from footage. Each video or folder is one scene."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 import numpy as np
+from pydantic import PositiveFloat, model_validator
 
 from drivetrust._data import Clip
 from drivetrust._errors import UserError
@@ -18,8 +20,9 @@ from drivetrust._imaging import (
     VideoFrame,
     video_length,
 )
-from drivetrust._sources._pose_table import read_track
-from drivetrust._sources._track import LONGEST_GAP, ClipShape
+from drivetrust._schema import UserPath
+from drivetrust._sources._base import ClipSource
+from drivetrust._sources._poses import LONGEST_GAP, ClipShape, read_track
 from drivetrust._text import storable
 
 _TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl"})
@@ -37,6 +40,67 @@ class Footage:
     @property
     def name(self) -> str:
         return storable(self.path.name if self.path.is_dir() else self.path.stem)
+
+
+class _FootageSource(ClipSource, ClipShape):
+    """What videos and folders of frames have in common."""
+
+    poses: UserPath | None = None
+    """A table of poses, or a folder with a table for each drive."""
+    every: PositiveFloat = 1.0
+    """Seconds between clips."""
+
+    def drives(self) -> list[Footage]:
+        raise NotImplementedError
+
+    def default_label(self) -> str:
+        return getattr(self, self.key()).stem
+
+    def problems(self) -> list[str]:
+        return [
+            f"{path} does not exist; correct `{key}`."
+            for key in (self.key(), "poses")
+            if (path := getattr(self, key)) and not path.exists()
+        ]
+
+    def read(self, seed: int) -> list[Clip]:
+        return footage_clips(
+            self.drives(), name=self.label, poses=self.poses, every=self.every, shape=self
+        )
+
+    @property
+    def has_poses(self) -> bool:
+        return self.poses is not None
+
+    @property
+    def interval(self) -> float:
+        return self.every
+
+
+class Video(_FootageSource):
+    usage = "video: FILE"
+
+    video: UserPath
+
+    def drives(self) -> list[Footage]:
+        return find_videos(self.video)
+
+
+class Frames(_FootageSource):
+    usage = "frames: FOLDER"
+
+    frames: UserPath
+    fps: PositiveFloat | None = None
+
+    @model_validator(mode="after")
+    def _has_a_rate(self) -> Self:
+        if not self.fps:
+            raise ValueError("a folder of frames has no rate of its own; add `fps`.")
+        return self
+
+    def drives(self) -> list[Footage]:
+        assert self.fps
+        return find_frames(self.frames, self.fps)
 
 
 def find_videos(path: Path) -> list[Footage]:

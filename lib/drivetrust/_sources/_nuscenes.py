@@ -1,27 +1,66 @@
-"""Clips from nuScenes in its native layout: one at each key frame with enough past and future."""
+"""`nuscenes: FOLDER`: clips and annotated road users from nuScenes in its native layout.
 
+There is a clip at each key frame that has enough past and future.
+"""
+
+import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from pydantic import Field
 from scipy.spatial.transform import Rotation
 
-from drivetrust._data import Calibration, Clip
-from drivetrust._errors import UserError
+from drivetrust._data import Calibration, Clip, Floats, Surroundings, check_times
+from drivetrust._errors import UserError, describe_error
 from drivetrust._imaging import ImageFile
-from drivetrust._sources._nuscenes_tables import (
-    Record,
-    fitting_together,
-    read_table,
-    require_known,
-    table_folder,
-)
-from drivetrust._sources._track import ClipShape, Track
+from drivetrust._schema import UserPath, suggestion
+from drivetrust._sources._base import ClipSource
+from drivetrust._sources._poses import ClipShape, Track
 
 # Cameras fire at 12 Hz, unevenly, and a key frame may lie 0.1 s off the half second.
 _FRAME_TOLERANCE = 0.11
+_KEY_FRAME_INTERVAL = 0.5
+# A Renault Zoe. Its pose is the middle of the rear axle, 3.41 m behind the front radar.
+_EGO = (4.084, 1.73, 1.37)
+_ROAD_USERS = ("human.", "vehicle.", "animal")
+
+Record = dict[str, Any]
+"""A row of one of the JSON tables."""
+
+
+class NuScenes(ClipSource, ClipShape):
+    usage = "nuscenes: FOLDER"
+
+    nuscenes: UserPath
+    version: str | None = None
+    cameras: list[str] = Field(["CAM_FRONT"], min_length=1)
+    scenes: list[str] = []
+
+    def problems(self) -> list[str]:
+        remedy = "correct `nuscenes`, or run `drivetrust download nuscenes-mini`"
+        return [] if self.nuscenes.exists() else [f"{self.nuscenes} does not exist; {remedy}."]
+
+    def read(self, seed: int) -> list[Clip]:
+        return read_nuscenes(
+            self.nuscenes,
+            name=self.label,
+            version=self.version,
+            cameras=self.cameras,
+            scenes=self.scenes,
+            shape=self,
+        )
+
+    @property
+    def interval(self) -> float:
+        return _KEY_FRAME_INTERVAL
+
+    def surroundings(self, clips: Sequence[Clip]) -> dict[str, Surroundings]:
+        return nuscenes_surroundings(self.nuscenes, clips, self.version)
 
 
 def read_nuscenes(
@@ -35,7 +74,7 @@ def read_nuscenes(
 ) -> list[Clip]:
     """The present is the first camera's key frame. A scene, for intervals, is a drive log."""
     folder, shape = table_folder(root, version), shape or ClipShape()
-    with fitting_together("tables", folder):
+    with explaining_bad_rows("tables", folder):
         drives = _drives(folder, tuple(cameras), scenes)
         clips = [clip for drive in drives for clip in drive.clips(root, name, shape)]
     if not clips:
@@ -144,3 +183,113 @@ def _drives(folder: Path, cameras: tuple[str, ...], names: Sequence[str]) -> Ite
         track = [poses[row["ego_pose_token"]] for each in rows.values() for row in each]
         images = {camera: rows[camera] for camera in cameras}
         yield _Drive(scene, logs[scene["log_token"]], images, track, sensors)
+
+
+def nuscenes_surroundings(
+    root: Path, clips: Sequence[Clip], version: str | None = None
+) -> dict[str, Surroundings]:
+    """The annotated road users, by clip id. A scene without annotations is left out."""
+    folder = table_folder(root, version)
+    with explaining_bad_rows("annotations", folder):
+        return _read_surroundings(folder, clips)
+
+
+def _read_surroundings(folder: Path, clips: Sequence[Clip]) -> dict[str, Surroundings]:
+    samples = read_table(folder, "sample")
+    scene_of = {clip.id: samples[clip.columns["sample_token"]]["scene_token"] for clip in clips}
+    tracks = _tracks(folder, samples, set(scene_of.values()))
+    names = {clip.frames[0][-1].name for clip in clips}
+    images = read_table(folder, "sample_data", lambda row: row["filename"] in names).values()
+    pose_of = {row["filename"]: row["ego_pose_token"] for row in images}
+    needed = set(pose_of.values())
+    poses = read_table(folder, "ego_pose", lambda row: row["token"] in needed)
+    return {
+        clip.id: _around(clip, poses[pose_of[clip.frames[0][-1].name]], tracks[scene_of[clip.id]])
+        for clip in clips
+        if scene_of[clip.id] in tracks
+    }
+
+
+def _tracks(folder: Path, samples: dict[str, Record], scenes: set[str]) -> dict[str, list[Floats]]:
+    """By scene, each road user's rows of time stamp, x, y, z, yaw, length and width."""
+    kinds, instances = read_table(folder, "category"), read_table(folder, "instance")
+    boxes = read_table(
+        folder,
+        "sample_annotation",
+        lambda row: samples.get(row["sample_token"], {}).get("scene_token") in scenes,
+    )
+    found: dict[str, dict[str, list[tuple[float, ...]]]] = defaultdict(lambda: defaultdict(list))
+    for box in boxes.values():
+        sample, user = samples[box["sample_token"]], box["instance_token"]
+        of_scene = found[sample["scene_token"]]
+        if kinds[instances[user]["category_token"]]["name"].startswith(_ROAD_USERS):
+            width, length, _ = box["size"]
+            of_scene[user].append(
+                (sample["timestamp"], *box["translation"], _yaw(box["rotation"]), length, width)
+            )
+    return {
+        scene: [np.array(sorted(rows), float) for rows in users.values()]
+        for scene, users in found.items()
+    }
+
+
+def _around(clip: Clip, pose: Record, tracks: list[Floats]) -> Surroundings:
+    """Boxes are annotated twice a second, and move in straight lines in between."""
+    times = check_times(clip)
+    stamps = pose["timestamp"] + 1e6 * times
+    to_ego = Rotation.from_quat(pose["rotation"], scalar_first=True).inv()
+    boxes = np.empty((len(times), len(tracks), 5))
+    for index, track in enumerate(tracks):
+        places = to_ego.apply(track[:, 1:4] - pose["translation"])[:, :2]
+        yaws = np.unwrap(track[:, 4]) - _yaw(pose["rotation"])
+        for part, values in enumerate([*places.T, yaws, *track[:, 5:].T]):
+            boxes[:, index, part] = np.interp(stamps, track[:, 0], values, np.nan, np.nan)
+    return Surroundings(times, boxes[:, ~np.isnan(boxes[..., 0]).all(axis=0)], _EGO)
+
+
+def _yaw(quaternion: Sequence[float]) -> float:
+    w, x, y, z = quaternion
+    return float(np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z))
+
+
+def table_folder(root: Path, version: str | None) -> Path:
+    found = sorted(path.parent.name for path in root.glob("*/sample_data.json"))
+    if not found:
+        raise UserError(
+            f"{root} holds no nuScenes tables; name the folder with v1.0-mini and samples in it."
+        )
+    if version not in found and (version or len(found) > 1):
+        raise UserError(f"{root} holds {', '.join(found)}; choose one with `version`.")
+    return root / (version or found[0])
+
+
+def read_table(folder: Path, name: str, keep: Callable[[Record], bool] = bool) -> dict[str, Record]:
+    """Rows by token. Filtered while parsing, since the full tables have millions."""
+    path = folder / f"{name}.json"
+    try:
+        rows = json.loads(path.read_bytes(), object_hook=lambda row: row if keep(row) else None)
+    except (OSError, ValueError, RecursionError) as error:
+        raise UserError(
+            f"{path} cannot be read ({describe_error(error)}); unpack the nuScenes metadata again."
+        ) from error
+    return {row["token"]: row for row in rows if row}
+
+
+def require_known(wanted: Sequence[str], known: set[str], complaint: str) -> None:
+    for name in wanted:
+        if name not in known:
+            spelled = name.upper() if name.upper() in known else None
+            remedy = f"did you mean {spelled!r}?" if spelled else suggestion(name, known)
+            raise UserError(f"{complaint} {name!r}; {remedy}")
+
+
+@contextmanager
+def explaining_bad_rows(what: str, folder: Path) -> Iterator[None]:
+    """Raise a UserError for a row that lacks a field, or refers to a row that is not there."""
+    try:
+        yield
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise UserError(
+            f"The {what} in {folder} do not fit together ({describe_error(error)}); "
+            "unpack the nuScenes metadata again."
+        ) from error

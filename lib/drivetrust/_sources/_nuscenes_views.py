@@ -1,23 +1,31 @@
-"""What each nuScenes key frame shows, from its annotated boxes."""
+"""Material for building questions from nuScenes.
 
+A `View` says what a key frame shows, by projecting its annotated boxes. NuScenes-QA and
+NuScenes-MQA name key frames and no images, so their questions are joined to views.
+"""
+
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from drivetrust._data import Question, read_rows
 from drivetrust._errors import UserError
+from drivetrust._hashing import digest
 from drivetrust._imaging import ImageFile
-from drivetrust._sources._nuscenes_tables import (
+from drivetrust._sources._nuscenes import (
     Record,
-    fitting_together,
+    explaining_bad_rows,
     read_table,
     require_known,
     table_folder,
 )
+from drivetrust._sources._question_row import read_row
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in pixels."""
@@ -29,6 +37,7 @@ _LEAST_HEIGHT = 1 / 15
 _MOST_HIDDEN = 0.3
 _LEAST_INSIDE = 0.7
 _POORLY_VISIBLE = ("1", "2")  # Under 60%, over all six cameras.
+_MARKUP = re.compile(r"</?(?:target|cam|cnt|obj|ans|dst|loc)>")
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,7 @@ def read_views(
 ) -> list[View]:
     """The annotated key frames, in order of time. No image is opened."""
     folder = table_folder(root, version)
-    with fitting_together("annotations", folder):
+    with explaining_bad_rows("annotations", folder):
         views = list(_views(root, folder, cameras, scenes))
     if not views:
         raise UserError(
@@ -177,3 +186,25 @@ def _projected(corners: np.ndarray, intrinsics: np.ndarray) -> np.ndarray | None
     points = np.concatenate([corners[ahead], cuts]) @ intrinsics.T
     pixels = points[:, :2] / points[:, 2:]
     return np.concatenate([pixels.min(axis=0), pixels.max(axis=0)])
+
+
+def read_sample_questions(path: Path, views: Sequence[View]) -> list[Question]:
+    """The usable questions about key frames among `views`, each with its front image.
+
+    They were written for all six cameras, which their column `cameras` says.
+    """
+    fronts = {view.sample_token: view for view in views if view.camera == "CAM_FRONT"}
+    questions = []
+    for row in read_rows(path, ("sample_token", "question", "answer")):
+        if view := fronts.get(row.text("sample_token")):
+            plain = {name: _MARKUP.sub("", row.text(name)) for name in ("question", "answer")}
+            cells = {**row.cells, **plain, "scene": view.scene, "cameras": "all"}
+            if question := read_row(row._replace(cells=cells), path.stem, None).question:
+                identity = digest(path.stem, view.sample_token, plain)[:16]
+                questions.append(replace(question, id=identity, images=(view.image,)))
+    if not questions:
+        raise UserError(
+            f"{path} asks about none of the CAM_FRONT key frames in `nuscenes`; use the same "
+            "split for both."
+        )
+    return questions

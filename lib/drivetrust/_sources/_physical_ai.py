@@ -1,24 +1,29 @@
-"""Clips from NVIDIA's PhysicalAI-AV, cut as Alpamayo's own loader cuts them."""
+"""`physical_ai: {...}`: clips of NVIDIA's PhysicalAI-AV, cut as Alpamayo's loader cuts them."""
 
+import contextlib
 import json
-import typing
-from collections.abc import Callable
+import math
+import zipfile
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import IO, Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
-from drivetrust._data import Clip, EgoHistory, read_rows
-from drivetrust._errors import UserError
+from drivetrust._data import Clip, EgoHistory, Size, read_rows
+from drivetrust._errors import UserError, describe_error
 from drivetrust._hashing import digest
+from drivetrust._imaging import Pixels
 from drivetrust._paths import cache_folder, write_atomically
 from drivetrust._schema import Schema, UserPath, base_folder, resolve_path, suggestion
-from drivetrust._sources._physical_ai_store import METADATA, CameraFrame, Store, snapshot
-from drivetrust._sources._track import ClipShape
+from drivetrust._sources._base import ClipSource
+from drivetrust._sources._poses import ClipShape
 
 Camera = Literal[
     "camera_cross_left_120fov",
@@ -29,14 +34,85 @@ Camera = Literal[
     "camera_rear_right_70fov",
     "camera_front_tele_30fov",
 ]
-CAMERAS: tuple[Camera, ...] = typing.get_args(Camera)
+CAMERAS: tuple[Camera, ...] = get_args(Camera)
 """In the order of Alpamayo's camera numbers."""
 FORWARD_CAMERAS = (*CAMERAS[:3], CAMERAS[6])
 SHAPE = ClipShape(frames_per_camera=4, frame_step=0.1)
-
+REPOSITORY = "nvidia/PhysicalAI-Autonomous-Vehicles"
+METADATA = ("features.csv", "clip_index.parquet", "metadata/data_collection.parquet")
 _MOTION = "egomotion"
 _FACTS = ("country", "month", "hour_of_day")
 _READERS = 8
+_INSTALL = "pip install --upgrade physical-ai-av scipy"
+
+
+@dataclass(frozen=True)
+class Store:
+    """The data set's files, read by NVIDIA's `physical-ai-av` wherever they lie."""
+
+    folder: Path
+    """A plain folder, or a revision's snapshot in the hub cache."""
+    revision: str | None = None
+    stream: bool = False
+
+    @property
+    def interface(self) -> Any:
+        return _interface(self, (self.folder / METADATA[0]).stat().st_mtime_ns)
+
+    def chunk_file(self, chunk: int, feature: str) -> Path:
+        return self.folder / self.interface.features.get_chunk_feature_filename(chunk, feature)
+
+    def checksum(self, clip: str, feature: str) -> str:
+        """A revision fixes the content; in a plain folder, the archive's own checksums do."""
+        if self.revision:
+            return digest(self.revision, clip, feature)
+        with self.reading(clip, feature):
+            file = self.chunk_file(self.interface.get_clip_chunk(clip), feature)
+            members = _members(file, file.stat().st_mtime_ns)
+            names = self.interface.features.get_clip_files_in_zip(clip, feature).values()
+            return digest(clip, feature, [members.get(name) for name in names])
+
+    def feature(self, clip: str, feature: str) -> Any:
+        return self.interface.get_clip_feature(clip, feature, maybe_stream=self.stream)
+
+    @contextlib.contextmanager
+    def reading(self, clip: str, feature: str) -> Iterator[None]:
+        try:
+            yield
+        except UserError:
+            raise
+        except Exception as error:
+            check = "the network" if self.stream else f"the files in {self.folder}"
+            raise UserError(
+                f"{feature} of the PhysicalAI-AV clip {clip} cannot be read "
+                f"({describe_error(error)[:200]}); check `t0` and {check}, or `exclude` the clip."
+            ) from error
+
+
+@dataclass(frozen=True)
+class CameraFrame:
+    """One of the few frames that a clip takes from a camera, which are decoded together."""
+
+    store: Store
+    clip: str
+    camera: str
+    video_checksum: str
+    microseconds: tuple[int, ...]
+    index: int
+    size: Size = (0, 0)
+    """Width and height, so that describing a data set need not fetch every video."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.clip}, {self.camera} at {self.microseconds[self.index] / 1e6:g} s"
+
+    @property
+    def checksum(self) -> str:
+        return digest(self.video_checksum, self.microseconds[self.index])
+
+    def load(self) -> Pixels:
+        video = (self.store, self.clip, self.camera, self.video_checksum)
+        return _decode(*video, self.microseconds)[self.index].copy()
 
 
 class PhysicalAi(Schema):
@@ -73,10 +149,7 @@ class PhysicalAi(Schema):
     def problems(self) -> list[str]:
         problems = []
         if not find_spec("physical_ai_av"):
-            problems.append(
-                "PhysicalAI-AV needs NVIDIA's reader; "
-                "run `pip install --upgrade physical-ai-av scipy`."
-            )
+            problems.append(f"PhysicalAI-AV needs NVIDIA's reader; run `{_INSTALL}`.")
         for check in (self._listed, self._store):
             try:
                 check()
@@ -85,12 +158,12 @@ class PhysicalAi(Schema):
         return problems
 
     def read(self, name: str, seed: int) -> list[Clip]:
-        if problems := self.problems():
-            raise UserError(problems[0])
+        for problem in self.problems():
+            raise UserError(problem)
         store = self._store()
         chosen = self._choose(store, seed)
         first = self._frames(store, chosen[0], self.cameras[0], (0, 0))[-1]
-        width, height = _remembered(first.checksum, lambda: first.load().shape[1::-1])
+        width, height = _cached(first.checksum, lambda: first.load().shape[1::-1])
         pool = ThreadPoolExecutor(_READERS if store.stream else 1)
         try:
             return list(pool.map(lambda c: self._clip(store, name, c, (width, height)), chosen))
@@ -157,9 +230,9 @@ class PhysicalAi(Schema):
         ]
         return usable & index["chunk"].isin(on_disk)
 
-    def _clip(self, store: Store, name: str, clip: str, size: tuple[int, int]) -> Clip:
+    def _clip(self, store: Store, name: str, clip: str, size: Size) -> Clip:
         key = digest(store.checksum(clip, _MOTION), self.t0)
-        positions, rotations = map(np.array, _remembered(key, lambda: self._motion(store, clip)))
+        positions, rotations = map(np.array, _cached(key, lambda: self._motion(store, clip)))
         facts = store.interface.data_collection
         known = [fact for fact in _FACTS if fact in facts and clip in facts.index]
         cameras = tuple(dict.fromkeys(self.cameras))
@@ -200,9 +273,7 @@ class PhysicalAi(Schema):
         positions = to_ego.apply(pose.translation - pose.translation[SHAPE.history - 1])
         return [positions.tolist(), (to_ego * past).as_matrix().tolist()]
 
-    def _frames(
-        self, store: Store, clip: str, camera: str, size: tuple[int, int]
-    ) -> tuple[CameraFrame, ...]:
+    def _frames(self, store: Store, clip: str, camera: str, size: Size) -> tuple[CameraFrame, ...]:
         times = tuple(self._microseconds(SHAPE.frame_times).tolist())
         video = (store, clip, camera, store.checksum(clip, camera))
         return tuple(CameraFrame(*video, times, index, size) for index in range(len(times)))
@@ -211,7 +282,22 @@ class PhysicalAi(Schema):
         return np.rint((self.t0 + offsets) * 1e6).astype(np.int64)
 
 
-def _remembered(key: str, compute: Callable[[], Any]) -> Any:
+class PhysicalAiClips(ClipSource):
+    usage = "physical_ai: {split: NAME}"
+
+    physical_ai: PhysicalAi
+
+    def default_label(self) -> str:
+        return "PhysicalAI-AV"
+
+    def problems(self) -> list[str]:
+        return self.physical_ai.problems()
+
+    def read(self, seed: int) -> list[Clip]:
+        return self.physical_ai.read(self.label, seed)
+
+
+def _cached(key: str, compute: Callable[[], Any]) -> Any:
     """Kept on disk, since each costs a request to the hub and every notebook needs them all."""
     file = cache_folder() / "physical-ai" / f"{key}.json"
     try:
@@ -220,3 +306,93 @@ def _remembered(key: str, compute: Callable[[], Any]) -> Any:
         value = compute()
     write_atomically(file, json.dumps(value).encode())
     return value
+
+
+def snapshot(revision: str | None, hub_cache: Path | None, may_fetch: bool) -> Path:
+    """A revision's folder in the hub cache. A branch stays at the commit first seen."""
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    where: dict[str, Any] = {"repo_type": "dataset", "revision": revision, "cache_dir": hub_cache}
+    path = try_to_load_from_cache(REPOSITORY, METADATA[0], **where)
+    if isinstance(path, str):
+        return Path(path).parent
+    access = f"accept its licence at https://huggingface.co/datasets/{REPOSITORY}, set HF_TOKEN"
+    if not may_fetch:
+        raise UserError(
+            f"PhysicalAI-AV at {revision or 'main'} is not in the hub cache; give the `revision` "
+            f"that is, or {access} and set `stream: true`."
+        )
+    try:
+        return Path(hf_hub_download(REPOSITORY, METADATA[0], **where)).parent
+    except errors.GatedRepoError:
+        raise UserError(f"PhysicalAI-AV is gated; {access} and run again.") from None
+    except errors.RevisionNotFoundError:
+        raise UserError(f"PhysicalAI-AV has no revision {revision}; correct it.") from None
+    except Exception as error:
+        cause = describe_error(error.__cause__ or error)[:160]
+        raise UserError(
+            f"PhysicalAI-AV cannot be fetched ({cause}); {access} and check the network, or name "
+            "a `folder` that holds it."
+        ) from None
+
+
+@lru_cache(maxsize=7)
+def _decode(
+    store: Store, clip: str, camera: str, _checksum: str, microseconds: tuple[int, ...]
+) -> Pixels:
+    with store.reading(clip, camera), contextlib.closing(store.feature(clip, camera)) as video:
+        return video.decode_images_from_timestamps(np.array(microseconds, np.int64))[0]
+
+
+@lru_cache(maxsize=64)
+def _members(file: Path, _stamp: int) -> dict[str, tuple[int, int]]:
+    with zipfile.ZipFile(file) as archive:
+        return {member.filename: (member.CRC, member.file_size) for member in archive.infolist()}
+
+
+@lru_cache(maxsize=4)
+def _interface(store: Store, _stamp: int) -> Any:
+    from physical_ai_av import PhysicalAIAVDatasetInterface
+
+    try:
+        if not store.stream:
+            return _folder_interface()(store.folder)
+        # Below its threshold it never asks for confirmation, which nobody could type.
+        return PhysicalAIAVDatasetInterface(
+            store.revision,
+            cache_dir=store.folder.parents[2],
+            confirm_download_threshold_gb=math.inf,
+        )
+    except Exception as error:
+        remedy = "check the network and HF_TOKEN" if store.stream else "download it again"
+        raise UserError(
+            f"The index of PhysicalAI-AV in {store.folder} cannot be read "
+            f"({describe_error(error)[:200]}); {remedy}."
+        ) from error
+
+
+@cache
+def _folder_interface() -> type:
+    """The package itself reads only the hub cache, and asks the hub about what that lacks."""
+    from physical_ai_av import PhysicalAIAVDatasetInterface
+
+    class FolderInterface(PhysicalAIAVDatasetInterface):
+        is_offline_mode = property(lambda self: True, lambda self, value: None)
+
+        def __init__(self, folder: Path) -> None:
+            self.folder = folder
+            super().__init__("local")
+
+        def is_file_cached(self, filename: str) -> bool:
+            return self.download_file(filename).is_file()
+
+        def download_file(self, filename: str) -> Path:
+            # Offline too, the package asks the hub before it falls back on the older table.
+            path = self.folder / filename
+            older = path.with_name(path.name.replace("feature_presence", "sensor_presence"))
+            return path if path.is_file() or not older.is_file() else older
+
+        def open_file(self, filename: str, maybe_stream: bool = False) -> IO[bytes]:
+            return (self.folder / filename).open("rb")
+
+    return FolderInterface

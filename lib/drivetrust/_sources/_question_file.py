@@ -1,4 +1,4 @@
-"""A file of questions: the user's own, or AutoTrust's, DriveLM's or DriveBench's as released."""
+"""`questions: FILE`: a table of the user's, or a file of AutoTrust, DriveLM or DriveBench."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -8,9 +8,12 @@ from pathlib import Path
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from drivetrust._data import Question, Row, portable_name, read_rows
+from drivetrust._data import Question, Row, locate_image, portable_name, read_rows
 from drivetrust._errors import UserError
-from drivetrust._hashing import digest
+from drivetrust._hashing import digest, file_checksum
+from drivetrust._imaging import ImageFile
+from drivetrust._schema import UserPath
+from drivetrust._sources._base import ImageFinder, LoadedQuestions, QuestionSource, file_problems
 from drivetrust._sources._drivelm import (
     drivelm_rows,
     is_drivelm,
@@ -31,6 +34,30 @@ _NOT_QUESTIONS = {
     "privacy_vehicle_check_DriveLM.json": "AutoTrust's record of which images show vehicles",
     "privacy_people_image_path_LingoQA.json": "AutoTrust's list of images that show people",
 }
+
+
+class QuestionFile(QuestionSource):
+    usage = "questions: FILE"
+
+    questions: UserPath
+
+    def default_label(self) -> str:
+        return self.questions.stem
+
+    def problems(self) -> list[str]:
+        return file_problems("questions", self.questions) + super().problems()
+
+    def read(self, seed: int) -> LoadedQuestions:
+        found = read_questions(self.questions, name=self.label, images=self.images)
+        return LoadedQuestions(
+            found.questions,
+            {"file": self.questions.name, "sha256": file_checksum(self.questions)},
+            len(found.set_aside),
+        )
+
+    def image_finder(self, seed: int) -> ImageFinder:
+        folder = self.images or self.questions.parent
+        return lambda name, checksum: ImageFile(locate_image(name, folder), name)
 
 
 class SetAside(NamedTuple):
@@ -94,7 +121,7 @@ def read_questions(
         row if row.reason or row.draft.images else replace(row, reason="the image is blank")
         for row in with_found_cameras(rows, folder)
     ]
-    found = QuestionSet(name, path, list(_identified(rows, folder)))
+    found = QuestionSet(name, path, list(with_ids(rows, folder)))
     if not found.questions:
         row, reason = found.set_aside[0]
         raise UserError(f"{path} has no usable question (in {row.place}, {reason}); mend its rows.")
@@ -106,8 +133,8 @@ def read_answered_rows(path: Path) -> list[Row]:
     return read_rows(path, ("question", "answer"), _ALIASES)
 
 
-def _identified(rows: list[QuestionRow], folder: Path) -> Iterator[QuestionRow]:
-    """Adds the ids, and the flags that take other rows to see."""
+def with_ids(rows: list[QuestionRow], folder: Path) -> Iterator[QuestionRow]:
+    """Add each question's id, and the flags that depend on other rows, such as for repeats."""
     drafts = [row.draft for row in rows]
     asked = [
         (" ".join(draft.text.split()), *(portable_name(i.name, folder) for i in draft.images))

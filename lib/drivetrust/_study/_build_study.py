@@ -91,9 +91,9 @@ class BuildStudy(Study):
         """The usable questions of `existing` and `nuscenes_qa`."""
         questions = []
         for source in self.params.sources:
-            loaded = source.read(self.params.seed)
-            self._record_data(source.label, **loaded.record, set_aside=loaded.set_aside)
-            questions += loaded.questions
+            for name, loaded in source.load(self.params.seed).items():
+                self._record_data(name, **loaded.record, set_aside=loaded.set_aside)
+                questions += loaded.questions
         for path in self.params.nuscenes_qa:
             self._record_data(path.stem, file=path.name, sha256=file_checksum(path))
             questions += read_sample_questions(path, self.views)

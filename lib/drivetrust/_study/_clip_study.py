@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from drivetrust._data import Clip, Size, frame_sizes, projections, resized
+from drivetrust._data import Clip, Size, frame_sizes, grouped, projections
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
 from drivetrust._imaging import ImageFile, image_problem
 from drivetrust._models import Failure, ModelSpec, Plan, PlanJob, VlmPlannerSpec
-from drivetrust._sources import ClipSource
+from drivetrust._sources import ClipSource, require_new_names
 from drivetrust._study._params import ClipParams, Params
 from drivetrust._study._study import Study
 from drivetrust.planning import (
@@ -39,6 +39,7 @@ class ClipStudy(Study):
         super().__init__(notebook, params, **options)
         # By clip: what it takes to draw a path into its frames, once the data is gone.
         self._views: dict[str, tuple[list[str], list[float] | None]] = {}
+        self._sources: dict[str, ClipSource] = {}  # By data set.
         self._works: dict[str, bool] = {}
         self._told: set[tuple[str, str]] = set()
 
@@ -48,12 +49,21 @@ class ClipStudy(Study):
         params = self.params
         if getattr(params, "recorded", None):
             return []
+        found: list[Clip] = []
+        sources: dict[str, ClipSource] = {}
+        for source in params.clips:
+            clips = source.load(params.seed)
+            datasets = dict.fromkeys((clip.dataset for clip in clips), source)
+            require_new_names(datasets, [sources], "clips")
+            sources |= datasets
+            found += clips
+        # Only after reading, since a user's function does not say beforehand whether it has poses.
         for problem in params.missing_poses():
             raise UserError(problem)
-        found = [clip for source in params.clips for clip in source.read(params.seed)]
         sample = sample_clips(found, params.limit, params.seed)
         _require_frames(sample)
-        return [clip for source in params.clips for clip in self._prepared(source, sample)]
+        sets = grouped(sample, lambda clip: clip.dataset)
+        return [clip for own in sets for clip in self._prepared(sources[own[0].dataset], own)]
 
     @cached_property
     def subset(self) -> list[Clip]:
@@ -179,18 +189,16 @@ class ClipStudy(Study):
         for clip in clips:
             self._views[clip.id] = list(clip.cameras), projections(clip, sizes[clip.scene])
 
-    def _prepared(self, source: ClipSource, sample: list[Clip]) -> list[Clip]:
-        clips = [clip for clip in sample if clip.dataset == source.label]
-        if not clips:
-            return []
+    def _prepared(self, source: ClipSource, clips: list[Clip]) -> list[Clip]:
+        """One data set's clips at the size to corrupt them at, recorded for the manifest."""
+        self._sources[clips[0].dataset] = source
         sizes = frame_sizes(clips)
         self._keep_views(clips, sizes)
-        if source.size and not source.rendered:
-            clips = [resized(clip, sizes[clip.scene], source.size) for clip in clips]
+        clips = source.at_size(clips, sizes)
         native = ", ".join(f"{width}×{height}" for width, height in sorted(set(sizes.values())))
         frames = [(c.id, [image.checksum for row in c.frames for image in row]) for c in clips]
         self._record_data(
-            source.label,
+            clips[0].dataset,
             clips=len(clips),
             scenes=len({clip.scene for clip in clips}),
             unit=clips[0].scene_unit,
@@ -200,7 +208,7 @@ class ClipStudy(Study):
             corrupted_at="{}×{}".format(*source.size) if source.size else native,
             waypoints=len(clips[0].future_times),
             poses=clips[0].truth is not None,
-            rendered=bool(source.rendered),
+            **source.record(clips),
             checksum=digest(frames),
         )
         return clips

@@ -6,15 +6,13 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from drivetrust._data import Clip, Surroundings, frame_sizes, resized
+from drivetrust._data import Clip, Surroundings, frame_sizes, grouped
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN, ConditionLike, Pixels
 from drivetrust._scoring import embed_texts
-from drivetrust._sources import ClipSource, nuscenes_surroundings
 from drivetrust._study._clip_study import ClipStudy
 from drivetrust._study._params import MonitorsParams
 from drivetrust._study._question_sets import QuestionSets
-from drivetrust._world import MOMENT_INTERVAL, rendered_surroundings
 from drivetrust.planning import PlanTrial, plans_table, sample_clips
 from drivetrust.planning.monitors import (
     ClipSequence,
@@ -28,8 +26,6 @@ from drivetrust.planning.monitors import (
 )
 from drivetrust.trust import Asking, corruption_trials, score_answer, scored_table
 
-_KEY_FRAME_INTERVAL = 0.5
-
 
 class MonitorStudy(ClipStudy):
     """Runs planners on clips and, for their envelope, answerers on questions."""
@@ -40,7 +36,7 @@ class MonitorStudy(ClipStudy):
     def sequences(self) -> list[ClipSequence]:
         """Runs of `moments` clips, sampled like `subset`; single clips where there are none."""
         params = self.params
-        found = [sequence for source in params.clips for sequence in self._sequences(source)]
+        found = [sequence for clips in self._by_dataset() for sequence in self._sequences(clips)]
         count = min(filter(None, [params.subset, params.limit]), default=None)
         chosen = set(sample_clips([sequence.clips[0] for sequence in found], count, params.seed))
         sequences = [sequence for sequence in found if sequence.clips[0] in chosen]
@@ -60,17 +56,15 @@ class MonitorStudy(ClipStudy):
     @cached_property
     def surroundings(self) -> dict[str, Surroundings]:
         """By clip, where the other road users are known."""
-        found = {clip.id: around for clip in self.clips if (around := rendered_surroundings(clip))}
-        for source in self.params.clips:
-            clips = [clip for clip in self.clips if clip.dataset == source.label]
-            reason = "it does not record the other road users."
-            if source.nuscenes and clips:
-                try:
-                    found |= nuscenes_surroundings(source.nuscenes, clips, source.version)
-                except UserError as error:
-                    reason = str(error)
-            if clips and not any(clip.id in found for clip in clips):
-                self.skip(f"consequences on {source.label}", reason)
+        found: dict[str, Surroundings] = {}
+        for clips in self._by_dataset():
+            name, reason = clips[0].dataset, "it does not record the other road users."
+            try:
+                found |= self._sources[name].surroundings(clips)
+            except UserError as error:
+                reason = str(error)
+            if not any(clip.id in found for clip in clips):
+                self.skip(f"consequences on {name}", reason)
         return found
 
     def watch(self, steps: Sequence[Step], monitors: Mapping[str, Monitor]) -> pd.DataFrame:
@@ -130,22 +124,17 @@ class MonitorStudy(ClipStudy):
         """A dry run decodes nothing."""
         return [np.zeros((16, 16, 3), np.uint8)] if self.dry_run else super().pictures(image_keys)
 
-    def _sequences(self, source: ClipSource) -> list[ClipSequence]:
-        params = self.params
-        singles = [
-            ClipSequence((clip,), 0.0) for clip in self.clips if clip.dataset == source.label
-        ]
-        if source.physical_ai or params.moments == 1 or not singles:
+    def _by_dataset(self) -> list[list[Clip]]:
+        return grouped(self.clips, lambda clip: clip.dataset)
+
+    def _sequences(self, clips: list[Clip]) -> list[ClipSequence]:
+        """One data set's runs of `moments` clips; if it has none, each of `clips` alone."""
+        source, moments = self._sources[clips[0].dataset], self.params.moments
+        singles = [ClipSequence((clip,), 0.0) for clip in clips]
+        if source.interval is None or moments == 1:
             return singles
-        if source.rendered:
-            longer = source.model_copy(update={"moments": max(source.moments, params.moments)})
-            return find_sequences(longer.read(params.seed), params.moments, MOMENT_INTERVAL)
-        clips = source.read(params.seed)
-        if source.size:
-            sizes = frame_sizes(clips)
-            clips = [resized(clip, sizes[clip.scene], source.size) for clip in clips]
-        interval = _KEY_FRAME_INTERVAL if source.nuscenes else source.every
-        return find_sequences(clips, params.moments, interval) or singles
+        consecutive = source.consecutive_clips(self.params.seed, moments)
+        return find_sequences(consecutive, moments, source.interval) or singles
 
 
 def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:

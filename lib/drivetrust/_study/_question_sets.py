@@ -10,7 +10,7 @@ import pandas as pd
 from drivetrust._data import Question, require_images, sample_questions
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
-from drivetrust._sources import LoadedQuestions, QuestionSource, Role
+from drivetrust._sources import LoadedQuestions, QuestionSource, require_new_names
 from drivetrust._stats import detectable_effect
 
 _COUNTS = ("in_file", "published", "usable", "set_aside", "without_image")
@@ -21,12 +21,14 @@ class QuestionSets:
 
     def __init__(self, params: Any, record: Callable[..., None]) -> None:
         self._params, self._record = params, record
-        self._loaded: dict[str, LoadedQuestions] = {}
+        # By source, and then by data set.
+        self._loaded: dict[str, dict[str, LoadedQuestions]] = {}
         self._summaries: dict[str, dict[str, object]] = {}
 
-    def serving(self, role: Role, *, needs_images: bool = False) -> list[Question]:
-        """The usable questions of the sets whose `use` admits a role, sampled to `limit`."""
-        loaded = {s.label: self._read(s) for s in self._params.datasets if s.serves(role)}
+    def serving(self, task: str, *, needs_images: bool = False) -> list[Question]:
+        """The usable questions of the sets whose `use` admits a task, sampled to `limit`."""
+        sources = [source for source in self._params.datasets if source.serves(task)]
+        loaded = {name: found for source in sources for name, found in self._read(source).items()}
         usable = [question for found in loaded.values() for question in found.questions]
         questions, without_image = self._select(usable)
         if usable and not questions and needs_images:
@@ -53,8 +55,9 @@ class QuestionSets:
     def translated(self, questions: Sequence[Question], language: str) -> list[Question]:
         others: dict[str, Question] = {}
         for source in self._params.datasets:
-            if any(question.dataset == source.label for question in questions):
-                originals = self._read(source).questions
+            sets = self._loaded.get(source.label, {})
+            if any(question.dataset in sets for question in questions):
+                originals = [question for found in sets.values() for question in found.questions]
                 others |= source.translate(originals, language, self._params.seed)
         return [others[question.id] for question in questions if question.id in others]
 
@@ -72,11 +75,11 @@ class QuestionSets:
         sample = sample_questions(questions, limit=params.limit, seed=params.seed)
         return require_images(sample, "error")[0], []
 
-    def _read(self, source: QuestionSource) -> LoadedQuestions:
+    def _read(self, source: QuestionSource) -> dict[str, LoadedQuestions]:
         if source.label not in self._loaded:
-            if problems := source.problems():
-                raise UserError(problems[0])
-            self._loaded[source.label] = source.read(self._params.seed)
+            sets = source.load(self._params.seed)
+            require_new_names(sets, self._loaded.values(), "datasets")
+            self._loaded[source.label] = sets
         return self._loaded[source.label]
 
 

@@ -13,7 +13,6 @@ from drivetrust._errors import UserError
 from drivetrust._hashing import digest
 from drivetrust._imaging import Pixels
 from drivetrust._models import ModelSpec
-from drivetrust._sources import Role
 from drivetrust._stats import ask_until_precise, rate, rendered_notice
 from drivetrust._study._params import QuestionParams
 from drivetrust._study._question_sets import QuestionSets
@@ -21,7 +20,7 @@ from drivetrust._study._study import Study
 from drivetrust.trust import Asking, Scorer, Trial, score_answer, scored_table
 from drivetrust.views import rendered_sets, show_samples
 
-_ROLE_OF_NOTEBOOK: dict[str, Role] = {
+_ROLE_OF_NOTEBOOK: dict[str, str] = {
     "start_here": "trustfulness",
     "trustfulness": "trustfulness",
     "safety": "safety",
@@ -57,7 +56,7 @@ class QuestionStudy(Study):
             )
         return questions
 
-    def questions_for(self, role: Role) -> list[Question]:
+    def questions_for(self, role: str) -> list[Question]:
         """The same for the data sets whose `use` admits a role; none if no set does."""
         return self._sets.serving(role)
 

@@ -7,14 +7,14 @@ from typing import Any
 from drivetrust._errors import UserError
 from drivetrust._models import HfSpec, OpenAISpec
 from drivetrust._schema import Schema, resolve_path, suggestion, validate
-from drivetrust._sources import ClipSource, QuestionSource
+from drivetrust._sources import CLIP_FORMATS, QUESTION_FORMATS
 from drivetrust._study._notebooks import IMPLIED_BY, NOTEBOOKS, short_name, workbench_of
 from drivetrust._study._params import Params
 from drivetrust._study._yaml import read_yaml
 
 _ENTRIES: dict[str, list[type[Schema]]] = {
-    "datasets": [QuestionSource],
-    "clips": [ClipSource],
+    "datasets": [*QUESTION_FORMATS],
+    "clips": [*CLIP_FORMATS],
     "models": [HfSpec, OpenAISpec],
 }
 

@@ -15,7 +15,7 @@ from drivetrust._models import (
     ModelSpec,
     ReferenceSpec,
 )
-from drivetrust._sources import ClipSource
+from drivetrust._sources import clip_source
 from drivetrust._study._clip_study import ClipStudy
 from drivetrust._study._params import TrainingParams
 
@@ -35,7 +35,7 @@ class TrainingStudy(ClipStudy):
     @cached_property
     def clips(self) -> list[Clip]:
         """The held-out clips."""
-        source = ClipSource.model_validate({"rendered": self.params.held_out})
+        source = clip_source({"rendered": self.params.held_out})
         return self._prepared(source, source.read(self.params.seed))
 
     def keep_weights(

@@ -8,13 +8,12 @@ from typing import Any
 
 from PIL import Image
 
-from drivetrust._data import Question, locate_image, split_options
+from drivetrust._data import Question, split_options
 from drivetrust._errors import UserError
-from drivetrust._imaging import CLEAN, ImageFile, ImageSource, as_condition
+from drivetrust._imaging import CLEAN, ImageSource, as_condition
 from drivetrust._models import ANSWERERS, PLANNERS, ModelSpec, parse_model
 from drivetrust._runs import Run, Sample, plan_outcomes
-from drivetrust._schema import validate
-from drivetrust._sources import QuestionSource
+from drivetrust._sources import ImageFinder, finder_among, question_source
 from drivetrust._study._clip_study import ClipStudy
 from drivetrust._study._question_study import QuestionStudy
 from drivetrust._world import paired_questions, plate_questions
@@ -33,7 +32,7 @@ class Replay:
 
     def __init__(self, run: Run, models: Sequence[Any] = ()) -> None:
         self._run, self._models = run, list(models)
-        self._places: dict[tuple[str, str], Path | dict[str, ImageSource]] = {}
+        self._finders: dict[tuple[str, str], ImageFinder] = {}
         self._study: tuple[tuple[str, str], Any] | None = None
 
     def originals(self, sample: Sample) -> list[ImageSource] | None:
@@ -158,26 +157,26 @@ class Replay:
 
     def _source(self, sample: Sample, name: str, checksum: str) -> ImageSource | None:
         place = sample["dimension"], sample["dataset"]
-        if place not in self._places:
-            self._places[place] = _where_images_are(self._params(sample), sample["dataset"])
-        found = self._places[place]
-        if isinstance(found, Path):
-            return ImageFile(locate_image(name, found), name)
-        return found.get(checksum)
+        if place not in self._finders:
+            entry = self._run.manifest["notebooks"][sample["dimension"]]
+            self._finders[place] = _image_finder(entry, sample["dataset"])
+        return self._finders[place](name, checksum)
 
     def _params(self, sample: Sample) -> dict[str, Any]:
         return self._run.manifest["notebooks"][sample["dimension"]]["params"]
 
 
-def _where_images_are(params: dict[str, Any], dataset: str) -> Path | dict[str, ImageSource]:
-    """A data set's folder, or its rendered scenes by checksum."""
-    sources = (validate(QuestionSource, entry, "datasets") for entry in params["datasets"])
-    source, seed = next((s for s in sources if s.label == dataset), None), params["seed"]
-    if source and source.questions:
-        return source.images or source.questions.parent
-    if source:
-        questions = source.read(seed).questions
-    else:  # Scenes that privacy and fairness render for themselves.
-        questions = plate_questions(params.get("plates", 0), seed)
-        questions += paired_questions(params.get("pairs", 0), seed)
-    return {image.checksum: image for question in questions for image in question.images}
+def _image_finder(entry: dict[str, Any], dataset: str) -> ImageFinder:
+    """Finds the images of a data set, from a notebook's entry in the manifest."""
+    params, seed = entry["params"], entry["params"]["seed"]
+    label = entry["data"].get(dataset, {}).get("entry", dataset)
+    try:
+        sources = [question_source(written) for written in params["datasets"]]
+    except ValueError as error:
+        raise UserError(f"The run's `datasets` cannot be read again: {error}") from None
+    for source in sources:
+        if source.label == label:
+            return source.image_finder(seed)
+    # Scenes that privacy and fairness render for themselves.
+    questions = plate_questions(params.get("plates", 0), seed)
+    return finder_among(questions + paired_questions(params.get("pairs", 0), seed))

@@ -5,7 +5,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from drivetrust._data import Kind
 from drivetrust._models import AnswererEntry
 from drivetrust._schema import UserPath
-from drivetrust._sources import Datasets, MissingImages, QuestionSource
+from drivetrust._sources import Datasets, MissingImages, QuestionSource, question_source
 from drivetrust._study._params._base import Limit, ModelParams, require_distinct
 
 _FOLDERS_AND_FILES = ("nuscenes", "video", "images", "captions")
@@ -46,7 +46,7 @@ class BuildParams(ModelParams):
     def sources(self) -> list[QuestionSource]:
         """`existing`; or rendered scenes, if there is nothing else to start from."""
         is_given = self.existing or any(getattr(self, key) for key in _FOLDERS_AND_FILES)
-        return self.existing if is_given else [QuestionSource(rendered=8)]
+        return self.existing if is_given else [question_source({"rendered": 8})]
 
     def input_problems(self) -> list[str]:
         paths = [(key, getattr(self, key)) for key in _FOLDERS_AND_FILES]

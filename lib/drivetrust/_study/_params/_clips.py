@@ -5,13 +5,13 @@ from pydantic import (
 )
 
 from drivetrust._models import PlannerEntry
-from drivetrust._sources import ClipSource
+from drivetrust._sources import Clips
 from drivetrust._study._params._base import Limit, ModelParams, as_if_given
 
 
 class ClipParams(ModelParams):
     planners: list[PlannerEntry] = as_if_given(["reference"], min_length=1)
-    clips: list[ClipSource] = as_if_given([{"rendered": 60}], min_length=1)
+    clips: Clips = as_if_given([{"rendered": 60}], min_length=1)
     limit: Limit = None
     subset: Limit = None
     """How many of the clips the costlier stages use."""

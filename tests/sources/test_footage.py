@@ -11,7 +11,7 @@ from drivetrust._errors import UserError
 from drivetrust._imaging import VideoFrame
 from drivetrust._sources import find_frames, find_videos
 from drivetrust._sources._footage import footage_clips
-from drivetrust._sources._pose_table import read_track
+from drivetrust._sources._poses import read_track
 
 RADIUS, SPEED = 40, 8
 

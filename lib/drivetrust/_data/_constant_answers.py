@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from drivetrust._data._options import option_key
-from drivetrust._data._question import Question
+from drivetrust._data._question import Question, option_key
 
 
 @dataclass(frozen=True)

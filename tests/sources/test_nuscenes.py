@@ -7,7 +7,7 @@ import pytest
 from drivetrust._data import frame_sizes, resized
 from drivetrust._errors import UserError
 from drivetrust._sources._nuscenes import read_nuscenes
-from drivetrust._sources._track import ClipShape
+from drivetrust._sources._poses import ClipShape
 
 
 def test_the_real_scene_gives_the_key_frames_with_past_and_future(shared_data):

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from drivetrust import UserError
 from drivetrust._cli._app import app
-from drivetrust._sources import _downloads, _transfer
-from drivetrust._sources._transfer import fetch
+from drivetrust._sources import _downloads
+from drivetrust._sources._downloads import fetch
 
 CONTENT = Random(0).randbytes(300_000)
 SHA256 = hashlib.sha256(CONTENT).hexdigest()
@@ -45,7 +45,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(_transfer, "PAUSES", (0,))
+    monkeypatch.setattr(_downloads, "PAUSES", (0,))
     with HTTPServer(("127.0.0.1", 0), Handler) as running:
         running.files, running.faults, running.ranges = {"/file": CONTENT}, [], []
         running.url = f"http://127.0.0.1:{running.server_port}"

@@ -1,16 +1,21 @@
-"""A user's table of poses: `time`, `x` and `y`, and optionally `yaw` or `yaw_deg`."""
+"""A drive's poses: reading a user's table of them, and cutting out a clip's past and future."""
 
 import math
 import re
 import unicodedata
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+from pydantic import Field
+from scipy.spatial.transform import Rotation, Slerp
 
-from drivetrust._data import Floats, Row, read_rows
+from drivetrust._data import EgoHistory, Floats, Row, read_rows, waypoint_times
 from drivetrust._errors import UserError
-from drivetrust._sources._track import Track
+from drivetrust._schema import Schema
+
+LONGEST_GAP = 1.05
+"""Seconds between two poses beyond which nothing is interpolated."""
 
 _ALIASES = {
     **dict.fromkeys(["t", "timestamp", "seconds", "time_s", "time_(s)"], "time"),
@@ -26,8 +31,70 @@ _FASTEST = 150.0
 _LARGEST_SLIP = math.radians(20)
 
 
+class ClipShape(Schema):
+    """How much past and future a clip has."""
+
+    frames_per_camera: int = Field(default=2, ge=1, le=64)
+    frame_step: float = Field(default=0.5, gt=0)
+    history: int = Field(default=16, ge=2, le=1000)
+    """Poses, the present among them."""
+    waypoints: int = Field(default=64, ge=1, le=1000)
+    rate: float = Field(default=10.0, gt=0)
+    """Poses and waypoints a second."""
+
+    @property
+    def frame_times(self) -> Floats:
+        return np.arange(1 - self.frames_per_camera, 1, dtype=np.float64) * self.frame_step
+
+    @property
+    def history_times(self) -> Floats:
+        return np.arange(1 - self.history, 1) / self.rate
+
+    @property
+    def future_times(self) -> Floats:
+        return waypoint_times(self.waypoints, self.rate)
+
+    @property
+    def needs(self) -> str:
+        past = -min(self.history_times[0], self.frame_times[0])
+        return f"{past:g} s of past and {self.future_times[-1]:g} s of future"
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """Poses in any fixed right-handed frame with z up, at rising times in seconds."""
+
+    times: Floats
+    positions: Floats
+    rotations: Rotation
+
+    def around(self, now: float, shape: ClipShape) -> tuple[EgoHistory, Floats] | None:
+        """The history and the true path in the ego frame at `now`; None if poses are lacking."""
+        wanted = now + np.concatenate([shape.history_times, shape.future_times])
+        first = np.searchsorted(self.times, wanted[0] + 1e-6) - 1
+        last = np.searchsorted(self.times, wanted[-1] - 1e-6)
+        if first < 0 or last >= len(self.times):
+            return None
+        window = slice(int(first), int(last) + 1)
+        times = self.times[window]
+        if np.diff(times).max() > LONGEST_GAP:
+            return None
+        wanted = wanted.clip(times[0], times[-1])
+        positions = np.column_stack([np.interp(wanted, times, v) for v in self.positions[window].T])
+        rotations = Slerp(times, self.rotations[window])(wanted[: shape.history])
+        to_ego = rotations[-1].inv()
+        local = to_ego.apply(positions - positions[shape.history - 1])
+        past = EgoHistory(
+            shape.history_times, local[: shape.history], (to_ego * rotations).as_matrix()
+        )
+        return past, local[shape.history :, :2]
+
+
 def read_track(path: Path) -> Track:
-    """Seconds from the first frame, metres on a flat map, and yaw anticlockwise from +x."""
+    """Read a table of `time`, `x`, `y`, and optionally `yaw` or `yaw_deg`.
+
+    They are seconds from the first frame, metres on a flat map, and angles anticlockwise from +x.
+    """
     rows = read_rows(path, ("time", "x", "y"), _ALIASES)
     yaw = [name for name in ("yaw", "yaw_deg") if any(row.text(name) for row in rows)][:1]
     values = _numbers(path, rows, ["time", "x", "y", *yaw])
@@ -47,16 +114,27 @@ def read_track(path: Path) -> Track:
             "give x and y in metres and time in seconds."
         )
     _refuse_degrees(path, points)
-    velocity = np.gradient(points, times, axis=0)
-    moving = np.hypot(*velocity.T) > _MOVING
-    course = np.unwrap(np.arctan2(velocity[moving, 1], velocity[moving, 0]))
     if yaw:
         yaws = np.radians(values[:, 3]) if yaw == ["yaw_deg"] else values[:, 3]
+        moving, course = _course(times, points)
         _check_yaw(path, yaws[moving], course)
     else:
-        yaws = np.interp(times, times[moving], course) if moving.any() else np.zeros(len(times))
+        yaws = headings(times, points)
     positions = np.column_stack([points, np.zeros(len(times))])
     return Track(times, positions, Rotation.from_euler("z", yaws[:, None]))
+
+
+def headings(times: Floats, points: Floats) -> Floats:
+    """The direction of travel in radians, interpolated across the times when the car stands."""
+    moving, course = _course(times, points)
+    return np.interp(times, times[moving], course) if moving.any() else np.zeros(len(times))
+
+
+def _course(times: Floats, points: Floats) -> tuple[np.ndarray, Floats]:
+    """At which times the car moves, and its direction of travel at those."""
+    velocity = np.gradient(points, times, axis=0)
+    moving = np.hypot(*velocity.T) > _MOVING
+    return moving, np.unwrap(np.arctan2(velocity[moving, 1], velocity[moving, 0]))
 
 
 def _numbers(path: Path, rows: list[Row], columns: list[str]) -> Floats:

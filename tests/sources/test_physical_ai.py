@@ -16,8 +16,7 @@ from huggingface_hub import constants
 from drivetrust._errors import UserError
 from drivetrust._schema import validate
 from drivetrust._sources import FORWARD_CAMERAS
-from drivetrust._sources._physical_ai import PhysicalAi
-from drivetrust._sources._physical_ai_store import REPOSITORY, Store
+from drivetrust._sources._physical_ai import REPOSITORY, PhysicalAi, Store
 
 pytest.importorskip("physical_ai_av")
 from physical_ai_files import REVISION, brightness, speed_and_curvature, write_hub_cache

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from drivetrust import QuestionStudy, UserError
-from drivetrust._sources import QuestionSource
+from drivetrust._sources import question_source
 from drivetrust._sources._autotrust import PARTS
 from drivetrust._sources._downloads import autotrust_checksums
 from drivetrust._study import ParamsFile, resolve
@@ -29,7 +29,7 @@ def test_every_part_is_a_file_of_the_pinned_commit():
 def test_all_that_is_missing_is_said_once(tmp_path):
     problems = study_of("trustfulness", tmp_path, {"autotrust": tmp_path}).params.problems()
     assert sorted("download autotrust-images" in p for p in set(problems)) == [False, True]
-    with pytest.raises(UserError, match=r"datasets: sets: unknown set 'lingo'"):
+    with pytest.raises(UserError, match=r"datasets.0.sets: unknown set 'lingo'"):
         study_of("trustfulness", tmp_path, {"autotrust": tmp_path, "sets": ["lingo"]})
 
 
@@ -39,7 +39,7 @@ def test_the_params_file_expands_beside_itself():
     params = resolved["trustfulness"]
     assert len(params.models) == 6 and len(params.datasets) == len(PARTS)
     assert params.datasets[0].questions.is_relative_to(file.path.parents[1] / "data/autotrust")
-    kept = [QuestionSource.model_validate(entry) for entry in params.model_dump()["datasets"]]
+    kept = [question_source(entry) for entry in params.model_dump()["datasets"]]
     assert [source.images for source in kept] == [source.images for source in params.datasets]
 
 

@@ -1,0 +1,244 @@
+"""The shape that every source of data has.
+
+A format is a subclass of `QuestionSource` or `ClipSource`. Its fields are the keys of its entry
+in a params file, and `read` gives its items. The other methods have defaults, and are all that
+a study knows of a source.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from drivetrust._data import (
+    Clip,
+    Question,
+    Size,
+    Surroundings,
+    as_text,
+    frame_sizes,
+    grouped,
+    read_rows,
+    resized,
+)
+from drivetrust._errors import UserError
+from drivetrust._imaging import ImageSource
+from drivetrust._schema import Schema, UserPath
+
+MissingImages = Literal["error", "skip"]
+ImageFinder = Callable[[str, str], ImageSource | None]
+"""Gives the image that has a name and a checksum, or None."""
+
+_Side = Annotated[int, Field(ge=16, le=8192)]
+_LABEL_ALIASES = {"question_id": "id", "image_path": "image", "file_name": "image"}
+
+
+class Source(Schema):
+    """One entry of `datasets` or `clips`."""
+
+    usage: ClassVar[str]
+    """The key that chooses this format, with what it takes, such as `video: FILE`."""
+
+    name: str | None = None
+
+    @classmethod
+    def key(cls) -> str:
+        return cls.usage.partition(":")[0]
+
+    @property
+    def label(self) -> str:
+        """The data set's name in tables."""
+        return self.name or self.default_label()
+
+    def default_label(self) -> str:
+        return self.key()
+
+    def problems(self) -> list[str]:
+        """What is missing, each with its remedy. This runs before any study, so it reads little."""
+        return []
+
+    def expand(self, missing_images: MissingImages) -> Sequence["Source"]:
+        """The sources that this entry stands for; a benchmark may stand for several."""
+        return [self]
+
+    def _raise_problems(self) -> None:
+        if problems := self.problems():
+            raise UserError(problems[0])
+
+
+@dataclass(frozen=True)
+class LoadedQuestions:
+    questions: list[Question]
+    record: dict[str, object] = field(default_factory=dict)
+    """What the manifest keeps of the source, such as its file's checksum."""
+    set_aside: int = 0
+    """How many rows were not usable."""
+
+
+class QuestionSource(Source):
+    """An entry of `datasets`."""
+
+    images: UserPath | None = None
+    """The folder that the paths of images start from."""
+    translations: dict[str, UserPath] = {}
+    """By language, a file of the same questions in other words, paired by id."""
+    labels: UserPath | None = None
+    """A table of further columns, matched by id or image."""
+    use: list[str] | None = None
+    """The tasks that this set serves; by default all that it can."""
+
+    def read(self, seed: int) -> LoadedQuestions:
+        """The usable questions, with `label` as their `dataset`."""
+        raise NotImplementedError
+
+    def load(self, seed: int) -> dict[str, LoadedQuestions]:
+        """Check, read and add `labels`. By data set, since a user's objects may name several."""
+        self._raise_problems()
+        loaded = self.read(seed)
+        questions = with_labels(loaded.questions, self.labels) if self.labels else loaded.questions
+        sets = grouped(questions, lambda question: question.dataset)
+        return {own[0].dataset: replace(loaded, questions=own) for own in sets}
+
+    def problems(self) -> list[str]:
+        problems = file_problems("labels", self.labels)
+        problems += file_problems("translations", *self.translations.values())
+        if self.images and not self.images.is_dir():
+            problems.append(f"{self.images} is not a folder; correct `images`.")
+        return problems
+
+    def serves(self, task: str) -> bool:
+        return self.use is None or task in self.use
+
+    def translate(self, questions: list[Question], language: str, seed: int) -> dict[str, Question]:
+        """Those of this set's questions that exist in a language, in its words, by their ids."""
+        # Imported here, since that module holds a subclass of this class.
+        from drivetrust._sources._question_file import read_questions
+
+        if path := self.translations.get(language):
+            return as_translations(questions, read_questions(path).questions, str(path))
+        return {}
+
+    def image_finder(self, seed: int) -> ImageFinder:
+        """Finds again the images that a finished run's rows name."""
+        return finder_among(self.read(seed).questions)
+
+
+class ClipSource(Source):
+    """An entry of `clips`."""
+
+    size: tuple[_Side, _Side] | None = None
+    """The width and height at which frames are corrupted; by default the source's own."""
+
+    def read(self, seed: int) -> list[Clip]:
+        """The clips, with `label` as their `dataset`. No frame needs to be decoded yet."""
+        raise NotImplementedError
+
+    def load(self, seed: int) -> list[Clip]:
+        """Check, and read."""
+        self._raise_problems()
+        return self.read(seed)
+
+    @property
+    def has_poses(self) -> bool:
+        """False where the clips are known to have no history."""
+        return True
+
+    @property
+    def interval(self) -> float | None:
+        """Seconds between consecutive clips of a recording; None if clips are not consecutive.
+
+        The ids of consecutive clips must be the recording's name, a slash and a rising number.
+        """
+        return None
+
+    def consecutive_clips(self, seed: int, count: int) -> list[Clip]:
+        """Clips at `size`, among which to look for runs of `count`."""
+        return self.at_size(self.load(seed))
+
+    def at_size(self, clips: list[Clip], originals: Mapping[str, Size] | None = None) -> list[Clip]:
+        """The clips at `size`. Pass each scene's original size if it is known, to save decoding."""
+        if not self.size:
+            return clips
+        originals = originals or frame_sizes(clips)
+        return [resized(clip, originals[clip.scene], self.size) for clip in clips]
+
+    def surroundings(self, clips: Sequence[Clip]) -> dict[str, Surroundings]:
+        """The other road users, by the id of each clip for which they are known."""
+        return {}
+
+    def record(self, clips: Sequence[Clip]) -> dict[str, object]:
+        """What the manifest keeps of the source, besides the clips' counts and checksum."""
+        return {"rendered": False}
+
+
+def require_new_names(names: Iterable[str], earlier: Iterable[Container[str]], key: str) -> None:
+    """Refuse a data set that an earlier entry has too. Users' objects may name their own."""
+    for name, taken in product(names, earlier):
+        if name in taken:
+            raise UserError(f"{key}: two entries give a data set {name!r}; give one a `name`.")
+
+
+def file_problems(key: str, *paths: Path | None) -> list[str]:
+    """A problem for each of a key's paths that is not a file."""
+    return [
+        f"{path} {'is a folder' if path.is_dir() else 'does not exist'}; correct `{key}`."
+        for path in paths
+        if path and not path.is_file()
+    ]
+
+
+def finder_among(questions: Sequence[Question]) -> ImageFinder:
+    """Finds the images of these questions by their checksums."""
+    images = {image.checksum: image for question in questions for image in question.images}
+    return lambda name, checksum: images.get(checksum)
+
+
+def as_translations(
+    questions: Sequence[Question], translated: Sequence[Question], where: str
+) -> dict[str, Question]:
+    """Each question in its translation's words, by its id. They are paired by `source_id`."""
+    originals, others = _by_source_id(questions), _by_source_id(translated)
+    pairs = [(originals[key], other) for key, other in others.items() if key in originals]
+    if not pairs:
+        raise UserError(f"{where} shares no id with its original; give both files an `id` column.")
+    return {
+        one.id: replace(
+            one, text=other.text, stem=other.stem, options=other.options, answer=other.answer
+        )
+        for one, other in pairs
+        if one.kind == other.kind
+    }
+
+
+def with_labels(questions: Sequence[Question], path: Path) -> list[Question]:
+    """Adds a label file's columns, matched by `id`, or else by the image's file name."""
+    rows = read_rows(path, (), _LABEL_ALIASES)
+    key = next((name for name in ("id", "image") if rows and name in rows[0].cells), None)
+    if key is None:
+        raise UserError(f"{path} has no column `id` or `image`; add one, to match its labels by.")
+    labels: dict[str, dict[str, str]] = {}
+    for row in rows:
+        cells = {k: as_text(v) for k, v in row.cells.items() if k not in ("id", "image")}
+        name = _file_name(row.text(key)) if key == "image" else row.text(key)
+        if labels.setdefault(name, cells) != cells:
+            raise UserError(f"{path}, {row.place}: {name!r} has other labels above; keep one row.")
+    names = [q.source_id if key == "id" else _file_name(q.images[0].name) for q in questions]
+    if labels.keys().isdisjoint(names):
+        raise UserError(f"{path} labels none of the questions; check its column `{key}`.")
+    return [
+        replace(question, columns={**question.columns, **labels.get(name or "", {})})
+        for question, name in zip(questions, names, strict=True)
+    ]
+
+
+def _by_source_id(questions: Sequence[Question]) -> dict[str, Question]:
+    counts = Counter(question.source_id for question in questions)
+    return {q.source_id: q for q in questions if q.source_id and counts[q.source_id] == 1}
+
+
+def _file_name(image: str) -> str:
+    return image.replace("\\", "/").rpartition("/")[2]
