@@ -58,6 +58,7 @@ SAVED = {
     "tabs.tsv": delimited(delimiter="\t"),
     "bom.csv": delimited().encode("utf-8-sig"),
     "unicode.txt": delimited(delimiter="\t").encode("utf-16"),
+    "no-bom.txt": delimited(delimiter="\t").encode("utf-16-le"),
     "declared.csv": "sep=|\r\n" + delimited(delimiter="|"),
     "old-mac.csv": delimited().replace("\r\n", "\r"),
     "header.csv": delimited([[" Image", "QUESTION ", "Answer", ""], *CELLS]),
@@ -93,6 +94,14 @@ def test_a_legacy_encoding_is_read_and_named(tmp_path, encoding, text):
     path = save(tmp_path, "q.csv", delimited([HEADER, ["a.jpg", text, "no"]]).encode(encoding))
     with pytest.warns(UserWarning, match=encoding):
         assert read_rows(path, HEADER)[0].text("question") == text
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("text", ["Â¿Hay algÃºn autobÃºs?", "°", "🚦⚠️ ???", "# coding: cp1252 é"])
+def test_utf8_is_never_taken_for_another_encoding(tmp_path, encoding, text):
+    path = save(tmp_path, "q.csv", delimited([HEADER, ["a.jpg", text, "no"]]).encode(encoding))
+    assert read_rows(path, HEADER)[0].text("question") == text
 
 
 def test_rows_are_numbered_as_an_editor_shows_them(tmp_path):
@@ -170,7 +179,7 @@ def test_the_size_limit_also_holds_unpacked(tmp_path, monkeypatch):
 def test_parquet_is_judged_before_it_is_unpacked(monkeypatch):
     def batch_size(cell):
         source = pa.py_buffer(columnar([{"cell": cell}] * 10))
-        return _formats.parquet_batch_size(source, most_values=5000)
+        return _formats._batch_size(source, 5000, None)
 
     monkeypatch.setattr(_formats, "MAX_FILE_BYTES", 50_000)
     assert batch_size("x") == 256

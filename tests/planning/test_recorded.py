@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
+from drivetrust import UserError
 from drivetrust._cli._app import app
-from drivetrust._errors import UserError
 from drivetrust.planning import analyze, read_plans, score_plans
 from simulated_plans import simulated_plans
 
@@ -122,7 +122,7 @@ def test_a_faulty_row_is_named(tmp_path, name, change, message):
         (b"[" * 100_000, "line 1 is not a JSON object"),
         (b"PAR1 cut short", "cannot be read"),
         (b'{"clip": "caf\xe9"}', "UTF-8"),
-        (None, "cannot be read"),
+        (None, "does not exist"),
     ],
     ids=["empty", "csv", "nested", "cut", "latin-1", "absent"],
 )

@@ -1,32 +1,41 @@
-"""The table formats themselves, read within limits. `_tables` finds the columns."""
+"""The parsers of CSV, JSON, Parquet and xlsx, with limits on what a file may unpack to.
+
+`_tables.py` finds the header and the columns in what they give.
+"""
 
 import csv
 import io
 import json
+import math
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from drivetrust._errors import describe_error
+from drivetrust._errors import UserError, describe_error
 
 MAX_FILE_BYTES = 2**30
 MAX_ROWS = 5_000_000
 MAX_CELLS = 50_000_000
 MAX_NESTING = 64
+_LONGEST_LINE = 10_000_000
 _MOST_COMPRESSION = 100
 _MOST_ROWS_AT_ONCE = 256
 
 Line = tuple[int, list[str]]
 """A line's or row's number, and its cells."""
+Record = tuple[int, Any]
+"""A line's or row's number, and its value."""
 
-# What spreadsheets write for the languages of the study, where they do not write UTF-8.
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gb18030", "cp1256"]
+# Unicode, and what spreadsheets write for the languages of the study.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gb18030", "cp1256"]
+_parse_json = json.JSONDecoder(strict=False).raw_decode
 _SPACE = re.compile(r"[\s\ufeff]*")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
@@ -41,6 +50,70 @@ class TooLargeError(FormatError):
             f"is too large: the limits are {MAX_FILE_BYTES // 2**20} MiB unpacked, "
             f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells; split it"
         )
+
+
+@contextmanager
+def reading(path: Path | str) -> Iterator[None]:
+    """Turn what goes wrong while a file is read into a UserError that names it."""
+    try:
+        yield
+    except FormatError as problem:
+        raise UserError(f"{path} {problem}.") from problem
+    except FileNotFoundError as error:
+        raise UserError(f"{path} does not exist; check the path.") from error
+    except OSError as error:
+        raise UserError(f"{path} cannot be read ({error.strerror}); check the file.") from error
+
+
+def read_json(path: Path) -> list[Any]:
+    """The top-level values of a JSON or JSONL file."""
+    with reading(path):
+        return [value for _, value in json_document(decode(file_bytes(path), path))]
+
+
+def stream_records(
+    path: Path, columns: Collection[str], *, most_bytes: int, most_bytes_a_row: int
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The rows of a JSONL or Parquet file that is too large to hold, each after its place.
+
+    A place is such as "line 7". Of Parquet, only `columns` are read, within the two limits, and
+    a cell that holds a list of points may come as an array.
+    """
+    with reading(path):
+        with path.open("rb") as file:
+            start = file.read(4)
+        if start != b"PAR1":
+            yield from _json_lines(path, json.detect_encoding(start))
+            return
+        try:
+            for number, record in parquet_records(path, most_bytes, most_bytes_a_row, columns):
+                yield f"row {number}", record
+        except TooLargeError:
+            raise FormatError(
+                f"unpacks to more than {most_bytes / 1e9:g} GB, or {most_bytes_a_row / 1e3:g} kB "
+                "a row; use fewer or shorter rows"
+            ) from None
+
+
+def _json_lines(path: Path, encoding: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    remedy = "write one object on each line (JSONL), or use Parquet"
+    try:
+        with path.open(encoding=encoding) as lines:
+            for number, line in enumerate(iter(lambda: lines.readline(_LONGEST_LINE), ""), 1):
+                if len(line) == _LONGEST_LINE:
+                    problem = f"line {number} has {_LONGEST_LINE:,} characters or more"
+                    raise FormatError(f"cannot be read: {problem}; {remedy}")
+                try:
+                    values = [value for _, value in _json_values(line)]
+                except (FormatError, RecursionError):
+                    values = [None]
+                for value in values:
+                    if not isinstance(value, dict):
+                        problem = f"line {number} is not a JSON object"
+                        raise FormatError(f"cannot be read: {problem}; {remedy}")
+                    yield f"line {number}", value
+    except UnicodeError:
+        raise FormatError("is neither Parquet nor UTF-8 text; save it as one") from None
 
 
 def file_bytes(path: Path) -> bytes:
@@ -59,23 +132,22 @@ def file_bytes(path: Path) -> bytes:
 
 def decode(data: bytes, path: Path) -> str:
     """Text with Unix line ends."""
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        from charset_normalizer import from_bytes
+    from charset_normalizer import from_bytes
 
-        guess = from_bytes(data, cp_isolation=_ENCODINGS).best()
-        if guess is None or "\0" in str(guess):
-            raise FormatError("is not CSV, TSV, xlsx, Parquet or JSON; save it as one, in UTF-8")
-        if not guess.encoding.startswith("utf"):
-            warnings.warn(
-                f"{path} is not UTF-8 and was read as {guess.encoding}; "
-                "save it as UTF-8 if its letters look wrong.",
-                stacklevel=2,
-            )
-        text = str(guess).removeprefix("\ufeff")
+    # Sound UTF-8 is taken however odd its text. The library ranks by plausibility, and would take
+    # AutoTrust's Spanish files, which hold mojibake, for Arabic or Chinese.
+    readings = from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    best = min(readings, key=lambda one: one.encoding != "utf_8" or "\0" in str(one), default=None)
+    if best is None or "\0" in (text := str(best)):
+        raise FormatError("is not CSV, TSV, xlsx, Parquet or JSON; save it as one, in UTF-8")
+    if not best.encoding.startswith("utf"):
+        warnings.warn(
+            f"{path} is not UTF-8 and was read as {best.encoding}; "
+            "save it as UTF-8 if its letters look wrong.",
+            stacklevel=2,
+        )
     text = re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
     if text.count("\n") > MAX_ROWS * 10:
         raise TooLargeError
@@ -113,18 +185,21 @@ def delimited(text: str, separator: str, *, strict: bool = True) -> Iterator[Lin
         ) from error
 
 
-def json_values(text: str) -> list[tuple[int, Any]]:
+def json_document(text: str) -> list[Record]:
     """Every top-level value with its line: one for JSON, many for JSONL."""
     if _nesting(text) > MAX_NESTING:
         raise FormatError(f"nests lists and objects over {MAX_NESTING} deep; flatten them")
-    parse = json.JSONDecoder(strict=False).raw_decode
-    values: list[tuple[int, Any]] = []
+    return _json_values(text)
+
+
+def _json_values(text: str) -> list[Record]:
+    values: list[Record] = []
     line, counted, end = 1, 0, 0
     while (gap := _SPACE.match(text, end)) and (start := gap.end()) < len(text):
         line += text.count("\n", counted, start)
         counted = start
         try:
-            value, end = parse(text, start)
+            value, end = _parse_json(text, start)
         except json.JSONDecodeError as error:
             # A line that is cut short is only noticed on the next one.
             where = line if values else error.lineno
@@ -148,30 +223,61 @@ def _nesting(text: str) -> int:
     return int(steps.cumsum(dtype=np.int8).max(initial=0))
 
 
-def parquet_records(data: bytes) -> list[tuple[int, Any]]:
+def parquet_records(
+    source: Path | bytes,
+    most_bytes: int,
+    most_bytes_a_row: int | None = None,
+    columns: Collection[str] | None = None,
+) -> Iterator[Record]:
+    """The rows, a few at a time. With `columns`, only those, and lists of points as arrays."""
     import pyarrow as pa
     from pyarrow import parquet
 
+    opened = pa.py_buffer(source) if isinstance(source, bytes) else source
     try:
-        file = parquet.ParquetFile(pa.BufferReader(data))
-        if file.metadata.num_rows > MAX_ROWS:
-            raise TooLargeError
-        records, unpacked = [], 0
-        size = parquet_batch_size(pa.py_buffer(data), MAX_CELLS)
-        for batch in file.iter_batches(size, use_threads=False):
-            unpacked += batch.nbytes
-            if unpacked > MAX_FILE_BYTES:
-                raise TooLargeError
-            records += batch.to_pylist()
+        with parquet.ParquetFile(opened, buffer_size=1 << 20, pre_buffer=False) as file:
+            names, most_values = None, MAX_CELLS
+            if most_bytes_a_row:
+                most_bytes = min(most_bytes, most_bytes_a_row * file.metadata.num_rows)
+                most_values = most_bytes // 8
+            if columns:
+                names = [one for one in file.schema_arrow.names if one.strip().lower() in columns]
+            size, number, unpacked = _batch_size(opened, most_values, names), 0, 0
+            for batch in file.iter_batches(size, columns=names, use_threads=False):
+                unpacked += batch.nbytes
+                if unpacked > most_bytes:
+                    raise TooLargeError
+                values = [
+                    _with_arrays(one) if columns else one.to_pylist() for one in batch.columns
+                ]
+                for cells in zip(*values, strict=True):
+                    number += 1
+                    record = dict(zip(batch.schema.names, cells, strict=True))
+                    record.pop("__index_level_0__", None)  # pandas' unnamed index.
+                    yield number, record
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
-        raise FormatError(f"is damaged Parquet ({describe_error(error)}); save it again") from error
-    return [
-        (number, {name: value for name, value in record.items() if name != "__index_level_0__"})
-        for number, record in enumerate(records, 1)
-    ]
+        raise FormatError(
+            f"cannot be read: damaged Parquet ({describe_error(error)}); save it again"
+        ) from error
 
 
-def parquet_batch_size(source: Any, most_values: int, names: list[str] | None = None) -> int:
+def _with_arrays(column: Any) -> list[Any]:
+    """A column's values. Lists of points become arrays, without a Python float for each number."""
+    import pyarrow as pa
+
+    shape, values = [len(column)], column
+    while hasattr(values, "value_lengths") and not values.null_count:
+        lengths = values.value_lengths().unique()
+        if len(lengths) != 1:
+            break
+        shape.append(lengths[0].as_py())
+        values = values.flatten()
+    if len(shape) == 3 and pa.types.is_floating(values.type):
+        return list(values.to_numpy(zero_copy_only=False).reshape(shape))
+    return column.to_pylist()
+
+
+def _batch_size(source: Any, most_values: int, names: list[str] | None) -> int:
     """How many rows can be unpacked at once. A kilobyte of Parquet can stand for gigabytes."""
     from pyarrow import parquet
 

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from drivetrust._data import _formats as formats
-from drivetrust._errors import UserError
 from drivetrust._text import storable
 
 _LINES_ABOVE_HEADER = 50
@@ -54,16 +53,10 @@ def read_rows(
     A column named in `aliases` takes the name given there, unless a column already has it.
     """
     columns = _Columns(tuple(required), aliases or {})
-    try:
+    with formats.reading(path):
         rows = _read(Path(path), columns)
         if not rows:
             raise formats.FormatError("has no rows; add some below the header")
-    except formats.FormatError as problem:
-        raise UserError(f"{path} {problem}.") from problem
-    except FileNotFoundError as error:
-        raise UserError(f"{path} does not exist; check the path.") from error
-    except OSError as error:
-        raise UserError(f"{path} cannot be read ({error.strerror}); check the file.") from error
     return rows
 
 
@@ -106,7 +99,7 @@ class _Columns:
         return names
 
     def fit(self, header: Iterable[str]) -> tuple[int, int]:
-        """How much a line looks like the header: required names, then names of any sort."""
+        """A line's score as the header: how many required names it has, then how many names."""
         names = self.names(header)
         found = len(set(names).intersection(self.required))
         # pandas leaves the cell over its index blank.
@@ -129,13 +122,13 @@ class _Columns:
 def _read(path: Path, columns: _Columns) -> list[Row]:
     data = formats.file_bytes(path)
     if data.startswith(b"PAR1"):
-        return _from_records(formats.parquet_records(data), "row", columns)
+        return _from_records(formats.parquet_records(data, formats.MAX_FILE_BYTES), "row", columns)
     if data.startswith(b"PK\x03\x04"):
         return _from_grid(_best_sheet(formats.sheets(data), columns), "row", columns)
     text = formats.decode(data, path)
     del data
     if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or _STARTS_AS_JSON.match(text):
-        values = formats.json_values(text)
+        values = formats.json_document(text)
         if len(values) == 1:
             return _from_records(enumerate(_unwrap(values[0][1], columns), 1), "row", columns)
         return _from_records(values, "line", columns)
@@ -162,7 +155,7 @@ def _best_sheet(sheets: dict[str, list[formats.Line]], columns: _Columns) -> lis
 
 
 def _header(lines: Iterable[formats.Line], columns: _Columns) -> tuple[tuple[int, int], int]:
-    """The fit and position of the first line that fits best."""
+    """The score and index of the first line that looks most like the header."""
     fits = [columns.fit(cells) for _, cells in islice(lines, _LINES_ABOVE_HEADER)]
     return (max(fits), fits.index(max(fits))) if fits else ((0, 0), 0)
 
@@ -238,6 +231,8 @@ def _from_records(records: Iterable[tuple[int, Any]], unit: str, columns: _Colum
         cells = {name: record[key] for name, key in headers.items()}
         record.clear()  # Or a large file would be held twice.
         rows.append(Row(number, cells, unit, headers))
+        if len(rows) > formats.MAX_ROWS:
+            raise formats.TooLargeError
     if rows:
         columns.check(chain.from_iterable(headers_of.values()))
     return rows

@@ -11,8 +11,7 @@ import tarfile
 import time
 import zlib
 from collections.abc import Callable
-from pathlib import Path, PureWindowsPath
-from typing import IO
+from pathlib import Path
 
 import requests
 from tqdm import tqdm
@@ -95,16 +94,19 @@ class _InterruptedError(Exception):
 
 
 def fetch(url: str, target: Path, sha256: str | None = None) -> bool:
-    """Whether anything had to be fetched. `target` appears only once it is whole and checked."""
+    """Download a file, unless it is there already; return whether it had to be fetched.
+
+    `target` appears only once it is whole and checked.
+    """
     if target.is_file() and (sha256 is None or file_checksum(target) == sha256):
         return False
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f"{target.name}.partial")
     was_begun = partial.exists()
-    _complete(url, partial)
+    _receive_with_retries(url, partial)
     if sha256 and was_begun and file_checksum(partial) != sha256:
         _discard(partial)  # The damage may lie in the part that was here.
-        _complete(url, partial)
+        _receive_with_retries(url, partial)
     if sha256 and file_checksum(partial) != sha256:
         _discard(partial)
         raise UserError(f"{url} arrived with the wrong checksum and was discarded; try again.")
@@ -113,7 +115,7 @@ def fetch(url: str, target: Path, sha256: str | None = None) -> bool:
     return True
 
 
-def _complete(url: str, partial: Path) -> None:
+def _receive_with_retries(url: str, partial: Path) -> None:
     pauses, furthest = list(PAUSES), _size(partial)
     while True:
         try:
@@ -131,13 +133,13 @@ def _complete(url: str, partial: Path) -> None:
 
 
 def _receive(url: str, partial: Path) -> None:
-    have, stamp = _size(partial), _stamp(partial)
+    have, version_file = _size(partial), _version_file(partial)
     # Ranges count the bytes as stored, so nothing may be compressed on the way.
     headers = {"Accept-Encoding": "identity"}
     if have:
         headers["Range"] = f"bytes={have}-"
-        if stamp.is_file():  # A server whose file has changed then sends all of it.
-            headers["If-Range"] = stamp.read_text("latin-1")
+        if version_file.is_file():  # A server whose file has changed then sends all of it.
+            headers["If-Range"] = version_file.read_text("latin-1")
     with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as response:
         status, sent = response.status_code, response.headers.get("Content-Range", "")
         if status == 416 and sent == f"bytes */{have}":
@@ -154,10 +156,10 @@ def _receive(url: str, partial: Path) -> None:
             _discard(partial)
             tag = response.headers.get("ETag", "")
             if version := tag if tag.startswith('"') else response.headers.get("Last-Modified"):
-                stamp.write_text(version, "latin-1")
+                version_file.write_text(version, "latin-1")
         length = re.search(r"(?:^|/)(\d+)$", sent or response.headers.get("Content-Length", ""))
         total = int(length[1]) if length else None
-        with partial.open("ab") as file, progress(partial.stem, total, have) as bar:
+        with partial.open("ab") as file, _progress(partial.stem, total, have) as bar:
             for chunk in response.iter_content(_CHUNK):
                 file.write(chunk)
                 bar.update(len(chunk))
@@ -165,7 +167,7 @@ def _receive(url: str, partial: Path) -> None:
         raise _InterruptedError("the connection closed early")
 
 
-def progress(label: str, total: int | None, done: int = 0) -> tqdm:
+def _progress(label: str, total: int | None, done: int = 0) -> tqdm:
     """A bar on a terminal, and a line now and then in a log."""
     interval = 0.2 if sys.stderr.isatty() else 30
     return tqdm(
@@ -177,45 +179,44 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def _stamp(partial: Path) -> Path:
+def _version_file(partial: Path) -> Path:
     return partial.with_name(f"{partial.name}-version")
 
 
 def _discard(partial: Path) -> None:
     partial.unlink(missing_ok=True)
-    _stamp(partial).unlink(missing_ok=True)
+    _version_file(partial).unlink(missing_ok=True)
 
 
 def unpack(archive: Path, folder: Path, last: str) -> None:
-    """`last` must be in the archive. It arrives last, so that it shows the rest to be there.
+    """Unpack a .tgz into a folder, and delete it, also if it is damaged or unsafe.
 
-    The archive is deleted afterwards, and also if it is unsound.
+    The file `last` must be in it, and is moved into place last: if it is there, so is the rest.
     """
+    if not hasattr(tarfile, "data_filter"):
+        raise UserError(
+            f"Unpacking safely needs Python 3.11.4; upgrade, or unpack {archive} there."
+        )
     staged = folder / ".unpacking"
     shutil.rmtree(staged, ignore_errors=True)
     try:
         _extract(archive, staged)
         if not (staged / last).is_file():
-            raise _UnsoundError(f"it holds no {last}")
+            raise tarfile.TarError(f"it holds no {last}")
         files = [file for file in staged.rglob("*") if file.is_file()]
         for file in sorted(files, key=lambda file: file == staged / last):
             target = folder / file.relative_to(staged)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(file, target)
-    except (_UnsoundError, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         archive.unlink()
-        reason = error if isinstance(error, _UnsoundError) else describe_error(error)
         raise UserError(
-            f"{archive.name} is damaged or unsafe ({reason}) and was discarded; download it "
-            "again, or give another address with --url."
+            f"{archive.name} is damaged or unsafe ({describe_error(error):.200}) and was "
+            "discarded; download it again, or give another address with --url."
         ) from error
     finally:
         shutil.rmtree(staged, ignore_errors=True)
     archive.unlink()
-
-
-class _UnsoundError(Exception):
-    pass
 
 
 def _extract(archive: Path, staged: Path) -> None:
@@ -223,34 +224,19 @@ def _extract(archive: Path, staged: Path) -> None:
         archive.open("rb") as packed,
         gzip.open(packed) as stream,
         tarfile.open(fileobj=stream, mode="r|") as members,
-        progress("unpacking", archive.stat().st_size) as bar,
+        _progress("unpacking", archive.stat().st_size) as bar,
     ):
         for member in members:
-            target = staged.joinpath(*_safe_parts(member))
-            if member.isfile() and (content := members.extractfile(member)):
-                if member.size > shutil.disk_usage(staged.parent).free:
-                    raise UserError(f"{staged.parent} is full; free some space and run again.")
-                _write(content, target)
+            # The filter would let these pass, and no data set has a use for them.
+            if member.issym() or member.islnk() or re.search(r"^/|[:\\]", member.name):
+                raise tarfile.TarError(f"{member.name!r:.120} is a link or no plain relative path")
+            if member.size > shutil.disk_usage(staged.parent).free:
+                raise UserError(f"{staged.parent} is full; free some space and run again.")
+            try:
+                members.extract(member, staged, set_attrs=False, filter="data")
+            except (FileExistsError, NotADirectoryError, IsADirectoryError):
+                raise tarfile.TarError("it uses one name for a file and a folder") from None
             bar.update(packed.tell() - bar.n)
         # gzip checks its checksum only at the very end, which tar has no need to reach.
         while stream.read(2**20):
             pass
-
-
-def _write(content: IO[bytes], target: Path) -> None:
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with target.open("wb") as file:
-            shutil.copyfileobj(content, file)
-    except (FileExistsError, NotADirectoryError, IsADirectoryError):
-        raise _UnsoundError("it uses one name for a file and a folder") from None
-
-
-def _safe_parts(member: tarfile.TarInfo) -> tuple[str, ...]:
-    # Windows' rules are the stricter: they know drives and both kinds of slash.
-    path = PureWindowsPath(member.name)
-    if path.anchor or ":" in member.name or any(not part.strip(". ") for part in path.parts):
-        raise _UnsoundError(f"the path {member.name!r:.120} leads out of the folder")
-    if not (member.isfile() or member.isdir()):
-        raise _UnsoundError(f"{member.name!r:.120} is a link or a device")
-    return path.parts

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from drivetrust._data import FormatError, Row, as_text, decode, file_bytes, json_values
+from drivetrust._data import Row, as_text, read_json
 from drivetrust._errors import UserError, describe_error
 from drivetrust._imaging import ImageFile
 from drivetrust._sources._question_row import QuestionRow
@@ -33,11 +33,9 @@ def is_drivelm(path: Path) -> bool:
 
 def drivelm_rows(path: Path) -> list[Row]:
     """One row for each question of each key frame of each scene."""
+    documents = read_json(path)
     try:
-        documents = json_values(decode(file_bytes(path), path))
-        records = [record for _, scenes in documents for record in _records(scenes)]
-    except FormatError as problem:
-        raise UserError(f"{path} {problem}.") from problem
+        records = [record for scenes in documents for record in _records(scenes)]
     except (AttributeError, KeyError, TypeError) as error:
         raise UserError(
             f"{path} is not laid out as DriveLM's files are ({describe_error(error)}); every key "
@@ -62,7 +60,10 @@ def with_listed_cameras(row: Row) -> Row:
 
 
 def with_found_cameras(rows: list[QuestionRow], folder: Path) -> list[QuestionRow]:
-    """Their paths start in the makers' checkouts; `images` may as well be the nuScenes folder."""
+    """Drop leading folders from the cameras' paths until the files are found under `folder`.
+
+    The files' paths start in their makers' checkouts, and `images` may be the nuScenes folder.
+    """
     first = next((row.draft.images[0] for row in rows if _has_cameras(row)), None)
     parts = PurePosixPath(first.name).parts if first else ()
     surplus = next((n for n in range(len(parts)) if _is_file(folder.joinpath(*parts[n:]))), 0)

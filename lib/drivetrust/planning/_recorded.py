@@ -3,7 +3,6 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -11,11 +10,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from drivetrust._data import TooLargeError, parquet_batch_size, waypoint_times
-from drivetrust._errors import UserError, describe_error
+from drivetrust._data import stream_records, waypoint_times
+from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN
 from drivetrust._models import FARTHEST
 from drivetrust.planning._measures import POOLED
@@ -25,7 +22,6 @@ _COLUMNS = ("clip", "condition", "explanation", "trajectory", "truth", "scene", 
 _DEFAULT_RATE = 10.0  # Hz
 _SAME_TRUTH = 1e-3  # m
 _MAXIMUM_CONDITIONS = 500
-_LONGEST_LINE = 10_000_000
 _MOST_BYTES = 4_000_000_000
 _MOST_BYTES_A_ROW = 200_000
 
@@ -44,86 +40,26 @@ class _Clip:
 
 
 def read_plans(path: str | Path) -> pd.DataFrame:
-    """Read a JSONL or Parquet file of `clip`, `condition`, `explanation`, `trajectory`, `truth`.
+    """Read plans that were recorded elsewhere, from a JSONL or Parquet file.
 
-    `scene` and `rate` (waypoints a second, by default 10) are optional. The result does not
-    depend on the order of the rows.
+    The file has a row for each `clip` and `condition`, in any order, with a `trajectory` of [x, y]
+    points in metres. Each clip needs the condition `clean`. `explanation`, `truth`, `scene` and
+    `rate` (waypoints a second, by default 10) are optional.
+
+    Returns a row for each plan, as `score_plans` and `analyze` take them, with the columns `item`
+    (the clip), `condition`, `explanation`, `trajectory`, `scene`, `scene_unit`, `truth`, `times`,
+    `model` (the file's name), `dataset`, `variant` and `error`. A faulty row raises UserError.
     """
     path = Path(path)
     clips: dict[str, _Clip] = {}
-    try:
-        for place, row in _rows(path):
-            _add_row(clips, row, f"{path}, {place}")
-    except TooLargeError:
-        raise UserError(
-            f"{path} unpacks to more than {_MOST_BYTES / 1e9:g} GB, or "
-            f"{_MOST_BYTES_A_ROW / 1e3:g} kB a row; analyze fewer clips or waypoints."
-        ) from None
-    except UnicodeError:
-        raise UserError(f"{path} is neither Parquet nor UTF-8 text; save it as one.") from None
-    except (OSError, pa.ArrowException) as error:
-        raise UserError(
-            f"{path} cannot be read ({describe_error(error)}); check the file."
-        ) from None
+    rows = stream_records(
+        path, _COLUMNS, most_bytes=_MOST_BYTES, most_bytes_a_row=_MOST_BYTES_A_ROW
+    )
+    for place, row in rows:
+        _add_row(clips, row, f"{path}, {place}")
     if not clips:
         raise UserError(f"{path} has no rows; give it one for each clip and condition.")
     return _frame(clips, path)
-
-
-def _rows(path: Path) -> Iterator[tuple[str, Row]]:
-    with path.open("rb") as file:
-        start = file.read(4)
-    if start == b"PAR1":
-        yield from ((f"row {number}", row) for number, row in enumerate(_parquet_rows(path), 1))
-        return
-    with path.open(encoding=json.detect_encoding(start)) as lines:
-        for number, line in enumerate(iter(lambda: lines.readline(_LONGEST_LINE), ""), 1):
-            if not line.strip():
-                continue
-            if len(line) == _LONGEST_LINE:
-                raise UserError(
-                    f"{path}, line {number} has {_LONGEST_LINE:,} characters or more; "
-                    "write one row on each line (JSONL), or use Parquet."
-                )
-            try:
-                row = json.loads(line)
-            except (ValueError, RecursionError):
-                row = None
-            if not isinstance(row, dict):
-                raise UserError(
-                    f"{path}, line {number} is not a JSON object; "
-                    "write one object on each line (JSONL), or use Parquet."
-                )
-            yield f"line {number}", row
-
-
-def _parquet_rows(path: Path) -> Iterator[Row]:
-    with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-        names = [name for name in file.schema_arrow.names if name.strip().lower() in _COLUMNS]
-        most_bytes = min(_MOST_BYTES, _MOST_BYTES_A_ROW * file.metadata.num_rows)
-        unpacked = 0
-        size = parquet_batch_size(path, most_bytes // 8, names)
-        for batch in file.iter_batches(size, columns=names):
-            unpacked += batch.nbytes
-            if unpacked > most_bytes:
-                raise TooLargeError
-            columns = [_cells(column) for column in batch.columns]
-            for cells in zip(*columns, strict=True):
-                yield dict(zip(batch.schema.names, cells, strict=True))
-
-
-def _cells(column: pa.Array) -> list[Any]:
-    """A column's values. Regular paths become arrays without a Python float for each number."""
-    shape, values = [len(column)], column
-    while hasattr(values, "value_lengths") and not values.null_count:
-        lengths = values.value_lengths().unique()
-        if len(lengths) != 1:
-            break
-        shape.append(lengths[0].as_py())
-        values = values.flatten()
-    if len(shape) == 3 and pa.types.is_floating(values.type):
-        return list(values.to_numpy(zero_copy_only=False).reshape(shape))
-    return column.to_pylist()
 
 
 def _add_row(clips: dict[str, _Clip], row: Row, where: str) -> None:
