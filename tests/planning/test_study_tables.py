@@ -1,4 +1,4 @@
-"""Every table of the study, recomputed from the raw plans with SciPy and scikit-learn."""
+"""Every table of the study, recomputed from the raw plans by another route than the library's."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 from sklearn import metrics
+from statsmodels.api import OLS, add_constant
 
 from drivetrust import planning
 from drivetrust.planning import POOLED
@@ -159,13 +160,13 @@ def test_correlations(scored):
 
 
 def test_dose_response(scored):
-    line = stats.linregress(SIGMAS, ade()[NOISE].mean())
+    line = OLS(ade()[NOISE].mean().to_numpy(), add_constant(SIGMAS)).fit()
     rows = part(planning.dose_response(scored))
-    check(rows, slope=line.slope, r2=line.rvalue**2, p_unclustered=line.pvalue)
+    check(rows, slope=line.params[1], r2=line.rsquared, p_unclustered=line.pvalues[1])
     slopes = np.polyfit(SIGMAS, ade()[NOISE].T, 1)[0].reshape(12, 3).mean(axis=1)
     assert rows.loc["slope", "p"] == approx(stats.ttest_1samp(slopes, 0).pvalue)
     fits = planning.dose_response_fits(scored).set_index("form")
-    assert fits.loc["linear", ["a", "b"]].tolist() == approx([line.intercept, line.slope])
+    assert fits.loc["linear", ["a", "b"]].tolist() == approx(line.params)
     assert fits["support"].sum() == approx(1)
 
 

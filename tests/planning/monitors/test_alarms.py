@@ -6,11 +6,12 @@ import pytest
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
 
 from drivetrust import MonitorStudy
+from drivetrust._imaging import STATISTICS
 from drivetrust._stats import conformal_threshold, detection_curves
 from drivetrust.planning import monitors
-from drivetrust.planning.monitors._watching import IMAGE_COLUMNS
 from planted_planners import result
 
+IMAGE_COLUMNS = [f"image:{name}" for name in STATISTICS]
 ARM = {"event": "deviation", "families": "seen"}
 
 
@@ -116,6 +117,16 @@ def test_the_measures_equal_an_independent_computation(alarms, table):
     assert summary.loc[("seen", "good"), ["auroc", "extra_calls"]].tolist() == pytest.approx(
         [expected["auroc"], 2]
     )
+
+
+def test_the_baseline_is_the_mahalanobis_distance_from_clean_training_frames(alarms):
+    watched = simulated()
+    clean = watched.query("split == 'train' and family == 'clean'")[IMAGE_COLUMNS]
+    offsets = (watched.query("split == 'test'")[IMAGE_COLUMNS] - clean.mean()).to_numpy()
+    factor = np.linalg.cholesky(clean.cov() + 1e-3 * np.eye(len(IMAGE_COLUMNS)))
+    whitened = np.linalg.solve(factor, offsets.T)
+    scores = alarms.query("families == 'seen' and monitor == 'image statistics'")["score"]
+    assert scores.to_numpy() == pytest.approx(np.linalg.norm(whitened, axis=0))
 
 
 @pytest.mark.parametrize("clustered", [0, 1, 5])

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from drivetrust.planning import POOLED, defence_trials, monitors, plan_trials, score_plans
-from drivetrust.planning.monitors._causes import filler
 from planted_planners import grey_study, noise_of, result, road
 
 
@@ -55,7 +54,16 @@ def test_filler_tells_meaning_from_length(tmp_path, planner, cost):
     table = monitors.filler_table(forced)
     assert result(table, "filler_cost", condition="clean").estimate == cost
     assert result(table, "silence_cost", condition="clean").estimate == 3
-    assert len(filler("红灯停车").split()) == 4
+
+
+def test_filler_counts_each_chinese_character_as_a_word(tmp_path):
+    def planner(observation, seeds, explanation="红灯停车"):
+        return explanation, road()
+
+    study = grey_study(tmp_path, planner, scenes=1)
+    forced = study.force_explanations(plan_trials(study.clips, [], study.seeding))
+    [filler] = forced.loc[forced["variant"] == "forced:filler", "explanation"]
+    assert len(filler.split()) == 4
 
 
 def test_planners_that_cannot_be_told_their_words_are_skipped(tmp_path, capsys):

@@ -5,6 +5,7 @@ import shutil
 
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 
 from drivetrust import MonitorStudy, UserError
@@ -13,7 +14,7 @@ from drivetrust._sources import nuscenes_surroundings
 from drivetrust._sources._nuscenes import read_nuscenes
 from drivetrust._world import rendered_surroundings, world_clips
 from drivetrust.planning import monitors, plan_trials, score_plans
-from drivetrust.planning.monitors._consequences import _overlap, consequences
+from drivetrust.planning.monitors._consequences import _overlap
 from planted_planners import result
 
 
@@ -27,6 +28,12 @@ def real(shared_data, request):
     clips = read_nuscenes(shared_data / request.param)
     found = nuscenes_surroundings(shared_data / request.param, clips)
     return [(clip, found[clip.id]) for clip in clips]
+
+
+def consequences(path, times, around):
+    plan = pd.DataFrame([{"item": "clip", "trajectory": path, "times": times, "failed": False}])
+    driven = monitors.with_consequences(plan, {"clip": around})
+    return driven.drop(columns=plan.columns).iloc[0].dropna().to_dict()
 
 
 def steered_into_a_vehicle(clip, around):

@@ -30,7 +30,9 @@ def with_consequences(
     """
     rows = scored[["item", "trajectory", "times", "failed"]].itertuples(index=False)
     found = [
-        consequences(path, times, surroundings[item]) if item in surroundings and not failed else {}
+        _consequences(path, times, surroundings[item])
+        if item in surroundings and not failed
+        else {}
         for item, path, times, failed in rows
     ]
     return scored.join(pd.DataFrame(found, scored.index, CONSEQUENCES, float))
@@ -61,7 +63,7 @@ def consequence_table(
     return measures.table()
 
 
-def consequences(path: Floats, path_times: Floats, around: Surroundings) -> dict[str, float]:
+def _consequences(path: Floats, path_times: Floats, around: Surroundings) -> dict[str, float]:
     """`collision_2s` is a collision at any time up to 2 s."""
     times, (length, width, ahead) = around.times, around.ego
     knots = np.r_[0, path_times]
