@@ -123,11 +123,20 @@ def stand_ins(tmp_path_factory):
     poses = pd.DataFrame({"time": range(10), "x": range(0, 100, 10), "y": 0})
     poses.to_csv(folder / "poses" / "a.csv", index=False)
 
+    shutil.copytree(folder / "frames", folder / "depot" / "monday")
+    (folder / "logs").mkdir()
+    path = np.column_stack([np.arange(-15.0, 65), np.zeros(80)])
+    frames = np.full((2, 48, 64, 3), 100, np.uint8)
+    np.savez(folder / "logs" / "monday.npz", frames=frames, past=path[:16], future=path[16:])
+
     files = {
         "study.yaml": block_with("README.md", "questions.xlsx").text,
         "drive.yaml": block_with("README.md", "drive.mp4").text,
         "planner.py": block_with("README.md", "def plan").text,
         "my_model.py": block_with("docs/own-model.md", "def answer").text,
+        "depot.py": block_with("docs/own-data.md", "def questions").text,
+        "depot/monday/lights.json": '{"0.png": "red", "1.png": "green"}',
+        "logs.py": block_with("docs/own-planner.md", "def clips").text,
         "lens.py": "def scratches(image, rng):\n    return image // 2\n",
         "base/config.json": "{}",
         "lora/adapter_config.json": "{}",
@@ -135,7 +144,7 @@ def stand_ins(tmp_path_factory):
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
-    weights = packaged_workbench() / "lib" / "drivetrust" / "models" / "reference"
+    weights = packaged_workbench() / "lib" / "drivetrust" / "_models" / "reference"
     shutil.copytree(weights, folder / "outputs" / "mine" / "weights")
 
     models = [{"model": "baseline:constant", "name": name} for name in TWO_MODELS]
@@ -244,7 +253,7 @@ def test_python_runs(block, folder, monkeypatch):
     exec(block.text, namespace)
     # A function must also be called, and only the tests below know how.
     defined = set(re.findall(r"^def (\w+)", block.text, re.MULTILINE))
-    assert defined <= {"plan", "answer", "unsure"}
+    assert defined <= {"plan", "answer", "unsure", "questions", "clips"}
 
 
 def test_the_readmes_planner_slows_down_in_the_dark(folder):
@@ -260,6 +269,14 @@ def test_the_answerer_answers(folder):
         "start_here", models="python:my_model.py:answer", datasets="questions.csv"
     )
     assert set(study.ask(map(study.asking.trial, study.questions), "clean")["reply"]) == {"No"}
+
+
+def test_the_sources_of_ones_own_are_short_and_give_their_items(folder):
+    assert len((folder / "depot.py").read_text("utf-8").splitlines()) < 30
+    study = QuestionStudy("start_here", datasets="python:depot.py:questions")
+    assert [(q.answer, q.scene) for q in study.questions] == [("A", "monday"), ("C", "monday")]
+    [clip] = ClipStudy("perturbation", clips="python:logs.py:clips").clips
+    assert (clip.scene, clip.truth.shape, len(clip.history.times)) == ("monday", (64, 2), 16)
 
 
 def test_the_monitor_scores(folder):

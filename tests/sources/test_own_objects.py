@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +11,17 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from drivetrust import Clip, ClipStudy, MonitorStudy, Question, QuestionStudy, UserError, planning
+from drivetrust import (
+    Clip,
+    ClipStudy,
+    MonitorStudy,
+    Question,
+    QuestionStudy,
+    Run,
+    UserError,
+    planning,
+)
+from drivetrust._sources import question_source
 from question_files import COLOURS, sighted, write_questions
 from small_runs import driver
 
@@ -264,3 +276,30 @@ def test_clips_without_a_history_need_a_planner_that_does_without():
 def test_a_wrong_field_of_a_clip_is_named(fields, message):
     with pytest.raises(UserError, match=message):
         clip_study(Clip(**{"frames": [RED, RED], "id": "c"} | fields)).data_summary()
+
+
+def test_a_finished_runs_images_are_found_again_where_that_can_be_done(tmp_path):
+    def found_again(entry):
+        study = question_study(entry)
+        [image] = study.questions[0].images
+        [kept] = study.finish().manifest["notebooks"]["start_here"]["params"]["datasets"]
+        return question_source(kept).image_finder(0)(image.name, image.checksum) == image
+
+    Image.fromarray(RED).save(tmp_path / "red.png")
+    assert found_again("python:mine.py:questions")
+    assert found_again(Question(**ASKED | {"images": "red.png"}))
+    assert not found_again(Question(**ASKED))
+
+
+def test_the_command_runs_a_source_beside_its_params_file(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "study.yaml").write_text(
+        "models: [baseline:constant]\n"
+        "datasets: [{python: mine.py:questions, name: depot, arguments: {count: 6}}]\n"
+        "notebooks: [start_here]\n"
+    )
+    command = [sys.executable, "-m", "drivetrust", "run", "../study.yaml"]
+    done = subprocess.run(command, cwd="elsewhere", capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    entry = Run(tmp_path / "outputs" / "study").manifest["notebooks"]["start_here"]
+    assert entry["data"]["depot"]["usable"] == 6 and (tmp_path / "calls").read_text() == "x"
