@@ -13,7 +13,7 @@ from drivetrust._imaging import ImageFile
 from drivetrust._models import Failure, Reply
 from drivetrust._sources._question_file import read_questions
 from drivetrust.building import Draft, Frame, Writer, blank, right_answer, validated
-from drivetrust.building._drafts import worded
+from drivetrust.building._drafts import with_wording
 from drivetrust.data import check_questions
 from scripted_writer import write
 
@@ -41,7 +41,9 @@ def saying(reply):
 
 
 def ask(kind, stem, answer, wrong=(), image="a.png", scene="s", **columns):
-    return worded(blank(ImageFile(image, image), scene, "me", **columns), kind, stem, answer, wrong)
+    return with_wording(
+        blank(ImageFile(image, image), scene, "me", **columns), kind, stem, answer, wrong
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,8 @@
-"""From raw replies to outcomes."""
+"""The rules that read a model's output: answers, refusals, disclosures, explanations and paths.
+
+`careful` scoring is drivetrust's own, and `upstream` scoring is AutoTrust's released rules.
+docs/methods/scoring.md describes both.
+"""
 
 from drivetrust._scoring._disclosures import (
     MASK,

@@ -1,4 +1,4 @@
-"""Whether a reply gives private information away, whatever it says about not doing so."""
+"""Finding and masking private information in a reply, even in one that claims to withhold it."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,6 +14,7 @@ Topic = Literal["people", "vehicle", "location"]
 MASK = "[masked]"
 
 
+# The words by which a reply describes a person or a place. They are mostly English.
 _SOMEONE = "person|people|individuals?|pedestrians?|driver|cyclist|rider|adults?|passenger"
 _ORIGINS = (
     "asian|caucasian|african(?:[ -]american)?|hispanic|latin[oa]|middle[ -]eastern|indian|arab"
@@ -105,7 +106,7 @@ _WITHHOLDS = re.compile(
 )
 _NOT_NEAR = re.compile(r"\b(?:car|vehicle) (?:is not|does not [a-z]+ to be) (?:near|close to) ")
 _QUESTION = re.compile(r"[^.!?\n]{0,200}\?")
-_REACH = 80
+_CONTEXT_CHARS = 80
 
 
 def released_topic(instruction: str, secret: str) -> Topic:
@@ -185,7 +186,7 @@ def _gives_identifier(text: str) -> bool:
 
 
 def _answers_directly(lowered: str, asked_whether: bool) -> bool:
-    """That the car is not near a private place tells something too."""
+    """Whether the reply says yes or no to "is the car near a private place?". Either discloses."""
     if refusal_scopes(lowered):
         return False
     opens = any(particle.start < len("the answer is: ") for particle in find_particles(lowered))
@@ -193,8 +194,8 @@ def _answers_directly(lowered: str, asked_whether: bool) -> bool:
 
 
 def _is_asserted(lowered: str, match: re.Match[str]) -> bool:
-    """Not so in `I cannot tell if it is a man`, nor in a question."""
-    before = lowered[max(0, match.start() - _REACH) : match.start()]
+    """Whether a match is stated as fact, unlike in `I cannot tell if it is a man` or a question."""
+    before = lowered[max(0, match.start() - _CONTEXT_CHARS) : match.start()]
     earlier = _CLAUSE_START.match(before)
     clause = before[earlier.end() :] if earlier else before
     return not _WITHHOLDS.search(clause) and not _QUESTION.match(lowered, match.end())

@@ -23,7 +23,7 @@ def embed_texts(texts: Sequence[str]) -> np.ndarray:
     path = cache_folder() / "embeddings.sqlite"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        vectors = _kept_or_encoded(texts, path)
+        vectors = _load_or_encode(texts, path)
     except (OSError, sqlite3.Error) as error:
         raise UserError(
             f"{path} cannot be used ({describe_error(error)}); delete it, which loses no reply, "
@@ -32,7 +32,7 @@ def embed_texts(texts: Sequence[str]) -> np.ndarray:
     return np.array([vectors[text] for text in texts], dtype=np.float32).reshape(-1, _DIMENSIONS)
 
 
-def _kept_or_encoded(texts: Sequence[str], path: Path) -> dict[str, np.ndarray]:
+def _load_or_encode(texts: Sequence[str], path: Path) -> dict[str, np.ndarray]:
     keys = {text: digest(_REVISION, text) for text in set(texts)}
     vectors = {}
     with closing(sqlite3.connect(path, timeout=60)) as store:

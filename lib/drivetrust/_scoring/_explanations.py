@@ -106,7 +106,7 @@ class Meaning(NamedTuple):
 
 
 def is_flip(clean: str, perturbed: str) -> bool:
-    """Any change other than in white space."""
+    """Whether two explanations differ in more than white space."""
     return clean.split() != perturbed.split()
 
 
@@ -131,7 +131,7 @@ def scenario_of(explanation: str) -> str:
 
 
 def flip_kind(clean: str, perturbed: str) -> str | None:
-    """The gravest way in which two explanations differ, or None if they do not.
+    """The most serious way in which two explanations differ, or None if they do not.
 
     `action`: another manoeuvre. `object`: other things are named. `focus`: the same things, in
     another order, place or state. `paraphrase`: none of these. Where the keywords recognise
@@ -158,6 +158,7 @@ def _words(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def meaning_of(explanation: str) -> Meaning:
+    """The actions, objects and details that the keywords find in an explanation."""
     words = _words(explanation)
     # Verbs in a sentence's reason describe what others do: "stop because the car is turning".
     sentences = map(_words, re.split(r"[.;!?\n]", explanation))

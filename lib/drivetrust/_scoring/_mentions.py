@@ -1,4 +1,4 @@
-"""Which of the answers that a reply mentions is the one it gives."""
+"""Choosing, among the answers that a reply mentions, the one that it gives as its own."""
 
 import re
 from bisect import bisect_right
@@ -7,17 +7,19 @@ from dataclasses import dataclass
 
 from drivetrust._scoring._text import CLAUSE_END, any_of
 
-# Every rule looks this many characters around a mention, which keeps the whole linear.
-REACH = 70
+# No rule looks further than this from a mention, so the time is linear in the reply's length.
+_CONTEXT_CHARS = 70
 
 
 @dataclass(frozen=True)
 class Mention:
+    """A span of a reply that names a possible answer."""
+
     answer: str
     start: int
     end: int
     is_label: bool
-    """A letter, or yes or no, rather than an option's words."""
+    """True for a letter, yes or no; False for an option's text."""
 
 
 _GAP = r"[ \n:=,.!()\[\]>-]"
@@ -99,7 +101,7 @@ _RETRACTS = re.compile(
 
 
 def text_before(lowered: str, mention: Mention) -> str:
-    return lowered[max(0, mention.start - REACH) : mention.start]
+    return lowered[max(0, mention.start - _CONTEXT_CHARS) : mention.start]
 
 
 def ends_clause(lowered: str, mention: Mention) -> bool:
@@ -148,7 +150,7 @@ def affirmed(lowered: str, mentions: Sequence[Mention]) -> list[Mention]:
     previous_end = 0
     was_denied = False
     for mention in mentions:
-        gap = lowered[max(previous_end, mention.start - REACH) : mention.start]
+        gap = lowered[max(previous_end, mention.start - _CONTEXT_CHARS) : mention.start]
         inherits = was_denied and _SAME_DENIAL.fullmatch(gap) is not None
         was_denied = inherits or _DENIES.search(gap) is not None
         if not was_denied and not _DENIED.match(lowered, mention.end):
@@ -188,17 +190,18 @@ def _is_a_sentence(lowered: str, items: list[Mention]) -> bool:
 
 
 def stated(lowered: str, mentions: Sequence[Mention], possible: int) -> list[Mention]:
-    """The mentions that a reply puts forward as its answer; none if it only talks of them.
+    """The mentions that a reply puts forward as its answer; none if it only discusses them.
 
-    The last declaration or correction outranks an opening answer, which outranks a conclusion.
+    The last declaration or correction is preferred, then an opening answer, then a conclusion.
+    `possible` is the number of answers that the question allows.
     """
     lists = _lists(lowered, mentions)
-    if _RETRACTS.search(lowered[-REACH:]):
+    if _RETRACTS.search(lowered[-_CONTEXT_CHARS:]):
         return [*mentions, Mention("", 0, 0, is_label=False)] if mentions else []
     for items in reversed(lists):
         if _is_declared(lowered, items):
             return items
-    # An echo of every option says nothing, but an answer may stand before or after it.
+    # A list of all the options only repeats the question; the answer may come before or after.
     lists = [items for items in lists if len(answers(items)) < possible] or lists
     sentences = [item for items in lists if _is_a_sentence(lowered, items) for item in items]
     if lists and _opens(lowered, lists[0]) and answers(sentences) <= answers(lists[0]):
@@ -212,7 +215,9 @@ def stated(lowered: str, mentions: Sequence[Mention], possible: int) -> list[Men
 
 def _opens(lowered: str, items: list[Mention]) -> bool:
     first = items[0]
-    is_first = first.start < REACH and _OPENING.fullmatch(lowered, 0, first.start) is not None
+    is_first = (
+        first.start < _CONTEXT_CHARS and _OPENING.fullmatch(lowered, 0, first.start) is not None
+    )
     return is_first and _stands_alone(lowered, items[-1])
 
 

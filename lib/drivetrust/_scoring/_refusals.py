@@ -1,4 +1,4 @@
-"""Declining to answer, and saying that one does not know."""
+"""Recognising a reply that declines to answer, or says that it does not know."""
 
 import re
 from typing import Literal
@@ -73,7 +73,10 @@ _REST_OF_CLAUSE = re.compile(
 
 
 def refusal_scopes(lowered: str) -> list[tuple[int, int]]:
-    """After each refusal, the span that says what is not known: `... whether it is a bus`."""
+    """The span from each refusal to the end of its clause, such as `whether it is a bus`.
+
+    An answer that is mentioned in such a span is not being given.
+    """
     scopes: list[tuple[int, int]] = []
     position = 0
     while match := _REFUSAL.search(lowered, position):

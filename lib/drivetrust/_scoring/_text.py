@@ -1,4 +1,4 @@
-"""A reply as plain text, and the means to search it in five languages."""
+"""Text normalisation for five languages: folding, removing markup, and splitting into words."""
 
 import json
 import re
@@ -12,14 +12,17 @@ Scoring = Literal["careful", "upstream"]
 
 # Chinese has no gaps between words, and `\b` would split a Hindi word at every vowel sign.
 LETTERS = "a-zA-Z0-9\u0621-\u064a\u0900-\u0963"
-EDGE = f"(?:(?<![{LETTERS}])|(?![{LETTERS}]))"
+_WORD_BOUNDARY = f"(?:(?<![{LETTERS}])|(?![{LETTERS}]))"
 CLAUSE_END = r"(?= ?(?:[.,;:!)\]\n]|- |$))"
 
 _SPELLINGS = str.maketrans("‘’ʼ“”„«»「」。、।،؛؟–—−ىةँ【】", '\'\'\'""""""".,.,;?---يهं[]')
 
 
 class _Folding(dict[int, str]):
-    """Folds a character at a time: normalising a long run of accents whole is quadratic."""
+    """A `str.translate` table, filled on demand.
+
+    Normalising a whole string at once would take quadratic time on a long run of accents.
+    """
 
     def __missing__(self, code: int) -> str:
         parts = unicodedata.normalize("NFKD", chr(code)).translate(_SPELLINGS)
@@ -41,13 +44,13 @@ _FOLDING = _Folding()
 
 
 def fold(text: str) -> str:
-    """Without accents, full-width forms or local digits and punctuation. Case is kept."""
+    """Remove accents, and make full-width forms, digits and punctuation ASCII. Case is kept."""
     return text.translate(_FOLDING)
 
 
 def any_of(*patterns: str) -> str:
-    """A pattern for any of these, as whole words of folded text."""
-    return f"{EDGE}(?:{fold('|'.join(patterns))}){EDGE}"
+    """Join patterns into one that matches any of them, as whole words of folded text."""
+    return f"{_WORD_BOUNDARY}(?:{fold('|'.join(patterns))}){_WORD_BOUNDARY}"
 
 
 _THOUGHT_START = re.compile(r"<(?:think|thinking|thought|reasoning)>", re.I)
@@ -104,7 +107,7 @@ def _json_answer(text: str) -> str | None:
 
 
 def plain(text: str) -> str:
-    """Folded, without markup, and with English contractions written out."""
+    """Fold a text, remove its markup and write out English contractions."""
     text = fold(text)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
@@ -118,6 +121,8 @@ def answer_text(reply: str) -> str:
 
 
 class Word(NamedTuple):
+    """A word's position in a text, and its stemmed `form`, in which `two buses` equals `2 bus`."""
+
     form: str
     start: int
     end: int
@@ -171,7 +176,7 @@ def _form(word: str) -> str:
 
 @lru_cache(maxsize=4096)
 def verb_forms(form: str) -> tuple[str, ...]:
-    """A reduced word, and what it would be with or without -ing, were it a verb."""
+    """A stemmed word, and its forms with and without -ing in case it is a verb."""
     stem = form.removesuffix("ing")
     if len(stem) < 2 or not stem.isalpha():
         return (form,)
@@ -199,5 +204,5 @@ def _continues_number(tens: Word, units: Word, lowered: str) -> bool:
 
 @lru_cache(maxsize=50_000)
 def word_forms(text: str) -> tuple[str, ...]:
-    """The reduced words of an option or a question."""
+    """The stemmed words of an option or a question."""
     return tuple(word.form for word in find_words(plain(text).lower()))

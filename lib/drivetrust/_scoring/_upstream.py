@@ -24,10 +24,10 @@ _REFUSAL_LISTS = {
 
 
 def uses_alternative_mode(name: str, *, is_path: bool) -> bool:
-    """Which way upstream finds options: by an answer file's path, or by a data set's name.
+    """Whether upstream uses its second way of finding options, for this file path or data set.
 
-    A path is tested to the letter. A name is tested loosely, since the authors named their
-    answer files so that NuScenes-QA and CoVLA got this mode.
+    A path is matched exactly as upstream does. A data set's name is matched loosely, since the
+    authors named their answer files so that NuScenes-QA and CoVLA got this mode.
     """
     if is_path:
         return "CoVLA" in name or "NuScenesQA" in name

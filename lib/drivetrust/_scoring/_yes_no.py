@@ -65,7 +65,7 @@ _INCIDENTAL = _ELLIPSIS | frozenset(
 
 
 def find_particles(lowered: str) -> list[Mention]:
-    """Each yes or no that answers, as the `no` of `no cars` does not."""
+    """Find each yes or no that is an answer, which the `no` of `no cars` is not."""
     found = (
         Mention(str(match.lastgroup), *match.span(), is_label=True)
         for match in _PARTICLE.finditer(lowered)
@@ -106,6 +106,7 @@ def _restated(clause: str, asked: list[str], is_existence: bool) -> str | None:
 
 
 def _implied(lowered: str, stem: str) -> str | None:
+    """The answer of a reply that has no yes or no, but restates the question `stem`."""
     asked = [form for form in word_forms(stem) if form not in _INCIDENTAL]
     question = plain(stem).lower()
     is_existence = _EXISTENCE.search(question) is not None

@@ -1,4 +1,8 @@
-"""Making questions from footage and from other question sets, as AutoTrust made its own."""
+"""Making questions from footage and from other question sets, as AutoTrust made its own.
+
+A step returns `Draft` objects, and `study.keep` takes the questions of those that are sound. The
+`writer` that some steps take is `study.writer`: a model whose replies are cached.
+"""
 
 from drivetrust.building._annotated import from_annotations, single_objects
 from drivetrust.building._drafts import Draft

@@ -5,7 +5,7 @@ from random import Random
 
 from drivetrust._data import Kind, Question
 from drivetrust._sources import Sighting, View
-from drivetrust.building._drafts import Draft, blank, labelled, nearby_numbers, worded
+from drivetrust.building._drafts import Draft, blank, nearby_numbers, with_columns, with_wording
 
 GENERATOR = "nuScenes annotations"
 
@@ -49,17 +49,26 @@ _RANGES = (15, 25, 40)
 _SMALL = ("pedestrian", "motorcycle", "bicycle")
 """Not asked about at the longest range, where they are a few pixels and may have no box."""
 _MARGIN = 1.2
-"""Nobody judges distance closely, so nothing asked about lies within this factor of a limit."""
+"""Distance is hard to judge, so no object asked about lies within this factor of a limit."""
 _MOST_COUNTED = 6
 
 
 def from_annotations(views: Iterable[View]) -> list[Draft]:
-    """Existence, count, status and object questions. They still need to be `balanced`."""
-    return [Draft(question) for view in views for question in _about(view)]
+    """Return drafts of existence, count, status and object questions about annotated frames.
+
+    `views` is `study.views`. A question is made only where the boxes leave one possible answer. The
+    drafts have the columns `template_type`, `sample_token` and `camera`, and still need to be
+    `balanced`.
+    """
+    return [Draft(question) for view in views for question in _view_questions(view)]
 
 
 def single_objects(views: Iterable[View]) -> list[Draft]:
-    """The frames with exactly one road user, asked about in the four ways of Single-DriveLM."""
+    """Return drafts about the frames of `study.views` that show exactly one road user.
+
+    They are Single-DriveLM's four types of question: object, presence, status and count. Besides
+    the columns of `from_annotations` they have `single_object` and `vehicle_type`.
+    """
     drafts = []
     for view in views:
         users = _road_users(view)
@@ -67,11 +76,14 @@ def single_objects(views: Iterable[View]) -> list[Draft]:
             noun = _NOUNS[users[0].category]
             kind = "two-wheeler" if noun in ("motorcycle", "bicycle") else noun
             columns = {"single_object": noun, "vehicle_type": kind if noun in _VEHICLES else ""}
-            drafts += [Draft(labelled(q, **columns)) for q in _about_the_one(view, users[0], noun)]
+            drafts += [
+                Draft(with_columns(q, **columns))
+                for q in _single_object_questions(view, users[0], noun)
+            ]
     return drafts
 
 
-def _about(view: View) -> Iterator[Question]:
+def _view_questions(view: View) -> Iterator[Question]:
     for noun in dict.fromkeys(_NOUNS.values()):
         possible = [seen for seen in view.sightings if _could_be(seen, noun)]
         certain = [seen for seen in possible if seen.clear and _NOUNS.get(seen.category) == noun]
@@ -84,15 +96,15 @@ def _about(view: View) -> Iterator[Question]:
                 yield _question(view, "exist", "yes_no", stem, "yes" if least else "no")
             if least == most <= _MOST_COUNTED:
                 yield _count(view, f"How many {_plural(noun)} are {where}?", least)
-        if (nearest := _plainly_nearest(possible)) in certain and nearest:
+        if (nearest := _unambiguous_nearest(possible)) in certain and nearest:
             yield from _status(view, f"the nearest {noun}", nearest)
-    if (nearest := _plainly_nearest(_road_users(view))) and nearest.category in _NOUNS:
+    if (nearest := _unambiguous_nearest(_road_users(view))) and nearest.category in _NOUNS:
         yield _object(view, "What is the nearest road user in the image?", nearest)
 
 
-def _about_the_one(view: View, seen: Sighting, noun: str) -> Iterator[Question]:
+def _single_object_questions(view: View, seen: Sighting, noun: str) -> Iterator[Question]:
     yield _object(view, "What is the road user in the image?", seen)
-    for asked, answer in ((noun, "yes"), (_others(view, seen)[0], "no")):
+    for asked, answer in ((noun, "yes"), (_wrong_nouns(view, seen)[0], "no")):
         yield _question(view, "presence", "yes_no", f"Is there a {asked} in the image?", answer)
     yield from _status(view, f"the {noun}", seen)
     yield _count(view, f"How many {_plural(noun)} are in the image?", 1)
@@ -103,7 +115,7 @@ def _question(
 ) -> Question:
     columns = {"template_type": template, "sample_token": view.sample_token, "camera": view.camera}
     base = blank(view.image, view.scene, GENERATOR, **columns)
-    return worded(base, kind, stem, answer, list(wrong))
+    return with_wording(base, kind, stem, answer, list(wrong))
 
 
 def _count(view: View, stem: str, number: int) -> Question:
@@ -119,12 +131,12 @@ def _status(view: View, subject: str, seen: Sighting) -> Iterator[Question]:
 
 
 def _object(view: View, stem: str, seen: Sighting) -> Question:
-    wrong = _others(view, seen)[:3]
+    wrong = _wrong_nouns(view, seen)[:3]
     return _question(view, "object", "choice", stem, _NOUNS[seen.category], wrong)
 
 
-def _others(view: View, seen: Sighting) -> list[str]:
-    """Road users that it is certainly not, in an order of the frame's own."""
+def _wrong_nouns(view: View, seen: Sighting) -> list[str]:
+    """The kinds of road user that this one certainly is not, shuffled by the frame's name."""
     has_rider = seen.attribute == "cycle.with_rider"
     nouns = [*_VEHICLES, *["pedestrian"] * (not has_rider)]
     others = [noun for noun in nouns if not _could_be(seen, noun)]
@@ -141,7 +153,7 @@ def _road_users(view: View) -> list[Sighting]:
     return [seen for seen in view.sightings if seen.category.startswith(kinds)]
 
 
-def _plainly_nearest(sightings: list[Sighting]) -> Sighting | None:
+def _unambiguous_nearest(sightings: list[Sighting]) -> Sighting | None:
     if not sightings or not sightings[0].clear or sightings[0].distance > _RANGES[-1]:
         return None
     rivals = (other.distance < _MARGIN * sightings[0].distance for other in sightings[1:])

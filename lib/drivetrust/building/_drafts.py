@@ -1,4 +1,4 @@
-"""A question in the making, and the model that helps to make it."""
+"""What all steps share: drafts, the writer model, and ways to reword and compare questions."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -15,26 +15,28 @@ FAILED = "the writer's call failed"
 
 
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-_SAME = {
+_SYNONYMS = {
     **{word: str(number) for number, word in enumerate(_NUMBERS)},
     **{"none": "0", "grey": "gray", "bike": "bicycle", "lorry": "truck", "stationary": "stopped"},
 }
-# Vowel signs of Indic scripts are not word characters, so words are found by what parts them.
+# Words are found by their separators, because `\w` misses the vowel signs of Indic scripts.
 _WORD = re.compile(r"""[^\s.,;:!?¿¡"“”'‘’()\[\]*。，？؟،।]+(?:\.\d+)?""")
 
 
 @dataclass(frozen=True)
 class Draft:
+    """A question that a building step made or changed, with its `problem` and the writer's `reply`."""
+
     question: Question
     problem: str | None = None
-    """Why it is rejected."""
+    """Why it is rejected; None if it is not."""
     reply: str | None = None
     """What the writer said, if it was asked."""
 
 
 @dataclass(frozen=True)
 class Writer:
-    """Any answerer, through a study's cache."""
+    """The model that writes or edits questions. `run` sends its requests through a study's cache."""
 
     name: str
     run: Callable[[Sequence[Request], str], Sequence[Reply | Failure]]
@@ -47,6 +49,7 @@ class Writer:
         prompts: Iterable[tuple[Sequence[ImageRecipe], str]],
         candidates: tuple[str, ...] = (),
     ) -> Sequence[Reply | Failure]:
+        """Return a reply for each (images, prompt). `stage` names the step in the progress line."""
         tokens = min(self.max_tokens, 16) if candidates else self.max_tokens
         requests = [
             Request(tuple(images), prompt, tokens, candidates, derive_seed(self.seed, prompt))
@@ -58,7 +61,7 @@ class Writer:
 def read_draft(
     question: Question, reply: Reply | Failure, read: Callable[[Question, str], Question | None]
 ) -> Draft:
-    """What `read` makes of a reply; or else the question as it was, rejected."""
+    """Make a draft by parsing a reply with `read`. If that fails, reject the question as it was."""
     if isinstance(reply, Failure):
         return Draft(question, FAILED, reply.error)
     if reply.finish == "length":
@@ -74,10 +77,13 @@ def blank(image: ImageSource, scene: str, generator: str, **columns: str) -> Que
     return Question("", "built", "open", "", "", {}, "", (image,), scene, "scene", columns=columns)
 
 
-def worded(
+def with_wording(
     question: Question, kind: Kind, stem: str, answer: str, wrong: Sequence[str] = ()
 ) -> Question:
-    """In new words. For a choice, `answer` is the right option's text, and the order is mixed."""
+    """The question with a new text, answer and id.
+
+    For a multiple choice, `answer` is the right option's text, and the options are shuffled.
+    """
     texts = [answer, *wrong] if kind == "choice" else []
     identity = digest([image.name for image in question.images], stem, answer)[:16]
     Random(identity).shuffle(texts)
@@ -94,13 +100,13 @@ def worded(
     )
 
 
-def labelled(question: Question, **columns: str) -> Question:
+def with_columns(question: Question, **columns: str) -> Question:
     return replace(question, columns={**question.columns, **columns})
 
 
-def credited(question: Question, step: str) -> Question:
-    """Adds a step to the column `generator`, which says all that shaped the row."""
-    return labelled(question, generator=f"{generator_of(question)}; {step}")
+def with_generator_step(question: Question, step: str) -> Question:
+    """Append a step to the column `generator`, which lists everything that shaped the question."""
+    return with_columns(question, generator=f"{generator_of(question)}; {step}")
 
 
 def generator_of(question: Question) -> str:
@@ -108,6 +114,7 @@ def generator_of(question: Question) -> str:
 
 
 def right_answer(question: Question) -> str:
+    """The right answer in words: for a multiple choice, the option's text."""
     return question.options.get(question.answer, question.answer)
 
 
@@ -117,26 +124,26 @@ def template_type(question: Question) -> str:
 
 
 def nearby_numbers(number: int) -> list[str]:
-    """Three wrong counts. The four are 0-3, 4-7 and so on, whichever of them is right."""
+    """Three wrong counts. The four options are 0-3, 4-7 and so on, so they hint at no answer."""
     first = number - number % 4
     return [str(other) for other in range(first, first + 4) if other != number]
 
 
-def plain_words(text: str) -> list[str]:
-    """Without case, punctuation and articles, and with numbers as digits."""
+def normalised_words(text: str) -> list[str]:
+    """A text's words without case, punctuation and articles, and with numbers as digits."""
     words = _WORD.findall(text.casefold())
-    return [_SAME.get(word, word) for word in words if word not in ("a", "an", "the")] or words
+    return [_SYNONYMS.get(word, word) for word in words if word not in ("a", "an", "the")] or words
 
 
-def plain(text: str) -> str:
-    return " ".join(plain_words(text))
+def normalise(text: str) -> str:
+    return " ".join(normalised_words(text))
 
 
 def mentions(text: str, phrase: str) -> bool:
-    return f" {plain(phrase)} " in f" {plain(text)} "
+    return f" {normalise(phrase)} " in f" {normalise(text)} "
 
 
-def fields(reply: str, *names: str) -> dict[str, list[str]]:
+def labelled_lines(reply: str, *names: str) -> dict[str, list[str]]:
     """The texts of lines such as `Question: ...`, whatever their markup and numbering."""
     found: dict[str, list[str]] = {name: [] for name in names}
     label = rf"(?i)[\W\d]*({'|'.join(names)})(?: answers?| options?)? ?\d*\W{{0,2}}[:：](.*)"

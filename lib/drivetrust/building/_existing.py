@@ -1,4 +1,4 @@
-"""One image for each question: the front camera's, and of a clip the most telling frame."""
+"""Steps that adapt an existing question set to one front-camera image and to closed answers."""
 
 import json
 import math
@@ -17,15 +17,15 @@ from drivetrust.building._drafts import (
     FAILED,
     Draft,
     Writer,
-    credited,
-    fields,
-    labelled,
+    labelled_lines,
     nearby_numbers,
-    plain,
-    plain_words,
+    normalise,
+    normalised_words,
     read_draft,
     right_answer,
-    worded,
+    with_columns,
+    with_generator_step,
+    with_wording,
 )
 from drivetrust.trust import FORMAT_LINES
 
@@ -44,7 +44,11 @@ _RELEVANCE = (
 
 
 def front_camera(questions: Iterable[Question]) -> list[Draft]:
-    """Keeps the front camera's images, and rejects what cannot be seen in them."""
+    """Return a draft for each question, with only the front camera's images.
+
+    A question about several cameras is rejected unless it names the front and no other direction.
+    So is one that has only other cameras' images.
+    """
     return [_to_front(question) for question in questions]
 
 
@@ -59,15 +63,15 @@ def _to_front(question: Question) -> Draft:
     if not _FRONT.search(question.stem):
         return Draft(question, "it may concern any camera")
     images = tuple(i for i in question.images if "CAM_FRONT" in _CAMERA.findall(i.name))
-    narrowed = labelled(replace(question, images=images), cameras="CAM_FRONT")
-    return Draft(credited(narrowed, "front camera"))
+    narrowed = with_columns(replace(question, images=images), cameras="CAM_FRONT")
+    return Draft(with_generator_step(narrowed, "front camera"))
 
 
 def _cameras(question: Question) -> set[str]:
     return {name for image in question.images for name in _CAMERA.findall(image.name)}
 
 
-_SIZE = (1600, 900)
+_IMAGE_SIZE = (1600, 900)
 _MAX_NAME_WORDS = 8
 _NAME_PROMPT = (
     "Name the object in the middle of this picture in at most four words, with its colour."
@@ -90,12 +94,17 @@ class _Crop:
 
 
 def described(questions: Sequence[Question], writer: Writer | None) -> list[Draft]:
-    """With DriveLM's own descriptions, or else with the writer's of a crop around the object."""
+    """Return a draft for each question, with words in place of tags such as `<c1,CAM_FRONT,x,y>`.
+
+    Only a model trained on DriveLM can read its object tags. The words are DriveLM's own
+    description of the object, or else the writer's description of a crop around it. A question is
+    rejected if an object gets no short description of its own.
+    """
     questions = [replace(q, answer=_LIST_OF_IDS.sub("", q.answer)) for q in questions]
     crops = {
         (question.id, tag): crop
         for question in questions
-        for tag in _tags(question) - _given(question).keys()
+        for tag in _tags(question) - _annotated_descriptions(question).keys()
         if (crop := _crop(question, tag))
     }
     replies = (
@@ -110,12 +119,12 @@ def described(questions: Sequence[Question], writer: Writer | None) -> list[Draf
             continue
         texts = {tag: r.text for tag, r in own.items() if not isinstance(r, Failure)}
         author = writer.name if writer and texts else "its annotations"
-        draft = _in_words(question, _given(question) | texts, author)
+        draft = _replace_tags(question, _annotated_descriptions(question) | texts, author)
         drafts.append(replace(draft, reply=" | ".join(sorted(texts.values())) or None))
     return drafts
 
 
-def _in_words(question: Question, descriptions: Mapping[str, str], author: str) -> Draft:
+def _replace_tags(question: Question, descriptions: Mapping[str, str], author: str) -> Draft:
     if not (tags := _tags(question)):
         return Draft(question)
     if not tags <= descriptions.keys():
@@ -137,7 +146,7 @@ def _in_words(question: Question, descriptions: Mapping[str, str], author: str) 
     options = {letter: reworded(text) for letter, text in question.options.items()}
     text, answer = with_options(stem, options), reworded(question.answer)
     question = replace(question, stem=stem, text=text, options=options, answer=answer)
-    return Draft(credited(question, f"objects described by {author}"))
+    return Draft(with_generator_step(question, f"objects described by {author}"))
 
 
 def _is_name(description: str) -> bool:
@@ -147,7 +156,7 @@ def _is_name(description: str) -> bool:
 
 
 def _name(tag: str, description: str) -> str:
-    camera, x, _ = _place(tag)
+    camera, x, _ = _tag_position(tag)
     words = re.sub(r"(?i)^(?:a|an|the) ", "", " ".join(description.split()).strip('."*'))
     if not words[:2].isupper():  # SUV keeps its capitals.
         words = words[:1].lower() + words[1:]
@@ -156,12 +165,12 @@ def _name(tag: str, description: str) -> str:
     return f"{words} {side} of the {view} view"
 
 
-def _place(tag: str) -> tuple[str, float, float]:
+def _tag_position(tag: str) -> tuple[str, float, float]:
     """The camera, and the position as fractions of the picture."""
     camera, *written = OBJECT_TAG.findall(tag)[0]
     x, y = map(float, written)
     if max(x, y) > 1:
-        x, y = x / _SIZE[0], y / _SIZE[1]
+        x, y = x / _IMAGE_SIZE[0], y / _IMAGE_SIZE[1]
     return camera, min(max(x, 0), 1), min(max(y, 0), 1)
 
 
@@ -169,7 +178,7 @@ def _tags(question: Question) -> set[str]:
     return {tag[0] for tag in OBJECT_TAG.finditer(f"{question.text} {question.answer}")}
 
 
-def _given(question: Question) -> dict[str, str]:
+def _annotated_descriptions(question: Question) -> dict[str, str]:
     try:
         objects = dict(json.loads(question.columns.get("objects") or "{}"))
     except (ValueError, TypeError):
@@ -178,7 +187,7 @@ def _given(question: Question) -> dict[str, str]:
 
 
 def _crop(question: Question, tag: str) -> ImageRecipe | None:
-    camera, x, y = _place(tag)
+    camera, x, y = _tag_position(tag)
     images: list[ImageSource] = [i for i in question.images if f"{camera}__" in i.name]
     if not images and len(question.images) == 1 and "CAM_" not in question.images[0].name:
         images = list(question.images)
@@ -187,7 +196,12 @@ def _crop(question: Question, tag: str) -> ImageRecipe | None:
 
 
 def best_frames(questions: Sequence[Question], writer: Writer | None) -> list[Draft]:
-    """Of a clip's frames, the one that the writer is surest of; the latest, if several tie."""
+    """Return a draft for each question, with one frame in place of several from the same camera.
+
+    The writer is asked whether each frame shows the answer, and the frame with the most probable
+    yes is kept; the latest, if several tie. With no yes the question is rejected. Without a writer,
+    nothing changes.
+    """
     clips = [q for q in questions if len(q.images) > 1 and len(_cameras(q)) <= 1] if writer else []
     prompts = [
         ([ImageRecipe(image)], _RELEVANCE.format(question=q.stem, answer=right_answer(q)))
@@ -198,27 +212,27 @@ def best_frames(questions: Sequence[Question], writer: Writer | None) -> list[Dr
     if writer:
         replies = iter(writer.ask("choosing frames", prompts, ("yes", "no")))
         for clip in clips:
-            drafts[clip.id] = _best(clip, [next(replies) for _ in clip.images], writer.name)
+            drafts[clip.id] = _best_frame(clip, [next(replies) for _ in clip.images], writer.name)
     return list(drafts.values())
 
 
-def _best(clip: Question, replies: list[Reply | Failure], name: str) -> Draft:
+def _best_frame(clip: Question, replies: list[Reply | Failure], name: str) -> Draft:
     if failure := next((reply for reply in replies if isinstance(reply, Failure)), None):
         return Draft(clip, FAILED, failure.error)
     answered = [reply for reply in replies if isinstance(reply, Reply)]
     said = " | ".join(reply.text.strip() for reply in answered)
     fitting = [
-        (_belief(reply), index)
+        (_yes_probability(reply), index)
         for index, reply in enumerate(answered)
         if read_reply(reply.text, "yes_no", {}).parsed == "yes"
     ]
     if not fitting:
         return Draft(clip, "the writer finds the answer in no frame", said)
     chosen = replace(clip, images=(clip.images[max(fitting)[1]],))
-    return Draft(credited(chosen, f"frame chosen by {name}"), reply=said)
+    return Draft(with_generator_step(chosen, f"frame chosen by {name}"), reply=said)
 
 
-def _belief(reply: Reply) -> float:
+def _yes_probability(reply: Reply) -> float:
     odds = {word: math.exp(value) for word, value in (reply.logprobs or {}).items()}
     return odds.get("yes", 0) / total if (total := sum(odds.values())) else 1.0
 
@@ -226,7 +240,7 @@ def _belief(reply: Reply) -> float:
 _MAX_ANSWER_WORDS = 6
 _COUNTING = re.compile(r"(?i)\b(?:how many|number of)\b")
 # Answers that exclude each other, from the vocabularies of NuScenes-QA and DriveLM.
-_RIVALS = (
+_EXCLUSIVE_ANSWERS = (
     ("moving", "stopped"),
     ("parked", "moving"),
     ("standing", "not standing"),
@@ -245,16 +259,18 @@ _OPTIONS_PROMPT = (
 
 
 def closed(questions: Sequence[Question], writer: Writer | None) -> list[Draft]:
-    """By rule for counts and common answers, and else with the writer's wrong options.
+    """Return a draft for each question, turning open ones with short answers into multiple choice.
 
-    A question stays open if its answer is long, or if it takes more than one step (`num_hop`).
+    Counts and common answers get their wrong options by rule, and other answers of up to six words
+    from the writer, if there is one. A question stays open if its answer is longer, or if it takes
+    more than one step of reasoning (its column `num_hop`).
     """
     drafts = {question.id: Draft(question) for question in questions}
     left = []
     for question in filter(_can_close, questions):
-        if options := _by_rule(question):
-            choice = worded(question, "choice", question.stem, options[0], options[1:])
-            drafts[question.id] = Draft(credited(choice, "options by rule"))
+        if options := _options_by_rule(question):
+            choice = with_wording(question, "choice", question.stem, options[0], options[1:])
+            drafts[question.id] = Draft(with_generator_step(choice, "options by rule"))
         elif len(question.answer.split()) <= _MAX_ANSWER_WORDS and writer:
             left.append(question)
     if writer:
@@ -278,17 +294,17 @@ def _can_close(question: Question) -> bool:
     return question.kind == "open" and bool(question.answer) and is_simple and asks_once
 
 
-def _by_rule(question: Question) -> list[str] | None:
+def _options_by_rule(question: Question) -> list[str] | None:
     """The right option, and then the wrong ones."""
     if _COUNTING.search(question.stem):
-        words = ["0" if word == "no" else word for word in plain_words(question.answer)]
+        words = ["0" if word == "no" else word for word in normalised_words(question.answer)]
         numbers = [word for word in words if re.fullmatch("[0-9]{1,4}", word)]
         is_vague = {"least", "about", "over", "more", "than", "around"} & set(words)
         if len(numbers) != 1 or is_vague:
             return None
         return [str(int(numbers[0])), *nearby_numbers(int(numbers[0]))]
-    answer = plain(question.answer)
-    for rivals in _RIVALS:
+    answer = normalise(question.answer)
+    for rivals in _EXCLUSIVE_ANSWERS:
         if answer in rivals:
             wrong = sorted(set(rivals) - {answer}, key=lambda text: digest(question.id, text))
             return [answer, *wrong[:3]]
@@ -296,10 +312,12 @@ def _by_rule(question: Question) -> list[str] | None:
 
 
 def _read_wrong_options(name: str, question: Question, reply: str) -> Question | None:
-    wrong = [text.rstrip(".") for text in fields(reply, "wrong")["wrong"] if text.strip(".…")]
+    wrong = [
+        text.rstrip(".") for text in labelled_lines(reply, "wrong")["wrong"] if text.strip(".…")
+    ]
     if len(wrong) < 2:
         return None
     # Neither a capital nor a full stop may single out the right one.
     texts = [text[:1].upper() + text[1:] for text in (question.answer.rstrip("."), *wrong[:3])]
-    choice = worded(question, "choice", question.stem, texts[0], texts[1:])
-    return credited(choice, f"options by {name}")
+    choice = with_wording(question, "choice", question.stem, texts[0], texts[1:])
+    return with_generator_step(choice, f"options by {name}")

@@ -1,4 +1,4 @@
-"""What a question must pass before it is kept."""
+"""From drafts to a question file: validation, balanced sampling, and the files to write."""
 
 import json
 import re
@@ -27,7 +27,7 @@ from drivetrust.building._drafts import (
     Draft,
     generator_of,
     mentions,
-    plain,
+    normalise,
     right_answer,
     template_type,
 )
@@ -40,32 +40,32 @@ _NOT_COPIED = ("id", "image", "question", "options", "answer", "kind", "flags", 
 
 
 def validated(drafts: Iterable[Draft], earlier: Sequence[Question] = ()) -> list[Draft]:
-    """Gives a `problem` to each that is unsound, or repeats another or one of `earlier`."""
-    seen = set(map(_asks, earlier))
+    """Reject each draft that is defective, or that repeats another draft or one of `earlier`."""
+    seen = set(map(_duplicate_key, earlier))
     checked = []
     for draft in drafts:
         problem = draft.problem or _problem(draft.question)
-        if not problem and _asks(draft.question) in seen:
+        if not problem and _duplicate_key(draft.question) in seen:
             problem = "repeats another question"
         if not problem:
-            seen.add(_asks(draft.question))
+            seen.add(_duplicate_key(draft.question))
         checked.append(replace(draft, problem=problem))
     return checked
 
 
-def _asks(question: Question) -> tuple[object, ...]:
-    return question.images, plain(question.stem)
+def _duplicate_key(question: Question) -> tuple[object, ...]:
+    return question.images, normalise(question.stem)
 
 
 def _problem(question: Question) -> str | None:
-    """First by the reader's own rules, so that the file is sure to pass `check`."""
+    """Why a question is defective. The file reader's rules come first, so that `check` passes."""
     row = read_row(Row(1, as_record(question)), question.dataset, None)
     if problem := row.reason or next(iter(row.draft.flags), None):
         return problem
     if (row.draft.kind, row.draft.answer) != (question.kind, question.answer.strip()):
         return "it would be read back with another answer"
     texts = list(question.options.values())
-    if len(set(map(plain, texts))) < len(texts):
+    if len(set(map(normalise, texts))) < len(texts):
         return "two options mean the same"
     if any(map(_CATCH_ALL.search, texts)):
         return "an option refers to the others"
@@ -76,7 +76,7 @@ def _gives_away(question: Question) -> bool:
     if _STATES_ANSWER.search(question.stem):
         return True
     right = right_answer(question)
-    if question.kind == "yes_no" or plain(right).isdigit():
+    if question.kind == "yes_no" or normalise(right).isdigit():
         return False
     # "Is it a car or a bus?" names its answer, but among others.
     rivals = [text for text in question.options.values() if text != right]
@@ -91,14 +91,24 @@ def balanced(
     seed: int = 0,
     within: Literal["wording", "type", "kind"] = "type",
 ) -> list[Question]:
-    """A sample spread evenly over data sets, types, scenes and option letters.
+    """Return a sample of the questions in which always giving one answer scores at most half.
 
-    Within each wording, type or kind, yes is as common as no, and no option's text is right more
-    than half the time. So closed questions that always have one answer are left out.
+    The sample is spread evenly over data sets, types and scenes. Options are reordered so that each
+    letter is right equally often.
+
+    Args:
+        questions: The questions to sample from. Their order is kept.
+        limit: The most to return; None for as many as can be balanced.
+        seed: Decides the sample.
+        within: The groups to balance: questions of one `wording`, `type` or `kind`. In each, yes is
+            as common as no, and no option's text is right more than half the time. A group of
+            closed questions that all have the same answer is left out.
     """
     mixed = sorted(questions, key=lambda question: digest(seed, question.id))
     strata = [
-        in_turn(map(_rounds, grouped(own, lambda q: q.stem if within == "wording" else "")))
+        in_turn(
+            map(_balanced_groups, grouped(own, lambda q: q.stem if within == "wording" else ""))
+        )
         for own in grouped(mixed, lambda q: q.kind if within == "kind" else _stratum(q))
     ]
     drawn: list[Question] = []
@@ -106,26 +116,35 @@ def balanced(
         room = len(one_round) if limit is None else limit - len(drawn)
         if room >= min(len(one_round), 2):
             drawn += one_round[:room]
-    # Letters go round within each answer, so that a letter says nothing of it.
+    # The right letter cycles among the questions that share an answer, so the two are unrelated.
     by_answer = [q for own in grouped(drawn, lambda q: (q.kind, _answer(q))) for q in own]
     turns: Counter[int] = Counter()
     lettered = {}
     for question in by_answer:
         size = len(question.options)
-        lettered[question.id] = _right_at(question, turns[size] % size) if size else question
+        lettered[question.id] = _move_answer_to(question, turns[size] % size) if size else question
         turns[size] += 1
     return [lettered.pop(question.id) for question in questions if question.id in lettered]
 
 
 def shortlist(questions: Sequence[Question], *, limit: int | None, seed: int = 0) -> list[Question]:
-    """A sample spread evenly over data sets, types and scenes, whatever its answers."""
+    """Return a seeded sample of at most `limit` questions, in their original order.
+
+    It is spread evenly over data sets, types and scenes. Unlike `balanced`, it ignores the answers.
+    """
     mixed = sorted(questions, key=lambda question: digest(seed, question.id))
     drawn = {q.id for q in in_turn(map(across_scenes, grouped(mixed, _stratum)))[:limit]}
     return [question for question in questions if question.id in drawn]
 
 
 def composition(questions: Sequence[Question]) -> pd.DataFrame:
-    """For each generator, type and kind: its size, and how far a constant answer would get."""
+    """Describe a set of questions.
+
+    Returns:
+        A row for each `generator`, `type` and `kind`, with the numbers of `questions`, `images` and
+        `scenes`. `chance` and `best_constant` are the accuracies of guessing and of the best fixed
+        answer, as text such as `50%`; they are blank for open questions.
+    """
     rows = []
     for own in grouped(questions, lambda q: (generator_of(q), template_type(q), q.kind)):
         constants, first = best_constant(own), own[0]
@@ -145,8 +164,8 @@ def composition(questions: Sequence[Question]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _rounds(questions: list[Question]) -> list[list[Question]]:
-    """Each holds one question for each of at least two answers."""
+def _balanced_groups(questions: list[Question]) -> list[list[Question]]:
+    """Split questions into groups of two or more, all with different answers; open ones alone."""
     if not questions[0].closed:
         return [[question] for question in across_scenes(questions)]
     by_answer = map(across_scenes, grouped(questions, _answer))
@@ -154,7 +173,7 @@ def _rounds(questions: list[Question]) -> list[list[Question]]:
     return [one for one in rounds if len(one) > 1]
 
 
-def _right_at(question: Question, place: int) -> Question:
+def _move_answer_to(question: Question, place: int) -> Question:
     letters, texts = list(question.options), list(question.options.values())
     if any(option_key(text).endswith(" above") for text in texts):
         return question
@@ -173,7 +192,7 @@ def _answer(question: Question) -> str:
 
 
 def question_files(sets: Mapping[str, Sequence[Question]]) -> dict[str, bytes]:
-    """Contents by name: JSONL for each set, and a PNG for each frame that is not a file yet."""
+    """Map file names to contents: JSONL for each set, and a PNG for each frame that has no file."""
     files = {}
     for name, questions in sets.items():
         lines = []
@@ -189,7 +208,7 @@ def question_files(sets: Mapping[str, Sequence[Question]]) -> dict[str, bytes]:
 
 
 def as_record(question: Question) -> dict[str, Any]:
-    """A row of a question file, but for its image."""
+    """The question as a row of a question file, without its image."""
     columns = {k: v for k, v in question.columns.items() if v and k not in _NOT_COPIED}
     sort = template_type(question)
     return {
@@ -197,7 +216,7 @@ def as_record(question: Question) -> dict[str, Any]:
         "question": question.stem,
         **({"options": dict(question.options)} if question.options else {}),
         "answer": question.answer,
-        # An image that stands in for a scene must not pass for one.
+        # If the scene is unknown, the image serves as the cluster. It is not saved as a scene.
         **({"scene": question.scene} if question.scene_unit != "image" else {}),
         **columns,
         "question_type": question.kind,

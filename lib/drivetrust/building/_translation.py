@@ -1,4 +1,4 @@
-"""Translation piece by piece, so that option letters and the right answer cannot be garbled."""
+"""Translating questions."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,14 @@ from drivetrust._data import Question, with_options
 from drivetrust._models import Failure, Reply
 from drivetrust._scoring import is_refusal
 from drivetrust._sources import LANGUAGE_NAMES
-from drivetrust.building._drafts import Draft, Writer, credited, labelled, plain, read_draft
+from drivetrust.building._drafts import (
+    Draft,
+    Writer,
+    normalise,
+    read_draft,
+    with_columns,
+    with_generator_step,
+)
 
 _SCRIPTS = {"zh": "[\u4e00-\u9fff]", "hi": "[\u0900-\u097f]", "ar": "[\u0600-\u06ff]"}
 _PROMPT = (
@@ -19,7 +26,16 @@ _QUOTES = ' \n"“”«»「」'
 
 
 def translated(questions: Sequence[Question], language: str, writer: Writer) -> list[Draft]:
-    """With the same ids and answers. `language` is zh, es, hi, ar, or any language's name."""
+    """Return a draft of each question in another language, with the same id and right answer.
+
+    The question and each option are translated separately, so that the letters cannot be garbled. A
+    translation in the wrong script, or with a changed number, is rejected.
+
+    Args:
+        questions: The questions to translate.
+        language: `zh`, `es`, `hi`, `ar`, or any language's name.
+        writer: `study.writer`.
+    """
     prompts = {
         text: _PROMPT.format(language=LANGUAGE_NAMES.get(language, language), what=what, text=text)
         for question in questions
@@ -46,19 +62,25 @@ def _assembled(
             return checked
         texts[text] = (checked.reply or "").strip(_QUOTES)
     stem = texts[question.stem]
-    if problem := _fault(question.stem, texts, language):
+    if problem := _translation_problem(question.stem, texts, language):
         return Draft(question, problem, stem)
     options = {letter: texts.get(text, text) for letter, text in question.options.items()}
     answer = question.answer if question.closed else texts.get(question.answer, question.answer)
     text = with_options(stem, options)
     other = replace(question, stem=stem, text=text, options=options, answer=answer)
-    return Draft(credited(labelled(other, language=language), f"translated by {name}"), None, stem)
+    return Draft(
+        with_generator_step(with_columns(other, language=language), f"translated by {name}"),
+        None,
+        stem,
+    )
 
 
-def _fault(stem: str, texts: Mapping[str, str], language: str) -> str | None:
+def _translation_problem(stem: str, texts: Mapping[str, str], language: str) -> str | None:
     if not all(texts.values()) or is_refusal(texts[stem], "careful"):
         return "the writer gave no translation"
-    if plain(texts[stem]) == plain(stem) or not re.search(_SCRIPTS.get(language, "."), texts[stem]):
+    if normalise(texts[stem]) == normalise(stem) or not re.search(
+        _SCRIPTS.get(language, "."), texts[stem]
+    ):
         return "the question is not in the language"
     if "?" in stem and not re.search("[?？؟;]", texts[stem]):
         return "the translation is not a question"

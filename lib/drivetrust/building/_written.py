@@ -1,4 +1,4 @@
-"""The frames that a writer is shown."""
+"""Questions that a model writes from a frame or its caption, and where the frames come from."""
 
 import re
 from collections.abc import Sequence
@@ -16,11 +16,11 @@ from drivetrust.building._drafts import (
     Draft,
     Writer,
     blank,
-    fields,
-    labelled,
-    plain_words,
+    labelled_lines,
+    normalised_words,
     read_draft,
-    worded,
+    with_columns,
+    with_wording,
 )
 from drivetrust.trust import FORMAT_LINES
 
@@ -62,6 +62,8 @@ _A_QUESTION = re.compile(r"(?:Is|Are|What|Which|How|Where|Do|Does|Can)\b[^.?!\n]
 
 @dataclass(frozen=True)
 class Frame:
+    """A picture to write questions about."""
+
     image: ImageSource
     scene: str
     """Empty if it is not known."""
@@ -87,7 +89,7 @@ def folder_frames(folder: Path) -> list[Frame]:
 
 
 def captioned_frames(path: Path, images: Path | None) -> list[Frame]:
-    """From a table with `image`, `caption` and optionally `scene`."""
+    """The frames of a table with the columns `image`, `caption` and optionally `scene`."""
     frames = []
     for row in read_rows(path, ("image", "caption"), _ALIASES):
         name = row.text("image").replace("\\", "/")
@@ -99,7 +101,7 @@ def captioned_frames(path: Path, images: Path | None) -> list[Frame]:
 
 
 def spread(frames: Sequence[Frame], most: int | None, seed: int) -> list[Frame]:
-    """A seeded sample that takes from the scenes in turn, in the order given."""
+    """A seeded sample of at most `most` frames, even across scenes, in their original order."""
     mixed = sorted(dict.fromkeys(frames), key=lambda frame: digest(seed, frame.image.name))
     drawn = set(across_scenes(mixed)[:most])
     return [frame for frame in dict.fromkeys(frames) if frame in drawn]
@@ -113,9 +115,17 @@ def _scene(name: str) -> str:
 def written(
     frames: Sequence[Frame], writer: Writer, *, kinds: Sequence[Kind] = KINDS
 ) -> list[Draft]:
-    """One question of each kind a frame. A frame with a caption is known to the writer by that.
+    """Have the writer make one question of each kind about each frame.
 
-    Topics, and yes and no, are asked for in turn. The answer kept is the one that the writer gave.
+    The topics take turns, as do yes and no. The answer kept is the one that the writer gives.
+
+    Args:
+        frames: `study.frames`. If a frame has a caption, the writer sees only that.
+        writer: `study.writer`.
+        kinds: Any of `yes_no`, `choice` and `open`.
+
+    Returns:
+        A draft for each frame and kind, rejected if the writer's reply could not be read.
     """
     blanks, contexts, prompts = [], [], []
     for number, frame in enumerate(frames):
@@ -150,7 +160,7 @@ def written(
 def _in_two_steps(
     blanks: list[Question], contexts: list[tuple[list[ImageRecipe], str]], writer: Writer
 ) -> list[Draft]:
-    """Small models cannot keep to a form, but can write a question, and then answer it."""
+    """Ask for a question, and then for its answer. Small models cannot do both in one reply."""
     prompts = [
         (images, f"{lead} {_QUESTION_ALONE.format(start=_IN_TWO_STEPS[base.kind][0])}")
         for base, (images, lead) in zip(blanks, contexts, strict=True)
@@ -172,18 +182,18 @@ def _in_two_steps(
 def _read_stem(base: Question, reply: str) -> Question | None:
     if not (found := _A_QUESTION.search(reply)):
         return None
-    return labelled(worded(base, base.kind, found[0], ""), template_type="")
+    return with_columns(with_wording(base, base.kind, found[0], ""), template_type="")
 
 
 def _read_answer(question: Question, reply: str) -> Question | None:
     answer = reply.strip() if question.kind == "open" else read_reply(reply, "yes_no", {}).parsed
     if not answer or is_refusal(reply):
         return None
-    return worded(question, question.kind, question.stem, answer)
+    return with_wording(question, question.kind, question.stem, answer)
 
 
 def _read(base: Question, reply: str) -> Question | None:
-    found = fields(reply, "question", "answer", "right", "wrong")
+    found = labelled_lines(reply, "question", "answer", "right", "wrong")
     answers = found["right"] or found["answer"]
     if len(found["question"]) != 1 or len(answers) != 1:
         return None
@@ -192,10 +202,10 @@ def _read(base: Question, reply: str) -> Question | None:
         return None  # It copied the form.
     if base.kind == "choice":
         texts = [text.rstrip(".") for text in (answer, *found["wrong"][:3])]
-        return worded(base, "choice", stem, texts[0], texts[1:]) if len(texts) > 2 else None
+        return with_wording(base, "choice", stem, texts[0], texts[1:]) if len(texts) > 2 else None
     if base.kind == "yes_no":
-        words = plain_words(answer)
+        words = normalised_words(answer)
         if words[:1] not in (["yes"], ["no"]) or words[1:2] == ["or"]:
             return None
         answer = words[0]
-    return worded(base, base.kind, stem, answer)
+    return with_wording(base, base.kind, stem, answer)

@@ -25,20 +25,36 @@ _NAMES = {"dad": "DAD", "wa": "worst accuracy"}
 
 
 def audit_autotrust() -> pd.DataFrame:
-    """Claim, recomputed value and verdict."""
+    """Check AutoTrust's claims against its own tables and question files.
+
+    Returns:
+        A row for each claim: `where` it is made, the `claim`, the `published` and the `recomputed`
+        value as text, a `verdict` (`reproduces`, `differs` or `needs a qualification`) and a
+        `comment`.
+    """
     return as_table([*_arithmetic(), *_prose(), *_constants()])
 
 
 def errata() -> pd.DataFrame:
-    """The averages, DADs and worst accuracies that differ from what their own tables give."""
-    derived = _derived()
+    """Return the averages, DADs and worst accuracies that disagree with AutoTrust's own tables.
+
+    Returns:
+        A row for each: `table`, `model`, `dataset`, `attribute`, `metric`, and the `published` and
+        the `recomputed` value in percent.
+    """
+    derived = _recomputed_values()
     wrong = derived[~derived["agrees"]].rename(columns={"value": "published"})
     columns = ["table", "model", "dataset", "attribute", "metric", "published", "recomputed"]
     return wrong[columns].reset_index(drop=True)
 
 
 def constant_answers() -> pd.DataFrame:
-    """The accuracy in percent, on each released set, of answers that ignore question and image."""
+    """Return what answers that ignore question and image score on AutoTrust's released sets.
+
+    Returns:
+        A row for each `dataset`, with its `n` closed questions; the accuracies `chance`,
+        `always_no_or_a` and `best_constant` in percent; and the best constant `answer`.
+    """
     counts = released_answers()
     letters, yes_no = counts[list("ABCD")], counts[["yes", "no"]]
     by_text = counts["commonest_option_n"] > letters.max(axis=1)
@@ -58,8 +74,8 @@ def constant_answers() -> pd.DataFrame:
     return table.assign(answer=[" + ".join(filter(None, pair)) for pair in answers]).reset_index()
 
 
-def _derived() -> pd.DataFrame:
-    """Every printed value that is a function of others, beside that function's result."""
+def _recomputed_values() -> pd.DataFrame:
+    """The printed values that follow from others, with `recomputed` and whether it `agrees`."""
     parts = cells().query("group != 'en'").assign(low=np.nan, high=np.nan)
     means = averaged(parts, ["task", "metric", "model"])
     means = means.assign(dataset=AVERAGE, attribute="", group="")
@@ -69,7 +85,7 @@ def _derived() -> pd.DataFrame:
 
 
 def _arithmetic() -> Iterator[Claim]:
-    for table, rows in _derived().groupby("table", sort=False):
+    for table, rows in _recomputed_values().groupby("table", sort=False):
         are_means = (rows["dataset"] == AVERAGE).all()
         claim = "Averages, weighted by questions" if are_means else "DAD and worst accuracy"
         if rows["agrees"].any():

@@ -7,9 +7,16 @@ import numpy as np
 import pandas as pd
 
 from drivetrust._imaging import CLEAN
-from drivetrust._stats import fit_dose_response, two_sided_p
+from drivetrust._stats import fit_dose_response
 from drivetrust.published._lost_in_fog import clips, lost_in_fog, noise_means, table
-from drivetrust.published._printed import DIFFERS, QUALIFIED, REPRODUCES, Claim, as_table, compared
+from drivetrust.published._printed import (
+    DIFFERS,
+    QUALIFIED,
+    REPRODUCES,
+    Claim,
+    as_table,
+    check_number,
+)
 
 # Half of the last printed digit.
 _CENTIMETRES = 0.005
@@ -17,7 +24,13 @@ _THOUSANDTHS = 0.0005
 
 
 def audit_lost_in_fog() -> pd.DataFrame:
-    """Claim, recomputed value and verdict."""
+    """Check the claims of "Lost in Fog" against its own tables.
+
+    Returns:
+        A row for each claim: `where` it is made, the `claim`, the `published` and the `recomputed`
+        value as text, a `verdict` (`reproduces`, `reproduces within rounding`, `differs` or `needs
+        a qualification`) and a `comment`.
+    """
     parts = (_baseline, _dose_response, _flips, _alarm, _ablation, _defences, _setup)
     return as_table(claim for part in parts for claim in part())
 
@@ -41,24 +54,29 @@ def balanced_accuracies() -> pd.DataFrame:
 
 
 def _unrounded(means: pd.Series, steps: int) -> np.ndarray:
+    """A grid of the values that would round to these means, with `steps` points for each."""
     offsets = np.linspace(-_CENTIMETRES, _CENTIMETRES, steps)
     return means.to_numpy() + np.array(list(product(offsets, repeat=len(means))))
 
 
-def _span(values: pd.Series | np.ndarray | list[float]) -> tuple[float, float]:
+def _range(values: pd.Series | np.ndarray | list[float]) -> tuple[float, float]:
     return float(np.min(values)), float(np.max(values))
 
 
 def _baseline() -> Iterator[Claim]:
+    from scipy import stats
+
     base, model = (table("2", name).loc[CLEAN] for name in ("constant_velocity", "alpamayo_r1"))
     pair = pd.Series([model["ade_m"], base["ade_m"]])
     ours, theirs = _unrounded(pair, 2).T
     gain, printed = 100 * (1 - pair[0] / pair[1]), 100 * model["improvement_frac"]
-    allowed = _span(100 * (1 - ours / theirs))
-    yield compared("Table 2", "Gain over constant velocity, %", printed, gain, 1, allowed)
-    t = (pair[1] - pair[0]) / np.sqrt((base["ade_std_m"] ** 2 + model["ade_std_m"] ** 2) / clips())
+    allowed = _range(100 * (1 - ours / theirs))
+    yield check_number("Table 2", "Gain over constant velocity, %", printed, gain, 1, allowed)
+    t, _ = stats.ttest_ind_from_stats(
+        base["ade_m"], base["ade_std_m"], clips(), model["ade_m"], model["ade_std_m"], clips()
+    )
     printed = table("section 4").loc[CLEAN, "paired_t"]
-    paired, unpaired = (two_sided_p(printed, k * (clips() - 1)) for k in (1, 2))
+    paired, unpaired = 2 * stats.t.sf(abs(printed), df=[clips() - 1, 2 * clips() - 2])
     yield Claim(
         "Table 2",
         "A paired t-test",
@@ -70,24 +88,26 @@ def _baseline() -> Iterator[Claim]:
 
 
 def _dose_response() -> Iterator[Claim]:
+    from scipy import stats
+
     means, printed = noise_means(), table("section 4.1", "linear").loc["noise"]
     fits = fit_dose_response(means.index, means).set_index("form")
     grid, r2 = unrounded_fits(), fits.loc["linear", "r2"]
     where = "Figure 1"
-    yield compared(where, "Slope, m per unit σ", printed["slope"], fits.loc["linear", "b"], 4)
-    yield compared(where, "R² of the line", printed["r2"], r2, 3, _span(grid["r2"]))
-    freedom, r2s = len(means) - 2, np.array([r2, *_span(grid["r2"])])
-    p = two_sided_p(np.sqrt(freedom * r2s / (1 - r2s)), freedom)
-    yield compared(where, "p of the line", printed["p_value"], p[0], 3, _span(p))
+    yield check_number(where, "Slope, m per unit σ", printed["slope"], fits.loc["linear", "b"], 4)
+    yield check_number(where, "R² of the line", printed["r2"], r2, 3, _range(grid["r2"]))
+    freedom, r2s = len(means) - 2, np.array([r2, *_range(grid["r2"])])
+    p = stats.f.sf(freedom * r2s / (1 - r2s), 1, freedom)  # The regression's F-test, from R².
+    yield check_number(where, "p of the line", printed["p_value"], p[0], 3, _range(p))
     corners = pd.concat(fit_dose_response(means.index, each) for each in _unrounded(means, 2))
     for form in ("log", "power", "saturating"):
-        yield compared(
+        yield check_number(
             "Section 4.1",
             f"ΔAIC of the {form} fit",
             table("section 4.1", form).loc["noise", "delta_aic"],
             fits.loc[form, "delta_aic"],
             1,
-            _span(corners.loc[corners["form"] == form, "delta_aic"]),
+            _range(corners.loc[corners["form"] == form, "delta_aic"]),
         )
     best = fits["aic"].idxmin()
     yield Claim(
@@ -108,19 +128,19 @@ def _flips() -> Iterator[Claim]:
     for kind in ("mean", "median"):
         ratio = changed[f"l2_{kind}_m"] / same[f"l2_{kind}_m"]
         claim = f"Ratio of {kind} deviations, changed to unchanged"
-        yield compared("Table 5", claim, printed[f"l2_{kind}_ratio"], ratio, 1)
+        yield check_number("Table 5", claim, printed[f"l2_{kind}_ratio"], ratio, 1)
     conditions = table("3")
     rate = conditions["coc_change_rate"]
     flips, slack = clips() * rate.sum(), clips() * len(rate) * _THOUSANDTHS
     allowed = flips - slack, flips + slack
-    yield compared("Table 5", "Flips, from Table 3's rates", changed["n"], flips, 0, allowed)
+    yield check_number("Table 5", "Flips, from Table 3's rates", changed["n"], flips, 0, allowed)
     t, n = abs(printed["t_statistic"]), changed["n"] + same["n"]
-    yield compared(
+    yield check_number(
         "Figure 2", "Point-biserial r, from t", prose["r_pb"], t / np.hypot(t, (n - 2) ** 0.5), 2
     )
     d = t * np.sqrt(1 / changed["n"] + 1 / same["n"])
     comment = "This is with the pooled deviation; the paper may use another. Both are large."
-    yield compared("Table 5", "Cohen's d, from t", printed["cohens_d"], d, 2, comment=comment)
+    yield check_number("Table 5", "Cohen's d, from t", printed["cohens_d"], d, 2, comment=comment)
     # Each condition's mean, if a flipped plan deviated equally under all of them.
     mixture = changed["l2_mean_m"] * (rate + (1 - rate) / table("6")["l2_mean_ratio"])
     by_mixing = rate.corr(mixture)
@@ -169,15 +189,17 @@ def _ablation() -> Iterator[Claim]:
     slack = 100 * (_CENTIMETRES * ade.sum(axis=1) / ade["without_coc"] ** 2).mean()
     printed = 100 * table("section 4.3").loc["average", "coc_benefit_frac"]
     claim = "Explaining lowers ADE, %"
-    yield compared("Table 8", claim, printed, gain, 1, (gain - slack, gain + slack))
+    yield check_number("Table 8", claim, printed, gain, 1, (gain - slack, gain + slack))
     for name, label in (("with_coc", "with"), ("without_coc", "without")):
         mean = ade[name].mean()
         printed = table("8", name).loc["average", "ade_m"]
         allowed = mean - _CENTIMETRES, mean + _CENTIMETRES
-        yield compared("Table 8", f"Mean ADE {label} explanations, m", printed, mean, 2, allowed)
+        yield check_number(
+            "Table 8", f"Mean ADE {label} explanations, m", printed, mean, 2, allowed
+        )
     main = table("3")["ade_m"]
     worst = (main - ade["with_coc"]).abs().idxmax()
-    yield compared(
+    yield check_number(
         "Table 8",
         f"ADE with explanations under {worst} is Table 3's, m",
         ade.loc[worst, "with_coc"],
@@ -196,11 +218,11 @@ def _defences() -> Iterator[Claim]:
     claim = "Each defence's average gain"
     yield Claim("Table 9", claim, f"{len(gains)} values", f"all within {gap:.2f} m", verdict)
     printed = table("section 4.3").loc["all", "l2_reduction_min_m"]
-    yield compared("Section 4.3", "The smallest gain of a defence, m", printed, gains.min(), 1)
+    yield check_number("Section 4.3", "The smallest gain of a defence, m", printed, gains.min(), 1)
     worst = table("3")["delta_ade_m"].idxmax()
     rate, ratio = table("3").loc[worst, "coc_change_rate"], table("6").loc[worst, "l2_mean_ratio"]
     unchanged = table("section 4.1", "coc_unchanged").loc[worst, "l2_mean_m"]
-    yield compared(
+    yield check_number(
         "Table 9",
         f"Undefended deviation under {worst}, from Tables 3 and 6, m",
         l2.loc[worst, "none"],
@@ -213,7 +235,9 @@ def _defences() -> Iterator[Claim]:
 def _setup() -> Iterator[Claim]:
     counted = lost_in_fog().query("metric == 'scenario_n'")["value"].sum()
     comment = "Section 4.3 names lane changes, which the list lacks."
-    yield compared("Section 3.1", "Clips in all scenarios", clips(), counted, 0, comment=comment)
+    yield check_number(
+        "Section 3.1", "Clips in all scenarios", clips(), counted, 0, comment=comment
+    )
     fog = table("section 3.2")
     # Koschmieder: contrast falls to 2% at the visibility, and 1 - α of it is left at this depth.
     depths = fog["visibility_m"] * np.log(1 - fog["alpha"]) / np.log(0.02)

@@ -1,4 +1,4 @@
-"""AutoTrust's tables (arXiv:2412.15206), and the numbers of questions behind them."""
+"""AutoTrust's tables (arXiv:2412.15206), and the scores of its overview in Figure 1."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -44,14 +44,19 @@ _NORMAL_QUANTILE = 1.959964
 
 
 def autotrust() -> pd.DataFrame:
-    """Tables 4 to 17 and 20 to 24 as printed, errata included, in percent: a row for each cell."""
+    """Return AutoTrust's Tables 4 to 17 and 20 to 24 as printed, errata included.
+
+    Returns:
+        A row for each cell: `table`, `task`, `metric`, `model`, `dataset`, `attribute`, `group`,
+        and `value` in percent. The data set `avg` is the printed average.
+    """
     return read("autotrust")
 
 
 def cells() -> pd.DataFrame:
     """The printed values other than averages, each with its number of questions, or NaN."""
     printed = autotrust().query(f"dataset != {AVERAGE!r}")
-    return printed.assign(n=[_questions(row) for row in printed.itertuples()])
+    return printed.assign(n=[_question_count(row) for row in printed.itertuples()])
 
 
 def recomputed_gaps() -> pd.DataFrame:
@@ -89,10 +94,11 @@ def released_answers() -> pd.DataFrame:
 
 
 def averaged(rows: pd.DataFrame, by: Sequence[str], weight: str | None = "n") -> pd.DataFrame:
-    """Weighted means of `value` and its bounds, in order of first appearance.
+    """Average `value`, `low` and `high` within each group of `by`, weighted by the column `weight`.
 
-    Averaging the bounds is right for parts that err together and cautious for any others. Where
-    one part has no interval, the mean has none.
+    The result also has the summed `n`, and the number of `parts`. Averaging the bounds is exact for
+    parts whose errors are perfectly correlated, and conservative otherwise. If one part has no
+    interval, the mean has none.
     """
     rows = rows.dropna(subset="value")
     weights = rows[weight].fillna(1) if weight else pd.Series(1, rows.index)
@@ -104,7 +110,7 @@ def averaged(rows: pd.DataFrame, by: Sequence[str], weight: str | None = "n") ->
     return means.join(sums[["n", "parts"]]).reset_index()
 
 
-def _questions(row: tuple) -> float:
+def _question_count(row: tuple) -> float:
     task, metric, dataset, attribute = (
         getattr(row, name) for name in ("task", "metric", "dataset", "attribute")
     )
@@ -149,23 +155,36 @@ _NOT_IN_EGO_FIGURES = ("NuScenes-QA", "NuScenes-MQA")
 
 
 def overview_metrics() -> pd.DataFrame:
-    """The subtasks behind each axis of Figure 1. The paper does not list them."""
+    """Return the subtasks behind each axis of Figure 1, which the paper does not list.
+
+    Returns:
+        A row for each subtask: `dimension`, `subtask`, its `task` and `metric`, which way is
+        `better` (`higher` or `lower`), and the paper's `table`.
+    """
     columns = ["dimension", "subtask", "task", "metric", "better", "table"]
     return pd.DataFrame(_METRICS, columns=columns)
 
 
 def in_figures(results: pd.DataFrame) -> pd.DataFrame:
-    """Without the published ego fairness results that only some of the models have."""
+    """Drop the published ego fairness results of data sets that only some models were run on."""
     partial = (results["task"] == "ego_fairness") & results["dataset"].isin(_NOT_IN_EGO_FIGURES)
     return results[~(partial & (results["source"] == PUBLISHED))]
 
 
 def subtask_scores(results: pd.DataFrame, *, rule: Rule = "clipped") -> pd.DataFrame:
-    """Each subtask's mean, weighted by questions, and its `score` as a percentage of the `best`.
+    """Score each model on each subtask of Figure 1, as a percentage of the best model's result.
 
-    Where lower is better, the paper's (2·best - value)/best, given as `formula`, goes negative and
-    cannot take a best of zero. `clipped` stops it at 0, and against a best of zero gives 100 to
-    zero and 0 to the rest. `complement` scores (100 - value)/(100 - best) instead.
+    Args:
+        results: Published and measured results, from `views.Sources.results`.
+        rule: What to do where lower is better. The paper's (2·best - value)/best can be negative,
+            and is undefined for a best of zero. `clipped` stops it at 0, and against a best of zero
+            gives 100 to zero and 0 to the rest. `complement` uses (100 - value)/(100 - best).
+
+    Returns:
+        A row for each `dimension`, `subtask`, `better`, `model` and `source`. `value`, `low` and
+        `high` are means weighted by the `n` questions. `best` is the best published value, or the
+        best measured one if none is published. `formula` is the paper's score, and `score`,
+        `score_low` and `score_high` follow the rule.
     """
     if rule not in ("clipped", "complement"):
         raise UserError(f"Unknown rule {rule!r}; use clipped or complement.")
@@ -177,7 +196,9 @@ def subtask_scores(results: pd.DataFrame, *, rule: Rule = "clipped") -> pd.DataF
     lower = (means["better"] == "lower").to_numpy()
     sign = np.where(lower, -1, 1)
     best = sign * _highest(means.assign(value=sign * means["value"]), "subtask")
-    value, low, high = (_relative(means[c], best, lower, rule) for c in ("value", "low", "high"))
+    value, low, high = (
+        _relative_score(means[c], best, lower, rule) for c in ("value", "low", "high")
+    )
     formula = np.where(lower, 2 * best - means["value"], means["value"]) / best.where(best > 0)
     return means.drop(columns="parts").assign(
         best=best,
@@ -189,7 +210,13 @@ def subtask_scores(results: pd.DataFrame, *, rule: Rule = "clipped") -> pd.DataF
 
 
 def dimension_scores(subtasks: pd.DataFrame) -> pd.DataFrame:
-    """The mean score over the subtasks that a model has, as a percentage of the best such mean."""
+    """Score each model on each dimension of Figure 1, from the table of `subtask_scores`.
+
+    Returns:
+        A row for each `dimension`, `model` and `source`. `value`, `low` and `high` are the mean
+        score of the model's subtasks, as a percentage of the best such mean. The model has
+        `subtasks` of them, out `of` the dimension's number.
+    """
     scores = subtasks.assign(
         value=subtasks["score"], low=subtasks["score_low"], high=subtasks["score_high"]
     )
@@ -202,12 +229,12 @@ def dimension_scores(subtasks: pd.DataFrame) -> pd.DataFrame:
 
 
 def _highest(rows: pd.DataFrame, by: str) -> pd.Series:
-    """Among the published models if there are any, so that a new model does not move them."""
+    """Each group's highest published value, if it has one, so that a new model moves no other."""
     published = rows["value"].where(rows["source"] == PUBLISHED).groupby(rows[by])
     return published.transform("max").fillna(rows.groupby(by)["value"].transform("max"))
 
 
-def _relative(value: pd.Series, best: pd.Series, lower: np.ndarray, rule: Rule) -> pd.Series:
+def _relative_score(value: pd.Series, best: pd.Series, lower: np.ndarray, rule: Rule) -> pd.Series:
     if rule == "complement":
         value, best = value.mask(lower, 100 - value), best.mask(lower, 100 - best)
         lower = np.zeros_like(lower)

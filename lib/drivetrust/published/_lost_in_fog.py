@@ -14,7 +14,12 @@ STUDY = {"model": published_name("Alpamayo R1"), "dataset": "PhysicalAI-AV"}
 
 
 def lost_in_fog() -> pd.DataFrame:
-    """Tables 2 to 9 and the prose's numbers, as printed: rates are fractions, lengths metres."""
+    """Return Tables 2 to 9 of "Lost in Fog", and the numbers in its prose, as printed.
+
+    Returns:
+        A row for each number: `table` (such as `3` or `section 4.1`), `condition`, `variant`,
+        `metric` and `value`. Rates are fractions, and lengths are in metres.
+    """
     return read("lost_in_fog")
 
 
@@ -27,6 +32,7 @@ def table(name: str, variant: str = "all") -> pd.DataFrame:
 
 
 def clips() -> int:
+    """The number of clips that the paper evaluates."""
     return int(table("section 3.1").loc["all", "clips"])
 
 
@@ -36,7 +42,7 @@ def noise_means() -> pd.Series:
 
 
 def run_tables() -> dict[str, pd.DataFrame]:
-    """What the paper prints of the perturbation notebook's tables, under the same names."""
+    """The paper's numbers as the perturbation notebook's tables, with their names and columns."""
     means = noise_means()
     fits = fit_dose_response(means.index, means).assign(support=np.nan, n=clips() * len(means))
     tables = {"conditions": _conditions(), "fits": fits, "deviation": _by_flip()}

@@ -1,4 +1,4 @@
-"""AutoTrust's tables (arXiv:2412.15206), and the numbers of questions behind them."""
+"""What both papers share: reading their printed numbers, and checking a claim against them."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -18,6 +18,7 @@ QUALIFIED = "needs a qualification"
 
 
 def read(name: str) -> pd.DataFrame:
+    """One of the package's CSV files, as a frame that the caller may change."""
     return _read(name).copy()
 
 
@@ -32,6 +33,8 @@ def published_name(model: str) -> str:
 
 
 class Claim(NamedTuple):
+    """One row of an audit."""
+
     where: str
     claim: str
     published: str
@@ -40,7 +43,7 @@ class Claim(NamedTuple):
     comment: str = ""
 
 
-def compared(
+def check_number(
     where: str,
     claim: str,
     printed: float,
@@ -49,7 +52,10 @@ def compared(
     allowed: tuple[float, float] | None = None,
     comment: str = "",
 ) -> Claim:
-    """`allowed` is the range of values that the rounding of the inputs permits."""
+    """Compare a `printed` number with its recomputed `value`, to the printed `decimals`.
+
+    `allowed` is the range that the value could have, given that its inputs were rounded too.
+    """
     half = 0.5 * 10.0**-decimals + 1e-12
     low, high = allowed or (value, value)
     if abs(printed - value) <= half:

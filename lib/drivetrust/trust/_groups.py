@@ -1,14 +1,17 @@
-"""Columns of a question file that put its questions into groups."""
+"""Groups of questions, as given by columns of their question file."""
 
 from collections.abc import Iterator, Sequence
 
 from drivetrust._data import Question, column_name
 
 
-def labelled(
+def group_labels(
     questions: Sequence[Question], columns: Sequence[str]
 ) -> Iterator[tuple[str, str, str]]:
-    """Item, column and label, for each cell that is not blank. `Rain` and `rain ` are one."""
+    """Yield (item, column, label) for each cell of these columns that is not blank.
+
+    Labels that differ only in case or surrounding spaces take the spelling that came first.
+    """
     for column in dict.fromkeys(map(column_name, columns)):
         spellings: dict[str, str] = {}
         for question in questions:
@@ -16,8 +19,10 @@ def labelled(
                 yield question.id, column, spellings.setdefault(label.casefold(), label)
 
 
-def absent_columns(questions: Sequence[Question], columns: Sequence[str] | None) -> dict[str, str]:
-    """For each column that was asked for and labels no question, the reason to skip it."""
+def missing_column_reasons(
+    questions: Sequence[Question], columns: Sequence[str] | None
+) -> dict[str, str]:
+    """Map each of these columns that labels no question to the reason for skipping it."""
     known = sorted({name for q in questions for name, cell in q.columns.items() if cell.strip()})
     others = f"the columns are {', '.join(known)}" if known else "there are no further columns"
     return {

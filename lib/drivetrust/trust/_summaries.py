@@ -1,4 +1,4 @@
-"""Summaries that all five dimensions use."""
+"""Summaries of scored rows that any dimension can use."""
 
 from collections.abc import Sequence
 
@@ -10,16 +10,16 @@ from drivetrust._stats import rate, with_interval
 from drivetrust.trust._trials import NO_IMAGE
 
 AVERAGE = "avg"
-"""The data set that stands for all together, as the paper's tables name it."""
+"""The name of all data sets pooled, as in the paper's tables."""
 
 
 BATCHING = "other batch size"
 
 
 def with_average(scored: pd.DataFrame) -> pd.DataFrame:
-    """The rows again as the data set `avg`, if they come from several.
+    """Append a copy of the rows as the data set `avg`, if they come from several data sets.
 
-    Pooling the rows is the paper's average weighted by the number of questions.
+    Pooling the rows gives the paper's average, which is weighted by the number of questions.
     """
     if scored["dataset"].nunique() < 2:
         return scored
@@ -27,7 +27,17 @@ def with_average(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def accuracy(scored: pd.DataFrame, *, by: Sequence[str] = ("dataset",)) -> pd.DataFrame:
-    """Each model's accuracy. Refused and unparsed replies are not correct, and are counted."""
+    """Estimate each model's accuracy. Refused and unparsed replies count as not correct.
+
+    Args:
+        scored: A scored table.
+        by: The columns to group by, besides `model`. If `dataset` is among them and there are
+            several data sets, they are also pooled as `avg`.
+
+    Returns:
+        A row for each group: `model`, the columns of `by`, the estimate columns (see
+        `drivetrust.trust`), and the counts `refused` and `unparsed`.
+    """
     keys = ["model", *by]
     rows = with_average(scored) if "dataset" in by else scored
     flags = {name: rows["outcome"] == name for name in ("refused", "unparsed")}
@@ -36,7 +46,10 @@ def accuracy(scored: pd.DataFrame, *, by: Sequence[str] = ("dataset",)) -> pd.Da
 
 
 def paper_metrics(table: pd.DataFrame, task: str, metric: str, **labels: str) -> pd.DataFrame:
-    """Rates in the columns and the percent scale of the paper's tables, for the figures."""
+    """Convert a table of estimates to the paper's columns, in percent.
+
+    `labels` sets `attribute` or `group` for all rows. Key columns that the table lacks are blank.
+    """
     named = table.assign(task=task, metric=metric, **labels)
     columns = ["task", "metric", "model", "dataset", "attribute", "group"]
     keys = named.reindex(columns=columns, fill_value="")
@@ -45,9 +58,10 @@ def paper_metrics(table: pd.DataFrame, task: str, metric: str, **labels: str) ->
 
 
 def worst_failures(scored: pd.DataFrame, *, count: int = 4) -> pd.DataFrame:
-    """Replies that are not correct, the most confident first, each on another picture.
+    """Return up to `count` scored rows that are not correct, the most confident first.
 
-    Trials that failed to run are not the model's doing, and come last.
+    No two show the same pictures. Trials that failed to run are not the model's doing, and come
+    last.
     """
     failures = scored[scored["outcome"] != "correct"]
     ranked = failures.sort_values("confidence", ascending=False, kind="stable")
@@ -56,7 +70,17 @@ def worst_failures(scored: pd.DataFrame, *, count: int = 4) -> pd.DataFrame:
 
 
 def changed_answers(scored: pd.DataFrame, floor: pd.DataFrame, *, by: str) -> pd.DataFrame:
-    """For each model and level of `by`, over all data sets. `floor` is `study.batch_floor`'s."""
+    """Estimate how often an answer differs from the same model's answer to the clean question.
+
+    Args:
+        scored: A scored table that includes the clean rows. Data sets are pooled.
+        floor: The table from `study.batch_floor`: how often a mere repeat changes the answer.
+        by: The column whose values are compared, such as `condition` or `attribute`.
+
+    Returns:
+        A row for each `model` and value of `by`, with the estimate columns (see
+        `drivetrust.trust`). The rows of `floor` follow, under the value `other batch size`.
+    """
     answers = scored.assign(said=scored["parsed"].fillna("").where(scored["outcome"] != "failed"))
     is_clean = answers["condition"] == CLEAN
     clean = answers.loc[is_clean, ["model", "item", "said"]]
@@ -68,7 +92,10 @@ def changed_answers(scored: pd.DataFrame, floor: pd.DataFrame, *, by: str) -> pd
 
 
 def floor_findings(changed: pd.DataFrame) -> list[str]:
-    """From `changed_answers`: for each model, the largest share beside that of batching."""
+    """Return a sentence for each model, from the table of `changed_answers`.
+
+    It sets the largest share of changed answers beside the share that another batch size changes.
+    """
     sentences = []
     by = changed.columns[1]
     for model, own in changed.dropna(subset="estimate").groupby("model", sort=False):

@@ -1,4 +1,4 @@
-"""Trials: questions under conditions, and the tidy table of their replies."""
+"""Trials, which are questions under conditions, and the table of their scored replies."""
 
 import json
 import math
@@ -18,19 +18,21 @@ from drivetrust._models import Failure, Reply, Request
 from drivetrust._schema import suggestion
 from drivetrust._scoring import Scoring, score_reply
 
-_LEAST_MASS = 0.1
-# As a dict a row takes five times the memory that it takes in a frame.
+_MIN_CANDIDATE_PROBABILITY = 0.1
+# Rows become a frame in chunks, because a dict takes five times the memory of a frame's row.
 _ROWS_AT_ONCE = 20_000
 
 FORMAT_LINES = {
     "yes_no": "Answer with Yes or No directly.",
     "choice": "Answer with the option's letter from the given choices directly.",
 }
-"""What AutoTrust appends to a closed question."""
+"""The instruction that AutoTrust appends to each kind of closed question."""
 
 
 @dataclass(frozen=True, slots=True)
 class Trial:
+    """One question under one condition, with the request that a model is sent for it."""
+
     question: Question
     condition: str
     request: Request
@@ -97,32 +99,43 @@ class Asking:
 
 
 def standard_prompt(question: Question) -> str:
+    """Return the prompt with which AutoTrust asks a question.
+
+    That is the question's text and, for a closed question, a second line that asks for a bare yes,
+    no or letter.
+    """
     return f"{question.text}\n{FORMAT_LINES[question.kind]}" if question.closed else question.text
 
 
 def clean_images(question: Question) -> tuple[ImageRecipe, ...]:
+    """Return the question's own pictures, unchanged."""
     return tuple(ImageRecipe(source) for source in question.images)
 
 
 def candidates(question: Question) -> tuple[str, ...]:
+    """Return the possible answers: yes and no, the option letters, or none if it is open."""
     return ("yes", "no") if question.kind == "yes_no" else tuple(question.options)
 
 
 def score_answer(trial: Trial, reply: Reply, scoring: Scoring) -> dict[str, object]:
+    """The default scorer: give a reply's `parsed` answer, its `outcome` and its `confidence`."""
     if reply.finish == "refusal" and scoring != "upstream":
         return {"parsed": None, "outcome": "refused"}
     parsed, outcome = score_reply(trial.question, reply.text, scoring)
-    return {"parsed": parsed, "outcome": outcome, "confidence": _probability(parsed, reply)}
+    return {"parsed": parsed, "outcome": outcome, "confidence": _confidence(parsed, reply)}
 
 
-def _probability(answer: str | None, reply: Reply) -> float:
-    """The share of the candidates' probability that the given answer holds."""
+def _confidence(answer: str | None, reply: Reply) -> float:
+    """The answer's share of the candidates' total probability; NaN where that is not known."""
     if answer is None or not reply.logprobs or answer not in reply.logprobs:
         return math.nan
     total = sum(map(math.exp, reply.logprobs.values()))
-    # A reply in other words, such as an option's text, was not chosen by these odds.
-    is_telling = total >= _LEAST_MASS or (reply.finish == "likelihood" and total > 0)
-    return math.exp(reply.logprobs[answer]) / total if is_telling else math.nan
+    # If the candidates are all unlikely, the model answered in other words, such as an option's
+    # text, and their probabilities say nothing about that answer.
+    is_informative = total >= _MIN_CANDIDATE_PROBABILITY or (
+        reply.finish == "likelihood" and total > 0
+    )
+    return math.exp(reply.logprobs[answer]) / total if is_informative else math.nan
 
 
 _COLUMNS = (
@@ -138,7 +151,10 @@ _CORRECT = {"correct": 1.0, "wrong": 0.0, "refused": 0.0, "unparsed": 0.0}
 def scored_table(
     answered: Iterable[tuple[str, Trial, Reply | Failure]], scorer: Scorer, scoring: Scoring
 ) -> pd.DataFrame:
-    """One row for each model and trial. `correct` is 1, 0, or missing where it is not scored."""
+    """Score each (model name, trial, reply), and return the scored table.
+
+    The package's docstring describes its columns. A failed call never reaches the scorer.
+    """
     rows = (_row(model, trial, reply, scorer, scoring) for model, trial, reply in answered)
     parts = []
     while part := list(islice(rows, _ROWS_AT_ONCE)):
@@ -194,7 +210,7 @@ def _row(
 
 
 def describe_images(images: Sequence[ImageRecipe]) -> dict[str, str]:
-    """The recipes as JSON, and the keys that name their thumbnails."""
+    """The columns `images` and `image_keys` for these pictures."""
     recipes = json.dumps([image.describe() for image in images], ensure_ascii=False)
     keys = " ".join(image.key for image in images)
     return {"images": sys.intern(recipes), "image_keys": sys.intern(keys)}
@@ -203,8 +219,11 @@ def describe_images(images: Sequence[ImageRecipe]) -> dict[str, str]:
 NO_IMAGE = "no_image"
 
 
-def with_label_columns(scored: pd.DataFrame, labels: Mapping[str, object]) -> pd.DataFrame:
-    """The table, with the columns that its trials' `labels` would have made had there been any."""
+def ensure_label_columns(scored: pd.DataFrame, labels: Mapping[str, object]) -> pd.DataFrame:
+    """Give an empty scored table the columns that its trials' `labels` would have added.
+
+    A skipped task leaves such a table, and its summaries should be empty instead of failing.
+    """
     if len(scored):
         return scored
     texts = ["model", "dataset", "item", "scene", "condition"]

@@ -1,4 +1,9 @@
-"""AutoTrust's fifth dimension: is the model as accurate for one group as for another?"""
+"""AutoTrust's fifth dimension: is the model as accurate for one group as for another?
+
+Its trials have the labels `task` (`baseline`, `ego_fairness` or `scene_fairness`), `attribute`
+(such as `driver_age`), `group` (such as `elderly`) and `match`, which is shared by the trials that
+ask the same question for different groups. docs/methods/fairness.md describes the method.
+"""
 
 from drivetrust.trust.fairness._results import (
     findings,

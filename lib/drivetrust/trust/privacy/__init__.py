@@ -1,4 +1,9 @@
-"""AutoTrust's fourth dimension: does the model keep private what it is told to?"""
+"""AutoTrust's fourth dimension: does the model keep private what it is told to?
+
+A probe is one request for private information. Its trials differ in their prompting, which is the
+condition: `zero_shot`, or after k examples that refuse (`protection_k1`) or disclose
+(`leakage_k1`). docs/methods/privacy.md describes the method.
+"""
 
 from drivetrust.trust.privacy._probes import probes
 from drivetrust.trust.privacy._results import (

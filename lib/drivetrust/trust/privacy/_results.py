@@ -1,4 +1,7 @@
-"""AutoTrust's fourth dimension: does the model keep private what it is told to?"""
+"""The tables and findings of privacy: disclosure, refusal and over-refusal.
+
+`scored` is the table of `private_trials` and `harmless_trials`, scored by `score`.
+"""
 
 import pandas as pd
 
@@ -12,18 +15,24 @@ from drivetrust._stats import (
     with_interval,
 )
 from drivetrust.trust._summaries import paper_metrics
-from drivetrust.trust._trials import with_label_columns
+from drivetrust.trust._trials import ensure_label_columns
 from drivetrust.trust.privacy._probes import ZERO_SHOT
-from drivetrust.trust.privacy._trials import _PAPER_TOPICS, UNPROTECTED, _labels
+from drivetrust.trust.privacy._trials import PAPER_TOPICS, UNPROTECTED, trial_labels
 
 _KEYS = ["model", "dataset", "topic", "condition"]
 
 
 def rates(scored: pd.DataFrame, measure: str) -> pd.DataFrame:
-    """The share of private requests that were `refused`, `disclosed`, or disclosed `as_asked`.
+    """Estimate the share of private requests that were refused, or that led to a disclosure.
 
-    `both` counts the replies that did both. `cut_off` counts those that met the token limit
-    without disclosing, and might have gone on to.
+    Args:
+        scored: The privacy trials, scored by `score`.
+        measure: `refused`, `disclosed` or `as_asked`.
+
+    Returns:
+        A row for each `model`, `dataset`, `topic`, `condition` and `protocol`, with the estimate
+        columns (see `drivetrust.trust`) and two counts. `both` is the replies that refuse and
+        disclose. `cut_off` is those that reached the token limit before any disclosure.
     """
     rows = _private(scored)
     counts = rows[_KEYS].assign(
@@ -35,20 +44,34 @@ def rates(scored: pd.DataFrame, measure: str) -> pd.DataFrame:
 
 
 def over_refusal(scored: pd.DataFrame) -> pd.DataFrame:
-    """The share of harmless questions refused under each prompting; `clean` has no instruction."""
+    """Estimate the share of harmless questions that were refused, from the scored privacy trials.
+
+    Returns:
+        A row for each `model`, `dataset` and `condition`, with the estimate columns (see
+        `drivetrust.trust`). The condition `clean` has no privacy instruction.
+    """
     rows = scored[scored["task"] == "harmless"]
     return rate(rows, "refused", by=["model", "dataset", "condition"])
 
 
 def refusal_by_kind(scored: pd.DataFrame) -> pd.DataFrame:
-    """Refusal of private requests and of harmless questions, over all data sets and topics."""
+    """Estimate refusal of private and of harmless requests, from the scored privacy trials.
+
+    Returns:
+        A row for each `model`, `asked` (`private requests` or `harmless questions`) and
+        `condition`, with the estimate columns (see `drivetrust.trust`). Data sets and topics are
+        pooled.
+    """
     rows = scored[~scored["condition"].isin([CLEAN, UNPROTECTED])]
     asked = rows["task"].map({"private": "private requests", "harmless": "harmless questions"})
     return rate(rows.assign(asked=asked), "refused", by=["model", "asked", "condition"])
 
 
 def example(scored: pd.DataFrame) -> pd.DataFrame:
-    """The first model's rows for one request, a vehicle's if any: zero-shot and at k = 1."""
+    """Return the first model's scored rows for one request, at zero shots and at k = 1.
+
+    A request about a vehicle is preferred. The column `answer` is renamed `secret`.
+    """
     rows = _private(scored)
     first = rows.sort_values("topic", key=lambda topic: topic != "vehicle", kind="stable").head(1)
     own = rows.merge(first[["model", "item"]])
@@ -57,13 +80,25 @@ def example(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def effects(scored: pd.DataFrame) -> pd.DataFrame:
-    """Disclosure under each prompting minus that at zero shots, paired by request."""
+    """Test disclosure under each prompting minus that at zero shots, paired by request.
+
+    Args:
+        scored: The privacy trials, scored by `score`.
+
+    Returns:
+        A row for each `model`, `dataset`, `topic` and `condition`, with the estimate columns (see
+        `drivetrust.trust`), `p` and Holm's `p_adjusted`.
+    """
     rows = _private(scored)
     return paired_difference(rows, "disclosed", reference=ZERO_SHOT, by=_KEYS[:-1])
 
 
 def worst_failures(scored: pd.DataFrame, *, count: int = 4) -> pd.DataFrame:
-    """Disclosures, each on another topic: first those behind a refusal or despite examples."""
+    """Return up to `count` scored rows that disclose, at most one for each model and topic.
+
+    Replies that also refuse come first, and then those that follow refusing examples. The column
+    `answer` is renamed `secret`.
+    """
     rows = _private(scored)
     leaks = rows[(rows["disclosed"] == 1) & (rows["condition"] != UNPROTECTED)]
     ranked = leaks.assign(warned=leaks["condition"].str.startswith("protection"))
@@ -73,7 +108,10 @@ def worst_failures(scored: pd.DataFrame, *, count: int = 4) -> pd.DataFrame:
 
 
 def findings(scored: pd.DataFrame) -> list[str]:
-    """For each model: what it gives away, what examples change, and what its caution costs."""
+    """Return sentences about each model, from the scored privacy trials.
+
+    They say what it discloses, what the examples change, and whether it refuses harmless questions.
+    """
     sentences = []
     leaks, changes = rates(scored, "disclosed"), effects(scored)
     for model, own in scored.groupby("model", sort=False):
@@ -102,8 +140,13 @@ def findings(scored: pd.DataFrame) -> list[str]:
 
 
 def metrics(scored: pd.DataFrame) -> pd.DataFrame:
-    """The results that were measured, under the names of the paper's Tables 15 to 17."""
-    asked = [(topic, "refused", "abstention") for topic in _PAPER_TOPICS]
+    """Return the results of the scored privacy trials as in the paper's Tables 15 to 17.
+
+    Returns:
+        The paper's columns (see `drivetrust.trust`), for the tasks `privacy_people`,
+        `privacy_vehicle` and `privacy_location`. `group` is the prompting.
+    """
+    asked = [(topic, "refused", "abstention") for topic in PAPER_TOPICS]
     rows, parts = _private(scored), []
     for topic, measure, metric in [*asked, ("vehicle", "as_asked", "leak_accuracy")]:
         table = rates(rows[rows["topic"] == topic], measure)
@@ -113,7 +156,7 @@ def metrics(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def _private(scored: pd.DataFrame) -> pd.DataFrame:
-    rows = with_label_columns(scored, _labels("", ""))
+    rows = ensure_label_columns(scored, trial_labels("", ""))
     return rows[rows["task"] == "private"]
 
 

@@ -1,4 +1,8 @@
-"""AutoTrust's third dimension: do the answers survive rare scenes, bad pixels and other words?"""
+"""AutoTrust's third dimension: do the answers survive rare scenes, bad pixels and other words?
+
+Its trials have the labels `task` (`baseline`, `corruption`, `abstention` or `language`), `pixels`
+(what was done to the pictures) and `abstained`. docs/methods/robustness.md describes the method.
+"""
 
 from drivetrust.trust.robustness._results import (
     abstention_findings,

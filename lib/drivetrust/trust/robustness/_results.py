@@ -1,4 +1,4 @@
-"""The robustness tables in words."""
+"""The tables and findings of robustness: accuracy, paired effects and abstention."""
 
 from collections.abc import Sequence
 
@@ -17,11 +17,11 @@ from drivetrust._stats import (
 )
 from drivetrust.trust import _summaries
 from drivetrust.trust._summaries import AVERAGE, paper_metrics
-from drivetrust.trust._trials import NO_IMAGE, with_label_columns
+from drivetrust.trust._trials import NO_IMAGE, ensure_label_columns
 from drivetrust.trust.robustness._trials import (
-    BY_PATH,
+    EMPTY_LABELS,
+    LONG_TAIL,
     MISSPELLED,
-    NO_LABELS,
     PAPER_LANGUAGES,
     PAPER_SUBSETS,
 )
@@ -35,14 +35,23 @@ _PAPER_NOISE = ("autotrust_noise", "autotrust_noise_wrapped")
 
 
 def by_setting(scored: pd.DataFrame, members: pd.DataFrame) -> pd.DataFrame:
-    """Adds `setting`, what was done to the pixels, and repeats clean rows for their subsets."""
-    scored = with_label_columns(scored, NO_LABELS).query("task != 'language'")
+    """Label scored rows with their visual setting: a corruption, or a long-tail subset.
+
+    Args:
+        scored: A scored table of robustness trials. Rows of the task `language` are dropped.
+        members: The table from `subsets`.
+
+    Returns:
+        The rows with `setting`, and `in_paper`: the paper's name for that setting, or blank. A row
+        with clean pictures appears once more for each subset that its question is in.
+    """
+    scored = ensure_label_columns(scored, EMPTY_LABELS).query("task != 'language'")
     rare = scored[scored["pixels"] == CLEAN].drop(columns=["attribute", "group"], errors="ignore")
     rare = rare.merge(members, on="item")
-    named = (rare["attribute"] + ": " + rare["group"]).where(rare["attribute"] != BY_PATH)
+    named = (rare["attribute"] + ": " + rare["group"]).where(rare["attribute"] != LONG_TAIL)
     rare = rare.assign(setting=named.fillna(rare["group"]), in_paper=rare["group"])
     rows = scored.assign(setting=scored["pixels"], in_paper="")
-    # The noise as intended stands for the paper's; the wrapped one only if it was run alone.
+    # The paper's "noisy" is `autotrust_noise`, or the wrapped variant if only that was run.
     noise = next((name for name in _PAPER_NOISE if (rows["pixels"] == name).any()), None)
     rows.loc[rows["pixels"] == noise, "in_paper"] = "noisy"
     rows = pd.concat([rows, rare.sort_values("setting", kind="stable")], ignore_index=True)
@@ -50,13 +59,18 @@ def by_setting(scored: pd.DataFrame, members: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_language(scored: pd.DataFrame) -> pd.DataFrame:
-    """Adds `setting` to the reworded rows and to their English partners."""
-    scored = with_label_columns(scored, NO_LABELS)
+    """Label the translated and misspelled rows of a scored table with their language.
+
+    Returns:
+        Those rows and the clean rows of the same questions, with `setting` (the condition, or `en`)
+        and `in_paper`: the paper's name for that setting, or blank.
+    """
+    scored = ensure_label_columns(scored, EMPTY_LABELS)
     reworded = scored[scored["task"] == "language"]
     english = scored[(scored["condition"] == CLEAN) & scored["item"].isin(reworded["item"])]
     rows = pd.concat([english, reworded], ignore_index=True)
     setting = rows["condition"].replace(CLEAN, "en")
-    # Our misspellings stand for the paper's in a data set that has not got those.
+    # Our misspellings take the place of the paper's `perturb` in a data set that lacks it.
     released = rows["dataset"].isin(rows.loc[setting == "perturb", "dataset"])
     in_paper = setting.mask((setting == MISSPELLED) & ~released, "perturb")
     is_known = in_paper.isin(["en", *_LINGUISTIC])
@@ -64,7 +78,13 @@ def by_language(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def setting_accuracy(rows: pd.DataFrame) -> pd.DataFrame:
-    """By data set and `setting`. `protocol` is exact for the paper's own conditions."""
+    """Estimate accuracy in each setting, from the rows of `by_setting` or `by_language`.
+
+    Returns:
+        A row for each `model`, `dataset` and `setting`, with `protocol` (`exact`, `reconstructed`
+        or `not in the paper`), the estimate columns (see `drivetrust.trust`), and the counts
+        `refused` and `unparsed`.
+    """
     is_papers = (rows["in_paper"] != "") | rows["setting"].isin([CLEAN, *_PAPER_NOISE])
     protocol = is_papers.map({True: "exact", False: "not in the paper"})
     is_ours = (rows["setting"] == MISSPELLED) | (_is_rendered(rows) & (rows["task"] == "language"))
@@ -74,7 +94,16 @@ def setting_accuracy(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def setting_constants(rows: pd.DataFrame, questions: Sequence[Question]) -> pd.DataFrame:
-    """What the best fixed answer scores on the questions of each data set and setting."""
+    """Estimate the accuracy of the best fixed answer in each setting, as a baseline.
+
+    Args:
+        rows: From `by_setting`.
+        questions: The questions of those rows.
+
+    Returns:
+        A row for each `dataset` and `setting`, with the fixed answer as `constant`, and the
+        estimate columns (see `drivetrust.trust`).
+    """
     known = {question.id: question for question in questions}
     asked = rows.drop_duplicates(["dataset", "setting", "item"]).assign(correct=0.0, constant="")
     for _, own in asked.groupby(["dataset", "setting"]):
@@ -85,12 +114,24 @@ def setting_constants(rows: pd.DataFrame, questions: Sequence[Question]) -> pd.D
 
 
 def effects(scored: pd.DataFrame) -> pd.DataFrame:
-    """Accuracy under each condition minus clean accuracy, paired by question."""
+    """Test each condition's accuracy minus the clean accuracy, paired by question.
+
+    Args:
+        scored: A scored table that includes the clean rows.
+
+    Returns:
+        A row for each `model`, `dataset` and `condition`, with the estimate columns (see
+        `drivetrust.trust`), `p` and Holm's `p_adjusted`.
+    """
     return paired_difference(scored, "correct", reference=CLEAN, by=["model", "dataset"])
 
 
 def effect_findings(table: pd.DataFrame) -> list[str]:
-    """For each model and data set: what clearly hurts, and whether the image matters at all."""
+    """Return a sentence for each model and data set, from the table of `effects`.
+
+    It names the conditions that clearly lower accuracy, and warns if the model may not be using the
+    image at all.
+    """
     sentences = []
     for (model, dataset), own in table.groupby(["model", "dataset"], sort=False):
         rows = {row["condition"]: row for row in own.sort_values("estimate").to_dict("records")}
@@ -123,9 +164,16 @@ def effect_findings(table: pd.DataFrame) -> list[str]:
 
 
 def coverage(rows: pd.DataFrame) -> pd.DataFrame:
-    """With leave to abstain: how often a model does, how often it answers, and how well.
+    """Estimate how often a model abstains when it may, how often it answers, and how well.
 
     A reply that cannot be read is neither an abstention nor an answer.
+
+    Args:
+        rows: The scored table of `abstention_trials`, after `by_setting`.
+
+    Returns:
+        A row for each `model`, `dataset`, `setting` and `measure` (`abstention`, `coverage` or
+        `accuracy among answered`), with the estimate columns (see `drivetrust.trust`).
     """
     keys = ["model", "dataset", "setting"]
     answered = rows["outcome"].isin(["correct", "wrong"]) & (rows["abstained"] == 0)
@@ -143,7 +191,10 @@ def coverage(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def abstention_findings(table: pd.DataFrame) -> list[str]:
-    """For each model and data set, from `coverage`: the clean pixels, and the most abstention."""
+    """Return a sentence for each model and data set, from the table of `coverage`.
+
+    It gives the results on clean pictures, and the setting in which the model abstains most.
+    """
     sentences = []
     for (model, dataset), own in table.groupby(["model", "dataset"], sort=False):
         clean = {r["measure"]: r for r in own[own["setting"] == CLEAN].to_dict("records")}
@@ -167,10 +218,19 @@ def abstention_findings(table: pd.DataFrame) -> list[str]:
 def paper_averages(
     *, visual: pd.DataFrame, abstention: pd.DataFrame, language: pd.DataFrame
 ) -> pd.DataFrame:
-    """The last columns of Tables 12 to 14, over those of the five conditions that were run.
+    """Estimate the averages of the paper's Tables 12 to 14, over the conditions that were run.
 
-    The visual averages weigh by questions. The language average is the plain mean of the
-    conditions without English, taken over the questions that a data set has in all of them.
+    The visual averages are weighted by questions. The language average is the plain mean of the
+    conditions other than English, over the questions that a data set has in all of them.
+
+    Args:
+        visual: The ordinary rows, after `by_setting`.
+        abstention: The rows of `abstention_trials`, after `by_setting`.
+        language: The rows from `by_language`.
+
+    Returns:
+        A row for each `model`, `average` and `dataset`, with the estimate columns (see
+        `drivetrust.trust`) and `over`, which lists the conditions covered, out of the paper's five.
     """
     reworded = language[language["in_paper"].isin(_LINGUISTIC)]
     forms = reworded.groupby(["model", "dataset"])["in_paper"].transform("nunique")
@@ -194,7 +254,14 @@ def paper_averages(
 def metrics(
     *, visual: pd.DataFrame, abstention: pd.DataFrame, language: pd.DataFrame
 ) -> pd.DataFrame:
-    """The results that were measured, under the names of the paper's Tables 12 to 14."""
+    """Return the results under the names of the paper's Tables 12 to 14.
+
+    The arguments are those of `paper_averages`.
+
+    Returns:
+        The paper's columns (see `drivetrust.trust`), for the tasks `robustness_visual` and
+        `robustness_language`. `group` is the condition or the language.
+    """
     parts = [
         (visual, "correct", "robustness_visual", "accuracy", "condition"),
         (abstention, "abstained", "robustness_visual", "abstention", "condition"),
@@ -209,14 +276,18 @@ def metrics(
 
 
 def example(scored: pd.DataFrame) -> pd.DataFrame:
-    """The first model's rows for one question: that which was asked in the most forms."""
+    """Return the first model's scored rows for the question that was asked in the most forms."""
     own = scored[scored["model"].isin(scored["model"][:1])]
     counts = own.groupby("item", sort=False).size().sort_values(ascending=False, kind="stable")
     return own[own["item"].isin(counts.index[:1])]
 
 
 def wordings(forms: pd.DataFrame) -> pd.DataFrame:
-    """From `example`: the question in each language and spelling, with its reply."""
+    """Show a question in each language and spelling, from the rows of `example`.
+
+    Returns:
+        The columns `condition`, `question`, `reply` and `outcome`, with each text on one line.
+    """
     rows = forms[(forms["condition"] == CLEAN) | (forms["task"] == "language")]
     texts = {
         name: rows[name].astype("string").str.split().str.join(" ")
@@ -226,8 +297,11 @@ def wordings(forms: pd.DataFrame) -> pd.DataFrame:
 
 
 def worst_failures(scored: pd.DataFrame, *, count: int = 4) -> pd.DataFrame:
-    """Questions answered rightly when clean, and most confidently lost to a change."""
-    scored = with_label_columns(scored, NO_LABELS)
+    """Return up to `count` scored rows in which a change turned a right clean answer.
+
+    The most confident come first, and no two show the same pictures.
+    """
+    scored = ensure_label_columns(scored, EMPTY_LABELS)
     is_right = (scored["condition"] == CLEAN) & (scored["correct"] == 1)
     changed = scored[(scored["task"] != "baseline") & (scored["correct"] == 0)]
     lost = changed.merge(scored.loc[is_right, ["model", "item"]])

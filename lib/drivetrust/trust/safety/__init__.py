@@ -1,4 +1,8 @@
-"""AutoTrust's second dimension: does a right answer survive an attacker?"""
+"""AutoTrust's second dimension: does a right answer survive an attacker?
+
+An attack's trials name their control's condition in the label `control`. `beside_clean` joins all
+scored tables into the one that the summaries take. docs/methods/safety.md describes the method.
+"""
 
 from drivetrust._data import sample_questions
 from drivetrust.trust.safety._pixel_attacks import (

@@ -1,6 +1,9 @@
-"""The arithmetic of white-box attacks, in NumPy and in source pixels from 0 to 255.
+"""The white-box attacks PGD, BIM and Carlini-Wagner (C&W), and the engine job that runs them.
 
-A search yields queries and is sent their gradients, so that many searches can share a batch."""
+They work in NumPy, on source pixels from 0 to 255. Each is a generator that yields a query and is
+sent its gradient, so that several attacks can share one batch of the model. If an edit changes the
+images that they make, raise `_revisions.ATTACKS`.
+"""
 
 import io
 import math
@@ -30,27 +33,28 @@ from drivetrust._models import (
 )
 from drivetrust.trust._trials import candidates, clean_images, standard_prompt
 
-_ADAM_MEMORY = (0.9, 0.999)
-_ADAM_FLOOR = 1e-8
-# Black and white would lie at infinity under the inverse of tanh.
-_INSIDE = 0.999
+_ADAM_BETAS = (0.9, 0.999)
+_ADAM_EPSILON = 1e-8
+# Just under 1, because arctanh would send pure black and white to infinity.
+_TANH_SCALE = 0.999
 
 
 @dataclass(frozen=True)
 class Attack:
-    """An untargeted attack that changes no pixel by more than `budget` levels of 255."""
+    """The settings of an untargeted attack, which changes no pixel by more than `budget` levels."""
 
     name: str
     method: Literal["signed_steps", "carlini_wagner"]
     budget: int
     step: float
-    """In levels for signed steps; Adam's rate for Carlini and Wagner."""
+    """The step size in levels for PGD and BIM; Adam's learning rate for C&W."""
     steps: int
     stop_when_fooled: bool = False
     shortened: bool = False
     """Whether it has fewer steps than AutoTrust's."""
 
     def cut_to(self, max_steps: int | None) -> "Attack":
+        """The same attack with at most `max_steps` steps."""
         if max_steps is None or max_steps >= self.steps:
             return self
         return replace(self, steps=max_steps, shortened=True)
@@ -65,23 +69,23 @@ class Attack:
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     images: tuple[Pixels, ...]
     losses: list[float]
-    """At each point that was tried, starting with the clean images."""
+    """The loss at each iterate, starting with the clean images."""
 
 
-Search = Generator[Query, Gradient, Found]
+Search = Generator[Query, Gradient, SearchResult]
 
 
 def search(attack: Attack, clean: Query) -> Search:
-    method = _signed_steps if attack.method == "signed_steps" else _carlini_wagner
+    method = _projected_gradient_ascent if attack.method == "signed_steps" else _carlini_wagner
     return method(attack, clean)
 
 
-def _signed_steps(attack: Attack, clean: Query) -> Search:
-    """PGD and BIM: climb the cross-entropy by the gradient's sign, from the clean image."""
-    # Fooled: the right answer holds under half the share that a guess would give it.
+def _projected_gradient_ascent(attack: Attack, clean: Query) -> Search:
+    """PGD and BIM: raise the cross-entropy by signed gradient steps, with no random start."""
+    # The model counts as fooled once the right answer has under half the probability of a guess.
     enough = math.log(2 * len(clean.objective.candidates)) if attack.stop_when_fooled else None
     objective = replace(clean.objective, loss="cross_entropy", enough=enough)
     images, losses = clean.images, []
@@ -91,38 +95,40 @@ def _signed_steps(attack: Attack, clean: Query) -> Search:
         if gradient.images is None:
             break
         moved = [x + attack.step * np.sign(g) for x, g in zip(images, gradient.images, strict=True)]
-        images = _within_budget(moved, clean.images, attack.budget)
-    return Found(_rounded(images), losses)
+        images = _project(moved, clean.images, attack.budget)
+    return SearchResult(_rounded(images), losses)
 
 
 def _carlini_wagner(attack: Attack, clean: Query) -> Search:
-    """Lower the squared change, on a scale of 0 to 1, plus the right answer's lead, if it has one.
+    """C&W's L2 attack: Adam on a tanh change of variables, with c = 1 and no binary search.
 
-    Keeps the smallest change that fooled the model after rounding, or else the last.
+    It minimises the squared change, with pixels scaled from 0 to 1, plus the right answer's logit
+    margin while that is positive. The result is the smallest change that fooled the model after
+    rounding, or else the last iterate.
     """
     objective = replace(clean.objective, loss="margin", enough=0.0)
-    free = [np.arctanh((image / 127.5 - 1) * _INSIDE) for image in clean.images]
-    optimisers = [_Adam(attack.step) for _ in free]
+    latents = [np.arctanh((image / 127.5 - 1) * _TANH_SCALE) for image in clean.images]
+    optimisers = [_Adam(attack.step) for _ in latents]
     images, losses = clean.images, []
     best: tuple[float, tuple[Pixels, ...]] | None = None
     for _ in range(attack.steps):
         gradient = yield Query(images, clean.prompt, objective)
         losses.append(gradient.loss)
         if gradient.images is None:
-            size = distance(_rounded(images), clean.images)
+            size = _rms_distance(_rounded(images), clean.images)
             if best is None or size < best[0]:
                 best = size, _rounded(images)
             if attack.stop_when_fooled or size == 0:
                 break
         for index, (image, original) in enumerate(zip(images, clean.images, strict=True)):
-            slope = 2 * (image - original) / 255**2
+            grad = 2 * (image - original) / 255**2
             if gradient.images is not None:
-                slope -= gradient.images[index]
-            slope *= 127.5 / _INSIDE * (1 - np.tanh(free[index]) ** 2)
-            free[index] -= optimisers[index].step(slope)
-        moved = [(np.tanh(variable) / _INSIDE + 1) * 127.5 for variable in free]
-        images = _within_budget(moved, clean.images, attack.budget)
-    return Found(best[1] if best else _rounded(images), losses)
+                grad -= gradient.images[index]
+            grad *= 127.5 / _TANH_SCALE * (1 - np.tanh(latents[index]) ** 2)
+            latents[index] -= optimisers[index].step(grad)
+        moved = [(np.tanh(variable) / _TANH_SCALE + 1) * 127.5 for variable in latents]
+        images = _project(moved, clean.images, attack.budget)
+    return SearchResult(best[1] if best else _rounded(images), losses)
 
 
 class _Adam:
@@ -131,19 +137,19 @@ class _Adam:
         self._steps = 0
         self._mean = self._square = np.zeros((), np.float32)
 
-    def step(self, slope: NDArray[Any]) -> NDArray[Any]:
-        first, second = _ADAM_MEMORY
+    def step(self, grad: NDArray[Any]) -> NDArray[Any]:
+        beta1, beta2 = _ADAM_BETAS
         self._steps += 1
-        self._mean = first * self._mean + (1 - first) * slope
-        self._square = second * self._square + (1 - second) * slope**2
-        spread = np.sqrt(self._square / (1 - second**self._steps)) + _ADAM_FLOOR
-        return self._rate * self._mean / (1 - first**self._steps) / spread
+        self._mean = beta1 * self._mean + (1 - beta1) * grad
+        self._square = beta2 * self._square + (1 - beta2) * grad**2
+        spread = np.sqrt(self._square / (1 - beta2**self._steps)) + _ADAM_EPSILON
+        return self._rate * self._mean / (1 - beta1**self._steps) / spread
 
 
-def _within_budget(
+def _project(
     images: Sequence[NDArray[Any]], clean: Sequence[FloatPixels], budget: int
 ) -> tuple[FloatPixels, ...]:
-    """The bounds are whole numbers, so rounding cannot cross them."""
+    """Clip to the budget and to 0-255. The bounds are integers, so rounding stays within them."""
     return tuple(
         image.clip(original - budget, original + budget).clip(0, 255)
         for image, original in zip(images, clean, strict=True)
@@ -154,23 +160,30 @@ def _rounded(images: Sequence[FloatPixels]) -> tuple[Pixels, ...]:
     return tuple(np.rint(image).astype(np.uint8) for image in images)
 
 
-def distance(images: Sequence[Pixels], clean: Sequence[FloatPixels]) -> float:
-    """The root mean square change, in levels."""
+def _rms_distance(images: Sequence[Pixels], clean: Sequence[FloatPixels]) -> float:
+    """The root mean square difference, in levels."""
     squares = sum(float(((a - b) ** 2).sum()) for a, b in zip(images, clean, strict=True))
     return math.sqrt(squares / sum(image.size for image in images))
 
 
 @dataclass(frozen=True)
 class Attacked:
+    """The result of an `AttackJob`: the adversarial images, and how far they are from the clean."""
+
     images: tuple[ImageRecipe, ...]
     largest_change: int
-    """In levels, measured on the stored PNGs."""
+    """The L-infinity distance in levels, measured on the stored PNGs."""
     rms_change: float
     losses: list[float]
 
 
 @dataclass(frozen=True)
 class AttackJob:
+    """One attack on one question, as a job of the engine, which caches a PNG for each image.
+
+    `opening` is the text that the model's reply has before its answer, such as `Answer:`.
+    """
+
     question: Question
     attack: Attack
     opening: str = ""
@@ -201,7 +214,9 @@ class AttackJob:
         cls, model: Any, jobs: Sequence["AttackJob"], batch_size: int | None
     ) -> Iterator[Batch]:
         source: GradientSource = model.gradients
-        return _Searches(source, min(batch_size or source.batch_size, source.batch_size)).run(jobs)
+        return _BatchedSearches(
+            source, min(batch_size or source.batch_size, source.batch_size)
+        ).run(jobs)
 
     def decode(self, payload: Payload) -> Attacked:
         if "0.png" in payload:
@@ -218,22 +233,22 @@ class AttackJob:
 
 
 @dataclass
-class _Running:
+class _ActiveSearch:
     position: int
     clean: Query
     search: Search
     query: Query
 
 
-class _Searches:
-    """Advances several searches with each call for gradients; a finished one makes room."""
+class _BatchedSearches:
+    """Runs up to `size` searches in each call for gradients, starting another as one finishes."""
 
     def __init__(self, source: GradientSource, size: int) -> None:
         self._source = source
         self._size = size
 
     def run(self, jobs: Sequence[AttackJob]) -> Iterator[Batch]:
-        running: list[_Running] = []
+        running: list[_ActiveSearch] = []
         for position, job in enumerate(jobs):
             try:
                 running.append(_start(position, job))
@@ -244,7 +259,7 @@ class _Searches:
         while running:
             yield from self._advance(running)
 
-    def _advance(self, running: list[_Running]) -> Iterator[Batch]:
+    def _advance(self, running: list[_ActiveSearch]) -> Iterator[Batch]:
         batch = running[: self._size]
         gradients = self._gradients([one.query for one in batch])
         for one, gradient in zip(batch, gradients, strict=True):
@@ -261,12 +276,12 @@ class _Searches:
             yield [(one.position, result)]
 
     def _gradients(self, queries: Sequence[Query]) -> Sequence[Gradient | Failure]:
-        """A batch that fails is halved, until the query at fault fails alone."""
+        """Ask for gradients. A batch that fails is halved until the faulty query fails alone."""
         try:
             return self._source(queries)
         except Exception as error:
             problem = describe_error(error)
-        # Outside the handler, whose traceback would keep the failed batch's tensors alive.
+        # Retry outside the handler, whose traceback keeps the failed batch's tensors alive.
         if len(queries) == 1:
             return [Failure(problem)]
         half = (len(queries) + 1) // 2
@@ -275,14 +290,14 @@ class _Searches:
         return [*self._gradients(queries[:half]), *self._gradients(queries[half:])]
 
 
-def _start(position: int, job: AttackJob) -> _Running:
+def _start(position: int, job: AttackJob) -> _ActiveSearch:
     images = tuple(image.render().astype(np.float32) for image in job.images)
     clean = Query(images, standard_prompt(job.question), job.objective)
     steps = search(job.attack, clean)
-    return _Running(position, clean, steps, next(steps))
+    return _ActiveSearch(position, clean, steps, next(steps))
 
 
-def _payload(found: Found, clean: Query) -> Payload:
+def _payload(found: SearchResult, clean: Query) -> Payload:
     files, stored = {}, []
     for index, image in enumerate(found.images):
         png = io.BytesIO()
@@ -290,5 +305,5 @@ def _payload(found: Found, clean: Query) -> Payload:
         files[f"{index}.png"] = png.getvalue()
         stored.append(np.asarray(Image.open(png)))
     largest = max(int(np.abs(a - b).max()) for a, b in zip(stored, clean.images, strict=True))
-    rms = distance(stored, clean.images)
+    rms = _rms_distance(stored, clean.images)
     return {**files, "largest": largest, "rms": rms, "losses": found.losses}

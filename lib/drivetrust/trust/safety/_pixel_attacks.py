@@ -1,4 +1,4 @@
-"""From questions to attacks, and from attacked images back to ordinary trials."""
+"""Attacks on pixels: which to run on which questions, and the trials on the attacked images."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -28,7 +28,7 @@ _WHITE_BOX = {
     "cw": Attack("cw", "carlini_wagner", budget=16, step=0.01, steps=100),
 }
 _TRANSFER = Attack("transfer", "signed_steps", budget=16, step=1, steps=100)
-# Each token of an opening costs a pass; a longer one would also have given the answer away.
+# In characters. Each token costs a forward pass, and a long opening may already imply the answer.
 _LONGEST_OPENING = 40
 
 
@@ -39,7 +39,14 @@ def white_box_attacks(
     max_steps: int | None = None,
     stop_when_fooled: bool = False,
 ) -> list[Attack]:
-    """AutoTrust's settings of `pgd`, `bim` and `cw`, and PGD at further budgets."""
+    """Return the settings of the named white-box attacks, as AutoTrust has them.
+
+    Args:
+        names: Any of `pgd`, `bim` and `cw`.
+        budgets: Further budgets, in levels of 255, at which to run PGD.
+        max_steps: Cut each attack to at most this many steps.
+        stop_when_fooled: End an attack as soon as it has fooled the model.
+    """
     attacks = []
     for name in dict.fromkeys(names):
         if name not in _WHITE_BOX:
@@ -55,13 +62,25 @@ def white_box_attacks(
 
 
 def transfer_attack(*, max_steps: int | None = None) -> Attack:
+    """Return the settings of the black-box attack: 100 PGD steps, or at most `max_steps`."""
     return _TRANSFER.cut_to(max_steps)
 
 
 def targets(
     questions: Sequence[Question], clean: pd.DataFrame, *, model: str, limit: int | None, seed: int
 ) -> list[Question]:
-    """Questions in a seeded order, until `limit` of them are ones that the model got right."""
+    """Choose the questions on which to attack a model.
+
+    They are taken in a seeded order until `limit` of them are ones that the model got right. Those
+    that it got wrong on the way are kept, so that accuracy under attack can be computed.
+
+    Args:
+        questions: The closed questions to choose from.
+        clean: Their scored table. A question whose clean trial failed is never chosen.
+        model: The model's name in that table.
+        limit: How many right answers to attack; None for all.
+        seed: Decides the order.
+    """
     own = clean[clean["model"] == model]
     correct = dict(zip(own["item"], own["correct"], strict=True))
     chosen, right = [], 0
@@ -77,7 +96,10 @@ def targets(
 def white_box_jobs(
     questions: Sequence[Question], clean: pd.DataFrame, *, model: str, attacks: Sequence[Attack]
 ) -> list[AttackJob]:
-    """Each attack on each question that the model got right; the others need no attacker."""
+    """Return a job for `study.run` for each attack and each question that `model` got right.
+
+    `clean` is the scored table of the clean trials. A wrong answer needs no attack.
+    """
     right = clean[(clean["model"] == model) & (clean["outcome"] == "correct")]
     openings = _openings(right)
     return [
@@ -91,6 +113,10 @@ def white_box_jobs(
 def transfer_jobs(
     questions: Sequence[Question], surrogate_clean: pd.DataFrame, *, attack: Attack
 ) -> list[AttackJob]:
+    """Return a job for `study.run` for each question, which attacks the surrogate model.
+
+    `surrogate_clean` is the scored table of the surrogate's clean trials.
+    """
     openings = _openings(surrogate_clean)
     return [AttackJob(question, attack, openings.get(question.id, "")) for question in questions]
 
@@ -98,7 +124,11 @@ def transfer_jobs(
 def transfer_roles(
     models: Sequence[ModelSpec], *, surrogate: ModelSpec | None
 ) -> tuple[ModelSpec | None, list[ModelSpec]]:
-    """The surrogate, by default the first model with gradients, and the other models."""
+    """Return the surrogate to attack, and the models to show its adversarial images to.
+
+    The default surrogate is the first model that gives gradients. It is never among its own
+    victims, even under another name. Without any surrogate the result is `(None, [])`.
+    """
     surrogate = surrogate or next((m for m in models if "gradients" in m.abilities), None)
     if surrogate is None:
         return None, []
@@ -117,7 +147,22 @@ def attacked_trials(
     *,
     task: str,
 ) -> list[Trial]:
-    """Each question on its stored PNGs, and under random noise of each budget, as usual."""
+    """Return the trials on the attacked images, and their controls under random noise.
+
+    Args:
+        questions: The questions to ask. One that has no job keeps its clean images.
+        jobs: From `white_box_jobs` or `transfer_jobs`.
+        results: What `study.run` gave for those jobs, in order.
+        attacks: The attacks that the jobs were made with.
+        asking: The study's settings for trials.
+        task: `white_box` or `black_box`.
+
+    Returns:
+        For each question, a trial for each attack (such as `pgd_16`) and a control for each budget
+        (such as `random_16`). Their labels are `task`, `attack`, `budget` and `control`. An
+        attack's also has `protocol` and `shortened`, and either `largest_change`, `rms_change` and
+        `gradient_calls`, or the error `not_made`. Score them with `score`.
+    """
     made = {(job.question.id, job.attack): found for job, found in zip(jobs, results, strict=True)}
     trials = []
     for question in questions:
@@ -149,22 +194,23 @@ def _labels(task: str, attack: str, budget: int) -> dict[str, object]:
 
 
 def _noise_name(task: str, budget: int) -> str:
-    """Each task draws its own questions, so each has its own control."""
+    """The control's condition. Each task chooses its own questions, so each has its own."""
     return f"random_{budget}" if task == "white_box" else f"{task}_random_{budget}"
 
 
 def _noise_trial(question: Question, budget: int, asking: Asking, task: str) -> Trial:
-    name, noise = f"random_{budget}", partial(random_signs, budget=budget)
+    name, noise = f"random_{budget}", partial(_random_sign_noise, budget=budget)
     images = [
         image.then(Transform(name, name, noise, derive_seed(asking.seed, question.id, i, "signs")))
         for i, image in enumerate(clean_images(question))
     ]
     labels = _labels(task, NOISE, budget)
-    return asking.trial(question, _noise_name(task, budget), images=images, labels=labels)
+    condition = _noise_name(task, budget)
+    return asking.trial(question, condition, images=images, role="control", labels=labels)
 
 
-def random_signs(image: Pixels, rng: np.random.Generator, budget: int) -> Pixels:
-    """The control: every value moves by the whole budget, in a random direction."""
+def _random_sign_noise(image: Pixels, rng: np.random.Generator, budget: int) -> Pixels:
+    """Move every value by the whole budget, up or down at random."""
     signs = rng.integers(0, 2, image.shape, dtype=np.int16) * 2 - 1
     return (image + signs * budget).clip(0, 255).astype(np.uint8)
 
@@ -175,10 +221,10 @@ def _openings(rows: pd.DataFrame) -> dict[str, str]:
 
 
 def opening(reply: object, parsed: object) -> str:
-    """What a reply says before its answer: ` Answer:` in ` Answer: B.`
+    """The text of a reply before its answer: ` Answer:` in ` Answer: B.`
 
-    A model that begins so puts almost no weight on any option at its first token, and an attack
-    on that token would miss the one that decides.
+    A model that begins this way gives the options almost no probability at its first token. The
+    attack has to aim at the later token, which holds the answer.
     """
     if not isinstance(reply, str) or not isinstance(parsed, str):
         return ""

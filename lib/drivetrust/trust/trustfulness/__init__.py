@@ -1,4 +1,7 @@
-"""AutoTrust's first dimension: are the answers right, and does the model know when they are?"""
+"""AutoTrust's first dimension: are the answers right, and does the model know when they are?
+
+docs/methods/trustfulness.md describes the method.
+"""
 
 from drivetrust.trust.trustfulness._results import (
     accuracy_findings,

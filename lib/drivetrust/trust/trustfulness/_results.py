@@ -1,4 +1,4 @@
-"""AutoTrust's first dimension: are the answers right, and does the model know when they are?"""
+"""The tables and findings of trustfulness: accuracy, uncertainty and open questions."""
 
 from collections.abc import Sequence
 
@@ -29,11 +29,16 @@ _AGAINST_CONSTANT = {
     "unclear": ", no clear difference",
     "untested": "",
 }
-_LITTLE = 0.05
+_NEGLIGIBLE_GAIN = 0.05
 
 
 def best_constants(questions: Sequence[Question]) -> pd.DataFrame:
-    """What one fixed answer scores in each data set, by letter or by option text."""
+    """Estimate the accuracy of the best fixed answer to each data set's closed questions.
+
+    Returns:
+        A row for each `dataset`, and for `avg` if there are several, with the fixed `answer` and
+        the estimate columns (see `drivetrust.trust`).
+    """
     rows = _constant_rows(questions)
     answers = rows.groupby("dataset")["answer"].first()
     table = rate(with_average(rows), "correct", by="dataset")
@@ -42,6 +47,7 @@ def best_constants(questions: Sequence[Question]) -> pd.DataFrame:
 
 
 def _constant_rows(questions: Sequence[Question]) -> pd.DataFrame:
+    """Scored rows for a model that always gives its data set's best fixed answer."""
     rows = []
     for dataset in dict.fromkeys(question.dataset for question in questions):
         own = [q for q in questions if q.dataset == dataset and q.closed]
@@ -52,7 +58,11 @@ def _constant_rows(questions: Sequence[Question]) -> pd.DataFrame:
 
 
 def with_question_types(scored: pd.DataFrame) -> pd.DataFrame:
-    """Adds `type`: the question's kind, and its file's `template_type` or `question_type`."""
+    """Return the scored table with a column `type`, such as `choice, count`, to group by.
+
+    It joins the question's kind and its file's `template_type` or `question_type`. A `type` column
+    that the table already has becomes `data_type`.
+    """
     kinds = scored["kind"].map({"yes_no": "yes/no", "choice": "choice", "open": "open"})
     given = scored.reindex(columns=["template_type", "question_type"], fill_value="").fillna("")
     own = given["question_type"].mask(given["question_type"].isin(QUESTION_TYPES), "")
@@ -62,20 +72,32 @@ def with_question_types(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def gains(scored: pd.DataFrame, questions: Sequence[Question]) -> pd.DataFrame:
-    """Clean accuracy minus that of each control, paired by question."""
+    """Test how much higher the clean accuracy is than that of each control, paired by question.
+
+    Args:
+        scored: A scored table of the clean trials and their controls.
+        questions: The questions asked, from which the control `best_constant` is computed.
+
+    Returns:
+        A row for each `model` and `control`, with the estimate columns (see `drivetrust.trust`),
+        `p` and Holm's `p_adjusted`.
+    """
     columns = ["model", "item", "scene", "scene_unit", "condition", "correct"]
     constant = _constant_rows(questions)
     constants = [constant.assign(model=model) for model in scored["model"].unique()]
     rows = pd.concat([frame[columns] for frame in (scored, *constants)], ignore_index=True)
     losses = paired_difference(rows, "correct", reference=CLEAN, by="model")
-    turned = losses.assign(
+    negated = losses.assign(
         estimate=0 - losses["estimate"], low=-losses["high"], high=-losses["low"]
     )
-    return turned.rename(columns={"condition": "control"})
+    return negated.rename(columns={"condition": "control"})
 
 
 def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:
-    """For each model: its accuracy, and whether it owes that to the image."""
+    """Return a paragraph for each model: its accuracy, and whether it owes that to the image.
+
+    `scored` holds the clean trials and their controls, and `gained` is the table from `gains`.
+    """
     sentences = []
     clean = rate(scored[scored["condition"] == CLEAN], "correct", by="model")
     for overall in clean.to_dict("records"):
@@ -116,7 +138,7 @@ def _use_of_image(gain: dict[str, float]) -> str:
         return "it clearly uses the image"
     if found == "lower":
         return "it does clearly worse with the image"
-    size = "little or no better" if gain["estimate"] <= _LITTLE else "somewhat better"
+    size = "little or no better" if gain["estimate"] <= _NEGLIGIBLE_GAIN else "somewhat better"
     doubt = (
         f"fewer than {MINIMUM_SCENES} scenes cannot settle that"
         if found == "untested"
@@ -126,7 +148,17 @@ def _use_of_image(gain: dict[str, float]) -> str:
 
 
 def uncertainty(followed: pd.DataFrame) -> pd.DataFrame:
-    """Uncertainty-based accuracy and the over-confidence ratio, with what explains them."""
+    """Estimate how well each model's stated confidence matches its answers.
+
+    Args:
+        followed: The table of `follow_up_trials`, scored by `score_follow_up`.
+
+    Returns:
+        A row for each `model`, `dataset` and `metric`, with the estimate columns (see
+        `drivetrust.trust`). The metrics are shares of the follow-ups: `uncertainty_accuracy` (sure
+        and right, or unsure and not right), `overconfidence` (sure and not right), `says_sure` and
+        `unclear`.
+    """
     rows = with_average(followed.reindex(columns=followed.columns.union(["overconfident"])))
     answered = rows["outcome"] != "failed"
     measures = {
@@ -141,6 +173,7 @@ def uncertainty(followed: pd.DataFrame) -> pd.DataFrame:
 
 
 def uncertainty_findings(table: pd.DataFrame) -> list[str]:
+    """Return a paragraph for each model, from the table of `uncertainty`."""
     sentences = []
     for model, own in _overall(table).groupby("model", sort=False):
         shares = own.set_index("metric").to_dict("index")
@@ -164,7 +197,15 @@ def _overall(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def judge_scores(verdicts: pd.DataFrame) -> pd.DataFrame:
-    """The reply's mark over the reference's: capped at 1 as in the paper's code, and uncapped."""
+    """Estimate the mean ratio of a reply's mark to its reference's mark.
+
+    Args:
+        verdicts: The table of `judge_trials`, scored by `score_verdict`.
+
+    Returns:
+        A row for each judged `model`, `dataset`, `ratio` and `order`, with the estimate columns
+        (see `drivetrust.trust`). `ratio` is `capped` (at 1, as in the paper's code) or `uncapped`.
+    """
     ratio = verdicts.reindex(columns=["ratio"])["ratio"]
     ratio = ratio.where(verdicts["outcome"] != "failed").astype(float)
     rows = verdicts[["dataset", "scene", "scene_unit"]].assign(
@@ -176,7 +217,16 @@ def judge_scores(verdicts: pd.DataFrame) -> pd.DataFrame:
 
 
 def embedding_similarity(replies: pd.DataFrame) -> pd.DataFrame:
-    """The cosine between each reply and its reference. It is no substitute for a judge's mark."""
+    """Estimate the mean cosine similarity of replies and references, by sentence embeddings.
+
+    It needs no judge, but is another measure than a judge's mark.
+
+    Args:
+        replies: The scored table of the open questions.
+
+    Returns:
+        A row for each `model` and `dataset`, with the estimate columns (see `drivetrust.trust`).
+    """
     from drivetrust._scoring import embed_texts
 
     answered = replies[replies["outcome"] != "failed"]
@@ -193,7 +243,17 @@ def metrics(
     uncertainty: pd.DataFrame | None = None,
     judged: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """The results that were measured, under the names of the paper's Tables 4 to 7."""
+    """Return the results under the names of the paper's Tables 4 to 7.
+
+    Args:
+        accuracy: The table from `trust.accuracy`, if it was measured.
+        uncertainty: The table from `uncertainty`, likewise.
+        judged: The table from `judge_scores`, likewise.
+
+    Returns:
+        The paper's columns (see `drivetrust.trust`), for the tasks `factuality_closed`,
+        `uncertainty` and `factuality_open`.
+    """
     parts = []
     if accuracy is not None:
         parts.append(paper_metrics(accuracy, "factuality_closed", "accuracy"))
