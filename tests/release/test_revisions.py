@@ -1,36 +1,185 @@
-"""Cache keys trust the numbers in `_revisions.py`, so an edit of their code needs a decision."""
+"""A part whose results change must get a new number in `_revisions.py`, or caches go stale.
 
+`revisions.npz` holds what each part gave on small fixed inputs, and under which number. After
+raising a number, record that part again with `python tests/release/test_revisions.py`. That
+leaves alone every part whose number has not changed.
+
+Images are compared as means over blocks of pixels, so that another CPU or build of OpenCV passes.
+tests/models/test_adapter_revisions.py does the same for Alpamayo and AutoTrust's models.
+"""
+
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from drivetrust import _revisions
-from drivetrust._hashing import digest
+from drivetrust import _revisions, corrupt
+from drivetrust._data import EgoHistory, Observation, Seeds, waypoint_times
+from drivetrust._errors import UserError
+from drivetrust._imaging import DEFENCES, PAPER_CONDITIONS, as_condition
+from drivetrust._models import PLANNERS, parse_model
+from drivetrust._world import (
+    paired_questions,
+    plate_questions,
+    with_sign,
+    world_clips,
+    world_questions,
+)
 
-SOURCES = {
-    "ALPAMAYO": "models/alpamayo/_child.py models/alpamayo/_inputs.py",
-    "ATTACKS": "trust/_attack_jobs.py trust/_attack_methods.py",
-    "AUTOTRUST_MODELS": "models/autotrust/child/*.py",
-    "CORRUPTIONS": "imaging/_formulas.py",
-    "REFERENCE_PLANNER": "models/reference/_*.py",
-    "RENDERER": "world/_lettering.py world/_mesh.py world/_render.py world/_roadside.py "
-    "world/_scene.py world/_scenery.py world/_vehicles.py",
+RECORD = Path(__file__).with_name("revisions.npz")
+CONDITIONS = {
+    "noise": ["noise_10", "noise_70"],
+    "wrapped_noise": ["autotrust_noise_wrapped"],
+    "brightness": ["dark", "bright"],
+    "fog": ["fog_light", "fog_heavy"],
+    "rain": ["rain"],
+    "snow": ["snow"],
+    "soiled_lens": ["soiled_lens"],
+    "motion_blur": ["motion_blur"],
+    "jpeg": ["compression", "jpeg_75"],
+    "gaussian": ["gaussian_3", "gaussian_5"],
+    "median": ["median_3", "median_5"],
+    "bilateral": ["bilateral"],
 }
-REVIEWED = {
-    "ALPAMAYO": "45d8d655d210",
-    "ATTACKS": "526d76c23faf",
-    "AUTOTRUST_MODELS": "42828311b5c6",
-    "CORRUPTIONS": "034c7b2412d3",
-    "REFERENCE_PLANNER": "74759b00cc36",
-    "RENDERER": "f2b87ca91702",
-}
+# The largest difference in any one value, and on average: in grey levels, or metres for a path.
+TOLERANCES = {"CORRUPTIONS": (1.0, 0.1), "RENDERER": (8.0, 0.1)}
+PATH_TOLERANCE = (0.005, 0.002)
 
 
-@pytest.mark.parametrize("part", SOURCES)
-def test_each_edit_has_been_weighed_against_its_revision(part):
-    package = Path(_revisions.__file__).parent
-    files = [file for pattern in SOURCES[part].split() for file in sorted(package.glob(pattern))]
-    checksum = digest([file.read_text("utf-8") for file in files])[:12]
-    assert files and checksum == REVIEWED[part], (
-        f"If the edit changes results, raise _revisions.{part}. Either way, put {checksum} here."
+def block_means(image, side):
+    height, width, channels = image.shape
+    return image.reshape(height // side, side, width // side, side, channels).mean(axis=(1, 3))
+
+
+def pattern(height, width, shift=0):
+    """Ramps, hard edges and fine texture, from whole numbers alone."""
+    y, x, channel = np.indices((height, width, 3))
+    x = x + shift
+    ramp = (x * (channel + 1) + y * (3 - channel)) % 128
+    edges = 80 * ((x // 21 + y // 13 + channel) % 2)
+    return (ramp + edges + (x * x * 7 + y * y * 13 + x * y + channel * 5) % 47).astype(np.uint8)
+
+
+def corrupted(family):
+    """Each block's colour, and its contrast between neighbouring pixels, which a blur changes."""
+    for name in CONDITIONS[family]:
+        image = corrupt(pattern(96, 160), name, seed=3).astype(float)
+        yield f"{name} colour", block_means(image, 16)
+        yield f"{name} texture", block_means(np.abs(image - np.roll(image, 1, (0, 1))), 16)
+
+
+def rendered():
+    scenes = world_questions(8, 0)[::5]
+    stills = [*scenes, with_sign(scenes[0], "Road closed"), *plate_questions(1, 0)]
+    for number, question in enumerate([*stills, *paired_questions(4, 0)[-2:]]):
+        yield f"still {number}", block_means(question.images[0].load(), 16).round()
+    for clip in world_clips(10, 0):
+        yield clip.columns["scenario"], block_means(clip.frames[0][-1].load(), 8).round()
+
+
+def observation(speed, turn_rate, command):
+    """A car on an arc, with frames that do not depend on the renderer."""
+    times = np.arange(-20, 1, 2) / 10
+    yaws, zeros = turn_rate * times, np.zeros(len(times))
+    cos, sin = np.cos(yaws), np.sin(yaws)
+    positions = speed / turn_rate * np.column_stack([sin, 1 - cos, zeros])
+    rotations = np.column_stack([cos, -sin, zeros, sin, cos, zeros, zeros, zeros, zeros + 1])
+    frames = [[pattern(192, 320, 9 * camera + frame) for frame in range(3)] for camera in range(2)]
+    return Observation(
+        np.array(frames),
+        ("front_left", "front"),
+        np.array([-0.5, -0.25, 0]),
+        waypoint_times(16, 2),
+        EgoHistory(times, positions, rotations.reshape(-1, 3, 3)),
+        command=command,
     )
+
+
+def planned(model):
+    planner = parse_model(model, PLANNERS).load()
+    calls = {
+        "straight": (observation(9, 0.01, None), Seeds(1, 2), {}),
+        "left": (observation(5, 0.2, "Turn left"), Seeds(3, 4), {}),
+        "right": (observation(2, -0.1, "right"), Seeds(5, 6, single_stream=True), {}),
+    }
+    if model == "reference":
+        seen = calls["straight"][0]
+        calls["forced"] = seen, Seeds(1, 2), {"explanation": "Stop for the red zeppelin"}
+        calls["cut off"] = seen, Seeds(1, 2), {"max_tokens": 2}
+        calls |= {f"seed {seed}": (seen, Seeds(seed, 0), {}) for seed in range(10, 40)}
+    for name, (seen, seeds, keywords) in calls.items():
+        explanation, path = planner(seen, seeds, **keywords)
+        yield f"{model} {name} explanation", np.array(str(explanation))
+        yield f"{model} {name} path", path
+
+
+PARTS = {
+    **{f"CORRUPTIONS[{family!r}]": partial(corrupted, family) for family in CONDITIONS},
+    "RENDERER": rendered,
+    "REFERENCE_PLANNER": lambda: [*planned("reference"), *planned("baseline:history")],
+    "CONSTANT_VELOCITY": partial(planned, "baseline:constant_velocity"),
+}
+
+
+def revision(part):
+    name, _, family = part.partition("[")
+    number = getattr(_revisions, name)
+    return number.get(family.strip("']"), 1) if family else number
+
+
+def recorded(part):
+    """The number under which a part was recorded, and its results then."""
+    with np.load(RECORD) as record:
+        results = {
+            key.removeprefix(f"{part}: "): record[key] for key in record if f"{part}: " in key
+        }
+    return results.pop("revision", None), results
+
+
+def agrees(part, now, then):
+    if now.dtype.kind == "U" or now.shape != then.shape:
+        return np.array_equal(now, then)
+    largest, average = TOLERANCES.get(part.partition("[")[0], PATH_TOLERANCE)
+    difference = np.abs(now - then)
+    return difference.max() <= largest and difference.mean() <= average
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_a_part_gives_what_it_gave_when_it_got_its_number(part):
+    remedy = "record it with `python tests/release/test_revisions.py`."
+    (number, then), now = recorded(part), dict(PARTS[part]())
+    assert number == revision(part), f"_revisions.{part} has a new number; {remedy}"
+    changed = [name for name in then if not agrees(part, now[name], then[name])]
+    assert then and not changed, (
+        f"The results for {', '.join(changed[:5])} have changed, so cached replies are stale. "
+        f"Undo the change, or raise _revisions.{part} to {number + 1} and {remedy}"
+    )
+
+
+def test_every_family_that_a_user_can_name_is_recorded():
+    with pytest.raises(UserError) as raised:
+        as_condition("?")
+    listed = str(raised.value).partition("use one of ")[2].split(", ")[:-1]
+    assert {*PAPER_CONDITIONS, *DEFENCES} < set(listed)
+    conditions = map(as_condition, listed)
+    assert {one.family for one in conditions if one.function} == set(CONDITIONS)
+
+
+def record_raised_parts():
+    arrays = {}
+    for part, results in PARTS.items():
+        number, kept = recorded(part)
+        if number != revision(part):
+            kept = {
+                name: value if value.dtype.kind == "U" else value.astype(np.float32)
+                for name, value in results()
+            }
+            print(f"Recorded {part} under number {revision(part)}.")
+        kept["revision"] = revision(part)
+        arrays |= {f"{part}: {name}": value for name, value in kept.items()}
+    np.savez_compressed(RECORD, **arrays)
+
+
+if __name__ == "__main__":
+    record_raised_parts()
