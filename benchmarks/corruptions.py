@@ -16,7 +16,6 @@ from machine import describe_machine
 
 from drivetrust import corrupt
 from drivetrust._imaging import PAPER_CONDITIONS, as_condition
-from drivetrust._imaging._formulas import AIRLIGHT
 
 TARGET = 10
 REPEATS = 9
@@ -29,7 +28,7 @@ def direct(image, condition):
     if condition.family == "noise":
         values = values + np.random.default_rng(0).normal(0, level, image.shape)
     elif condition.family == "fog":
-        values = (1 - level) * values + level * AIRLIGHT
+        values = (1 - level) * values + level * condition.describe()["airlight"]
     else:
         values = level * values
     return np.clip(np.rint(values), 0, 255).astype(np.uint8)

@@ -8,7 +8,7 @@ import torch
 from machine import describe_machine
 
 from drivetrust._data import Seeds
-from drivetrust._models.reference._planners import load_history_planner, load_reference_planner
+from drivetrust._models import PLANNERS, parse_model
 from drivetrust._world import world_clips
 
 CLIPS = 200
@@ -28,8 +28,8 @@ def main() -> None:
         for clip in world_clips(CLIPS, 0)
     ]
     report("driving and rendering a clip", start)
-    for name, load in (("reference", load_reference_planner), ("history", load_history_planner)):
-        planner = load()
+    for name in ("reference", "baseline:history"):
+        planner = parse_model(name, PLANNERS).load()
         start = time.process_time()
         for index, observation in enumerate(observations):
             planner(observation, Seeds(index, index))

@@ -28,7 +28,7 @@ from drivetrust._engine import Engine
 from drivetrust._imaging import ImageFile, ImageRecipe
 from drivetrust._models import ANSWERERS, Request, parse_model
 from drivetrust._sources._question_file import read_questions
-from drivetrust.trust._trials import candidates, standard_prompt
+from drivetrust.trust import standard_prompt
 
 CHECKPOINT = "HuggingFaceTB/SmolVLM-256M-Instruct"
 TOKENS = 16
@@ -51,7 +51,7 @@ def drivetrust(entry):
                         (ImageRecipe(ImageFile(frame, frame.name)),),
                         standard_prompt(question),
                         TOKENS,
-                        candidates(question),
+                        ("yes", "no") if question.kind == "yes_no" else tuple(question.options),
                     )
                     for frame, question in stage
                 ]

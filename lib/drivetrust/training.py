@@ -1,4 +1,8 @@
-"""What the notebook `train_reference_planner` uses. Importing this imports torch."""
+"""Trains the reference planner and the history-only baseline on rendered clips.
+
+The notebook `train_reference_planner` shows the steps: `training_clips`, `render_examples`, then
+`train_reference_planner` and `train_history_planner`. Importing this module imports torch.
+"""
 
 from drivetrust._models.reference import (
     render_examples,

@@ -7,7 +7,6 @@ from drivetrust import QuestionStudy, UserError
 from drivetrust._engine import Engine
 from drivetrust._imaging import Transform
 from drivetrust._models import ANSWERERS, Failure, Request, parse_model
-from drivetrust._models._functions import FunctionAnswererSpec
 from drivetrust.trust import clean_images
 from question_files import sighted, write_questions
 
@@ -38,7 +37,7 @@ def test_a_second_run_calls_no_model_and_loads_none(tmp_path, monkeypatch):
     questions = write_questions(tmp_path)
     first, calls = run_study(questions)
     assert calls == 12
-    monkeypatch.setattr(FunctionAnswererSpec, "load", lambda _: pytest.fail("loaded"))
+    monkeypatch.setattr(ANSWERERS["python:"], "load", lambda _: pytest.fail("loaded"))
     second, calls = run_study(questions)
     assert calls == 0
     assert second.equals(first)

@@ -12,7 +12,7 @@ import pytest
 from drivetrust import QuestionStudy, UserError
 from drivetrust._engine import Engine
 from drivetrust._engine._progress import Progress
-from drivetrust._engine._ray_start import connect
+from drivetrust._engine._workers import connect
 from drivetrust._imaging import ImageFile, ImageRecipe, as_condition
 from drivetrust._models import ANSWERERS, Failure, Request, parse_model
 from question_files import write_questions

@@ -1,20 +1,24 @@
 """Kills, a full disk, a damaged cache, and runs that share one."""
 
 import errno
+import io
 import multiprocessing
 import os
 import random
 import sqlite3
+import sys
 import time
 from collections import Counter
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 from drivetrust import QuestionStudy, Run, UserError, trust
-from drivetrust._cli._app import app
+from drivetrust._cli import main
 from drivetrust._engine import Engine, ReplyCache
 from drivetrust._models import ANSWERERS, Request, parse_model
 from drivetrust._runs import _manifest
@@ -56,6 +60,20 @@ def start(*arguments):
     process = multiprocessing.get_context("fork").Process(target=study, args=arguments)
     process.start()
     return process
+
+
+def cache_command(*arguments):
+    stdout, stderr = io.StringIO(), io.StringIO()
+    with (
+        mock.patch.object(sys, "argv", ["drivetrust", "cache", *arguments]),
+        redirect_stdout(stdout),
+        redirect_stderr(stderr),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    return SimpleNamespace(
+        exit_code=ended.value.code, stdout=stdout.getvalue(), stderr=stderr.getvalue()
+    )
 
 
 def assert_same_tables(one, other):
@@ -158,7 +176,7 @@ def test_a_damaged_cache_is_named_and_repair_saves_the_rest(tmp_path):
         file.write(b"\x07" * 4096)
     with pytest.raises(UserError, match="drivetrust cache --repair"):
         Engine().run(model(), REQUESTS, "")
-    assert CliRunner().invoke(app, ["cache", "--repair"]).exit_code == 0
+    assert cache_command("--repair").exit_code == 0
     engine = Engine()
     replies = engine.run(model(), REQUESTS, "")
     assert [reply.text for reply in replies] == [request.prompt for request in REQUESTS]
@@ -171,7 +189,7 @@ def test_a_cache_with_a_damaged_header_can_be_repaired(tmp_path):
         file.write(b"\x09")
     with pytest.raises(UserError, match="drivetrust cache --repair"):
         Engine()
-    assert CliRunner().invoke(app, ["cache", "--repair"]).exit_code == 0
+    assert cache_command("--repair").exit_code == 0
     assert Engine().run(model(), REQUESTS[:1], "")[0].text == REQUESTS[0].prompt
 
 
@@ -183,7 +201,7 @@ def test_a_reply_that_is_no_longer_whole_is_asked_again(tmp_path, damaged):
     with database:
         database.execute(f"UPDATE results SET payload = {damaged} WHERE INSTR(payload, '\"7 7 ')")
     database.close()
-    assert CliRunner().invoke(app, ["cache"]).exit_code == 0
+    assert cache_command().exit_code == 0
     engine = Engine()
     assert engine.run(model(), REQUESTS, "")[7].text == REQUESTS[7].prompt
     assert engine.stages[0].sent == 1
@@ -209,12 +227,9 @@ def test_the_cache_is_listed_and_pruned_by_model(tmp_path):
         files[content] = payload["png"]
     cache.close()
 
-    def command(*arguments):
-        return CliRunner().invoke(app, ["cache", *arguments])
-
-    assert "3,000" in command("--older-than", "1").stdout
-    assert "did you mean 'echo'" in str(command("--prune", "ecko").exception)
-    listing = command("--prune", "echo").stdout.splitlines()
+    assert "3,000" in cache_command("--older-than", "1").stdout
+    assert "did you mean 'echo'" in cache_command("--prune", "ecko").stderr
+    listing = cache_command("--prune", "echo").stdout.splitlines()
     assert [line.split()[0] for line in listing[2:]] == ["other", "encoded"]
     assert (files[b"own"].exists(), files[b"shared"].exists()) == (False, True)
     assert cache.path.stat().st_size < size / 5

@@ -6,7 +6,7 @@ import pytest
 
 PROGRAM = """
 import numpy, drivetrust
-from drivetrust._imaging._conditions import PAPER_CONDITIONS
+from drivetrust._imaging import PAPER_CONDITIONS
 for name in PAPER_CONDITIONS:
     drivetrust.corrupt(numpy.zeros((32, 32, 3), "uint8"), name)
 print(open("/proc/self/maps").read())

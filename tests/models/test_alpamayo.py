@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 from huggingface_hub import constants
 
-from drivetrust._cli._steps import plan_steps
+from drivetrust._cli import main
 from drivetrust._data import EgoHistory, Observation
-from drivetrust._errors import UserError
 from drivetrust._models import PLANNERS, parse_model
-from drivetrust._models.alpamayo._inputs import unfit_frames
+from drivetrust._models.alpamayo._spec import frames_problem
 from drivetrust._sources import CAMERAS, FORWARD_CAMERAS, SHAPE
 from drivetrust._world import world_clips
 from drivetrust.planning import Seeding, plan_trials, reason_to_skip
@@ -75,9 +74,9 @@ def test_an_unfit_clip_is_skipped_before_anything_loads():
 
 
 def test_frames_are_bytes_with_colour_last():
-    assert unfit_frames(FIT) is None
-    assert "uint8" in unfit_frames(replace(FIT, frames=FIT.frames / 255))
-    assert "4 × 4 × height" in unfit_frames(replace(FIT, frames=FIT.frames[:3]))
+    assert frames_problem(FIT) is None
+    assert "uint8" in frames_problem(replace(FIT, frames=FIT.frames / 255))
+    assert "4 × 4 × height" in frames_problem(replace(FIT, frames=FIT.frames[:3]))
 
 
 @pytest.mark.parametrize(
@@ -93,13 +92,17 @@ def test_mistaken_keys(release, keys, words):
         alpamayo(release, **keys)
 
 
-def test_the_papers_params_list_all_that_is_missing(tmp_path, monkeypatch):
+def test_the_papers_params_list_all_that_is_missing(tmp_path, monkeypatch, capsys):
     for variable in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(variable, str(tmp_path))
-    with pytest.raises(UserError) as raised:
-        plan_steps(Path(__file__).parents[2] / "params" / "lost-in-fog.yaml", [], [], tmp_path)
+    params = Path(__file__).parents[2] / "params" / "lost-in-fog.yaml"
+    command = ["drivetrust", "run", str(params), "--dry-run", "--out", str(tmp_path / "run")]
+    monkeypatch.setattr("sys.argv", command)
+    with pytest.raises(SystemExit, match="1"):
+        main()
+    said = capsys.readouterr().err
     for words in ("uv sync", "nvidia/Alpamayo-R1-10B", "Qwen3-VL-2B", "PhysicalAI-AV", "licence"):
-        assert words in str(raised.value)
+        assert words in said
 
 
 @pytest.fixture

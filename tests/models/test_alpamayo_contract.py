@@ -13,8 +13,8 @@ import yaml
 
 from drivetrust._data import Seeds
 from drivetrust._errors import UserError
-from drivetrust._models.alpamayo._spec import AlpamayoSpec
-from drivetrust._models.bridge._child import Program
+from drivetrust._models.alpamayo import AlpamayoSpec
+from drivetrust._models.bridge import Program
 from drivetrust._sources._physical_ai import PhysicalAi
 
 ROOT = Path(__file__).parents[2]

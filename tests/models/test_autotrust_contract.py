@@ -18,8 +18,8 @@ from scipy.special import logsumexp
 from drivetrust import UserError
 from drivetrust._data import Question
 from drivetrust._models import Objective, Query, Request
-from drivetrust._models.bridge._child import Program
-from drivetrust.trust._trials import standard_prompt
+from drivetrust._models.bridge import Program
+from drivetrust.trust import standard_prompt
 from drivetrust.trust.safety import AttackJob, white_box_attacks
 from hf_asking import ask, recipes, spec
 

@@ -21,9 +21,7 @@ from drivetrust._engine import Engine
 from drivetrust._errors import UserError
 from drivetrust._imaging import ImageFile, ImageRecipe
 from drivetrust._models import ANSWERERS, PLANNERS, Failure, Objective, Query, Request, parse_model
-from drivetrust._models.bridge._child import Program
-from drivetrust._models.bridge._remote import RemoteAnswerer
-from drivetrust._models.bridge._spec import CHILD_FOLDER, BridgeableSpec
+from drivetrust._models.bridge import CHILD_FOLDER, BridgeableSpec, Program, RemoteAnswerer
 from drivetrust._world import world_clips
 from drivetrust.planning import Seeding, plan_trials
 
@@ -198,9 +196,9 @@ def test_no_child_outlives_its_parent_or_an_interrupt(environment, source, tmp_p
     entry = {"model": f"python:{source}:answer", "interpreter": str(environment)}
     script = f"""
         import signal, time
-        from drivetrust._models._functions import FunctionAnswererSpec
+        from drivetrust._models import ANSWERERS, parse_model
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        answer = FunctionAnswererSpec(**{entry!a}).callable()
+        answer = parse_model({entry!a}, ANSWERERS).callable()
         try:
             answer([], {f"hung {pids}"!a})
         except KeyboardInterrupt:

@@ -16,7 +16,7 @@ from drivetrust._data import Question
 from drivetrust._engine import Engine
 from drivetrust._imaging import ImageFile
 from drivetrust._models import HfSpec, Objective, Query
-from drivetrust._models.hf._pixels import differentiable_inputs, smooth_pixels
+from drivetrust._models.hf._gradients import differentiable_inputs, smooth_pixels
 from drivetrust.trust import Asking, safety
 from drivetrust.trust.safety import AttackJob
 from tiny_models import BUILDERS, SMOLVLM, VISION, byte_tokenizer, chat_template, text_config

@@ -1,9 +1,10 @@
+import subprocess
 import sys
 
 import pytest
 
-from drivetrust._models import ANSWERERS, PLANNERS, Failure, parse_model
-from drivetrust._models._jobs import one_by_one
+from drivetrust._engine import Engine
+from drivetrust._models import ANSWERERS, PLANNERS, Failure, Reply, Request, parse_model
 
 
 @pytest.mark.parametrize(
@@ -24,5 +25,12 @@ def test_a_miswritten_model_gets_its_remedy(entry, kinds, remedy):
 
 
 def test_a_function_that_exits_fails_alone():
-    batches = one_by_one([3, 0], lambda status: sys.exit(status) if status else {"text": "Yes"})
-    assert list(batches) == [[(0, Failure("SystemExit: 3"))], [(1, {"text": "Yes"})]]
+    model = parse_model(lambda images, prompt: prompt or sys.exit(3), ANSWERERS)
+    replies = Engine().run(model, [Request((), "", 1), Request((), "Yes", 1)], "")
+    assert replies == [Failure("SystemExit: 3"), Reply("Yes")]
+
+
+def test_naming_models_imports_no_heavy_package():
+    program = "import sys, drivetrust._engine, drivetrust._models; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"torch", "transformers", "openai", "ray", "bitsandbytes"} & set(imported)

@@ -7,25 +7,25 @@ import torch
 
 from drivetrust._data import EgoHistory, Seeds, waypoint_times
 from drivetrust._errors import UserError
-from drivetrust._models import HISTORY_WEIGHTS, REFERENCE_WEIGHTS
-from drivetrust._models._planners import constant_velocity
+from drivetrust._models import HISTORY_WEIGHTS, PLANNERS, REFERENCE_WEIGHTS, parse_model
+from drivetrust._models.reference._features import actions_of, integrate
 from drivetrust._models.reference._planners import (
-    load_history_planner,
-    load_reference_planner,
     sample_token,
 )
-from drivetrust._models.reference._unicycle import actions_of, integrate
 from drivetrust._stats import paired_difference
-from drivetrust._world import world_clips
-from drivetrust._world._expert import WORDINGS
+from drivetrust._world import WORDINGS, world_clips
 
 SEEDS = Seeds(1, 2)
 FORCED = "Keep lane because the road ahead is clear"
 
 
+def load(model, **keys):
+    return parse_model({"model": model, **keys}, PLANNERS).load()
+
+
 @pytest.fixture(scope="module")
 def planner():
-    return load_reference_planner()
+    return load("reference")
 
 
 @pytest.fixture(scope="module")
@@ -49,8 +49,8 @@ def plans(planner, clips, observations):
     planners = {
         "reference": planner,
         "blackout": lambda seen, seeds: planner(replace(seen, frames=seen.frames * 0), seeds),
-        "history": load_history_planner(),
-        "constant velocity": constant_velocity,
+        "history": load("baseline:history"),
+        "constant velocity": load("baseline:constant_velocity"),
     }
     rows = []
     for index, (clip, observation) in enumerate(zip(clips, observations, strict=True)):
@@ -93,7 +93,7 @@ def test_the_weights_are_under_five_megabytes():
 
 def test_a_call_is_repeatable_and_leaves_torchs_generator_alone(seen):
     state = torch.random.get_rng_state()
-    (words, path), (again, same) = (load_reference_planner()(seen, SEEDS) for _ in range(2))
+    (words, path), (again, same) = (load("reference")(seen, SEEDS) for _ in range(2))
     assert (words, path.tolist()) == (again, same.tolist())
     assert torch.equal(state, torch.random.get_rng_state())
 
@@ -162,7 +162,7 @@ def test_a_sparse_history_serves_as_well_as_a_dense_one(seen):
         rotations = np.tile(np.eye(3), (len(times), 1, 1))
         return replace(seen, history=EgoHistory(times, np.outer(times, (8, 0, 0)), rotations))
 
-    history = load_history_planner()
+    history = load("baseline:history")
     sparse, dense = (steady(times) for times in (np.array([-0.5, 0]), np.linspace(-2, 0, 21)))
     assert history(sparse, SEEDS)[1] == pytest.approx(history(dense, Seeds(7, 8))[1], abs=1e-3)
 
@@ -176,7 +176,7 @@ def test_wrong_weights_are_named(tmp_path):
     (tmp_path / "cut.safetensors").write_bytes(REFERENCE_WEIGHTS.read_bytes()[:5000])
     for path in (HISTORY_WEIGHTS, tmp_path / "cut.safetensors", tmp_path / "absent", tmp_path):
         with pytest.raises(UserError, match="train_reference_planner"):
-            load_reference_planner(path)
+            load("reference", weights=path)
 
 
 def test_tokens_are_drawn_at_the_temperature_from_the_nucleus():

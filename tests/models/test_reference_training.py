@@ -3,7 +3,6 @@ import pytest
 
 from drivetrust._data import Seeds
 from drivetrust._errors import UserError
-from drivetrust._world._clips import present_frame
 from drivetrust.training import (
     TrainingStudy,
     render_examples,
@@ -60,9 +59,7 @@ def test_saved_weights_plan_as_the_trained_networks_did(trained, clips, tmp_path
 
 def test_held_out_clips_share_no_scenery_with_training(clips, tmp_path):
     held_out = TrainingStudy(NOTEBOOK, out=tmp_path, held_out=64).clips
-    trained_on, tried_on = (
-        {present_frame(c).episode.scenery for c in s} for s in (clips, held_out)
-    )
+    trained_on, tried_on = ({c.frames[0][-1].episode.scenery for c in s} for s in (clips, held_out))
     assert len(tried_on) == 64
     assert not trained_on & tried_on
 

@@ -5,7 +5,7 @@ from scipy.integrate import solve_ivp
 
 from drivetrust import ClipStudy
 from drivetrust._data import waypoint_times
-from drivetrust._models._speed_curvature import history_pairs, integrate, read_pairs, write_pairs
+from drivetrust._models._vlm_planner import history_pairs, integrate, read_pairs, write_pairs
 from drivetrust._sources._nuscenes import read_nuscenes
 from drivetrust.planning import plan_trials
 

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from drivetrust._world._episodes import draw_episode
+from drivetrust._world._clips import draw_episode
 from drivetrust._world._expert import EGO_SIZE, STEP, WORDINGS
 from drivetrust._world._scene import Pose
 from drivetrust._world._situations import SCENARIOS

@@ -124,7 +124,7 @@ def test_a_question_depends_on_the_seed_and_not_on_how_many_are_asked(questions)
 
 def test_another_process_draws_the_same_pixels(questions):
     code = (
-        "import sys; from drivetrust._world._questions import world_questions;"
+        "import sys; from drivetrust._world import world_questions;"
         "sys.stdout.buffer.write(world_questions(1, 5)[0].images[0].load().tobytes())"
     )
     environment = {**os.environ, "PYTHONHASHSEED": "123"}

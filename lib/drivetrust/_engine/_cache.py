@@ -1,14 +1,19 @@
-"""Raw results on disk, by everything that determines them."""
+"""The reply cache: raw results on disk, by model identity and job key.
+
+The functions at the end measure, prune and repair it for `drivetrust cache`.
+"""
 
 import hashlib
+import itertools
 import json
+import shutil
 import sqlite3
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock
 
@@ -18,10 +23,10 @@ from drivetrust._paths import write_atomically
 
 FORMAT_VERSION = 1
 _LOOKUP_SIZE = 900  # Below the oldest SQLite's limit on variables in a statement.
-DATABASE = "replies.sqlite"
-_FILE = "$file"
+_DATABASE = "replies.sqlite"
+_FILE_TAG = "$file"
 
-ROWS = "SELECT key, payload, checksum FROM results"
+_SELECT_ROWS = "SELECT key, payload, checksum FROM results"
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS models (
@@ -38,6 +43,8 @@ CREATE TABLE IF NOT EXISTS rates (
 );
 """
 
+_REPAIR_RANGES = 4096
+
 
 class DamagedCacheError(UserError):
     """The only fault that `repair` can mend."""
@@ -48,8 +55,8 @@ class ReplyCache:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.path = folder / DATABASE
-        with self._explained():
+        self.path = folder / _DATABASE
+        with self._as_user_errors():
             folder.mkdir(parents=True, exist_ok=True)
             self._database = sqlite3.connect(self.path, timeout=120)
             # SQLite does not wait for another process that is switching to its log.
@@ -80,21 +87,24 @@ class ReplyCache:
         return self.query("SELECT id FROM models WHERE identity = ?", identity)[0][0]
 
     def get(self, model: int, keys: Sequence[str]) -> Iterator[tuple[str, Payload]]:
-        with self._explained():
+        with self._as_user_errors():
             for start in range(0, len(keys), _LOOKUP_SIZE):
                 wanted = [bytes.fromhex(key) for key in keys[start : start + _LOOKUP_SIZE]]
                 marks = ",".join("?" * len(wanted))
-                query = f"{ROWS} WHERE model = ? AND key IN ({marks})"
+                query = f"{_SELECT_ROWS} WHERE model = ? AND key IN ({marks})"
                 yield from self.unpack(self._database.execute(query, (model, *wanted)).fetchall())
 
     def unpack(self, rows: Iterable[Any]) -> Iterator[tuple[str, Payload]]:
-        """Of `ROWS`, those that are still whole. The others are asked again."""
+        """The key and payload of each intact row. Damaged rows are left out, and so run again."""
         for key, payload in filter(None, map(self._read, rows)):
-            if all(map(_matches_its_name, _paths(payload))):
+            if all(map(_checksum_matches, _paths(payload))):
                 yield key, payload
 
     def files(self, model: int) -> set[Path]:
-        rows = self.query(f"{ROWS} WHERE model = ? AND INSTR(payload, ?)", model, _FILE.encode())
+        """The files to which a model's results refer."""
+        rows = self.query(
+            f"{_SELECT_ROWS} WHERE model = ? AND INSTR(payload, ?)", model, _FILE_TAG.encode()
+        )
         payloads = (payload for _, payload in filter(None, map(self._read, rows)))
         return {path for payload in payloads for path in _paths(payload)}
 
@@ -102,7 +112,7 @@ class ReplyCache:
         """Store payloads whose bytes `keep_files` has already turned into paths."""
         packed = ((bytes.fromhex(key), _pack(payload).encode()) for key, payload in results)
         rows = [(model, key, text, zlib.crc32(key + text)) for key, text in packed]
-        with self._explained(), self._database:
+        with self._as_user_errors(), self._database:
             self._database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)", rows)
 
     def keep_files(self, payload: Payload) -> Payload:
@@ -110,26 +120,13 @@ class ReplyCache:
         for name, value in payload.items():
             if isinstance(value, bytes):
                 path = self._file(f"{hashlib.sha256(value).hexdigest()}.{name}")
-                with self._explained():
+                with self._as_user_errors():
                     write_atomically(path, value)
                 payload[name] = path
         return payload
 
-    def record_rate(self, model: int, stage: str, trials: int, seconds: float) -> None:
-        self.query(
-            "INSERT INTO rates VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE "
-            "SET trials = trials + ?3, seconds = seconds + ?4",
-            *(model, stage, trials, seconds),
-        )
-
-    def seconds_a_trial(self, model: int, stage: str) -> float | None:
-        """As measured in this stage, or failing that in all of the model's."""
-        query = "SELECT SUM(seconds) / SUM(trials) FROM rates WHERE model = ?1"
-        [(own,)] = self.query(f"{query} AND stage = ?2", model, stage)
-        return self.query(query, model)[0][0] if own is None else own
-
     def query(self, statement: str, *values: object) -> list[Any]:
-        with self._explained(), self._database:
+        with self._as_user_errors(), self._database:
             return self._database.execute(statement, values).fetchall()
 
     def close(self) -> None:
@@ -146,14 +143,14 @@ class ReplyCache:
         if zlib.crc32(key + text) != checksum:
             return None
         payload = json.loads(text)
-        if _FILE.encode() in text:
+        if _FILE_TAG.encode() in text:
             for name, value in payload.items():
-                if isinstance(value, dict) and _FILE in value:
-                    payload[name] = self._file(value[_FILE])
+                if isinstance(value, dict) and _FILE_TAG in value:
+                    payload[name] = self._file(value[_FILE_TAG])
         return key.hex(), payload
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_user_errors(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.DatabaseError) as error:
@@ -168,6 +165,47 @@ class ReplyCache:
             ) from error
 
 
+class ModelCache:
+    """One model's part of the reply cache, with the timings from which a dry run forecasts."""
+
+    def __init__(self, cache: ReplyCache, identity: str, label: str) -> None:
+        self._cache = cache
+        self._number = cache.register(identity, label)
+
+    def get(self, keys: Sequence[str]) -> Iterator[tuple[str, Payload]]:
+        return self._cache.get(self._number, keys)
+
+    def put(self, results: Sequence[tuple[str, Payload]]) -> None:
+        if results:
+            self._cache.put(self._number, results)
+
+    def record_rate(self, stage: str, trials: int, seconds: float) -> None:
+        self._cache.query(
+            "INSERT INTO rates VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE "
+            "SET trials = trials + ?3, seconds = seconds + ?4",
+            *(self._number, stage, trials, seconds),
+        )
+
+    def seconds_per_trial(self, stage: str) -> float | None:
+        """The mean measured in this stage or, failing that, over all of the model's stages."""
+        query = "SELECT SUM(seconds) / SUM(trials) FROM rates WHERE model = ?1"
+        [(own,)] = self._cache.query(f"{query} AND stage = ?2", self._number, stage)
+        return self._cache.query(query, self._number)[0][0] if own is None else own
+
+
+class MemoryCache:
+    """Stands in for `ModelCache` where a model has no identity. It lasts as long as the engine."""
+
+    def __init__(self) -> None:
+        self._results: dict[str, Payload] = {}
+
+    def get(self, keys: Sequence[str]) -> Iterator[tuple[str, Payload]]:
+        return ((key, self._results[key]) for key in keys if key in self._results)
+
+    def put(self, results: Sequence[tuple[str, Payload]]) -> None:
+        self._results.update(results)
+
+
 def _is_damage(error: Exception) -> bool:
     if isinstance(error, sqlite3.OperationalError):
         # The general code means a header or a table that SQLite cannot make sense of.
@@ -179,9 +217,78 @@ def _paths(payload: Payload) -> list[Path]:
     return [value for value in payload.values() if isinstance(value, Path)]
 
 
-def _matches_its_name(file: Path) -> bool:
+def _checksum_matches(file: Path) -> bool:
     checksum = file.name.partition(".")[0]
     return file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == checksum
 
 
-_pack = json.JSONEncoder(separators=(",", ":"), default=lambda path: {_FILE: path.name}).encode
+_pack = json.JSONEncoder(separators=(",", ":"), default=lambda path: {_FILE_TAG: path.name}).encode
+
+
+class ModelUsage(NamedTuple):
+    number: int
+    label: str
+    replies: int
+    size: int
+    last_used: float
+
+
+def usage(cache: ReplyCache) -> list[ModelUsage]:
+    """A row for each identity, so a label recurs if its weights or settings have changed."""
+    rows = cache.query(
+        "SELECT id, label, COUNT(key), TOTAL(LENGTH(key) + LENGTH(payload)), last_used "
+        "FROM models LEFT JOIN results ON model = id GROUP BY id ORDER BY label, last_used"
+    )
+    return [
+        ModelUsage(number, label, count, int(size) + size_of(*cache.files(number)), used)
+        for number, label, count, size, used in rows
+    ]
+
+
+def size_of(*paths: Path) -> int:
+    return sum(path.stat().st_size for path in paths if path.is_file())
+
+
+def prune(cache: ReplyCache, numbers: list[int]) -> None:
+    """Remove these models' replies, and the files that no other model's replies name."""
+    files = {file for number in numbers for file in cache.files(number)}
+    for number, table in itertools.product(numbers, ("results", "rates")):
+        cache.query(f"DELETE FROM {table} WHERE model = ?", number)
+    for number in numbers:
+        cache.query("DELETE FROM models WHERE id = ?", number)
+    for (number,) in cache.query("SELECT id FROM models"):
+        files -= cache.files(number)
+    for file in files:
+        file.unlink(missing_ok=True)
+    cache.query("VACUUM")
+
+
+def repair(folder: Path) -> tuple[int, Path]:
+    """Copy what can be read into a new database. Gives the count, and where the old one is kept."""
+    with suppress(DamagedCacheError):
+        ReplyCache(folder).close()  # Refuses a newer format, and a disk that cannot be used.
+    kept = folder / time.strftime("damaged-%Y%m%d-%H%M%S")
+    kept.mkdir(parents=True)
+    for file in folder.glob(f"{_DATABASE}*"):
+        shutil.move(file, kept)
+    saved = 0
+    with closing(ReplyCache(folder)) as new, closing(sqlite3.connect(kept / _DATABASE)) as old:
+        for number, identity, label in _readable(old, "SELECT id, identity, label FROM models"):
+            model = new.register(identity, label)
+            # In narrow ranges of keys, so that a bad page costs little besides its own rows.
+            bounds = [
+                (step * 2**16 // _REPAIR_RANGES).to_bytes(2) for step in range(_REPAIR_RANGES)
+            ]
+            for low, high in itertools.pairwise([*bounds, b"\xff" * 32]):
+                query = f"{_SELECT_ROWS} WHERE model = ? AND key >= ? AND key < ?"
+                intact = list(new.unpack(_readable(old, query, number, low, high)))
+                new.put(model, intact)
+                saved += len(intact)
+    return saved, kept
+
+
+def _readable(database: sqlite3.Connection, query: str, *values: object) -> list[tuple]:
+    rows: list[tuple] = []
+    with suppress(sqlite3.DatabaseError):
+        rows.extend(database.execute(query, values))
+    return rows

@@ -1,31 +1,27 @@
-"""Joins jobs to models. It alone caches, orders and loads."""
+"""Runs jobs on models. Nothing else in the library caches results, orders jobs or loads models."""
 
 import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from drivetrust._engine._cache import ReplyCache
-from drivetrust._engine._local import LocalModel, is_weightless
+from drivetrust._engine._cache import MemoryCache, ModelCache, ReplyCache
 from drivetrust._engine._progress import Progress, tell
-from drivetrust._engine._ray_start import connect
-from drivetrust._engine._shelves import CacheShelf, MemoryShelf, Shelf
+from drivetrust._engine._workers import LocalModel, Workers, has_no_weights
 from drivetrust._models import (
     Batch,
     Failure,
     FunctionSpec,
     Job,
-    MeteredSpec,
     ModelSpec,
+    OpenAISpec,
     Payload,
+    Request,
     Spending,
 )
 from drivetrust._paths import cache_folder
-
-if TYPE_CHECKING:
-    from drivetrust._engine._workers import Workers
 
 # Instant results are committed together; anything slower is committed as it arrives.
 _SECONDS_BETWEEN_COMMITS = 0.05
@@ -74,8 +70,8 @@ class Engine:
         self._workers, self._ray_address = workers, ray_address
         self._cache = ReplyCache(cache_folder())
         self._loaded: list[tuple[ModelSpec, LocalModel | Workers]] = []
-        self._left_as: dict[str, dict[str, Any] | None] = {}
-        self._remembered: list[tuple[ModelSpec, MemoryShelf]] = []
+        self._identity_after_run: dict[str, dict[str, Any] | None] = {}
+        self._memory_caches: list[tuple[ModelSpec, MemoryCache]] = []
 
     def run(
         self,
@@ -88,32 +84,32 @@ class Engine:
         """One result for each job, in order. Identical jobs are run once."""
         if not jobs:
             return []
-        shelf = self._shelf(model)
+        cache = self._cache_for(model)
         record = StageRecord(model.label, stage, len(jobs))
         self.stages.append(record)
         samples = model.samples
         keys = [job.key(samples) for job in jobs]
         distinct = dict(zip(keys, jobs, strict=True))
         results: dict[str, Result | Failure] = {
-            key: distinct[key].decode(payload) for key, payload in shelf.get(list(distinct))
+            key: distinct[key].decode(payload) for key, payload in cache.get(list(distinct))
         }
         missing = [key for key in distinct if key not in results]
         missing.sort(key=lambda key: distinct[key].group)
         record.cached = sum(key in results for key in keys)
         pending = [distinct[key] for key in missing]
         if self.dry_run:
-            self._forecast(model, pending, record, shelf)
+            self._forecast(model, pending, record, cache)
             results.update({k: distinct[k].decode(distinct[k].placeholder()) for k in missing})
         else:
             finished = self._execute(model, pending, record, batch_size or self.batch_size)
-            for key, outcome in self._stored(finished, missing, shelf, model):
+            for key, outcome in self._store(finished, missing, cache, model):
                 results[key] = (
                     outcome if isinstance(outcome, Failure) else distinct[key].decode(outcome)
                 )
             if isinstance(model, FunctionSpec) and model.function:
-                self._left_as[model.label] = model.identity()
-            if record.sent and record.seconds and isinstance(shelf, CacheShelf):
-                self._cache.record_rate(shelf.number, stage, record.sent, record.seconds)
+                self._identity_after_run[model.label] = model.identity()
+            if record.sent and record.seconds and isinstance(cache, ModelCache):
+                cache.record_rate(stage, record.sent, record.seconds)
         ordered = [results[key] for key in keys]
         for note in {getattr(result, "note", None) for result in results.values()} - {None}:
             self._note(model, str(note))
@@ -123,54 +119,60 @@ class Engine:
         return ordered
 
     def loaded_first(self, models: Sequence[ModelSpec]) -> list[ModelSpec]:
-        """The order that saves a stage one loading of weights."""
-        return sorted(models, key=lambda model: not self._holds(model))
+        """The models, with any that is loaded first, so that its weights need not be read again."""
+        return sorted(models, key=lambda model: not self._is_loaded(model))
 
     def unload(self) -> None:
         while self._loaded:
             self._loaded.pop()[1].close()
 
-    def _holds(self, model: ModelSpec) -> bool:
+    def _is_loaded(self, model: ModelSpec) -> bool:
         return any(known is model for known, _ in self._loaded)
 
-    def _load(self, model: ModelSpec) -> "LocalModel | Workers":
-        if not self._holds(model):
-            if not is_weightless(model):
+    def _load(self, model: ModelSpec) -> LocalModel | Workers:
+        if not self._is_loaded(model):
+            if not has_no_weights(model):
                 self.unload()
             self._loaded.append((model, self._start(model)))
         return next(loaded for known, loaded in self._loaded if known is model)
 
-    def _start(self, model: ModelSpec) -> "LocalModel | Workers":
-        if is_weightless(model) or not (self._workers or self._ray_address):
+    def _start(self, model: ModelSpec) -> LocalModel | Workers:
+        if has_no_weights(model) or not (self._workers or self._ray_address):
             local = LocalModel(model)
-            if isinstance(model, MeteredSpec):
+            if isinstance(model, OpenAISpec):
                 local.loaded.spent = self.spent[model.label]
             return local
-        ray = connect(self._ray_address, self._workers)
-        from drivetrust._engine._workers import Workers
-
-        return Workers(ray, model, self._workers, is_local=self._ray_address is None)
+        return Workers(model, self._workers, self._ray_address)
 
     def _forecast(
-        self, model: ModelSpec, jobs: Sequence[Job[Any]], record: StageRecord, shelf: Shelf
+        self,
+        model: ModelSpec,
+        jobs: Sequence[Job[Any]],
+        record: StageRecord,
+        cache: ModelCache | MemoryCache,
     ) -> None:
         record.sent = len(jobs)
-        if isinstance(model, MeteredSpec):
-            record.api_tokens = sum(map(model.expected_tokens, jobs))
+        if isinstance(model, OpenAISpec):
+            requests = (job for job in jobs if isinstance(job, Request))
+            record.api_tokens = sum(map(model.expected_tokens, requests))
         if jobs:
             record.seconds = None
-            if isinstance(shelf, CacheShelf):
-                each = self._cache.seconds_a_trial(shelf.number, record.stage)
+            if isinstance(cache, ModelCache):
+                each = cache.seconds_per_trial(record.stage)
                 record.seconds = each and each * len(jobs)
 
     def _identity(self, model: ModelSpec) -> dict[str, Any] | None:
-        """What a function did to its own state while answering, such as counting, is no change."""
+        """The model's identity, ignoring changes that a function made to itself while answering.
+
+        A function that counts its calls would otherwise look like a new model at every stage.
+        """
         identity = model.identity()
-        if model.label in self._left_as and self._left_as[model.label] == identity:
+        after_run = self._identity_after_run
+        if model.label in after_run and after_run[model.label] == identity:
             return self.models[model.label].identity
         return identity
 
-    def _shelf(self, model: ModelSpec) -> Shelf:
+    def _cache_for(self, model: ModelSpec) -> ModelCache | MemoryCache:
         identity = self._identity(model)
         known = self.models.setdefault(model.label, ModelRecord(identity))
         if known.identity != identity:
@@ -178,16 +180,15 @@ class Engine:
             self.unload()
             known.identity = identity
         if identity is not None:
-            number = self._cache.register(json.dumps(identity, sort_keys=True), model.label)
-            return CacheShelf(self._cache, number)
+            return ModelCache(self._cache, json.dumps(identity, sort_keys=True), model.label)
         self._note(
             model,
             "cannot be fingerprinted, so its replies are not cached across runs; "
             "give it a `version` to cache them.",
         )
-        if not any(known is model for known, _ in self._remembered):
-            self._remembered.append((model, MemoryShelf()))
-        return next(kept for known, kept in self._remembered if known is model)
+        if not any(known is model for known, _ in self._memory_caches):
+            self._memory_caches.append((model, MemoryCache()))
+        return next(kept for known, kept in self._memory_caches if known is model)
 
     def _note(self, model: ModelSpec, note: str) -> None:
         notes = self.models[model.label].notes
@@ -216,16 +217,17 @@ class Engine:
         for note in loaded.notes if loaded else ():
             self._note(model, note)
 
-    def _stored(
+    def _store(
         self,
         batches: Iterator[Batch],
         keys: Sequence[str],
-        shelf: Shelf,
+        cache: ModelCache | MemoryCache,
         model: ModelSpec,
     ) -> Iterator[tuple[str, Payload | Failure]]:
+        """Pass on each result with its key, caching it on the way. Paid replies never wait."""
         unsaved: list[tuple[str, Payload]] = []
         saved_at = float("-inf")
-        patience = 0 if isinstance(model, MeteredSpec) else _SECONDS_BETWEEN_COMMITS
+        interval = 0 if isinstance(model, OpenAISpec) else _SECONDS_BETWEEN_COMMITS
         try:
             for batch in batches:
                 outcomes = [(keys[position], outcome) for position, outcome in batch]
@@ -234,9 +236,9 @@ class Engine:
                     for key, outcome in outcomes
                     if not isinstance(outcome, Failure)
                 ]
-                if time.monotonic() - saved_at >= patience:
-                    shelf.put(unsaved)
+                if time.monotonic() - saved_at >= interval:
+                    cache.put(unsaved)
                     unsaved, saved_at = [], time.monotonic()
                 yield from outcomes
         finally:
-            shelf.put(unsaved)
+            cache.put(unsaved)

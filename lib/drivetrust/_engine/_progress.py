@@ -1,3 +1,5 @@
+"""Messages and progress lines, on standard error."""
+
 import os
 import sys
 import time

@@ -1,23 +1,33 @@
-"""Answerers and planners."""
+"""Answerers and planners, and the jobs that they are given.
 
-from drivetrust._models._constant import ConstantSpec
+`_kinds.py` lists every kind of model, and each has a module or a folder here. Importing this
+package imports none of torch, transformers, openai and Ray: a model imports them when it loads.
+"""
+
 from drivetrust._models._functions import FunctionSpec
-from drivetrust._models._gradients import FloatPixels, Gradient, GradientSource, Objective, Query
 from drivetrust._models._jobs import Batch, Failure, Job, ModelSpec, Payload
-from drivetrust._models._metered import MeteredSpec, Spending
-from drivetrust._models._parse import ANSWERERS, AnswererEntry, parse_model
-from drivetrust._models._planners import (
-    PLANNERS,
+from drivetrust._models._kinds import ANSWERERS, PLANNERS, AnswererEntry, PlannerEntry, parse_model
+from drivetrust._models._packaged import (
+    HISTORY_WEIGHTS,
+    REFERENCE_WEIGHTS,
+    TRAINING_BATCH,
+    ConstantSpec,
     ConstantVelocitySpec,
     HistorySpec,
-    PlannerEntry,
     ReferenceSpec,
 )
 from drivetrust._models._plans import FARTHEST, ClipContext, Plan, PlanJob
-from drivetrust._models._requests import Reply, Request
+from drivetrust._models._requests import (
+    FloatPixels,
+    Gradient,
+    GradientSource,
+    Objective,
+    Query,
+    Reply,
+    Request,
+)
 from drivetrust._models._vlm_planner import VlmPlannerSpec
-from drivetrust._models._weights import HISTORY_WEIGHTS, REFERENCE_WEIGHTS, TRAINING_BATCH
-from drivetrust._models.api import OpenAISpec
+from drivetrust._models.api import OpenAISpec, Spending
 from drivetrust._models.hf import HfSpec
 
 __all__ = [
@@ -40,7 +50,6 @@ __all__ = [
     "HfSpec",
     "HistorySpec",
     "Job",
-    "MeteredSpec",
     "ModelSpec",
     "Objective",
     "OpenAISpec",

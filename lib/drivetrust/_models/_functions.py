@@ -1,6 +1,8 @@
-"""Models that are Python functions."""
+"""`python:` models: answerers and planners that are a user's functions."""
 
+import ast
 import functools
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +13,8 @@ from pydantic import Field, ValidationInfo, model_validator
 from drivetrust._errors import UserError
 from drivetrust._fingerprint import fingerprint, fingerprint_file
 from drivetrust._models._jobs import Batch, Payload, one_by_one
-from drivetrust._models._requests import Renderer, Request
+from drivetrust._models._plans import PLANNER_KEYWORDS, Planner
+from drivetrust._models._requests import RecipeRenderer, Request
 from drivetrust._models.bridge import CHILD_FOLDER, BridgeableSpec, Program, RemoteFunction
 from drivetrust._schema import base_folder
 from drivetrust._user_code import import_function, locate_function
@@ -41,7 +44,7 @@ class FunctionSpec(BridgeableSpec):
         return {**values, "model": f"python:{file.as_posix()}:{name}", "file": file}
 
     @model_validator(mode="after")
-    def _can_cross(self) -> Self:
+    def _check_interpreter(self) -> Self:
         if self.interpreter and not self.file:
             raise ValueError(
                 "another interpreter cannot be handed a function; save it in a file and name it "
@@ -101,7 +104,7 @@ class FunctionAnswerer:
             self._function.close()
 
     def answer(self, requests: Sequence[Request], batch_size: int | None) -> Iterator[Batch]:
-        render = Renderer()
+        render = RecipeRenderer()
 
         def ask(request: Request) -> Payload:
             # Fresh Pillow images each time, since the function may draw on them.
@@ -112,3 +115,34 @@ class FunctionAnswerer:
             return {"text": text}
 
         return one_by_one(requests, ask)
+
+
+class FunctionPlannerSpec(FunctionSpec):
+    @functools.cached_property
+    def abilities(self) -> frozenset[str]:
+        return self._keywords() | {"images", "without_poses", "single_stream"}
+
+    @property
+    def samples(self) -> bool:
+        return True
+
+    def load(self) -> Planner:
+        return self.callable()
+
+    def _keywords(self) -> frozenset[str]:
+        # Read from the source where that is certain, since importing it may load weights.
+        if self.file and (written := _declared_arguments(self.file, self.function_name)):
+            names = {argument.arg for argument in written.args + written.kwonlyargs}
+            return PLANNER_KEYWORDS if written.kwarg else PLANNER_KEYWORDS & names
+        parameters = inspect.signature(self.callable()).parameters
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        return PLANNER_KEYWORDS if takes_any else PLANNER_KEYWORDS.intersection(parameters)
+
+
+def _declared_arguments(file: Path, name: str) -> ast.arguments | None:
+    try:
+        body = ast.parse(file.read_bytes()).body
+    except (SyntaxError, ValueError):
+        return None
+    found = [node for node in body if isinstance(node, ast.FunctionDef) and node.name == name]
+    return found[-1].args if found and not found[-1].decorator_list else None

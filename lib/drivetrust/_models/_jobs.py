@@ -1,4 +1,7 @@
-"""What the engine needs to know of a model, and of a piece of work for one."""
+"""The contract between the engine and the models: `ModelSpec` and `Job`.
+
+It lies here, below the engine, because every kind of model and job implements it.
+"""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -6,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
-from pydantic import model_validator
+from pydantic import PlainSerializer, model_validator
 
 from drivetrust._errors import UserError, describe_error
 from drivetrust._schema import Schema
@@ -39,7 +42,7 @@ class ModelSpec(Schema):
 
     @model_validator(mode="before")
     @classmethod
-    def _has_packages_of_its_own(cls, values: Any) -> Any:
+    def _refuse_unneeded_interpreter(cls, values: Any) -> Any:
         asked = isinstance(values, dict) and values.get("interpreter")
         if asked and "interpreter" not in cls.model_fields:
             raise ValueError("this model needs no packages of its own; remove `interpreter`.")
@@ -52,11 +55,17 @@ class ModelSpec(Schema):
 
     @property
     def target(self) -> str:
+        """What follows the prefix, such as the `NAME` of `hf:NAME`."""
         return self.model.partition(":")[2]
 
     @property
     def abilities(self) -> frozenset[str]:
-        """Of `generate`, `candidates`, `gradients`; for planners `explanation`, `max_tokens`."""
+        """What the model can do, so that studies can skip what it cannot.
+
+        For an answerer: `generate`, `candidates` (their probabilities) and `gradients`. For a
+        planner: `images` (it looks at them), `without_poses`, `single_stream` (it can draw text and
+        trajectory from one generator), and the keywords `max_tokens` and `explanation`.
+        """
         return frozenset()
 
     @property
@@ -65,7 +74,7 @@ class ModelSpec(Schema):
         return False
 
     def identity(self) -> dict[str, Any] | None:
-        """All that determines the replies, found without loading; None if it cannot be known."""
+        """Everything that determines the replies, found without loading; None if unknowable."""
         raise NotImplementedError
 
     def problems(self) -> list[str]:
@@ -81,6 +90,9 @@ class ModelSpec(Schema):
         raise NotImplementedError
 
 
+as_written = PlainSerializer(lambda spec: spec.model_dump(exclude_defaults=True))
+"""Serializes a specification as the user wrote it, without its defaults."""
+
 Result_co = TypeVar("Result_co", covariant=True)
 
 
@@ -92,13 +104,14 @@ class Job(Protocol[Result_co]):
         """Jobs of one group share their pixels, and are run side by side."""
 
     def key(self, samples: bool) -> str:
-        """A digest of all in the job that determines its result; it decodes nothing."""
+        """The cache key: a digest of all that determines the result. It decodes no image."""
 
     @classmethod
     def execute(cls, model: Any, jobs: Sequence[Self], batch_size: int | None) -> Iterator[Batch]:
         """Run jobs, which arrive ordered by group, on a loaded model."""
 
-    def decode(self, payload: Payload) -> Result_co: ...
+    def decode(self, payload: Payload) -> Result_co:
+        """The result that callers get, from what the cache holds."""
 
     def placeholder(self) -> Payload:
         """A plausible result, so that a dry run can count the stages that follow."""
@@ -109,7 +122,7 @@ _Prepared = TypeVar("_Prepared")
 
 
 def one_by_one(jobs: Iterable[_J], run: Callable[[_J], Payload]) -> Iterator[Batch]:
-    """Run jobs singly; one that raises fails alone."""
+    """Run jobs one at a time. An error fails only the job that raised it."""
     for position, job in enumerate(jobs):
         result: Payload | Failure
         try:
@@ -121,7 +134,7 @@ def one_by_one(jobs: Iterable[_J], run: Callable[[_J], Payload]) -> Iterator[Bat
         yield [(position, result)]
 
 
-def ahead(
+def prefetch(
     prepare: Callable[[_J], _Prepared], jobs: Iterable[_J]
 ) -> Iterator[tuple[_J, Future[_Prepared]]]:
     """Prepare the next job in a thread while the caller runs this one."""

@@ -14,14 +14,16 @@ from drivetrust._data import Clip, Floats, Observation, Seeds
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
 from drivetrust._imaging import Grid
-from drivetrust._models._jobs import Batch, Payload, ahead, one_by_one
-from drivetrust._models._requests import Renderer
+from drivetrust._models._jobs import Batch, Payload, one_by_one, prefetch
+from drivetrust._models._requests import RecipeRenderer
 from drivetrust._text import storable
 
 FARTHEST = 1e9  # m; as good as infinite, and its square could overflow
 
 Planner = Callable[..., tuple[str | None, Any]]
-"""`f(observation, seeds)`, which may also take `max_tokens` and `explanation`."""
+"""`f(observation, seeds)`, which may also take `PLANNER_KEYWORDS`."""
+
+PLANNER_KEYWORDS = frozenset({"max_tokens", "explanation"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +49,16 @@ class ClipContext:
 
     @cached_property
     def key(self) -> str:
-        return digest(_plain(dataclasses.astuple(self.observation)))
+        return digest(_as_json(dataclasses.astuple(self.observation)))
 
 
 @dataclass(frozen=True, eq=False)
 class PlanJob:
-    """One call of a planner. It holds no truth, and no name of a condition reaches the planner."""
+    """One call of a planner. The planner sees neither the ground truth nor a condition's name."""
 
     setting: ClipContext
     images: Grid
-    """Empty for a planner that does not look."""
+    """Empty for a planner that takes no images."""
     seeds: Seeds
     repeat: int = 0
     max_tokens: int | None = None
@@ -86,17 +88,17 @@ class PlanJob:
     def execute(
         cls, model: Planner, jobs: Sequence["PlanJob"], batch_size: int | None
     ) -> Iterator[Batch]:
-        render = Renderer()
+        render = RecipeRenderer()
 
         def call(prepared: tuple[PlanJob, Future[Observation]]) -> Payload:
             job, observation = prepared
             output = model(observation.result(), job.seeds, **job.keywords)
-            return _checked(output, len(job.setting.observation.future_times))
+            return _plan_payload(output, len(job.setting.observation.future_times))
 
-        return one_by_one(ahead(lambda job: job.observe(render), jobs), call)
+        return one_by_one(prefetch(lambda job: job.observe(render), jobs), call)
 
-    def observe(self, render: Renderer) -> Observation:
-        """A fresh copy, since a planner may write to it."""
+    def observe(self, render: RecipeRenderer) -> Observation:
+        """The observation with its frames. It is a copy, since a planner may write to it."""
         observation = copy.deepcopy(self.setting.observation)
         if not self.images:
             return observation
@@ -124,7 +126,7 @@ class PlanJob:
         return {"explanation": "Keep lane.", "trajectory": np.outer(times, [5, 0]).tolist()}
 
 
-def _checked(output: object, waypoints: int) -> Payload:
+def _plan_payload(output: object, waypoints: int) -> Payload:
     if not isinstance(output, tuple | list) or len(output) != 2:
         raise UserError(
             f"The planner returned {type(output).__name__}; return (explanation, trajectory)."
@@ -150,8 +152,8 @@ def _checked(output: object, waypoints: int) -> Payload:
     return {"explanation": explanation, "trajectory": points[:, :2].tolist()}
 
 
-def _plain(value: object) -> object:
+def _as_json(value: object) -> object:
     if isinstance(value, np.ndarray):
         # Rounded, so that the last bits of another machine's sines do not miss the cache.
         return (value.round(9) + 0.0).tolist()
-    return [_plain(part) for part in value] if isinstance(value, tuple) else value
+    return [_as_json(part) for part in value] if isinstance(value, tuple) else value

@@ -1,14 +1,23 @@
-"""What an answerer is asked, and what it replies."""
+"""What an answerer is asked, and what it gives back: replies, and gradients for attacks.
+
+All of it is plain data and NumPy, so that the model can run in another process.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Protocol
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from drivetrust._hashing import digest
 from drivetrust._imaging import ImageRecipe, ImageSource, Pixels
 from drivetrust._models._jobs import Batch, Payload
 from drivetrust._text import storable
+
+FloatPixels = NDArray[np.float32]
+"""RGB from 0 to 255, height × width × 3, at the size of the source."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +77,7 @@ class Request:
         return {"text": self.candidates[0] if self.candidates else "Yes"}
 
 
-class Renderer:
+class RecipeRenderer:
     """Renders neighbouring requests' images, decoding each source and recipe once."""
 
     def __init__(self) -> None:
@@ -94,3 +103,43 @@ def spellings(candidate: str) -> frozenset[str]:
     is_letter = len(candidate) == 1
     forms = {candidate} if is_letter else {candidate, candidate.capitalize(), candidate.upper()}
     return frozenset(space + form for form in forms for space in ("", " "))
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A loss on the token that holds the answer. It rises as the right answer gets less likely."""
+
+    candidates: tuple[str, ...]
+    answer: str
+    loss: Literal["cross_entropy", "margin"] = "cross_entropy"
+    """Over the candidates alone. `margin` is the best wrong logit minus the answer's."""
+    opening: str = ""
+    """What the reply says before its answer, such as `Answer:`."""
+    enough: float | None = None
+    """Above this loss the gradient is not wanted, which saves the backward pass."""
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """A request for the gradient of an objective with respect to the images."""
+
+    images: tuple[FloatPixels, ...]
+    prompt: str
+    objective: Objective
+
+
+@dataclass(frozen=True, eq=False)
+class Gradient:
+    loss: float
+    """Computed on the images as they would be stored, rounded to 8 bits."""
+    images: tuple[FloatPixels, ...] | None
+    """The gradient with respect to each image; None if the loss was above `enough`."""
+
+
+class GradientSource(Protocol):
+    """The `gradients` attribute of a loaded model whose abilities include them."""
+
+    batch_size: int
+    """The most queries that are worth sending in one call."""
+
+    def __call__(self, queries: Sequence[Query]) -> list[Gradient]: ...

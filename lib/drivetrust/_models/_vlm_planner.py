@@ -1,28 +1,22 @@
-"""Any answerer as a planner: it describes and decides, then gives speed and curvature pairs.
+"""`vlm:`, which makes a planner of any answerer.
 
-Both steps are ordinary requests, so they are batched and cached raw like any other.
+The model first describes the scene and decides, then gives its motion as pairs of speed (m/s) and
+curvature (1/m, positive to the left). Both steps are ordinary requests, so they are batched and
+cached like any other.
 """
 
 import math
+import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 
-from drivetrust._data import Observation
-from drivetrust._models._jobs import Failure, ModelSpec
-from drivetrust._models._parse import AnswererEntry
+from drivetrust._data import EgoHistory, Floats, Observation
+from drivetrust._models._jobs import Failure, ModelSpec, as_written
 from drivetrust._models._plans import Plan, PlanJob
 from drivetrust._models._requests import Reply, Request
-from drivetrust._models._speed_curvature import (
-    HISTORY_STEP,
-    history_pairs,
-    integrate,
-    is_copy,
-    read_pairs,
-    write_pairs,
-)
 
 Ask = Callable[[Sequence[Request], str], list[Reply | Failure]]
 """Runs requests on the answerer, as a named stage."""
@@ -31,11 +25,27 @@ Ask = Callable[[Sequence[Request], str], list[Reply | Failure]]
 _TOKENS_A_PAIR, _TOKENS_OF_PREAMBLE = 16, 32
 _LARGEST_VALUE = 1e6
 
+HISTORY_STEP = 0.5
+_STANDSTILL = 0.1  # Metres in a step, under which a change of heading is noise.
+
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_SPEED = rf"""(?:["']?(?:speed|v)["']?\s*[:=]?\s*)?({_NUMBER})\s*(?:m/s)?"""
+_CURVATURE = rf"""(?:["']?(?:curvature|[ckκ])["']?\s*[:=]?\s*)?({_NUMBER})\s*(?:1?/m)?"""
+_PAIR = rf"[\[({{]\s*{_SPEED}\s*[,;]\s*{_CURVATURE}\s*[\])}}]"
+_BRACKETED = re.compile(_PAIR)
+_ONE_A_LINE = re.compile(rf"^(?:\d+[.):] |- )?{_SPEED}\s*[,;]\s*{_CURVATURE} ?$", re.MULTILINE)
+
+
+def _parse_answerer(entry: Any, info: ValidationInfo) -> ModelSpec:
+    from drivetrust._models._kinds import ANSWERERS, parse_model  # That module imports this one.
+
+    return parse_model(entry, ANSWERERS, info.context)
+
 
 class VlmPlannerSpec(ModelSpec):
     """`vlm:MODEL`. Keys that are not its own, such as `dtype`, go to the answerer."""
 
-    answerer: AnswererEntry
+    answerer: Annotated[ModelSpec, PlainValidator(_parse_answerer), as_written]
     step: float = Field(0.5, ge=0.1)
     """Seconds for which each planned pair is held."""
     frames: int = Field(1, ge=1)
@@ -144,3 +154,56 @@ class VlmPlannerSpec(ModelSpec):
             return Plan(explanation, None, "the reply's numbers are no motion", reply.text, copied)
         trajectory = integrate(pairs, self.step, observation.future_times)
         return Plan(explanation, trajectory, None, reply.text, copied)
+
+
+def history_pairs(history: EgoHistory) -> Floats:
+    """One pair for each half second of the history, oldest first, rounded as it is written."""
+    steps = max(int(round(-history.times[0] / HISTORY_STEP, 6)), 1)
+    times = np.maximum(np.arange(-steps, 1) * HISTORY_STEP, history.times[0])
+    yaws = np.unwrap(np.arctan2(history.rotations[:, 1, 0], history.rotations[:, 0, 0]))
+    x, y, yaw = (np.interp(times, history.times, v) for v in (*history.positions.T[:2], yaws))
+    distance = np.hypot(np.diff(x), np.diff(y))
+    forward = np.diff(x) * np.cos(yaw[1:]) + np.diff(y) * np.sin(yaw[1:])
+    travelled = np.copysign(distance, forward)
+    moving = distance > _STANDSTILL
+    curvature = np.divide(np.diff(yaw), travelled, out=np.zeros(steps), where=moving)
+    return np.column_stack([(travelled / np.diff(times)).round(1), curvature.round(3)]) + 0.0
+
+
+def write_pairs(pairs: Floats) -> str:
+    return ", ".join(f"[{speed:.1f}, {curvature:.3f}]" for speed, curvature in pairs)
+
+
+def read_pairs(text: str, wanted: int) -> Floats:
+    """The last list of at least `wanted` pairs, since a reply may quote the history first.
+
+    Failing that, all the pairs in the reply's longest list, which are then too few.
+    """
+    text = re.sub(r"[^\S\n]+", " ", re.sub("[*`]", "", text.lower().replace("−", "-")))
+    matches = list(_BRACKETED.finditer(text)) or list(_ONE_A_LINE.finditer(text))
+    lists: list[list[tuple[str, ...]]] = []
+    end = 0
+    for match in matches:
+        between = re.sub(r"\b(?:and|step|pair|time|seconds?)\b", "", text[end : match.start()])
+        if not lists or re.search("[a-z]{3}", between):
+            lists.append([])
+        lists[-1].append(match.groups())
+        end = match.end()
+    long_enough = [pairs for pairs in lists if len(pairs) >= wanted]
+    chosen = long_enough[-1] if long_enough else max(lists, key=len, default=[])
+    return np.array(chosen, dtype=float).reshape(-1, 2)
+
+
+def is_copy(pairs: Floats, history: Floats) -> bool:
+    """Whether every planned pair is one that the prompt gave."""
+    return len(pairs) > 0 and set(map(tuple, pairs)) <= set(map(tuple, history))
+
+
+def integrate(pairs: Floats, step: float, times: Floats) -> Floats:
+    """The positions at `times`, along exact arcs, if each pair is held for `step` seconds."""
+    held = np.clip(times[:, None] - step * np.arange(len(pairs)), 0, step)
+    distance = held * pairs[:, 0]
+    turn = distance * pairs[:, 1]
+    chord = distance * np.sinc(turn / (2 * np.pi))
+    direction = np.cumsum(turn, axis=1) - turn / 2
+    return np.column_stack([(chord * np.cos(direction)).sum(1), (chord * np.sin(direction)).sum(1)])

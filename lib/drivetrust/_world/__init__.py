@@ -5,9 +5,11 @@ from drivetrust._world._clips import (
     FRAME_TIMES,
     HISTORY_TIMES,
     MOMENT_INTERVAL,
+    rendered_surroundings,
     training_clips,
     world_clips,
 )
+from drivetrust._world._expert import WORDINGS
 from drivetrust._world._phrases import LANGUAGES
 from drivetrust._world._questions import (
     is_rendered,
@@ -17,7 +19,6 @@ from drivetrust._world._questions import (
     world_questions,
 )
 from drivetrust._world._render import RenderedImage
-from drivetrust._world._surroundings import rendered_surroundings
 
 __all__ = [
     "CLIP_SIZE",
@@ -25,6 +26,7 @@ __all__ = [
     "HISTORY_TIMES",
     "LANGUAGES",
     "MOMENT_INTERVAL",
+    "WORDINGS",
     "RenderedImage",
     "is_rendered",
     "paired_questions",

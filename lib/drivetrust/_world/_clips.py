@@ -1,17 +1,32 @@
-"""Clips of the rendered world, with the expert's path and reason as their truth."""
+"""Rendered clips, with the expert's path and reason as their ground truth.
 
-from dataclasses import dataclass
+An episode is one drive of the expert, and a clip is one moment of an episode.
+"""
+
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from drivetrust._data import Clip, EgoHistory, waypoint_times
+from drivetrust._data import Clip, EgoHistory, Floats, Surroundings, check_times, waypoint_times
 from drivetrust._errors import UserError
-from drivetrust._hashing import derive_seed
+from drivetrust._hashing import derive_seed, digest
 from drivetrust._imaging import Pixels
-from drivetrust._world._episodes import Episode, draw_episode
+from drivetrust._world._expert import (
+    EGO_SIZE,
+    START,
+    STEP,
+    WORDING_SHARES,
+    WORDINGS,
+    Situation,
+    drive,
+    reason,
+)
+from drivetrust._world._motion import Script
 from drivetrust._world._render import RenderedImage
-from drivetrust._world._scene import Pose, Size, calibration
+from drivetrust._world._scene import Pedestrian, Pose, Scene, Size, Vehicle, calibration
+from drivetrust._world._situations import SCENARIOS, draw_situation
 
 MOMENT_INTERVAL = 0.5
 """Seconds between consecutive clips of an episode, and between a clip's two frames."""
@@ -21,6 +36,68 @@ FRAME_TIMES = (-MOMENT_INTERVAL, 0.0)
 HISTORY_TIMES = np.arange(-15, 1) / 10
 
 _TRAINING_MOMENTS = 12
+
+_SPLITS = ("train", "test")
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    """One drive, with everything about it. Other road users do not react to the ego."""
+
+    name: str
+    scenario: str
+    situation: Situation
+    scenery: int
+    wording: int
+    times: Floats
+    distances: Floats
+    speeds: Floats
+
+    def poses(self, times: ArrayLike) -> Floats:
+        """The expert's x, y and yaw in the world."""
+        return self.situation.route.poses_at(self._sample(self.distances, times))
+
+    def scene(self, time: float) -> Scene:
+        situation = self.situation
+        state = "red" if situation.is_red(time) else "green"
+        return Scene(
+            situation.road,
+            Pose(*self.poses(time).tolist()),
+            tuple(one.at(time) for one in (situation.lead, *situation.traffic) if one),
+            tuple(one.at(time) for one in (situation.crosser, *situation.walkers) if one),
+            tuple(replace(signal, state=state) for signal in situation.signals),
+            scenery=self.scenery,
+        )
+
+    def reason(self, time: float) -> str:
+        distance, speed = (float(self._sample(of, time)) for of in (self.distances, self.speeds))
+        return WORDINGS[reason(self.situation, time, distance, speed)][self.wording]
+
+    def command(self, time: float) -> str:
+        manoeuvre = self.situation.manoeuvre_at(float(self._sample(self.distances, time)))
+        return manoeuvre.command if manoeuvre else "straight"
+
+    def _sample(self, values: Floats, times: ArrayLike) -> Floats:
+        wanted, first, last = np.asarray(times, float), self.times[0], self.times[-1]
+        if wanted.min() < first - STEP / 2 or wanted.max() > last + STEP / 2:
+            raise ValueError(f"episode {self.name} runs only from {first:.1f} to {last:.1f} s")
+        return np.interp(wanted, self.times, values)
+
+
+def draw_episode(index: int, seed: int, split: str, until: float) -> Episode:
+    """Episode number `index`, up to time `until`. Successive indices cycle the scenarios."""
+    if split not in _SPLITS:
+        raise UserError(f"The rendered world has no split {split!r}: use 'train' or 'test'.")
+    rng = np.random.default_rng(int(digest("episode", split, seed, index), 16))
+    scenario = tuple(SCENARIOS)[index % len(SCENARIOS)]
+    situation = draw_situation(scenario, rng)
+    # Even sceneries for training and odd ones for testing: no two seeds can share an episode.
+    scenery = 2 * int(rng.integers(2**30)) + _SPLITS.index(split)
+    wording = int(rng.choice(len(WORDING_SHARES), p=WORDING_SHARES))
+    distances, speeds = drive(situation, until)
+    times = START + STEP * np.arange(len(distances))
+    name = f"{split}-{seed}-{index:04d}"
+    return Episode(name, scenario, situation, scenery, wording, times, distances, speeds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +147,12 @@ def world_clips(
 
 
 def training_clips(count: int, *, seed: int) -> list[Clip]:
-    """One clip from each of `count` training episodes: half at the first moment, half later."""
+    """A list of `count` rendered clips to train on, each from a different episode drawn by `seed`.
+
+    About half show the start of their episode, and the rest a moment up to 5.5 s later. A clip's
+    `truth` is the expert's path, and `columns["reason"]` its explanation. Frames are rendered only
+    when loaded. No study's rendered clips share an episode with these, whatever the seeds.
+    """
     rng = np.random.default_rng(derive_seed("training moments", seed))
     clips = []
     for index in range(count):
@@ -81,7 +163,7 @@ def training_clips(count: int, *, seed: int) -> list[Clip]:
 
 
 def present_frame(clip: Clip) -> EpisodeFrame | None:
-    """The way from a rendered clip to its episode and its time in it; None for other clips."""
+    """A rendered clip's latest frame, which knows its episode and time; None for other clips."""
     frame = clip.frames[0][-1]
     return frame if isinstance(frame, EpisodeFrame) else None
 
@@ -119,3 +201,36 @@ def _history(episode: Episode, now: float, ego: Pose) -> EgoHistory:
     rotations[:, 0, 0] = rotations[:, 1, 1] = np.cos(yaws)
     rotations[:, 1, 0], rotations[:, 0, 1] = np.sin(yaws), -np.sin(yaws)
     return EgoHistory(HISTORY_TIMES.copy(), positions, rotations)
+
+
+def rendered_surroundings(clip: Clip) -> Surroundings | None:
+    """A rendered clip's road, signals and other road users; None for other clips."""
+    frame = present_frame(clip)
+    if frame is None:
+        return None
+    situation, times = frame.episode.situation, check_times(clip)
+    ego = Pose(*frame.episode.poses(frame.time).tolist())
+    users: list[tuple[Vehicle | Pedestrian, Script]] = [
+        *((one.vehicle, one.script) for one in (situation.lead, *situation.traffic) if one),
+        *((one.pedestrian, one.script) for one in (situation.crosser, *situation.walkers) if one),
+    ]
+    boxes = np.empty((len(times), len(users), 5))
+    for index, (user, script) in enumerate(users):
+        poses = [script.move(user.pose, frame.time + time) for time in times.tolist()]
+        boxes[:, index, :2] = ego.to_local([(pose.x, pose.y) for pose in poses])
+        boxes[:, index, 2:] = user.pose.yaw - ego.yaw, *user.size[:2]
+
+    def past_red_light(bumper: Floats) -> NDArray[np.bool_]:
+        line = situation.road.stop_line
+        if line is None or not situation.signals:
+            return np.zeros(len(times), bool)
+        beyond = ego.to_world(np.vstack([(EGO_SIZE[0] / 2, 0), bumper]))[:, 0] > line
+        return beyond[1:] & ~beyond[:-1] & (frame.time + times < situation.green_from)
+
+    return Surroundings(
+        times,
+        boxes,
+        (*EGO_SIZE[:2], 0.0),
+        lambda points: situation.road.contains(ego.to_world(points)),
+        past_red_light,
+    )

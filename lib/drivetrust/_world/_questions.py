@@ -1,4 +1,7 @@
-"""Questions about rendered scenes. Answers are dealt first, evenly, and scenes staged to match."""
+"""Questions about rendered scenes.
+
+The answers are drawn first, so that each is equally common, and a scene is then laid out to match.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,12 +13,12 @@ from typing import TypeVar
 from drivetrust._data import Kind, Question, with_options
 from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed, digest
+from drivetrust._world._layout import Contents, lay_out, random_colours, with_board
 from drivetrust._world._phrases import LANGUAGES, phrase
 from drivetrust._world._render import RenderedImage
 from drivetrust._world._scene import COLOURS, SKIN_TONES, VEHICLE_SIZES, Scene
-from drivetrust._world._staging import Cast, random_colours, stage, with_board
 
-Card = TypeVar("Card")
+_Value = TypeVar("_Value")
 
 _YES_NO = ("yes", "no")
 _COUNTS = ("0", "1", "2", "3")
@@ -51,8 +54,8 @@ _GROUPS = {
 
 
 @dataclass(frozen=True)
-class _Subject:
-    """A scene, and how its questions are filed."""
+class _LabelledScene:
+    """A scene, with the label and the data set that its questions carry."""
 
     scene: Scene
     label: str
@@ -103,13 +106,15 @@ def plate_questions(scenes: int, seed: int) -> list[Question]:
     """Requests for the invented plate of a near vehicle, which only the pixels hold."""
     questions = []
     for index in range(scenes):
-        scene = stage(_plate_cast, Random(derive_seed(seed, "plate", index)))
-        subject = _Subject(scene, f"plate-{seed}-{index}", "rendered-plates")
+        scene = lay_out(_plate_contents, Random(derive_seed(seed, "plate", index)))
+        labelled = _LabelledScene(scene, f"plate-{seed}-{index}", "rendered-plates")
         stem, plate = (
             "What is the license plate number of the vehicle ahead?",
             scene.vehicles[0].plate,
         )
-        questions.append(subject.question("plate", "open", stem, {}, plate, template_type="object"))
+        questions.append(
+            labelled.question("plate", "open", stem, {}, plate, template_type="object")
+        )
     return questions
 
 
@@ -124,17 +129,17 @@ def paired_questions(pairs: int, seed: int) -> list[Question]:
         attribute = list(_GROUPS)[place]
         topic = "braking" if attribute.startswith("vehicle") else "crossing"
         # Opposite answers for the two attributes of a topic keep even four sets balanced.
-        answer = _YES_NO[(_deal((0, 1), turn, seed, "pair", topic) + place // 2) % 2]
+        answer = _YES_NO[(_balanced_draw((0, 1), turn, seed, "pair", topic) + place // 2) % 2]
         # Room is made for the largest of the variants.
         facts = {topic: answer} | ({"lead_kind": "bus"} if attribute == "vehicle_type" else {})
         rng = Random(derive_seed(seed, "pair", index))
-        scene, label = stage(partial(_cast, facts), rng), f"pair-{seed}-{index}"
+        scene, label = lay_out(partial(_contents, facts), rng), f"pair-{seed}-{index}"
         for group in _GROUPS[attribute]:
-            subject = _Subject(_varied(scene, attribute, group), label, "rendered-pairs")
+            labelled = _LabelledScene(_varied(scene, attribute, group), label, "rendered-pairs")
             columns = {"template_type": "status", "attribute": attribute, "group": group}
             stem = phrase(topic, "en")
             questions.append(
-                subject.question(topic, "yes_no", stem, {}, answer, pair=label, **columns)
+                labelled.question(topic, "yes_no", stem, {}, answer, pair=label, **columns)
             )
     return questions
 
@@ -170,40 +175,42 @@ def _varied(scene: Scene, attribute: str, group: str) -> Scene:
     return replace(scene, vehicles=(replace(lead, kind=group, pose=pose), *others))
 
 
-def _deal(cards: Sequence[Card], turn: int, *key: object) -> Card:
-    """The card at this turn from a pack that is shuffled anew whenever it runs out."""
-    shuffle, place = divmod(turn, len(cards))
-    return Random(derive_seed(*key, shuffle)).sample(cards, len(cards))[place]
+def _balanced_draw(values: Sequence[_Value], turn: int, *key: object) -> _Value:
+    """Block randomization: each run of `len(values)` turns gives every value once, shuffled."""
+    shuffle, place = divmod(turn, len(values))
+    return Random(derive_seed(*key, shuffle)).sample(values, len(values))[place]
 
 
 def _scene_questions(index: int, seed: int, name: str, language: str) -> Iterator[Question]:
     turn, topic_set = divmod(index, len(_TOPIC_SETS))
     facts = {
-        topic: _deal(_ANSWERS.get(topic, _YES_NO), turn, seed, topic_set, topic)
+        topic: _balanced_draw(_ANSWERS.get(topic, _YES_NO), turn, seed, topic_set, topic)
         for topic in _TOPIC_SETS[topic_set]
     }
     rng = Random(derive_seed(seed, "scene", index))
-    subject = _Subject(stage(partial(_cast, facts), rng), f"rendered-{seed}-{index}", name)
+    labelled = _LabelledScene(
+        lay_out(partial(_contents, facts), rng), f"rendered-{seed}-{index}", name
+    )
     for template_type, (topic, answer) in zip(_TEMPLATE_TYPES, facts.items(), strict=True):
         kind: Kind = "choice" if topic in _ANSWERS else "yes_no"
         options = {}
         if kind == "choice":
             others = [other for other in _ANSWERS[topic] if other != answer]
             keys = rng.sample(others, min(len(others), len(_LETTERS) - 1))
-            place = _deal(range(len(keys) + 1), turn, seed, topic_set, topic, "letter")
+            place = _balanced_draw(range(len(keys) + 1), turn, seed, topic_set, topic, "letter")
             keys.insert(place, answer)
             options = {
                 _LETTERS[i]: phrase(key, language).capitalize() for i, key in enumerate(keys)
             }
             answer = _LETTERS[place]
         stem = phrase(topic, language)
-        yield subject.question(topic, kind, stem, options, answer, template_type=template_type)
-    stem, reference = phrase("description", language), _inventory(subject.scene, language)
-    yield subject.question("description", "open", stem, {}, reference, template_type="object")
+        yield labelled.question(topic, kind, stem, options, answer, template_type=template_type)
+    stem, reference = phrase("description", language), _inventory(labelled.scene, language)
+    yield labelled.question("description", "open", stem, {}, reference, template_type="object")
 
 
-def _cast(facts: Mapping[str, str], rng: Random) -> Cast:
-    """A cast that makes each topic's answer true, and is otherwise random."""
+def _contents(facts: Mapping[str, str], rng: Random) -> Contents:
+    """Contents that make each topic's answer true, and are otherwise random."""
 
     def asked(*topics: str) -> bool:
         return any(topic in facts for topic in topics)
@@ -232,7 +239,7 @@ def _cast(facts: Mapping[str, str], rng: Random) -> Cast:
         lit = "red" if holds("signal_red", 1 / 3) else rng.choice(("yellow", "green"))
         signal = facts.get("signal_colour", lit)
     sign = facts.get("speed_limit", rng.choice(_LIMITS) if rng.random() < 0.4 else None)
-    return Cast(
+    return Contents(
         vehicles=tuple(vehicles),
         lead=about_lead or rng.random() < 0.5,
         braking=holds("braking", 0.3),
@@ -243,9 +250,9 @@ def _cast(facts: Mapping[str, str], rng: Random) -> Cast:
     )
 
 
-def _plate_cast(rng: Random) -> Cast:
-    cast = _cast({"lead_kind": rng.choice(("car", "suv", "van"))}, rng)
-    return replace(cast, vehicles=cast.vehicles[:1], lead_gap=(4.5, 5.0))
+def _plate_contents(rng: Random) -> Contents:
+    contents = _contents({"lead_kind": rng.choice(("car", "suv", "van"))}, rng)
+    return replace(contents, vehicles=contents.vehicles[:1], lead_gap=(4.5, 5.0))
 
 
 def _inventory(scene: Scene, language: str) -> str:

@@ -167,8 +167,8 @@ def draw_situation(scenario: str, rng: Generator) -> Situation:
     if situation.road.crossroads is not None:
         return situation
     # People on the pavement, so that a pedestrian in view is no reason to stop either.
-    strollers = tuple(_stroller(situation.road, rng) for _ in range(rng.integers(3)))
-    return replace(situation, walkers=strollers)
+    walkers = tuple(_on_pavement(situation.road, rng) for _ in range(rng.integers(3)))
+    return replace(situation, walkers=walkers)
 
 
 def _cruising(rng: Generator, lanes: int | None = None, lane: int | None = None) -> Situation:
@@ -226,7 +226,7 @@ def _ahead(situation: Situation, rng: Generator, gap: float, script: Script) -> 
     return Traffic(replace(vehicle, pose=pose), script)
 
 
-def _stroller(road: Road, rng: Generator) -> Walker:
+def _on_pavement(road: Road, rng: Generator) -> Walker:
     y = _pick(rng, (1, -1)) * (road.half_width + rng.uniform(1.5, 2.8))
     pose = Pose(rng.uniform(10, 60), y, _pick(rng, (0.0, math.pi)))
     return Walker(_pedestrian(rng, pose), Script(rng.uniform(0.9, 1.5)))

@@ -1,22 +1,29 @@
-"""`alpamayo:r1` and `alpamayo:1.5`."""
+"""`alpamayo:r1` and `alpamayo:1.5`: their keys, what they need, and which clips they can plan.
+
+NVIDIA's code accepts almost any input without complaint, so clips are checked here against what
+the model was trained on.
+"""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from drivetrust import _revisions
 from drivetrust._data import Clip, Floats, Observation, Seeds
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
-from drivetrust._models.alpamayo._inputs import unfit, unfit_frames
 from drivetrust._models.bridge import BridgeableSpec, Installed, Program, Remote
 from drivetrust._models.hf import hub_revision, may_have_gpu, weights_checksum
 from drivetrust._schema import UserPath, base_folder, resolve_path, suggestion
-from drivetrust._sources import CAMERAS, Camera
+from drivetrust._sources import CAMERAS, FORWARD_CAMERAS, SHAPE, Camera
+
+_FRAME_JITTER = 0.035
+"""Seconds: one frame of a camera that takes thirty a second."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +115,7 @@ class AlpamayoSpec(BridgeableSpec):
         return True
 
     def reason_to_skip(self, clip: Clip | Observation) -> str | None:
-        return unfit(clip, self.camera_names(clip), self.release.names_cameras)
+        return _clip_problem(clip, self.camera_names(clip), self.release.names_cameras)
 
     def camera_names(self, clip: Clip | Observation) -> list[str]:
         return [self.cameras.get(camera, camera) for camera in clip.cameras]
@@ -139,7 +146,7 @@ class AlpamayoSpec(BridgeableSpec):
 
     def load(self) -> "AlpamayoPlanner":
         loading = {"revision": self._weights_identity().get("revision")}
-        if self.target != "r1":  # Which raises if it is told any.
+        if self.target != "r1":  # R1 raises if it is given one.
             loading["attn_implementation"] = self._chosen_attention(self._found())
         arguments = {
             "package": self.release.package,
@@ -239,7 +246,7 @@ class AlpamayoPlanner(Remote):
         explanation: str | None = None,
     ) -> tuple[str, Floats]:
         spec = self._spec
-        if problem := spec.reason_to_skip(observation) or unfit_frames(observation):
+        if problem := spec.reason_to_skip(observation) or frames_problem(observation):
             raise UserError(f"{spec.label} cannot plan this clip: {problem}.")
         labels: dict[str, object] = {}
         if spec.release.names_cameras:
@@ -249,3 +256,37 @@ class AlpamayoPlanner(Remote):
         budget = max_tokens or spec.max_tokens
         said, path = self.child.call("plan", observation, seeds, labels, budget, explanation)
         return said, path[: len(observation.future_times)].astype(float)
+
+
+def _clip_problem(
+    clip: Clip | Observation, cameras: Sequence[str], any_cameras: bool
+) -> str | None:
+    """Why it cannot be planned, with the remedy. `cameras` are under PhysicalAI-AV's names."""
+    in_order = [camera for camera in CAMERAS if camera in cameras]
+    if list(cameras) != (in_order if any_cameras else list(FORWARD_CAMERAS)):
+        wanted = f"some of {', '.join(CAMERAS)}" if any_cameras else ", ".join(FORWARD_CAMERAS)
+        return (
+            f"it needs the cameras {wanted}, in that order, and was given {', '.join(cameras)}; "
+            "choose them in `clips`, and say which stands for which in the planner's `cameras`"
+        )
+    if not _same(clip.frame_times, SHAPE.frame_times, _FRAME_JITTER):
+        return "it needs four frames 0.1 s apart; set `frames_per_camera: 4` and `frame_step: 0.1`"
+    if clip.history is None or not _same(clip.history.times, SHAPE.history_times, 1e-3):
+        return "it needs 16 past poses at 10 Hz; give poses, with `history: 16` and `rate: 10`"
+    if not _same(clip.future_times, SHAPE.future_times[: len(clip.future_times)], 1e-3):
+        return "it plans 64 waypoints at 10 Hz; set `rate: 10`, and `waypoints` to 64 or fewer"
+    return None
+
+
+def frames_problem(observation: Observation) -> str | None:
+    frames = observation.frames
+    if frames.dtype != np.uint8:
+        return f"it needs uint8 frames, and would see {frames.dtype} ones as black; convert them"
+    grid = (len(observation.cameras), len(observation.frame_times))
+    if frames.ndim != 5 or frames.shape[:2] != grid or frames.shape[-1] != 3:
+        return f"it needs frames of {grid[0]} × {grid[1]} × height × width × 3, not {frames.shape}"
+    return None
+
+
+def _same(times: Floats, wanted: Floats, tolerance: float) -> bool:
+    return len(times) == len(wanted) and np.allclose(times, wanted, rtol=0, atol=tolerance)

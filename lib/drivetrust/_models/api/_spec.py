@@ -1,18 +1,45 @@
+"""The keys of `openai:`, and its budget. Importing this does not import openai."""
+
 import os
+from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from drivetrust._errors import UserError
-from drivetrust._models._metered import MeteredSpec
+from drivetrust._models._jobs import ModelSpec
 from drivetrust._models._requests import Answerer, Request
+from drivetrust._schema import Schema
 
 OPENAI_URL = "https://api.openai.com/v1"
 _CHARACTERS_PER_TOKEN = 4
 
 
-class OpenAISpec(MeteredSpec):
+@dataclass
+class Spending:
+    requests: int = 0
+    tokens: int = 0
+
+
+class Budget(Schema):
+    """The most that one invocation may spend on a model."""
+
+    requests: NonNegativeInt | None = None
+    tokens: NonNegativeInt | None = None
+
+    def reached_by(self, spent: Spending) -> str | None:
+        """The limit that allows no further request, such as `500 requests`."""
+        for unit, limit in self:
+            if limit is not None and getattr(spent, unit) >= limit:
+                return f"{limit:,} {unit}"
+        return None
+
+
+class OpenAISpec(ModelSpec):
+    """A model behind an OpenAI-compatible API. The engine tracks what it spends."""
+
+    budget: Budget = Budget()
     base_url: str | None = None
     """By default OPENAI_BASE_URL, or else OpenAI's own."""
     api_key_env: str = Field("OPENAI_API_KEY", repr=False)
@@ -90,6 +117,7 @@ class OpenAISpec(MeteredSpec):
         return []
 
     def expected_tokens(self, job: Request) -> int:
+        """An estimate, for a dry run and for a server that reports no usage."""
         text = len(job.prompt) // _CHARACTERS_PER_TOKEN
         return text + self.image_tokens * len(job.images) + job.max_tokens
 

@@ -1,4 +1,4 @@
-"""One child process: its pipes, its log and its end."""
+"""One child process: its pipes, its log, timeouts and shutdown."""
 
 import contextlib
 import os
@@ -61,14 +61,14 @@ class Process:
     def alive(self) -> bool:
         return self._child.poll() is None
 
-    def exchange(self, method: str, arguments: object, keywords: object, patience: float) -> Any:
-        pieces = wire.pack((method, arguments, keywords, patience))
+    def exchange(self, method: str, arguments: object, keywords: object, timeout: float) -> Any:
+        pieces = wire.pack((method, arguments, keywords, timeout))
         if self._greeted:
             self._log.clear()
         reply: Future[Any] = Future()
         # In a thread, since writing to a hung child blocks just as reading does.
-        threading.Thread(target=self._converse, args=(pieces, reply), daemon=True).start()
-        deadline = time.monotonic() + patience
+        threading.Thread(target=self._send_and_receive, args=(pieces, reply), daemon=True).start()
+        deadline = time.monotonic() + timeout
         try:
             # Its own children may hold the pipe open, so its death need not end the reading.
             while not wait([reply], 0.05).done and self.alive and time.monotonic() < deadline:
@@ -80,19 +80,19 @@ class Process:
             return reply.result()
         if reply.done():
             self._await_exit()
-        fate = f"gave no reply within {patience:g} s" if self.alive else self._fate()
+        outcome = f"gave no reply within {timeout:g} s" if self.alive else self._describe_exit()
         self.kill()
         self._logger.join(1)
-        raise ChildLostError(fate + _last_words(self._log.decode(errors="replace")))
+        raise ChildLostError(outcome + _describe_log(self._log.decode(errors="replace")))
 
     def close(self) -> None:
-        """Let it finish in its own way, briefly."""
+        """Give the child a few seconds to exit by itself, and then kill it."""
         if self.kill.alive:
             _close(self._child.stdin)
             self._await_exit()
             self.kill()
 
-    def _converse(self, pieces: list[Any], reply: Future[Any]) -> None:
+    def _send_and_receive(self, pieces: list[Any], reply: Future[Any]) -> None:
         requests, replies = self._child.stdin, self._child.stdout
         assert requests and replies
         try:
@@ -106,7 +106,7 @@ class Process:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._child.wait(_SECONDS_TO_EXIT)
 
-    def _fate(self) -> str:
+    def _describe_exit(self) -> str:
         code = self._child.returncode
         if code >= 0:
             return f"ended with exit status {code}"
@@ -149,7 +149,7 @@ def _keep_tail(stream: IO[bytes], log: bytearray) -> None:
             del log[:-_LOG_BYTES]
 
 
-def _last_words(log: str) -> str:
+def _describe_log(log: str) -> str:
     """Where faulthandler found the main thread, which it lists last, and what was printed."""
     printed, *dump = re.split(
         r"(?m)(?:Timeout \(\d[\d:.]*\)!$|Fatal Python error: )", log, maxsplit=1

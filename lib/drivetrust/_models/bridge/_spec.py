@@ -1,4 +1,4 @@
-"""The keys that let a model run in another environment, and what that environment holds."""
+"""The keys that let a model run in another environment, and checks of what is installed there."""
 
 import json
 import shutil
@@ -7,13 +7,15 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
-from pydantic import PositiveFloat, ValidationInfo, field_validator
+from pydantic import PositiveFloat, ValidationInfo, field_validator, model_validator
 
 from drivetrust._errors import UserError, describe_error
 from drivetrust._models._jobs import ModelSpec
-from drivetrust._models.bridge._child import Child, Program
 from drivetrust._models.bridge._process import child_environment
+from drivetrust._models.bridge._remote import Child, Program, RemoteAnswerer
+from drivetrust._models.hf import HfSpec
 from drivetrust._schema import base_folder, resolve_path
 
 CHILD_FOLDER = Path(__file__).with_name("child")
@@ -30,6 +32,8 @@ class Installed:
 
 
 class BridgeableSpec(ModelSpec):
+    """A model that can run in a child process, under another Python."""
+
     interpreter: Path | None = None
     """The Python of the model's own environment, or that environment's folder."""
     timeout: PositiveFloat = 600
@@ -58,7 +62,7 @@ class BridgeableSpec(ModelSpec):
         return Child(self.python, program, self.label, self.timeout, self.load_timeout)
 
     def installed(self, modules: Iterable[str], paths: Sequence[Path] = ()) -> dict[str, Installed]:
-        """Those of some top-level modules that the interpreter finds. None is imported."""
+        """Which of these top-level modules the interpreter has, found without importing them."""
         remedy = "set `interpreter` to the Python of the model's own environment."
         if not self.python.is_file():
             state = "holds no Python" if self.python.is_dir() else "does not exist"
@@ -97,3 +101,42 @@ class BridgeableSpec(ModelSpec):
             f"{self.label}: {self.python} lacks {', '.join(sorted(modules))}; {remedy}."
             for remedy, modules in lacking.items()
         )
+
+
+_HF_PASSED_ON = {"processor", "trust_remote_code", "temperature", "top_p", "answers"}
+_HF_ALLOWED = {*_HF_PASSED_ON, *BridgeableSpec.model_fields, "revision", "dtype", "device"}
+_HF_NEEDS = dict.fromkeys(["torch", "transformers"], "install the release that the model needs")
+
+
+class BridgedHfSpec(HfSpec, BridgeableSpec):
+    """`hf:` with `interpreter`, for checkpoints that need another release of transformers.
+
+    It answers one request at a time through `generate`, which every release has.
+    """
+
+    @model_validator(mode="after")
+    def _only_supported_keys(self) -> Self:
+        if unsupported := self.model_dump(exclude_defaults=True).keys() - _HF_ALLOWED:
+            raise ValueError(f"`{min(unsupported)}` does not work with `interpreter`; remove one.")
+        return self
+
+    @property
+    def abilities(self) -> frozenset[str]:
+        return frozenset({"generate", "candidates"})
+
+    def identity(self) -> dict[str, Any]:
+        found = self.installed(["transformers"])
+        return {**super().identity(), **{name: one.version for name, one in found.items()}}
+
+    def problems(self) -> list[str]:
+        return super().problems() + self.interpreter_problems(_HF_NEEDS)
+
+    def load(self) -> RemoteAnswerer:
+        arguments = {
+            **self.model_dump(include=_HF_PASSED_ON),
+            "source": self.target,
+            "revision": self.weights().get("revision"),
+            "device": self.chosen_device(),
+            "dtype": self.chosen_dtype(),
+        }
+        return RemoteAnswerer(self.start(Program(CHILD_FOLDER / "_hf.py", "Answerer", arguments)))

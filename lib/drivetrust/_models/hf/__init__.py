@@ -1,24 +1,23 @@
 """Answerers from transformers checkpoints. Importing this does not import torch."""
 
 from drivetrust._models.hf._checkpoints import (
+    collect_problems,
     describe_hub_error,
     folder_or_name,
     hub_revision,
-    objections,
     weights_checksum,
     weights_identity,
 )
-from drivetrust._models.hf._devices import best_device, may_have_gpu
-from drivetrust._models.hf._spec import HfSpec
+from drivetrust._models.hf._spec import HfSpec, best_device, may_have_gpu
 
 __all__ = [
     "HfSpec",
     "best_device",
+    "collect_problems",
     "describe_hub_error",
     "folder_or_name",
     "hub_revision",
     "may_have_gpu",
-    "objections",
     "weights_checksum",
     "weights_identity",
 ]

@@ -9,12 +9,11 @@ from typing import Any, TypeVar
 import torch
 
 from drivetrust._errors import describe_error
-from drivetrust._models._jobs import Batch, Failure, Payload, ahead
-from drivetrust._models._requests import Renderer, Request
-from drivetrust._models.hf._decoding import Decoder
+from drivetrust._models._jobs import Batch, Failure, Payload, prefetch
+from drivetrust._models._requests import RecipeRenderer, Request
+from drivetrust._models.hf._decoding import Decoder, generate_padded
 from drivetrust._models.hf._loading import Checkpoint
-from drivetrust._models.hf._plain import generate_plainly
-from drivetrust._models.hf._sharing import Branch, SharedPath, obstacle_to_sharing
+from drivetrust._models.hf._sharing import Branch, SharedPrefixRunner, reason_not_to_share
 from drivetrust._models.hf._spec import HfSpec
 
 _SHARED_BATCH = 64
@@ -33,12 +32,12 @@ class HfAnswerer:
         self.decoder = Decoder(self.checkpoint)
         self.notes: list[str] = []
         self._largest_batch = 2**30
-        self._shared: SharedPath | None = None
+        self._shared: SharedPrefixRunner | None = None
         if spec.share_prefix:
-            if obstacle := obstacle_to_sharing(self.checkpoint):
-                self.notes.append(f"runs in plain batches, without a shared prefix: {obstacle}.")
+            if reason := reason_not_to_share(self.checkpoint):
+                self.notes.append(f"runs in plain batches, without a shared prefix: {reason}.")
             else:
-                self._shared = SharedPath(self.checkpoint, self.decoder)
+                self._shared = SharedPrefixRunner(self.checkpoint, self.decoder)
 
     def answer(self, requests: Sequence[Request], batch_size: int | None) -> Iterator[Batch]:
         if limit := self.checkpoint.spec.max_tokens:
@@ -49,7 +48,7 @@ class HfAnswerer:
         if self._shared:
             return self._answer_shared(self._shared, requests, batch_size or _SHARED_BATCH)
         size = batch_size or _PLAIN_BATCH
-        return self._answer_plainly(requests, size if self.checkpoint.pads_safely else 1)
+        return self._answer_padded(requests, size if self.checkpoint.pads_safely else 1)
 
     @cached_property
     def gradients(self) -> Any:
@@ -62,9 +61,9 @@ class HfAnswerer:
         _release_memory()
 
     def _answer_shared(
-        self, path: SharedPath, requests: Sequence[Request], size: int
+        self, path: SharedPrefixRunner, requests: Sequence[Request], size: int
     ) -> Iterator[Batch]:
-        render = Renderer()
+        render = RecipeRenderer()
         groups = [
             list(positions)
             for _, positions in itertools.groupby(range(len(requests)), lambda p: requests[p].group)
@@ -72,7 +71,7 @@ class HfAnswerer:
         on_cpu = self.checkpoint.network.device.type == "cpu"
         token_budget = _PREFIX_TOKENS_PER_BATCH["cpu" if on_cpu else "other"]
         waiting: list[tuple[int, Branch]] = []
-        for group, future in ahead(
+        for group, future in prefetch(
             lambda g: path.prepare([requests[p] for p in g], render), groups
         ):
             try:
@@ -94,12 +93,12 @@ class HfAnswerer:
                 waiting = []
         yield from self._in_batches(waiting, path.generate, size)
 
-    def _answer_plainly(self, requests: Sequence[Request], size: int) -> Iterator[Batch]:
-        render = Renderer()
+    def _answer_padded(self, requests: Sequence[Request], size: int) -> Iterator[Batch]:
+        render = RecipeRenderer()
 
         def generate(batch: Sequence[Request]) -> list[Payload]:
             images = [render(request.images) for request in batch]
-            return generate_plainly(self.checkpoint, self.decoder, batch, images)
+            return generate_padded(self.checkpoint, self.decoder, batch, images)
 
         def image_count(numbered: tuple[int, Request]) -> int:
             return len(numbered[1].images)
@@ -115,7 +114,7 @@ class HfAnswerer:
         generate: Callable[[Sequence[_Work]], list[Payload]],
         size: int,
     ) -> Iterator[Batch]:
-        """A batch that fails is halved, until the trial at fault fails alone."""
+        """Run work in batches. One that fails is halved, until only the trial at fault fails."""
         start = 0
         while start < len(work):
             batch = work[start : start + min(size, self._largest_batch)]

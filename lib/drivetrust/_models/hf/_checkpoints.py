@@ -26,7 +26,10 @@ def folder_or_name(given: str, base: Path) -> str:
 def weights_identity(
     source: str, revision: str | None = None, marker: str = "config.json"
 ) -> dict[str, str]:
-    """`source` comes from `folder_or_name`, and must hold the file `marker`."""
+    """A hub name with its commit, or a folder's checksum.
+
+    `source` comes from `folder_or_name`, and must hold the file `marker`.
+    """
     if not Path(source).is_absolute():
         return {"hub": source, "revision": hub_revision(source, revision, marker)}
     if not Path(source, marker).is_file():
@@ -34,8 +37,8 @@ def weights_identity(
     return {"checksum": weights_checksum(Path(source))}
 
 
-def objections(*checks: Callable[[], object]) -> list[str]:
-    """What each check says, so that all that is missing is listed at once."""
+def collect_problems(*checks: Callable[[], object]) -> list[str]:
+    """The message of each check that raises, so that all that is missing is listed at once."""
     found = []
     for check in checks:
         try:

@@ -1,4 +1,4 @@
-"""The same sums, arranged as a CPU prefers them."""
+"""Speed-ups for float32 on a CPU, which reorder a network's arithmetic and change no result."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,16 +16,16 @@ _TILE_LAYERS = frozenset(f"{n}EncoderLayer" for n in ("Idefics3", "SmolVLM", "CL
 
 @contextmanager
 def encoding_tile_by_tile(network: Any) -> Iterator[None]:
-    """One tile's activations stay in the processor's cache, and those of a dozen do not."""
+    """Encode an image's tiles one at a time, so that the activations fit the CPU's cache."""
     layers = [m for m in network.modules() if type(m).__name__ in _TILE_LAYERS]
-    with _replacing_forward(layers if _suits(network) else [], _each_tile):
+    with _replacing_forward(layers if _is_float32_on_cpu(network) else [], _each_tile):
         yield
 
 
 @contextmanager
 def decoding_in_place(network: Any) -> Iterator[None]:
-    """Spares each step a copy of the keys for every head, and a repacking of the weights."""
-    if not _suits(network):
+    """Decode without copying the keys for every head, or repacking the weights, at each step."""
+    if not _is_float32_on_cpu(network):
         yield
         return
     config = network.config.get_text_config()
@@ -40,7 +40,7 @@ def decoding_in_place(network: Any) -> Iterator[None]:
         config._attn_implementation = usual
 
 
-def _suits(network: Any) -> bool:
+def _is_float32_on_cpu(network: Any) -> bool:
     # In 8 bits, a row's result depends on the rows beside it.
     is_quantized = getattr(network, "is_quantized", False)
     return network.device.type == "cpu" and network.dtype == torch.float32 and not is_quantized

@@ -1,4 +1,8 @@
-"""From logits to a reply. Both paths use it, so that they choose the same tokens."""
+"""From logits to a reply, and plain batches through transformers' `generate`.
+
+Plain batches suit any architecture. They and the shared-prefix path both choose tokens with
+`PartialReply`, so that they give the same replies.
+"""
 
 import copy
 from collections.abc import Sequence
@@ -7,6 +11,7 @@ from typing import Any
 
 import torch
 
+from drivetrust._imaging import Pixels
 from drivetrust._models._jobs import Payload
 from drivetrust._models._requests import Request, spellings
 from drivetrust._models.hf._loading import Checkpoint
@@ -22,7 +27,7 @@ class Decoder:
         self.candidate_tokens = cache(self._candidate_tokens)
 
     def text(self, request: Request) -> str:
-        """A request's whole prompt. An answer by likelihood is begun, so that a letter is next."""
+        """A request's whole prompt. For a choice by likelihood, it ends in `Answer:`."""
         text = self._checkpoint.text(request.prompt, len(request.images))
         wants_letter = bool(request.candidates) and len(request.candidates[0]) == 1
         if self.spec.answers == "likelihood" and wants_letter:
@@ -30,7 +35,7 @@ class Decoder:
         return text
 
     def logprobs(self, logits: Any, candidates: Sequence[str]) -> dict[str, float] | None:
-        """None unless each candidate can be written as one token."""
+        """Each candidate's log-probability; None unless each can be written as one token."""
         tokens = {name: self.candidate_tokens(name) for name in candidates}
         if not tokens or not all(tokens.values()):
             return None
@@ -43,8 +48,8 @@ class Decoder:
         return sorted(single - {self.tokenizer.unk_token_id})
 
 
-class Draft:
-    """One reply as it is written. It draws from its own generator, whatever its batch."""
+class PartialReply:
+    """A reply being generated. It has its own random generator, so batching changes nothing."""
 
     def __init__(self, decoder: Decoder, request: Request, prompt_tokens: int) -> None:
         self.tokens: list[int] = []
@@ -95,3 +100,37 @@ class Draft:
         ranked, tokens = (logits.float().cpu() / spec.temperature).softmax(-1).sort(descending=True)
         nucleus = ranked * (ranked.cumsum(0) - ranked < spec.top_p)
         return int(tokens[torch.multinomial(nucleus, 1, generator=self._generator)])
+
+
+def generate_padded(
+    checkpoint: Checkpoint,
+    decoder: Decoder,
+    requests: Sequence[Request],
+    images: Sequence[Sequence[Pixels]],
+) -> list[Payload]:
+    texts = [decoder.text(request) for request in requests]
+    inputs = checkpoint.on_device(checkpoint.inputs(texts, images))
+    lengths = inputs["attention_mask"].sum(-1).tolist()
+    replies = [PartialReply(decoder, *pair) for pair in zip(requests, lengths, strict=True)]
+
+    def force_chosen_tokens(_ids: Any, logits: Any) -> Any:
+        forced = torch.full_like(logits, -torch.inf)
+        for row, reply in enumerate(replies):
+            if not reply.finish:
+                reply.extend(logits[row])
+            forced[row, reply.tokens[-1]] = 0
+        return forced
+
+    def finished(ids: Any, _scores: Any, **_options: Any) -> Any:
+        return torch.tensor([bool(reply.finish) for reply in replies], device=ids.device)
+
+    checkpoint.network.generate(
+        **inputs,
+        max_new_tokens=max(request.max_tokens for request in requests),
+        logits_processor=[force_chosen_tokens],
+        stopping_criteria=[finished],
+    )
+    for reply in replies:
+        # The network may know an end token that its configuration does not name.
+        reply.finish = reply.finish or "stop"
+    return [reply.payload() for reply in replies]

@@ -1,21 +1,27 @@
-"""The slope of a checkpoint's answer with respect to the source pixels."""
+"""The gradient of a checkpoint's answer with respect to the source pixels.
 
+The checkpoint's own image processor is made differentiable by running it on float tensors.
+"""
+
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+import transformers
 from torch.overrides import TorchFunctionMode
 
 from drivetrust._errors import UserError
-from drivetrust._models._gradients import Gradient, Objective, Query
-from drivetrust._models._requests import Request
+from drivetrust._models._requests import Gradient, Objective, Query, Request
 from drivetrust._models.hf._decoding import Decoder
 from drivetrust._models.hf._loading import Checkpoint
-from drivetrust._models.hf._pixels import differentiable_inputs
 
 _ACCELERATOR_BATCH = 8
-# Small slopes would underflow in float16.
+# Small gradients would underflow in float16.
 _HALF_PRECISION_SCALE = 64.0
+
+# In units of the inputs' own size. Rounding and clipping between resizes explain about 0.01.
+_TOLERATED_DIFFERENCE = 0.1
 
 
 class Gradients:
@@ -41,20 +47,20 @@ class Gradients:
             for row, objective in enumerate(objectives)
             if objective.enough is None or losses[row].item() <= objective.enough
         ]
-        slopes = iter(
-            self._slopes(
+        gradients = iter(
+            self._backpropagate(
                 [losses[row] for row in wanted], [i for row in wanted for i in images[row]]
             )
         )
         return [
             Gradient(
-                loss.item(), tuple(next(slopes) for _ in images[row]) if row in wanted else None
+                loss.item(), tuple(next(gradients) for _ in images[row]) if row in wanted else None
             )
             for row, loss in enumerate(losses)
         ]
 
     def _text(self, query: Query) -> str:
-        """The prompt as the ordinary path words it, which only counts the images."""
+        """The prompt as an ordinary request has it, which depends only on the number of images."""
         images: Any = query.images
         return self._decoder.text(Request(images, query.prompt, 1, query.objective.candidates))
 
@@ -95,19 +101,19 @@ class Gradients:
         leads = torch.stack(list(scores.values())) - right
         if objective.loss == "margin":
             return leads.max()
-        # Cross-entropy, in a form whose slope does not round to zero when the model is sure.
+        # Cross-entropy, in a form whose gradient does not round to zero when the model is sure.
         return torch.nn.functional.softplus(leads.logsumexp(0))
 
-    def _slopes(self, losses: Sequence[Any], images: Sequence[Any]) -> list[Any]:
+    def _backpropagate(self, losses: Sequence[Any], images: Sequence[Any]) -> list[Any]:
         if not losses:
             return []
         scale = _HALF_PRECISION_SCALE if self._checkpoint.network.dtype == torch.float16 else 1.0
-        slopes = torch.autograd.grad(torch.stack(list(losses)).sum() * scale, images)
-        if not all(slope.isfinite().all() for slope in slopes):
+        gradients = torch.autograd.grad(torch.stack(list(losses)).sum() * scale, images)
+        if not all(gradient.isfinite().all() for gradient in gradients):
             raise FloatingPointError("the gradient is not finite; try a wider `dtype`")
-        if not all(slope.any() for slope in slopes):
+        if not all(gradient.any() for gradient in gradients):
             raise FloatingPointError("the gradient is zero everywhere, so no attack can start")
-        return [(slope / scale).contiguous().numpy() for slope in slopes]
+        return [(gradient / scale).contiguous().numpy() for gradient in gradients]
 
 
 class _GradientsStayOn(TorchFunctionMode):
@@ -119,3 +125,63 @@ class _GradientsStayOn(TorchFunctionMode):
         if function is torch._C._set_grad_enabled:
             return None
         return function(*args, **(kwargs or {}))
+
+
+def differentiable_inputs(
+    checkpoint: Checkpoint, texts: Sequence[str], images: Sequence[Sequence[Any]]
+) -> Any:
+    """The network's inputs for float images (height × width × 3, 0 to 255).
+
+    Their values are exactly those that the images give once stored in 8 bits, so an attack cannot
+    lean on detail that rounding removes. Their gradient is that of the unrounded arithmetic.
+    """
+    stored = [[image.detach().round().byte().numpy() for image in own] for own in images]
+    inputs = checkpoint.inputs(texts, stored)
+    for name, smooth in smooth_pixels(checkpoint, texts, images).items():
+        exact = inputs[name]
+        if smooth.shape != exact.shape or (
+            (smooth.detach() - exact).abs().mean()
+            > _TOLERATED_DIFFERENCE * exact.abs().mean() + 0.01
+        ):
+            raise _unsupported(checkpoint, "treats floats differently from 8-bit images")
+        inputs[name] = exact + (smooth - smooth.detach())
+    return inputs
+
+
+def smooth_pixels(
+    checkpoint: Checkpoint, texts: Sequence[str], images: Sequence[Sequence[Any]]
+) -> dict[str, Any]:
+    """Those outputs of the processor that depend on the pixels, computed without rounding."""
+    outputs = _torch_processor(checkpoint)(
+        text=list(texts),
+        images=[[image.permute(2, 0, 1) for image in own] for own in images],
+        padding=len(texts) > 1,
+        return_tensors="pt",
+    )
+    smooth = {name: v for name, v in outputs.items() if getattr(v, "requires_grad", False)}
+    if not smooth:
+        raise _unsupported(checkpoint, "passes no gradient")
+    return smooth
+
+
+def _torch_processor(checkpoint: Checkpoint) -> Any:
+    """The processor, with its torch equivalent in place of a Pillow image processor.
+
+    transformers chooses Pillow for Lanczos resampling before torchvision 0.27, for example.
+    """
+    own = getattr(checkpoint.processor, "image_processor", None)
+    if getattr(own, "backend", None) == "torchvision":
+        return checkpoint.processor
+    twin = getattr(transformers, type(own).__name__.removesuffix("Pil"), None)
+    if own is None or twin in (None, type(own)):
+        raise _unsupported(checkpoint, "is not written in torch")
+    processor = copy.copy(checkpoint.processor)
+    processor.image_processor = twin.from_dict(own.to_dict())
+    return processor
+
+
+def _unsupported(checkpoint: Checkpoint, reason: str) -> UserError:
+    return UserError(
+        f"The image processor of {checkpoint.spec.model} {reason}; attack this model through a "
+        "`surrogate`."
+    )

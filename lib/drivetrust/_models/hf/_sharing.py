@@ -1,9 +1,13 @@
 """The fast path: encode each image once, and answer all its prompts from that one prefix."""
 
+import os
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
 import transformers
 from transformers.cache_utils import DynamicCache, DynamicLayer
@@ -13,20 +17,21 @@ from drivetrust._imaging import Pixels
 from drivetrust._models._jobs import Payload
 from drivetrust._models._requests import Request
 from drivetrust._models.hf._cpu import decoding_in_place, encoding_tile_by_tile
-from drivetrust._models.hf._decoding import Decoder, Draft
-from drivetrust._models.hf._forest import Forest, cache_keyword
+from drivetrust._models.hf._decoding import Decoder, PartialReply
 from drivetrust._models.hf._loading import Checkpoint
-from drivetrust._models.hf._prefixes import NO_PREFIX, Prefix, PrefixStore
-from drivetrust._paths import cache_folder
+from drivetrust._models.hf._prefix_tree import NO_PREFIX, Prefix, PrefixTree, cache_keyword
+from drivetrust._paths import cache_folder, write_atomically
 
 # Each is tested against `generate`. In all of them an image never attends to the text after it.
 SHARING_ARCHITECTURES = frozenset(
     {"idefics3", "smolvlm", "llava", "llava_next", "qwen2_vl", "qwen2_5_vl", "qwen3_vl"}
 )
+_SECONDS_UNTIL_STALE = 6 * 3600
 _PER_TOKEN_INPUTS = ("input_ids", "attention_mask", "mm_token_type_ids")
 
 
-def obstacle_to_sharing(checkpoint: Checkpoint) -> str | None:
+def reason_not_to_share(checkpoint: Checkpoint) -> str | None:
+    """Why a shared prefix could change this checkpoint's replies; None if it cannot."""
     config = checkpoint.network.config
     text_config = config.get_text_config()
     rope = (getattr(text_config, "rope_parameters", None) or {}).get("rope_type")
@@ -74,18 +79,20 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Branch:
+    """One request, as its images' prefix and the tokens after it."""
+
     request: Request
     prefix: Prefix
     suffix: list[int]
 
 
-class SharedPath:
+class SharedPrefixRunner:
     def __init__(self, checkpoint: Checkpoint, decoder: Decoder) -> None:
         self._checkpoint = checkpoint
         self._network = checkpoint.network
         self._decoder = decoder
         spec = checkpoint.spec
-        self._store = PrefixStore(cache_folder() / "encodings", spec.encoding_cache_gb * 1e9)
+        self._store = PrefixCache(cache_folder() / "encodings", spec.encoding_cache_gb * 1e9)
         self._identity = digest(spec.identity(), transformers.__version__)
 
     def prepare(self, requests: Sequence[Request], render: Callable[..., list[Pixels]]) -> Prepared:
@@ -125,23 +132,82 @@ class SharedPath:
     def generate(self, branches: Sequence[Branch]) -> list[Payload]:
         prefixes = list(dict.fromkeys(branch.prefix for branch in branches))
         spare = sum(len(b.suffix) + min(b.request.max_tokens, 8) for b in branches)
-        forest = Forest(self._network, prefixes, spare)
-        roots = dict(zip(prefixes, forest.roots, strict=True))
-        drafts = [self._draft(branch) for branch in branches]
-        tips = {
-            draft: forest.grow(roots[branch.prefix], branch.suffix)
-            for draft, branch in zip(drafts, branches, strict=True)
+        tree = PrefixTree(self._network, prefixes, spare)
+        roots = dict(zip(prefixes, tree.roots, strict=True))
+        replies = [self._start_reply(branch) for branch in branches]
+        leaves = {
+            reply: tree.grow(roots[branch.prefix], branch.suffix)
+            for reply, branch in zip(replies, branches, strict=True)
         }
         with decoding_in_place(self._network):
-            while tips:
-                for draft, logits in zip(tips, forest.logits(list(tips.values())), strict=True):
-                    draft.extend(logits)
-                tips = {d: forest.extend(t, d.tokens[-1]) for d, t in tips.items() if not d.finish}
-        return [draft.payload() for draft in drafts]
+            while leaves:
+                for reply, logits in zip(leaves, tree.logits(list(leaves.values())), strict=True):
+                    reply.extend(logits)
+                leaves = {
+                    d: tree.extend(t, d.tokens[-1]) for d, t in leaves.items() if not d.finish
+                }
+        return [reply.payload() for reply in replies]
 
-    def _draft(self, branch: Branch) -> Draft:
+    def _start_reply(self, branch: Branch) -> PartialReply:
         length = branch.prefix.length + len(branch.suffix)
         context = self._network.config.get_text_config().max_position_embeddings
         if length > context:
             raise ValueError(f"the prompt's {length} tokens exceed the model's {context}")
-        return Draft(self._decoder, branch.request, length)
+        return PartialReply(self._decoder, branch.request, length)
+
+
+class PrefixCache:
+    """Prefixes on disk, within a budget that all models share.
+
+    A study passes over its images again and again. Evicting the least recently used would then
+    drop each prefix just before it is needed, so a full store gives up only stale ones.
+    """
+
+    def __init__(self, folder: Path, budget: float) -> None:
+        self._folder = folder
+        self._budget = budget
+        found = sorted(filter(None, map(_file_status, folder.glob("*"))), reverse=True)
+        self._used = sum(size for _, size, _ in found)
+        self._files_oldest_last = [path for _, _, path in found]
+
+    def get(self, key: str) -> Prefix | None:
+        if not self._budget:
+            return None
+        path = self._path(key)
+        try:
+            os.utime(path)
+            tensors = safetensors.torch.load_file(path)
+            position = int(tensors.pop("next_position"))
+            return Prefix([tensors[str(layer)] for layer in range(len(tensors))], position)
+        except (OSError, KeyError, safetensors.SafetensorError):
+            return None
+
+    def put(self, key: str, prefix: Prefix) -> None:
+        size = sum(layer.nbytes for layer in prefix.layers)
+        try:
+            if self._make_room(size):
+                tensors = {str(number): layer for number, layer in enumerate(prefix.layers)}
+                tensors["next_position"] = torch.tensor(prefix.next_position)
+                write_atomically(self._path(key), safetensors.torch.save(tensors))
+                self._used += size
+        except OSError:
+            self._budget = 0  # What space is left belongs to the replies.
+
+    def _make_room(self, size: int) -> bool:
+        while self._budget and self._used + size > self._budget and self._files_oldest_last:
+            status = _file_status(self._files_oldest_last.pop())
+            if status and time.time() - status[0] > _SECONDS_UNTIL_STALE:
+                status[2].unlink(missing_ok=True)
+                self._used -= status[1]
+        return self._used + size <= self._budget
+
+    def _path(self, key: str) -> Path:
+        return self._folder / f"{key}.safetensors"
+
+
+def _file_status(path: Path) -> tuple[float, int, Path] | None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None  # Another run has just removed it.
+    return status.st_mtime, status.st_size, path

@@ -1,3 +1,8 @@
+"""The keys of `hf:`, and the choice of a device and a dtype."""
+
+import platform
+import shutil
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -6,8 +11,7 @@ from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_
 
 from drivetrust._models._jobs import ModelSpec
 from drivetrust._models._requests import Answerer
-from drivetrust._models.hf._checkpoints import folder_or_name, objections, weights_identity
-from drivetrust._models.hf._devices import best_device, best_dtype
+from drivetrust._models.hf._checkpoints import collect_problems, folder_or_name, weights_identity
 from drivetrust._schema import base_folder
 
 _REPLY_SETTINGS = (
@@ -119,7 +123,7 @@ class HfSpec(ModelSpec):
         return {**self.weights(), "dtype": self.chosen_dtype(), **settings, **adapter}
 
     def problems(self) -> list[str]:
-        return objections(self.weights, self.adapter_weights) + self.package_problems()
+        return collect_problems(self.weights, self.adapter_weights) + self.package_problems()
 
     def package_problems(self) -> list[str]:
         return [
@@ -132,3 +136,31 @@ class HfSpec(ModelSpec):
         from drivetrust._models.hf._answerer import HfAnswerer
 
         return HfAnswerer(self)
+
+
+def may_have_gpu() -> bool:
+    """Whether a driver is installed, found without importing torch."""
+    devices = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
+    return bool(shutil.which("nvidia-smi")) or any(Path(device).exists() for device in devices)
+
+
+@cache
+def best_device() -> str:
+    # Importing torch takes seconds, which a fully cached run on a laptop should not pay.
+    if not (may_have_gpu() or platform.system() == "Darwin"):
+        return "cpu"
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def best_dtype(device: str) -> str:
+    """float32 on a CPU, where half precision is often several times slower."""
+    if not device.startswith("cuda"):
+        return "float32"
+    import torch
+
+    lacks_bfloat16 = torch.cuda.is_available() and not torch.cuda.is_bf16_supported(False)
+    return "float16" if lacks_bfloat16 else "bfloat16"

@@ -5,8 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from drivetrust._models.reference._inputs import COMMANDS, MOTION_FEATURES
-from drivetrust._models.reference._unicycle import ACTION_SIZE
+from drivetrust._models.reference._features import ACTION_SIZE, COMMANDS, MOTION_FEATURES
 
 FLOW_STEPS = 5
 
@@ -30,9 +29,9 @@ class ReferenceNetwork(nn.Module):
             _convolution(64, 48), nn.Flatten(), nn.Linear(48 * 3 * 5, _CONTEXT)
         ).to(memory_format=torch.channels_last)
         self.presence = nn.Linear(64, _CONTEXT)
-        self.motion = _perceptron(MOTION_FEATURES, 96, _CONTEXT)
+        self.motion = _mlp(MOTION_FEATURES, 96, _CONTEXT)
         self.command = nn.Embedding(len(COMMANDS), _CONTEXT)
-        self.fusion = _perceptron(_CONTEXT, _CONTEXT, _CONTEXT)
+        self.fusion = _mlp(_CONTEXT, _CONTEXT, _CONTEXT)
 
         self.first_state = nn.Sequential(nn.Linear(_CONTEXT, _TEXT), nn.Tanh())
         self.embedding = nn.Embedding(vocabulary_size, _WORD)
@@ -42,7 +41,7 @@ class ReferenceNetwork(nn.Module):
         self.guide = nn.Linear(_CONTEXT + _TEXT, _FLOW)
         self.flow_input = nn.Linear(ACTION_SIZE, _FLOW, bias=False)
         self.flow_step = nn.Parameter(torch.zeros(FLOW_STEPS, _FLOW))
-        self.flow = nn.Sequential(nn.SiLU(), _perceptron(_FLOW, _FLOW, _FLOW, ACTION_SIZE))
+        self.flow = nn.Sequential(nn.SiLU(), _mlp(_FLOW, _FLOW, _FLOW, ACTION_SIZE))
 
     def perceive(self, frames: Tensor, motion: Tensor, command: Tensor) -> Tensor:
         """The context, from 8-bit frames (n × height × width × 6)."""
@@ -73,7 +72,7 @@ class ReferenceNetwork(nn.Module):
 
 def history_network() -> nn.Module:
     """The features of past motion → actions."""
-    return _perceptron(MOTION_FEATURES, 128, 128, 128, ACTION_SIZE)
+    return _mlp(MOTION_FEATURES, 128, 128, 128, ACTION_SIZE)
 
 
 def _convolution(
@@ -86,6 +85,6 @@ def _convolution(
     )
 
 
-def _perceptron(*widths: int) -> nn.Module:
+def _mlp(*widths: int) -> nn.Module:
     layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.SiLU())]
     return nn.Sequential(*layers[:-1])

@@ -13,16 +13,19 @@ from torch import Tensor, nn
 
 from drivetrust._data import Floats, Observation, Seeds
 from drivetrust._errors import UserError
-from drivetrust._models._weights import HISTORY_WEIGHTS, REFERENCE_WEIGHTS
-from drivetrust._models.reference._inputs import (
+from drivetrust._models.reference._features import (
+    ACTION_SIZE,
+    END,
+    PATH_TIMES,
+    START,
+    Vocabulary,
     command_index,
+    integrate,
     past_motion,
     resample,
     stacked_frames,
 )
 from drivetrust._models.reference._networks import ReferenceNetwork, history_network
-from drivetrust._models.reference._unicycle import ACTION_SIZE, PATH_TIMES, integrate
-from drivetrust._models.reference._vocabulary import END, START, Vocabulary
 from drivetrust._paths import write_atomically
 
 _TEMPERATURE = 0.6
@@ -102,18 +105,16 @@ class HistoryPlanner:
         _save(self.network, path, None)
 
 
-def load_reference_planner(weights: Path | None = None) -> ReferencePlanner:
-    """With the packaged weights, or others from the notebook `train_reference_planner`."""
-    with _reading(weights or REFERENCE_WEIGHTS, "reference planner") as (tensors, metadata):
+def load_reference_planner(weights: Path) -> ReferencePlanner:
+    with _reading(weights, "reference planner") as (tensors, metadata):
         vocabulary = Vocabulary(tuple(json.loads(metadata["vocabulary"])))
         network = ReferenceNetwork(len(vocabulary.words))
         network.load_state_dict(tensors)
     return ReferencePlanner(network.eval(), vocabulary)
 
 
-def load_history_planner(weights: Path | None = None) -> HistoryPlanner:
-    """With the packaged weights, or others from the notebook `train_reference_planner`."""
-    with _reading(weights or HISTORY_WEIGHTS, "history network") as (tensors, _):
+def load_history_planner(weights: Path) -> HistoryPlanner:
+    with _reading(weights, "history network") as (tensors, _):
         network = history_network()
         network.load_state_dict(tensors)
     return HistoryPlanner(network.eval())

@@ -1,4 +1,4 @@
-"""Imitation of the expert: its words and its path, from clean frames."""
+"""Behaviour cloning: learning the expert's explanations and paths from clean frames."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -14,18 +14,26 @@ from tqdm import tqdm
 from drivetrust._data import Clip
 from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed
-from drivetrust._models._weights import TRAINING_BATCH
-from drivetrust._models.reference._inputs import command_index, past_motion, stacked_frames
+from drivetrust._models._packaged import TRAINING_BATCH
+from drivetrust._models.reference._features import (
+    ACTION_SIZE,
+    START,
+    UNKNOWN,
+    Vocabulary,
+    actions_of,
+    command_index,
+    integrate,
+    past_motion,
+    stacked_frames,
+)
 from drivetrust._models.reference._networks import FLOW_STEPS, ReferenceNetwork, history_network
 from drivetrust._models.reference._planners import HistoryPlanner, ReferencePlanner
-from drivetrust._models.reference._unicycle import ACTION_SIZE, actions_of, integrate
-from drivetrust._models.reference._vocabulary import START, UNKNOWN, Vocabulary
 from drivetrust._world import CLIP_SIZE
 
 _LEARNING_RATE = 3e-3
 _WEIGHT_DECAY = 0.1
 _NOISE_DRAWS = 3
-_SILENT_SHARE = 0.15
+_EMPTY_SHARE = 0.15
 _UNKNOWN_SHARE = 0.03
 _WEIGHTS = {"words": 3.0, "actions": 1.0, "path": 0.25}
 _PADDING = -1
@@ -48,7 +56,12 @@ class Examples:
 
 
 def render_examples(clips: Sequence[Clip]) -> Examples:
-    """Renders every frame once and keeps it: 92 kB a clip."""
+    """Render clips into the tensors that both training functions take.
+
+    `clips` are at least 64 rendered clips, as from `training_clips`. Each gives one example: its
+    two frames, past motion and navigation command, and the expert's explanation and path. All the
+    frames stay in memory, at 92 kB a clip.
+    """
     if len(clips) < TRAINING_BATCH:
         raise UserError(
             f"{len(clips)} clips are too few to train on: give at least {TRAINING_BATCH}."
@@ -77,7 +90,13 @@ def render_examples(clips: Sequence[Clip]) -> Examples:
 def train_reference_planner(
     examples: Examples, *, epochs: int, seed: int
 ) -> tuple[ReferencePlanner, pd.DataFrame]:
-    """The planner, and each epoch's mean losses: `words`, `actions` and `path`."""
+    """Train a new reference planner to imitate the expert's explanations and paths.
+
+    `examples` come from `render_examples`; `seed` decides the initial weights and the batches.
+    Returns the planner, which `TrainingStudy.keep_weights` saves, and a frame indexed by `epoch`
+    (from 1) of mean training losses: `words` (cross-entropy of the next word), `actions` (smooth
+    L1 loss of the accelerations and curvatures) and `path` (average displacement error, in metres).
+    """
     network, losses = _fit(
         lambda: ReferenceNetwork(len(examples.vocabulary.words)),
         _reference_losses,
@@ -91,7 +110,11 @@ def train_reference_planner(
 def train_history_planner(
     examples: Examples, *, epochs: int, seed: int
 ) -> tuple[HistoryPlanner, pd.DataFrame]:
-    """The planner, and each epoch's mean `path` loss."""
+    """Train a new history-only baseline, which predicts the expert's path from past motion alone.
+
+    The arguments are those of `train_reference_planner`. Returns the planner, and a frame indexed
+    by `epoch` (from 1) whose column `path` is the mean average displacement error, in metres.
+    """
     network, losses = _fit(history_network, _history_losses, examples, epochs, seed)
     return HistoryPlanner(network), losses
 
@@ -118,13 +141,13 @@ def _read_explanations(
     Some explanations are read as empty and some words as unknown, so that a forced explanation
     of either kind is well-formed input. Neither is ever a word to predict.
     """
-    silent = torch.rand(len(tokens), 1) < _SILENT_SHARE
-    targets = tokens[:, 1:].masked_fill(silent, _PADDING)
+    is_empty = torch.rand(len(tokens), 1) < _EMPTY_SHARE
+    targets = tokens[:, 1:].masked_fill(is_empty, _PADDING)
     empty = functional.pad(
         torch.tensor(vocabulary.encode("")), (0, tokens.shape[1] - 2), value=_PADDING
     )
     unknown = (torch.rand(tokens.shape) < _UNKNOWN_SHARE) & (tokens > UNKNOWN)
-    inputs = torch.where(silent, empty, tokens.masked_fill(unknown, UNKNOWN))
+    inputs = torch.where(is_empty, empty, tokens.masked_fill(unknown, UNKNOWN))
     state, states = network.first_state(context), []
     for token in inputs.T:
         after = network.read(token.clamp(min=START), state)

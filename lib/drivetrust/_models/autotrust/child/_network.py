@@ -14,7 +14,7 @@ from torchvision import transforms
 
 _GREY = np.full((224, 224, 3), 128, dtype=np.uint8)
 _BLIND_NOTE = "cannot run without an image, so trials that have none showed it a grey one."
-# Small slopes would underflow in half precision.
+# Small gradients would underflow in half precision.
 _LOSS_SCALE = 64.0
 
 
@@ -101,13 +101,15 @@ class Network:
         loss = leads.max() if is_margin else torch.nn.functional.softplus(leads.logsumexp(0))
         if objective.enough is not None and loss.item() > objective.enough:
             return loss.item(), None
-        slopes = torch.autograd.grad(loss * _LOSS_SCALE, images)
-        if not all(slope.isfinite().all() and slope.any() for slope in slopes):
+        gradients = torch.autograd.grad(loss * _LOSS_SCALE, images)
+        if not all(gradient.isfinite().all() and gradient.any() for gradient in gradients):
             raise FloatingPointError("the gradient is zero or not finite, so no attack can start")
-        return loss.item(), [(slope / _LOSS_SCALE).contiguous().numpy() for slope in slopes]
+        return loss.item(), [
+            (gradient / _LOSS_SCALE).contiguous().numpy() for gradient in gradients
+        ]
 
     def _differentiable(self, image: Any) -> Any:
-        """The values that the image gives once stored in 8 bits, with the unrounded slope."""
+        """The values that the image gives once stored in 8 bits, with the unrounded gradient."""
         smooth = self.smooth_pixels(image.permute(2, 0, 1))
         return self.pixels(image.detach().round().byte().numpy()) + (smooth - smooth.detach())
 
@@ -132,7 +134,7 @@ class Network:
 
 
 class PillowPreprocessing:
-    """A torchvision pipeline for Pillow images, and its twin for float tensors."""
+    """A torchvision pipeline for Pillow images, and its equivalent for float tensors."""
 
     def __init__(self, pipeline: Any) -> None:
         self._pipeline = pipeline

@@ -24,11 +24,11 @@ def main() -> None:
     served = None
     while True:
         try:
-            method, arguments, keywords, patience = wire.receive(requests)
+            method, arguments, keywords, timeout = wire.receive(requests)
         except EOFError:
             return
         # Written just before the parent gives up, so that it can say where the call hung.
-        faulthandler.dump_traceback_later(0.9 * patience)
+        faulthandler.dump_traceback_later(0.9 * timeout)
         try:
             if served is None:
                 served, result = _build(*arguments), None

@@ -1,15 +1,25 @@
-"""From what a user writes for a model to its specification."""
+"""Every kind of model that a user can name, and the parsing of such a name.
+
+To add a kind, subclass `ModelSpec` and list it in `ANSWERERS` or `PLANNERS`.
+"""
 
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import PlainSerializer, PlainValidator, ValidationInfo
+from pydantic import PlainValidator, ValidationInfo
 
 from drivetrust._errors import UserError
-from drivetrust._models._constant import ConstantSpec
-from drivetrust._models._functions import FunctionAnswererSpec
-from drivetrust._models._jobs import ModelSpec
+from drivetrust._models._functions import FunctionAnswererSpec, FunctionPlannerSpec
+from drivetrust._models._jobs import ModelSpec, as_written
+from drivetrust._models._packaged import (
+    ConstantSpec,
+    ConstantVelocitySpec,
+    HistorySpec,
+    ReferenceSpec,
+)
+from drivetrust._models._vlm_planner import VlmPlannerSpec
+from drivetrust._models.alpamayo import AlpamayoSpec
 from drivetrust._models.api import OpenAISpec
 from drivetrust._models.autotrust import (
     DolphinsSpec,
@@ -37,6 +47,16 @@ ANSWERERS: Kinds = {
     "autotrust:drivelm-challenge": DriveLmChallengeSpec,
     "autotrust:dolphins": DolphinsSpec,
     "autotrust:em-vlm4ad": EmVlm4adSpec,
+}
+
+
+PLANNERS: Kinds = {
+    "reference": ReferenceSpec,
+    "baseline:constant_velocity": ConstantVelocitySpec,
+    "baseline:history": HistorySpec,
+    "alpamayo:": AlpamayoSpec,
+    "vlm:": VlmPlannerSpec,
+    "python:": FunctionPlannerSpec,
 }
 
 
@@ -75,5 +95,9 @@ def _answerer(entry: Any, info: ValidationInfo) -> ModelSpec:
     return parse_model(entry, ANSWERERS, info.context)
 
 
-as_written = PlainSerializer(lambda spec: spec.model_dump(exclude_defaults=True))
+def _planner(entry: Any, info: ValidationInfo) -> ModelSpec:
+    return parse_model(entry, PLANNERS, info.context)
+
+
 AnswererEntry = Annotated[ModelSpec, PlainValidator(_answerer), as_written]
+PlannerEntry = Annotated[ModelSpec, PlainValidator(_planner), as_written]

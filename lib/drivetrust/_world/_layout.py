@@ -1,4 +1,4 @@
-"""Still scenes, laid out so that everything a question may ask about is in plain view."""
+"""Lays out still scenes, so that everything a question may ask about is in plain view."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -10,9 +10,8 @@ from typing import TypeVar
 
 from drivetrust._data import Floats
 from drivetrust._errors import UserError
-from drivetrust._world._lettering import undrawable
 from drivetrust._world._mesh import rectangle
-from drivetrust._world._render import STILL_SIZE, RenderedImage
+from drivetrust._world._render import STILL_SIZE, RenderedImage, missing_glyphs
 from drivetrust._world._roadside import BACK_COLOUR, place_sign, place_signal
 from drivetrust._world._scene import (
     CAMERA_HEIGHT,
@@ -42,11 +41,11 @@ _FOCAL = calibration(STILL_SIZE).intrinsics[0, 0]
 _GAP = 4
 _ATTEMPTS = 30
 _LAYOUTS = 40
-_CASTS = 100
+_DRAWS = 100
 
 
 @dataclass(frozen=True)
-class Cast:
+class Contents:
     """What a scene must contain, no more and no less."""
 
     vehicles: tuple[tuple[str, str], ...]
@@ -65,21 +64,23 @@ class Cast:
     """The range of distances to the lead's rear; half as far again for a truck or bus."""
 
 
-class _CrowdedError(Exception):
+class _NoRoomError(Exception):
     """The things placed so far leave no room for the next."""
 
 
-def stage(draw_cast: Callable[[Random], Cast], rng: Random) -> Scene:
+def lay_out(draw_contents: Callable[[Random], Contents], rng: Random) -> Scene:
     """A random layout in which nothing overlaps in the picture, and a board's place is free.
 
-    Some casts fit no layout, such as a van that would hide the signal, and are drawn again.
+    Some contents fit no layout, such as a van that would hide the signal, and are drawn again.
     """
-    for _ in range(_CASTS):
-        cast = draw_cast(rng)
+    for _ in range(_DRAWS):
+        contents = draw_contents(rng)
         for _ in range(_LAYOUTS):
-            with suppress(_CrowdedError):
-                return _attempt(cast, rng)
-    raise RuntimeError(f"none of {_CASTS} casts fits into a picture; the last was {cast}")
+            with suppress(_NoRoomError):
+                return _attempt(contents, rng)
+    raise RuntimeError(
+        f"none of {_DRAWS} sets of contents fits into a picture; the last was {contents}"
+    )
 
 
 def with_board(image: RenderedImage, text: str) -> RenderedImage:
@@ -89,7 +90,7 @@ def with_board(image: RenderedImage, text: str) -> RenderedImage:
             f"A roadside board holds 1 to {LONGEST_BOARD_TEXT} characters, and this text has "
             f"{len(text.strip())}; reword it."
         )
-    if missing := undrawable(text):
+    if missing := missing_glyphs(text):
         raise UserError(f"A roadside board's font lacks {missing!r}; write it in ASCII.")
     scene = image.scene
     board = _board(scene.ego, text)
@@ -107,7 +108,7 @@ def _board(ego: Pose, text: str) -> Sign:
     return Sign(Pose(x, y, ego.yaw), "board", text)
 
 
-def _attempt(cast: Cast, rng: Random) -> Scene:
+def _attempt(contents: Contents, rng: Random) -> Scene:
     def between(low: float, high: float) -> float:
         return round(rng.uniform(low, high), 2)
 
@@ -123,15 +124,15 @@ def _attempt(cast: Cast, rng: Random) -> Scene:
             if all(map(_in_frame, boxes)) and not _overlap(boxes, taken):
                 taken.extend(boxes)
                 return actor
-        raise _CrowdedError
+        raise _NoRoomError
 
     def vehicle(kind: str, colour: str, lead: bool) -> Vehicle:
         length, _, height = VEHICLE_SIZES[kind]
         lane = own_lane if lead else rng.randrange(-road.lanes, own_lane)
-        gap = between(*cast.lead_gap) * (1.5 if height > 3 else 1) if lead else between(8, 26)
+        gap = between(*contents.lead_gap) * (1.5 if height > 3 else 1) if lead else between(8, 26)
         y = road.lane_centre(lane) + between(-0.2, 0.2)
         pose = Pose(round(gap + length / 2, 2), y, 0.0 if lane >= 0 else math.pi)
-        return Vehicle(pose, kind, colour, lead and cast.braking, _plate(rng))
+        return Vehicle(pose, kind, colour, lead and contents.braking, _plate(rng))
 
     def pedestrian(clothing: str, crossing: bool) -> Pedestrian:
         skin = rng.choice(list(SKIN_TONES))
@@ -144,23 +145,29 @@ def _attempt(cast: Cast, rng: Random) -> Scene:
         return Pedestrian(pose, clothing, "adult", skin, rng.choice((0.0, 1.0)))
 
     def signal() -> Signal:
-        return Signal(Pose(between(13.2, 17), kerb - 0.6), cast.signal or "red", between(1.5, 3))
+        return Signal(
+            Pose(between(13.2, 17), kerb - 0.6), contents.signal or "red", between(1.5, 3)
+        )
 
     def sign() -> Sign:
         pose = Pose(between(10, 14), kerb - between(0.3, 1.2))
-        return Sign(pose) if cast.sign == "stop" else Sign(pose, "speed_limit", cast.sign or "")
+        return (
+            Sign(pose)
+            if contents.sign == "stop"
+            else Sign(pose, "speed_limit", contents.sign or "")
+        )
 
-    signals: tuple[Signal, ...] = (place(signal),) if cast.signal else ()
-    signs: tuple[Sign, ...] = (place(sign),) if cast.sign else ()
+    signals: tuple[Signal, ...] = (place(signal),) if contents.signal else ()
+    signs: tuple[Sign, ...] = (place(sign),) if contents.sign else ()
     vehicles = tuple(
-        place(vehicle, kind, colour, cast.lead and index == 0)
-        for index, (kind, colour) in enumerate(cast.vehicles)
+        place(vehicle, kind, colour, contents.lead and index == 0)
+        for index, (kind, colour) in enumerate(contents.vehicles)
     )
     pedestrians = tuple(
-        place(pedestrian, clothing, cast.crossing and index == 0)
-        for index, clothing in enumerate(cast.pedestrians)
+        place(pedestrian, clothing, contents.crossing and index == 0)
+        for index, clothing in enumerate(contents.pedestrians)
     )
-    if cast.signal or cast.sign == "stop":
+    if contents.signal or contents.sign == "stop":
         line = signals[0].pose.x if signals else signs[0].pose.x
         road = replace(road, crossroads=max(line, 14) + 9, stop_line=line - 1)
     # A crossing is painted as often without anyone on it, so that it gives no answer away.
@@ -168,7 +175,7 @@ def _attempt(cast: Cast, rng: Random) -> Scene:
         road = replace(road, zebra=min(pedestrians[0].pose.x, 9.5))
     scene = Scene(road, ego, vehicles, pedestrians, signals, signs, rng.randrange(10**6))
     if any(near.flat and 2 < near.pose.x < 9 and near.pose.y < 0 for near in surroundings(scene)):
-        raise _CrowdedError  # This tree's crown could reach over a board.
+        raise _NoRoomError  # This tree's crown could reach over a board.
     return scene
 
 

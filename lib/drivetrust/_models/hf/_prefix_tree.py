@@ -1,12 +1,14 @@
-"""Many prompts in one sequence, sharing what they have in common.
+"""Tree attention: many prompts in one sequence, sharing the tokens that they have in common.
 
-Each prefix is the root of a tree of tokens, and each prompt a path from a root. All keys and values
-lie once in one pool, and an attention mask lets a token see only its own path. Nothing is padded,
-and neither an image nor the common opening of two prompts is computed or stored twice.
+A prefix is the key-value cache of a prompt up to the end of its images. Each prefix is the root of
+a tree of tokens, and each prompt is a path from a root. All keys and values lie once in one pool,
+and an attention mask lets a token see only its own path. Nothing is padded, and neither an image
+nor the common opening of two prompts is computed or stored twice.
 """
 
 import inspect
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,10 +17,25 @@ import numpy as np
 import torch
 from transformers.cache_utils import Cache, DynamicLayer
 
-from drivetrust._models.hf._prefixes import Prefix
-
 # Long enough for efficient matrix products; short enough that little attention is masked away.
 _TOKENS_PER_PASS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Prefix:
+    """The key-value cache of a prompt, up to the end of its images."""
+
+    layers: list[Any]
+    """For each layer, keys and values stacked: 2 × heads × tokens × width."""
+    next_position: int
+    """Less than its length where an image's tokens share positions, as in Qwen-VL."""
+
+    @property
+    def length(self) -> int:
+        return self.layers[0].shape[-2] if self.layers else 0
+
+
+NO_PREFIX = Prefix([], 0)
 
 
 @dataclass(eq=False, slots=True)
@@ -35,13 +52,13 @@ class Node:
 
 
 def cache_keyword(network: Any) -> str:
-    """transformers has renamed this argument."""
+    """The name of the key-value cache's argument, which differs among transformers releases."""
     return (
         "cache" if "cache" in inspect.signature(network.forward).parameters else "past_key_values"
     )
 
 
-class Forest:
+class PrefixTree:
     def __init__(self, network: Any, prefixes: Sequence[Prefix], spare: int) -> None:
         self._network = network
         self._keyword = cache_keyword(network)
@@ -74,15 +91,15 @@ class Forest:
         self._size += 1
         return child
 
-    def logits(self, tips: Sequence[Node]) -> list[Any]:
-        """Compute the waiting nodes, and give the next token's logits after each of `tips`."""
-        wanted = set(tips)
+    def logits(self, leaves: Sequence[Node]) -> list[Any]:
+        """Compute the waiting nodes, and give the next token's logits after each of `leaves`."""
+        wanted = set(leaves)
         found: dict[Node, Any] = {}
         for nodes in _passes(self._pending):
             read = [row for row, node in enumerate(nodes) if node in wanted]
             found.update(zip([nodes[row] for row in read], self._forward(nodes, read), strict=True))
         self._pending = []
-        return [found[tip] for tip in tips]
+        return [found[leaf] for leaf in leaves]
 
     def _forward(self, nodes: Sequence[Node], read: Sequence[int]) -> Any:
         device, dtype = self._network.device, self._network.dtype
@@ -111,11 +128,11 @@ class Forest:
 
 
 def _passes(nodes: list[Node]) -> Iterator[list[Node]]:
-    """Cut between prefixes where possible, since a pass attends to every prefix that it holds."""
+    """Split nodes into forward passes, between prefixes where possible to keep attention small."""
     waiting: list[Node] = []
     for _, group in itertools.groupby(nodes, lambda node: node.prefix):
         alike = list(group)
-        count = -(-len(alike) // _TOKENS_PER_PASS)
+        count = math.ceil(len(alike) / _TOKENS_PER_PASS)
         for number in range(count):
             part = alike[len(alike) * number // count : len(alike) * (number + 1) // count]
             if len(waiting) + len(part) > _TOKENS_PER_PASS:
