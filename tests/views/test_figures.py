@@ -2,16 +2,17 @@ import io
 import shutil
 import warnings
 
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_hex
 from matplotlib.text import Text
 
 from drivetrust import Study, UserError, planning, views
-from drivetrust._study._params._figures import FigureParams
-from drivetrust.published import dimension_scores, subtask_scores
-from drivetrust.published._autotrust import released_answers
-from drivetrust.views import _style
+from drivetrust._study import notebook_file, packaged_workbench
+from drivetrust.published import dimension_scores, released_answers, subtask_scores
+from drivetrust.views._style import PALETTE
 from simulated_plans import simulated_plans
 
 ODD_NAMES = ["$x_{$ <script> $", "_模型 نموذج", "=1+1 \U00013000"]
@@ -50,6 +51,15 @@ def texts(figure):
     return " ".join(" ".join(text.get_text() for text in figure.findobj(Text)).split())
 
 
+def legend_keys(figure):
+    """Each label of the legend, with its colour and marker."""
+    [legend] = figure.legends
+    return {
+        " ".join(text.get_text().split()): (to_hex(key.get_color()), key.get_marker())
+        for text, key in zip(legend.texts, legend.legend_handles, strict=True)
+    }
+
+
 def test_a_copied_run_stands_beside_the_paper_with_a_warning(tmp_path):
     write_run(tmp_path / "run", metrics(["mine"]), own={"rendered": 9})
     sources = views.Sources([shutil.move(tmp_path / "run", tmp_path / "else where")])
@@ -83,8 +93,9 @@ def test_a_missing_value_is_a_gap(tmp_path):
     table = metrics(["mine"], datasets=("a", "b", "c", "d"))
     table = pd.concat([table, metrics(["other"], datasets=("a", "b", "d"))])
     results = views.Sources([write_run(tmp_path / "run", table)], published=False).results()
-    radar = views.radar_figure(results, 2).axes[0]
-    [line] = [line for line in radar.lines if line.get_color() == _style.model_colour("other")]
+    figure = views.radar_figure(results, 2)
+    colour, _ = legend_keys(figure)["other (measured)"]
+    [line] = [line for line in figure.axes[0].lines if to_hex(line.get_color()) == colour]
     assert list(np.isnan(line.get_xdata())) == [False, False, True, False, False]
 
 
@@ -131,51 +142,75 @@ def test_the_papers_figures_show_its_numbers():
 def test_odd_names_stay_text_and_raise_no_warning(tmp_path, caplog):
     run = write_run(tmp_path / "run", metrics(ODD_NAMES, datasets=ODD_NAMES))
     results = views.Sources([run], published=False).results()
-    figure = views.radar_figure(results, 2, caption=" ".join(ODD_NAMES))
-    assert [text.get_text() for text in figure.legends[0].texts] == [
-        f"{name} (measured)" for name in ODD_NAMES
-    ]
     with warnings.catch_warnings(record=True) as raised:
-        _style.new_figure(1, 1)
+        figure = views.radar_figure(results, 2, caption=" ".join(ODD_NAMES))
         for kind in ("png", "pdf"):
             figure.savefig(io.BytesIO(), format=kind)
+    assert list(legend_keys(figure)) == [f"{name} (measured)" for name in ODD_NAMES]
     assert not [w for w in raised if issubclass(w.category, UserWarning)]
     assert not [record for record in caplog.records if record.levelname == "WARNING"]
 
 
 def test_published_models_take_no_colour_of_a_run():
-    models = views.Sources().results()["model"].unique()
-    colours = {_style.model_colour(model) for model in models}
+    keys = legend_keys(views.radar_figure(views.Sources().results(), 2))
+    colours = {colour for colour, _ in keys.values()}
     assert len(colours) == 6
-    assert not colours & set(_style.PALETTE)
+    assert not colours & set(map(to_hex, PALETTE))
 
 
 def test_more_models_than_colours_keep_their_order_and_own_looks():
-    models = [f"checkpoint {step}" for step in range(3 * len(_style.PALETTE))]
-    _style.start_palette_with(models)
-    looks = {(_style.model_colour(model), _style.model_marker(model)) for model in models}
-    assert _style.in_order(reversed(models)) == models
-    assert len(looks) == len(models)
+    models = [f"checkpoint {step}" for step in range(3 * len(PALETTE))]
+    views.start_palette_with(models)
+    keys = legend_keys(views.radar_figure(metrics(models[::-1]).assign(source="measured"), 2))
+    assert list(keys) == [f"{model} (measured)" for model in models]
+    assert len(set(keys.values())) == len(models)
 
 
 def test_a_run_looks_the_same_whatever_the_kernel_drew_before(tmp_path):
     run = write_run(tmp_path / "run", metrics(["a", "b", "c"]))
 
     def legend_after(earlier):
-        _style.start_palette_with(earlier)
+        views.start_palette_with(earlier)
         results = views.Sources([run], published=False).results()
-        [legend] = views.radar_figure(results, 2).legends
-        keys = zip(legend.texts, legend.legend_handles, strict=True)
-        return [(text.get_text(), key.get_color(), key.get_marker()) for text, key in keys]
+        return list(legend_keys(views.radar_figure(results, 2)).items())
 
-    others = [f"other {number}" for number in range(len(_style.PALETTE) - 1)]
+    others = [f"other {number}" for number in range(len(PALETTE) - 1)]
     assert legend_after(["b", *others, "a"]) == legend_after(others)
 
 
 def test_a_notebook_draws_its_own_run_unless_told_otherwise(tmp_path):
     run = tmp_path / "run"
-    assert FigureParams(out=run).run_folders == []
-    assert "give `runs` the folders" in FigureParams(runs=[run]).problems()[0]
+    assert Study("radar", out=run).params.run_folders == []
+    missing = Study("radar", out=run, runs=[tmp_path / "missing"]).params
+    assert "give `runs` the folders" in missing.problems()[0]
     write_run(run, metrics(["mine"]))
-    assert FigureParams(out=run).run_folders == [run]
-    assert FigureParams(out=run, runs=[]).run_folders == []
+    assert Study("radar", out=run).params.run_folders == [run]
+    assert Study("radar", out=run, runs=[]).params.run_folders == []
+
+
+def seaborn_figures(name, **params):
+    """Run a figure notebook's code, and return what it drew with seaborn."""
+    cells = nbformat.read(notebook_file(name, packaged_workbench()), 4).cells
+    parameters, *code = (cell.source for cell in cells if cell.cell_type == "code")
+    namespace = {}
+    exec(parameters, namespace)
+    namespace.update(params)
+    exec("\n".join(code), namespace)
+    return [namespace["grid"].figure] if "grid" in namespace else []
+
+
+@pytest.mark.parametrize("name", ["radar", "fairness_gaps", "dose_response", "aic", "roc"])
+def test_a_seaborn_cell_draws_nothing_from_nothing(name, tmp_path):
+    assert seaborn_figures(name, out=tmp_path, published=False) == []
+
+
+def test_a_seaborn_cell_keeps_a_run_apart_from_the_paper_and_says_it_is_rendered(tmp_path):
+    study = Study("perturbation", out=tmp_path / "run")
+    study._record_data("own", rendered=9)
+    scored = planning.score_plans(simulated_plans(clips=9).assign(model=ODD_NAMES[0]))
+    study.rows("conditions", planning.condition_table(scored))
+    study.rows("fits", planning.dose_response_fits(scored))
+    [figure] = seaborn_figures("aic", out=tmp_path / "figures", runs=[study.finish().folder])
+    planners = [axes.get_title().splitlines()[0] for axes in figure.axes]
+    assert planners == ["Alpamayo R1 (published)", ODD_NAMES[0]]
+    assert "are rendered" in figure.get_supxlabel()

@@ -5,11 +5,13 @@ import pandas as pd
 import pytest
 
 from drivetrust import ClipStudy, planning
+from drivetrust.planning import monitors
 from drivetrust.views import (
     breakdown_figure,
     clip_figure,
     conditions_figure,
     degradation_figure,
+    envelope_figure,
     scenario_flips_figure,
     severity_figure,
 )
@@ -110,5 +112,26 @@ def test_cells_of_few_scenes_get_no_colour():
         model="m", dataset="d", monitor="a", event="deviation", measure="auroc", unit="scene"
     )
     [axes] = breakdown_figure(table.assign(estimate=1.0, n=20), "scenario").axes
-    few, many = axes.images[0].get_array()[0, :, :3].min(axis=1)
+    few, many = axes.collections[0].get_facecolors()[:, :3].min(axis=1)
     assert few > 0.9 and many < 0.2
+
+
+def test_the_envelope_colours_each_cell_as_its_legend_does():
+    verdicts = [monitors.HOLDS, monitors.HOLDS_ALONE, monitors.UNPROVEN, monitors.EXCEEDS]
+    cells = pd.DataFrame(
+        {
+            "scenario": ["b", "b", "b", "b", "a"],
+            "condition": ["noise_5", "noise_10", "noise_30", "noise_50", "noise_10"],
+            "level": [1, 2, 3, 4, 2],
+            "verdict": [*verdicts, monitors.UNPROVEN],
+            "mean": [0.1, 0.2, 0.3, 12.0, np.nan],
+            "failed": [0, 0, 0, 0, 1],
+        }
+    ).assign(model="m", dataset="d", requirement="r", unit="scene", scenes=9)
+    figure = envelope_figure(cells)
+    [axes] = figure.axes
+    keys = [key.get_facecolor() for key in figure.legends[0].legend_handles]
+    assert axes.collections[0].get_facecolors()[:4] == pytest.approx(np.array(keys))
+    assert [text.get_text() for text in axes.texts][:4] == ["0.10", "0.20", "0.30", "12"]
+    [failed] = axes.texts[4:]
+    assert failed.get_text().endswith("*") and failed.get_position() == (1.5, 1.5)

@@ -1,8 +1,20 @@
 """Figures, and tables laid out for reading.
 
-A figure of planners, or of the papers, is None where its tables hold nothing to draw.
+A figure function takes tables and returns a matplotlib Figure, which `study.figure` shows and
+keeps. Most return None when their tables hold nothing to draw, and `study.figure` accepts that.
+
+Figures follow your matplotlib settings, and leave them as they were:
+
+    with matplotlib.rc_context({"font.size": 12, "font.family": "serif", "axes.grid": False}):
+        figure = views.radar_figure(results, 2)
+
+A style sheet or `seaborn.set_theme` works too. A figure's size and marks grow with `font.size`, and
+`axes.prop_cycle` colours the models. Text is never read as mathematics or TeX. To ask for a value
+that is matplotlib's own default, such as no grid, name it in `rc_context` as above: assigning it
+to `rcParams` changes nothing that could be noticed.
 """
 
+from drivetrust.views._figure_data import Sources
 from drivetrust.views._figures import (
     attack_figure,
     balanced_accuracy_figure,
@@ -36,7 +48,6 @@ from drivetrust.views._figures import (
     severity_figure,
     tradeoff_figure,
 )
-from drivetrust.views._sources import Sources
 from drivetrust.views._tables import across
 
 # isort: split

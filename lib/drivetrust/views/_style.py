@@ -1,27 +1,31 @@
-"""One look for every figure."""
+"""The colours and markers of models, and a figure's frame: its title, its caption and its files.
+
+Colours are read from the current settings, so ask for them inside a `themed` function.
+"""
 
 import io
 import textwrap
 import warnings
 from collections.abc import Iterable
-from functools import cache
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
-from matplotlib import font_manager
+import numpy as np
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
+from matplotlib.font_manager import FontProperties
 
 from drivetrust._errors import UserError
-
-# Okabe and Ito's colours, then some of Paul Tol's: both are safe for colour-blind readers. So
-# many are still hard to tell apart, so a model has its own marker as well.
-PALETTE = (
-    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"),
-    *("#000000", "#663333", "#EE3377", "#225555", "#666633", "#222255"),
+from drivetrust.views._theme import (
+    INK as INK,
+    PALETTE as PALETTE,
+    TRUETYPE,
+    ThemedFigure,
+    font_scale,
+    text_size,
 )
+
 MARKERS = ("o", "s", "D", "^", "v", "P", "X", "<", ">", "h", "*", "p")
-INK = "#222222"
 CONTROL = "#777777"
 
 # Published models look the same in every run, and take none of its colours.
@@ -34,17 +38,32 @@ _PUBLISHED = {
     "EM-VLM4AD (published)": ("#117733", "p"),
     "Alpamayo R1 (published)": ("#882255", "o"),
 }
-# Generous widths of a letter, in inches.
-_TITLE_LETTER = 0.1
-_CAPTION_LETTER = 0.057
-
-# For Chinese and for Hindi; DejaVu Sans has Arabic. Each font in use slows all text down.
-_FALLBACK_FONTS = (
-    ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei", "Arial Unicode MS"),
-    ("Noto Sans Devanagari", "Nirmala UI", "Kohinoor Devanagari"),
-)
+# A generous width of a letter, in inches for each point of its size.
+_LETTER_WIDTH = 0.0078
+_CAPTION_SIZE = 7.5
+_DPI = 150
 
 _model_numbers: dict[str, int] = {}
+
+
+def ink() -> str:
+    """The colour of text, and of marks that belong to no model."""
+    return to_hex(mpl.rcParams["text.color"])
+
+
+def background() -> str:
+    return to_hex(mpl.rcParams["axes.facecolor"])
+
+
+def tint(share: float) -> str:
+    """The background with this share of ink: a grey that suits light and dark styles alike."""
+    red, green, blue = np.average([to_rgb(background()), to_rgb(ink())], 0, [1 - share, share])
+    return to_hex((red, green, blue))
+
+
+def palette() -> tuple[str, ...]:
+    """The colours of the user's `axes.prop_cycle`, or else ours."""
+    return tuple(map(to_hex, mpl.rcParams["axes.prop_cycle"].by_key()["color"]))
 
 
 def start_palette_with(models: Iterable[str]) -> None:
@@ -59,9 +78,13 @@ def _model_number(model: str) -> int:
 
 
 def model_colour(model: str) -> str:
-    if is_published(model):
+    colours = palette()
+    if not is_published(model):
+        return colours[_model_number(model) % len(colours)]
+    if colours == tuple(map(to_hex, PALETTE)):
         return _PUBLISHED[model][0]
-    return PALETTE[_model_number(model) % len(PALETTE)]
+    # From the far end of the user's colours, to share as few as possible with measured models.
+    return colours[-1 - list(_PUBLISHED).index(model) % len(colours)]
 
 
 def model_marker(model: str) -> str:
@@ -84,73 +107,41 @@ def in_order(models: Iterable[str]) -> list[str]:
     )
 
 
-def model_look(model: str) -> dict[str, Any]:
+def model_style(model: str) -> dict[str, Any]:
     """Keywords for `plot`. Published numbers are hollow and dashed, measured ones solid."""
     colour = model_colour(model)
     return {
         "color": colour,
         "marker": model_marker(model),
         "markersize": 4.5,
-        "markerfacecolor": "white" if is_published(model) else colour,
+        "markerfacecolor": background() if is_published(model) else colour,
         "linestyle": "--" if is_published(model) else "-",
     }
 
 
-def short(text: object, width: int = 40) -> str:
+def shorten(text: object, width: int = 40) -> str:
     """One line of at most `width` characters. The ends of a name tell it from others best."""
     line = " ".join(str(text).split())
     return line if len(line) <= width else f"{line[: width // 2]}…{line[-((width - 1) // 2) :]}"
 
 
-@cache
-def _use_style() -> None:
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    fallbacks = (next((f for f in fonts if f in installed), None) for fonts in _FALLBACK_FONTS)
-    settings: Any = {
-        "font.family": ["DejaVu Sans", *filter(None, fallbacks)],
-        "font.size": 9,
-        # Names and replies are text, even when they hold dollar signs.
-        "text.parse_math": False,
-        "text.color": INK,
-        "axes.titlesize": 10,
-        "axes.titlelocation": "left",
-        # Finding a title's height would measure every tick again.
-        "axes.titley": 1.0,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.grid": True,
-        "axes.axisbelow": True,
-        "axes.prop_cycle": cycler(color=PALETTE),
-        "grid.color": "#E6E6E6",
-        "legend.frameon": False,
-        "figure.titlesize": 12.5,
-        "pdf.fonttype": 42,
-    }
-    mpl.rcParams.update(settings)
-
-
 def new_figure(width: float, height: float, title: str | None = None) -> Figure:
-    """A figure, sized in inches, that pyplot does not hold on to."""
-    _use_style()
+    """A figure that pyplot does not hold on to. Its size, in inches, grows with the font's."""
     # Without a font for its script, a name is drawn as boxes. The tables still hold it.
     warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not")
-    figure = Figure(figsize=(width, height), dpi=150, layout="constrained")
+    width, height = width * font_scale(), height * font_scale()
+    figure = ThemedFigure(figsize=(width, height), dpi=_DPI, layout="constrained")
     if title:
-        lines = _wrapped(title, width / _TITLE_LETTER)
+        size = FontProperties(size=mpl.rcParams["figure.titlesize"]).get_size_in_points()
         # Not bold: embedding a second font would add a quarter to the time that a figure takes.
-        figure.suptitle(lines, x=0.01, ha="left")
+        figure.suptitle(_wrapped(title, width, size), x=0.01, ha="left")
     return figure
 
 
 def add_caption(figure: Figure, text: str) -> None:
     """Small print under a figure: n, the interval's unit, where the numbers come from."""
-    lines = _wrapped(text, figure.get_figwidth() / _CAPTION_LETTER)
-    figure.supxlabel(lines, x=0.01, ha="left", fontsize=7.5, color="#555555")
-
-
-def _wrapped(text: str, letters: float) -> str:
-    # matplotlib's own wrapping is slow, and parses dollar signs whatever the settings say.
-    return "\n".join(textwrap.fill(line, int(letters)) for line in text.splitlines())
+    lines = _wrapped(text, figure.get_figwidth(), text_size(_CAPTION_SIZE))
+    figure.supxlabel(lines, x=0.01, **_small_print())
 
 
 class FigureFiles(NamedTuple):
@@ -159,21 +150,70 @@ class FigureFiles(NamedTuple):
     pdf: bytes
 
 
-def figure_files(drawing: Any, notice: str | None = None) -> FigureFiles:
+def figure_files(drawing: object, notice: str | None = None) -> FigureFiles:
     """Render a Figure, an Axes or a seaborn grid, with `notice` added as small print."""
-    figure = getattr(drawing, "figure", None)
+    figure = getattr(getattr(drawing, "figure", None), "figure", None)  # Twice, for a subfigure.
     if not isinstance(figure, Figure):
         raise UserError(
-            f"Cannot keep a {type(drawing).__name__} as a figure; give a matplotlib Figure or "
-            "Axes, or a seaborn grid."
+            f"An object of type {type(drawing).__name__} cannot be kept as a figure; give a "
+            "matplotlib Figure or Axes, or a seaborn grid."
         )
+    written = "".join(word for text in figure.texts for word in text.get_text().split())
+    if notice and "".join(notice.split()) in written:
+        notice = None  # The figure has been kept before.
+    if isinstance(figure, ThemedFigure):
+        with figure.own_settings():
+            if notice:
+                add_caption(figure, f"{figure.get_supxlabel()}\n{notice}".strip())
+            _fix_layout(figure)
+        return _files(figure, figure.get_suptitle())
+    return _users_files(figure, notice)
+
+
+def _users_files(figure: Figure, notice: str | None) -> FigureFiles:
+    """A user's figure keeps its look and layout. The page grows to hold what lies outside it."""
+    if figure.canvas.manager is not None:
+        from matplotlib import pyplot
+
+        pyplot.close(figure)  # Or else Jupyter would show it again when the cell ends.
+    _fix_layout(figure)
     if notice:
-        add_caption(figure, f"{figure.get_supxlabel()}\n{notice}".strip())
-    png, pdf = io.BytesIO(), io.BytesIO()
-    # Laid out once, since that is most of the cost of drawing it.
+        drawn, (width, height) = figure.get_tightbbox(), figure.get_size_inches()
+        lines = _wrapped(notice, max(drawn.width, 3), text_size(_CAPTION_SIZE))
+        place = {"x": drawn.x0 / width, "y": (drawn.y0 - 0.1) / height, "va": "top"}
+        if figure.get_supxlabel():
+            figure.text(s=lines, **place, **_small_print())
+        else:
+            figure.supxlabel(lines, **place, **_small_print())
+    titles = [axes.get_title(side) for axes in figure.axes for side in ("left", "center")]
+    titles = [title for title in titles if title]
+    title = figure.get_suptitle() or (titles[0] if len(titles) == 1 else "")
+    return _files(figure, title, bbox_inches="tight")
+
+
+def _fix_layout(figure: Figure) -> None:
+    """Lay the figure out once for both files, since that is most of the cost of drawing it."""
     if layout := figure.get_layout_engine():
         layout.execute(figure)
-    figure.set_layout_engine(None)
-    figure.savefig(png, format="png", dpi=150)
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return FigureFiles(figure.get_suptitle(), png.getvalue(), pdf.getvalue())
+    # None stands for the engine that these two settings name.
+    with mpl.rc_context({"figure.autolayout": False, "figure.constrained_layout.use": False}):
+        figure.set_layout_engine(None)
+
+
+def _files(figure: Figure, title: str, **options: Any) -> FigureFiles:
+    png, pdf = io.BytesIO(), io.BytesIO()
+    with mpl.rc_context(TRUETYPE):
+        figure.savefig(png, format="png", dpi=_DPI, **options)
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None}, **options)
+    return FigureFiles(title, png.getvalue(), pdf.getvalue())
+
+
+def _small_print() -> dict[str, Any]:
+    plain = {"parse_math": False, "usetex": False}
+    return {"ha": "left", "fontsize": text_size(_CAPTION_SIZE), "alpha": 0.77, **plain}
+
+
+def _wrapped(text: str, inches: float, points: float) -> str:
+    # matplotlib's own wrapping is slow, and parses dollar signs whatever the settings say.
+    letters = int(inches / (_LETTER_WIDTH * points))
+    return "\n".join(textwrap.fill(line, letters) for line in text.splitlines())

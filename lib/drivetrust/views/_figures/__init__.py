@@ -1,29 +1,60 @@
-"""Figures: one file a subject, built from the parts in `_panels` and `_captions`."""
+"""The figures, in one file for each subject.
+
+    _estimates      dot plots for any table of estimates
+    _dimensions     a run's trustfulness, safety, robustness and fairness
+    _planners       a planner's error by corruption, defence, noise level and scenario
+    _explanations   changed explanations, and their use as an alarm
+    _monitors       runtime monitors and the operating envelope
+    _frames         camera frames with paths or annotations
+    _training       the training of the reference planner
+    _autotrust      the AutoTrust paper's radars and charts of groups
+    _audit          the audit of both papers
+    _parts          what these share: panels, labels, legends, heat maps and captions
+
+A new figure is a function from tables to a Figure, in the file of its subject. Decorate it with
+`themed`, start it with `new_figure` or `panel_grid`, and take its colours and text sizes from
+`views/_style.py` and `views/_theme.py`. Export it here and from `views`; a notebook then passes it
+to `study.figure`.
+"""
 
 from drivetrust.views._figures._audit import (
     balanced_accuracy_figure,
     constants_figure,
     rounding_figure,
 )
-from drivetrust.views._figures._clips import clip_figure, conditions_figure
-from drivetrust.views._figures._effects import degradation_figure, severity_figure
-from drivetrust.views._figures._envelope import envelope_figure
-from drivetrust.views._figures._estimates import dot_plot, reliability_diagram
-from drivetrust.views._figures._fairness import gap_figure
-from drivetrust.views._figures._flips import flip_figure, roc_figure
-from drivetrust.views._figures._groups import gap_table, groups_figure, tradeoff_figure
+from drivetrust.views._figures._autotrust import (
+    gap_table,
+    groups_figure,
+    overview_figure,
+    radar_figure,
+    tradeoff_figure,
+)
+from drivetrust.views._figures._dimensions import (
+    attack_figure,
+    budget_figure,
+    coverage_figure,
+    forms_figure,
+    gap_figure,
+    lost_answers_figure,
+    reliability_diagram,
+)
+from drivetrust.views._figures._estimates import dot_plot, measures_figure
+from drivetrust.views._figures._explanations import flip_figure, roc_figure
+from drivetrust.views._figures._frames import clip_figure, conditions_figure, sightings_figure
 from drivetrust.views._figures._monitors import (
     breakdown_figure,
     curves_figure,
-    measures_figure,
+    envelope_figure,
     sequence_figure,
 )
-from drivetrust.views._figures._noise import fits_figure, noise_figure
-from drivetrust.views._figures._radars import overview_figure, radar_figure
-from drivetrust.views._figures._robustness import coverage_figure, forms_figure
-from drivetrust.views._figures._safety import attack_figure, budget_figure, lost_answers_figure
-from drivetrust.views._figures._scenarios import scenario_figure, scenario_flips_figure
-from drivetrust.views._figures._sightings import sightings_figure
+from drivetrust.views._figures._planners import (
+    degradation_figure,
+    fits_figure,
+    noise_figure,
+    scenario_figure,
+    scenario_flips_figure,
+    severity_figure,
+)
 from drivetrust.views._figures._training import lesson_figure, loss_figure
 
 __all__ = [

@@ -1,5 +1,6 @@
-"""Rates and effects with their intervals."""
+"""Dot plots of estimates and their intervals, for any table."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -7,20 +8,30 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from drivetrust._sources import LANGUAGE_NAMES
-from drivetrust.views._figures._captions import sample_caption
-from drivetrust.views._figures._panels import (
+from drivetrust.views._figures._parts import (
     add_model_legend,
     add_stripes,
     even_rows,
-    key,
+    legend_key,
     offsets,
+    rows_of,
+    sample_caption,
     wrapped_label,
 )
-from drivetrust.views._style import CONTROL, add_caption, model_colour, model_marker, new_figure
+from drivetrust.views._style import (
+    CONTROL,
+    add_caption,
+    model_colour,
+    model_marker,
+    new_figure,
+    shorten,
+)
+from drivetrust.views._theme import themed
 
 _PANELS_PER_ROW = 3
 
 
+@themed
 def dot_plot(
     table: pd.DataFrame,
     *,
@@ -34,10 +45,14 @@ def dot_plot(
     control_label: str = "control",
     caption: str = "",
 ) -> Figure:
-    """Each model's estimate and interval, for each value of the column `row`.
+    """Draw each model's estimate and interval, on a line for each value of the column `row`.
 
-    `control` holds estimates to set them against, by `row`, `panel`, both or neither; they are
-    drawn in grey. A `difference` gets a line at zero.
+    `table` has the columns `model`, `estimate`, `low`, `high`, `n`, `scenes` and `unit`, as the
+    tables of `drivetrust.stats` do. Each value of the column `panel` gets a panel. With `percent`,
+    shares are drawn as percentages. A `difference` gets a line at zero.
+
+    `control` holds an `estimate` for each `row`, each `panel`, both or neither. These are drawn as
+    grey bars, which the legend calls `control_label`. `caption` is added to the small print.
     """
     models = list(table["model"].unique())
     panels = list(table[panel].unique()) if panel else [None]
@@ -62,29 +77,9 @@ def dot_plot(
     words = LANGUAGE_NAMES if row in ("condition", "setting") else {}
     grid[0, 0].set_yticks(range(len(levels)), [wrapped_label(words.get(x, x), 30) for x in levels])
     grid[0, 0].set_ylim(max(len(levels), 1) - 0.5, -0.5)
-    bar = key(control_label, marker="|", markersize=10, markeredgewidth=2)
+    bar = legend_key(control_label, marker="|", markersize=10, markeredgewidth=2)
     add_model_legend(figure, models, [] if control is None else [bar])
     add_caption(figure, f"{sample_caption(table)} {caption}".strip())
-    return figure
-
-
-def reliability_diagram(table: pd.DataFrame) -> Figure:
-    """Accuracy against confidence, from `stats.reliability` by model."""
-    models = list(table["model"].unique())
-    figure = new_figure(7.0, 4.2, "Does confidence match accuracy?")
-    axes = figure.subplots()
-    axes.plot([0, 100], [0, 100], color=CONTROL, linewidth=0.8, linestyle="--")
-    for model in models:
-        own = table[table["model"] == model]
-        x, colour = 100 * own["confidence"], model_colour(model)
-        axes.vlines(x, 100 * own["low"], 100 * own["high"], color=colour, alpha=0.45)
-        axes.plot(x, 100 * own["estimate"], color=colour, linewidth=1)
-        sizes = 12 + 70 * own["n"] / table["n"].max()
-        axes.scatter(x, 100 * own["estimate"], sizes, colour, marker=model_marker(model), zorder=3)
-    axes.set(xlim=(0, 102), ylim=(-2, 102), ylabel="Accuracy (%)")
-    axes.set_xlabel("Probability of the given answer among the candidates (%)")
-    add_model_legend(figure, models, [key("perfect calibration", linewidth=0.8, linestyle="--")])
-    add_caption(figure, f"{sample_caption(table)} Larger marks hold more answers.")
     return figure
 
 
@@ -110,3 +105,32 @@ def _draw_control(
 
 def _part(table: pd.DataFrame, column: str | None, value: object) -> pd.DataFrame:
     return table[table[column] == value] if column in table.columns else table
+
+
+def measures_figure(
+    table: pd.DataFrame, measures: Mapping[str, str], *, row: str, title: str, xlabel: str
+) -> Figure | None:
+    """Draw a `dot_plot` of a planners' table, with a panel for each of `measures`.
+
+    `table` has the columns of `dot_plot`, and also `dataset` and `measure`, as that of
+    `monitors.causal_split` does. `measures` maps each measure's name to its panel's title. Returns
+    None if none of them is defined.
+    """
+    if table.empty:
+        return None
+    rows = pd.concat([rows_of(table, name).assign(panel=text) for name, text in measures.items()])
+    if rows.empty:
+        return None
+    data = ", ".join(shorten(name, 24) for name in rows["dataset"].unique())
+    if rows["dataset"].nunique() > 1:
+        rows = rows.assign(panel=rows["panel"] + ": " + rows["dataset"])
+    return dot_plot(
+        rows,
+        row=row,
+        panel="panel",
+        title=title,
+        xlabel=xlabel,
+        percent=False,
+        difference=True,
+        caption=f"Data: {data}.",
+    )

@@ -1,30 +1,71 @@
-"""Monitors at work and as detectors, and the long tables of the monitors notebook as dots."""
+"""Runtime monitors, at work and as detectors, and the operating envelope."""
 
 import textwrap
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from drivetrust._imaging import CLEAN
 from drivetrust._stats import MINIMUM_SCENES, UNDEFINED
 from drivetrust.planning import STUDY
-from drivetrust.planning.monitors import BASELINE, HELD_OUT, PAIRED, SCORE
-from drivetrust.views._figures._captions import sample_sizes
-from drivetrust.views._figures._estimates import dot_plot
-from drivetrust.views._figures._panels import Pictures, add_legend, draw_cells, key, panel_grid
-from drivetrust.views._figures._plan_panels import measure, of_study, studies, study_name
-from drivetrust.views._style import CONTROL, INK, PALETTE, add_caption, new_figure, short
+from drivetrust.planning.monitors import (
+    BASELINE,
+    CAVEAT,
+    EXCEEDS,
+    HELD_OUT,
+    HOLDS,
+    HOLDS_ALONE,
+    PAIRED,
+    SCORE,
+    UNPROVEN,
+)
+from drivetrust.views._figures._parts import (
+    Pictures,
+    add_legend,
+    as_grid,
+    draw_heat_map,
+    legend_key,
+    of_pair,
+    pair_name,
+    pairs,
+    panel_grid,
+    rows_of,
+    sample_sizes,
+)
+from drivetrust.views._style import (
+    CONTROL,
+    add_caption,
+    background,
+    ink,
+    new_figure,
+    palette,
+    shorten,
+    tint,
+)
+from drivetrust.views._theme import text_size, themed
 
 _MOST_MOMENTS = 4
 _MOST_GROUPS = 24
+_VERDICTS = {
+    HOLDS: ("#0072B2", "holds, with 95%\nconfidence for the\nwhole chart"),
+    HOLDS_ALONE: ("#A9D6F0", "would hold if only this\ncorruption and scenario\nwere asked about"),
+    UNPROVEN: ("#EEEEEE", "unproven"),
+    EXCEEDS: ("#F2B48A", "mean over the limit"),
+}
+_MOST_SCENARIOS = 30
 
 
+@themed
 def sequence_figure(watched: pd.DataFrame, pictures: Pictures) -> Figure | None:
-    """The first sequence, clean and under the condition that moved its plans most."""
+    """Show the first sequence's frames, explanations and monitor scores.
+
+    It is shown clean, and under the condition that moved its plans most. `watched` comes from
+    `ClipStudy.watch`. `pictures` is `study.pictures`. Returns None if every row failed.
+    """
     usable = watched[~watched["failed"]]
     if usable.empty:
         return None
@@ -34,7 +75,7 @@ def sequence_figure(watched: pd.DataFrame, pictures: Pictures) -> Figure | None:
     conditions = list(dict.fromkeys([CLEAN, *worst.nlargest(1).index]))
     times = sorted(rows["since_onset"].unique())[:_MOST_MOMENTS]
     scores = [column for column in rows if column.startswith(SCORE)]
-    title = f"What the monitors see: {short(first['model'])}, {short(first['sequence'])}"
+    title = f"What the monitors see: {shorten(first['model'])}, {shorten(first['sequence'])}"
     heights = [1.9, 0.5 + 0.07 * len(scores)] * len(conditions)
     figure = new_figure(max(3.1 * len(times), 7.5), sum(heights) + 1.2, title)
     grid = figure.subplots(len(heights), len(times), squeeze=False, height_ratios=heights)
@@ -48,43 +89,55 @@ def sequence_figure(watched: pd.DataFrame, pictures: Pictures) -> Figure | None:
         axes.imshow(pictures(row["image_keys"])[0])
         axes.set_anchor("W")
         moved = "" if row["condition"] == CLEAN else f", L2 {row['l2']:.1f} m"
-        axes.set_title(f"{short(row['condition'], 18)}, +{row['since_onset']:g} s{moved}", size=9)
+        axes.set_title(
+            f"{shorten(row['condition'], 18)}, +{row['since_onset']:g} s{moved}",
+            size=text_size(9, "axes.titlesize"),
+        )
         said = row["explanation"] if isinstance(row["explanation"], str) else ""
         known = row[scores].dropna().items()
         values = ", ".join(
             f"{n.removeprefix(SCORE)} {v:.2f}".replace(" ", "\xa0") for n, v in known
         )
-        text = f"{textwrap.fill(short(said, 100), 52)}\n\n{textwrap.fill(values, 52)}"
-        below.text(0, 1, text, va="top", fontsize=7, in_layout=False)
+        text = f"{textwrap.fill(shorten(said, 100), 52)}\n\n{textwrap.fill(values, 52)}"
+        below.text(0, 1, text, va="top", fontsize=text_size(7), in_layout=False)
     add_caption(
         figure, "Times count from the onset. Under each frame: the explanation, and the scores."
     )
     return figure
 
 
+@themed
 def curves_figure(curves: pd.DataFrame, table: pd.DataFrame) -> Figure | None:
-    """ROC and precision-recall curves, in a row for each planner, data set and event."""
+    """Draw the monitors' ROC and precision-recall curves for each planner, data set and event.
+
+    The tables come from `monitors.monitor_curves` and `monitors.monitor_table`. Returns None if no
+    curve is defined.
+    """
     curves = curves.dropna(subset="recall")
-    arms = list(curves.groupby([*STUDY, "event"], sort=False))
-    if not arms:
+    panel_rows = list(curves.groupby([*STUDY, "event"], sort=False))
+    if not panel_rows:
         return None
-    looks = _looks(list(curves["monitor"].unique()))
+    styles = _monitor_styles(list(curves["monitor"].unique()))
     unseen = ", on families held out" * bool((curves["families"] == HELD_OUT).all())
     title = f"Monitors as detectors{unseen}"
-    figure, grid = panel_grid(2 * len(arms), 2, (3.5, 3.0), title, keys=len(looks))
-    for roc, pr, ((model, dataset, event), rows) in zip(grid[::2], grid[1::2], arms, strict=True):
-        roc.plot([0, 1], [0, 1], color="#CCCCCC", linewidth=0.8)
-        rates = of_study(measure(table, "event_rate"), (model, dataset))
+    figure, grid = panel_grid(2 * len(panel_rows), 2, (3.5, 3.0), title, keys=len(styles))
+    for roc, pr, ((model, dataset, event), rows) in zip(
+        grid[::2], grid[1::2], panel_rows, strict=True
+    ):
+        roc.plot([0, 1], [0, 1], color=tint(0.23), linewidth=0.8)
+        rates = of_pair(rows_of(table, "event_rate"), (model, dataset))
         chance = rates.loc[rates["event"] == event, "estimate"].iloc[0]
-        pr.axhline(chance, color="#CCCCCC", linewidth=0.8)
+        pr.axhline(chance, color=tint(0.23), linewidth=0.8)
         for monitor, curve in rows.groupby("monitor", sort=False):
-            roc.plot(np.r_[0, curve["x"]], np.r_[0, curve["recall"]], **looks[monitor])
-            pr.plot(curve["x"], curve["precision"], **looks[monitor])
+            roc.plot(np.r_[0, curve["x"]], np.r_[0, curve["recall"]], **styles[monitor])
+            pr.plot(curve["x"], curve["precision"], **styles[monitor])
         roc.set(title=f"Event: {event}", xlabel="False-positive rate", ylabel="Recall")
-        pr.set(title=study_name((short(model, 22), short(dataset, 14))), ylim=(0, 1.03))
+        pr.set(title=pair_name((shorten(model, 22), shorten(dataset, 14))), ylim=(0, 1.03))
         pr.set(xlabel="Recall", ylabel="Precision")
-    add_legend(figure, [key(name, **{"linestyle": "-", **look}) for name, look in looks.items()])
-    areas = measure(table, "auroc")
+    add_legend(
+        figure, [legend_key(name, **{"linestyle": "-", **style}) for name, style in styles.items()]
+    )
+    areas = rows_of(table, "auroc")
     add_caption(
         figure,
         f"Corrupted moments of the test scenes: {sample_sizes(areas)}. The tables hold the "
@@ -94,25 +147,28 @@ def curves_figure(curves: pd.DataFrame, table: pd.DataFrame) -> Figure | None:
     return figure
 
 
+@themed
 def breakdown_figure(table: pd.DataFrame, column: str) -> Figure | None:
-    """Each monitor's AUROC in each group of `monitor_breakdown`, as a coloured grid."""
-    areas = measure(table[table["event"] == "deviation"], "auroc")
-    parts = [of_study(areas, study) for study in studies(areas)]
+    """Draw a heat map of each monitor's AUROC for deviations, in each group of `column`.
+
+    `table` comes from `monitors.monitor_breakdown(..., by=column)`. At most 24 groups are drawn.
+    Returns None if no AUROC is defined.
+    """
+    areas = rows_of(table[table["event"] == "deviation"], "auroc")
+    parts = [of_pair(areas, pair) for pair in pairs(areas)]
     if not parts:
         return None
     width = max(0.55 * min(areas[column].nunique(), _MOST_GROUPS) + 2.5, 7.0)
     height = len(parts) * (0.24 * areas["monitor"].nunique() + 1.1) + 0.8
     figure = new_figure(width, height, f"AUROC for deviation, by {column}")
     for axes, part in zip(figure.subplots(len(parts), squeeze=False).flat, parts, strict=True):
-        grid = part.pivot(index="monitor", columns=column, values="estimate")
-        grid = grid.loc[part["monitor"].unique(), part[column].unique()[:_MOST_GROUPS]]
-        texts = grid.map(lambda area: UNDEFINED if np.isnan(area) else f"{area:.2f}").to_numpy()
-        # A strong colour would pass a few scenes' luck off as a result.
-        scenes = part.pivot(index="monitor", columns=column, values="scenes").reindex_like(grid)
-        shades = grid.where(scenes >= MINIMUM_SCENES, 0.5).fillna(0.5).to_numpy(float)
-        colours = colormaps["RdBu"](0.5 + (shades - 0.5) / 1.2)
-        draw_cells(axes, colours, texts, [short(name, 24) for name in grid.index], grid.columns)
-        axes.set_title(study_name(*studies(part)))
+        grid = as_grid(part, "monitor", column, "estimate").iloc[:, :_MOST_GROUPS]
+        texts = grid.map(lambda area: UNDEFINED if np.isnan(area) else f"{area:.2f}")
+        # With few scenes the value is mostly luck, so the cell gets the neutral colour of chance.
+        scenes = as_grid(part, "monitor", column, "scenes").iloc[:, :_MOST_GROUPS]
+        shades = grid.where(scenes >= MINIMUM_SCENES, 0.5).rename(lambda name: shorten(name, 24))
+        draw_heat_map(axes, shades, texts, cmap="RdBu", vmin=-0.1, vmax=1.1)
+        axes.set_title(pair_name(*pairs(part)))
     add_caption(
         figure,
         f"0.5 is chance. {sample_sizes(areas)}. A cell of under {MINIMUM_SCENES} scenes has no "
@@ -122,40 +178,11 @@ def breakdown_figure(table: pd.DataFrame, column: str) -> Figure | None:
     return figure
 
 
-def measures_figure(
-    table: pd.DataFrame,
-    measures: Mapping[str, str],
-    *,
-    row: str,
-    title: str,
-    xlabel: str,
-) -> Figure | None:
-    """A panel of dots for each of `measures`, under its label."""
-    if table.empty:
-        return None
-    rows = pd.concat([measure(table, name).assign(panel=text) for name, text in measures.items()])
-    if rows.empty:
-        return None
-    data = ", ".join(short(name, 24) for name in rows["dataset"].unique())
-    if rows["dataset"].nunique() > 1:
-        rows = rows.assign(panel=rows["panel"] + ": " + rows["dataset"])
-    return dot_plot(
-        rows,
-        row=row,
-        panel="panel",
-        title=title,
-        xlabel=xlabel,
-        percent=False,
-        difference=True,
-        caption=f"Data: {data}.",
-    )
-
-
-def _looks(monitors: list[str]) -> dict[str, dict[str, Any]]:
-    """The two forms of a monitor share a colour, and that on the words is dashed."""
+def _monitor_styles(monitors: list[str]) -> dict[str, dict[str, Any]]:
+    """A monitor and its variant on the explanation, which is dashed, share a colour."""
     kinds = list(dict.fromkeys(name.partition(":")[0] for name in monitors))
-    colours = [colour for colour in PALETTE if colour != "#000000"]
-    looks: dict[str, dict[str, Any]] = {
+    colours = [colour for colour in palette() if colour != "#000000"] or [ink()]
+    styles: dict[str, dict[str, Any]] = {
         name: {
             "color": colours[kinds.index(name.partition(":")[0]) % len(colours)],
             "linestyle": "--" if name.endswith(": words") else "-",
@@ -165,6 +192,59 @@ def _looks(monitors: list[str]) -> dict[str, dict[str, Any]]:
     }
     references = {
         BASELINE: {"color": CONTROL, "linewidth": 2.2},
-        PAIRED: {"color": INK, "linestyle": ":", "linewidth": 2.2},
+        PAIRED: {"color": ink(), "linestyle": ":", "linewidth": 2.2},
     }
-    return {name: references.get(name, look) for name, look in looks.items()}
+    return {name: references.get(name, style) for name, style in styles.items()}
+
+
+@themed
+def envelope_figure(cells: pd.DataFrame) -> Figure | None:
+    """Draw a heat map of where a requirement holds, by scenario and level of corruption.
+
+    `cells` comes from `monitors.planner_envelope` or `monitors.answerer_envelope`. A cell shows its
+    `mean` in the colour of its `verdict`. Each model and data set gets a panel, of at most 30
+    scenarios. Returns None if `cells` is empty.
+    """
+    parts = [of_pair(cells, pair) for pair in pairs(cells)]
+    if not parts:
+        return None
+    heights = [0.25 * min(part["scenario"].nunique(), _MOST_SCENARIOS) + 1.2 for part in parts]
+    width = max(0.42 * cells["condition"].nunique() + 4.2, 7.5)
+    title = f"Operating envelope: {cells['requirement'].iloc[0]}"
+    figure = new_figure(width, max(sum(heights), 2.0) + 1.0, title)
+    grid = figure.subplots(len(parts), squeeze=False, height_ratios=heights)
+    for axes, part in zip(grid.flat, parts, strict=True):
+        _draw_envelope(axes, part)
+    keys = [Patch(facecolor=colour, label=text) for colour, text in _VERDICTS.values()]
+    figure.legend(handles=keys, loc="outside right center", labelspacing=1)
+    starred = "* A trial failed, so no claim is made. " if cells["failed"].any() else ""
+    add_caption(
+        figure,
+        f"Numbers are means over scenes (unit: {', '.join(cells['unit'].unique())}; counts in "
+        "brackets). A level holds only if every milder one does; nothing is claimed between "
+        f"levels. {starred}{CAVEAT}",
+    )
+    return figure
+
+
+def _draw_envelope(axes: Axes, cells: pd.DataFrame) -> None:
+    scenes = cells.groupby("scenario", sort=False)["scenes"].max().head(_MOST_SCENARIOS)
+    cells = cells[cells["scenario"].isin(scenes.index)]
+    cells = cells.assign(
+        code=pd.Index(list(_VERDICTS)).get_indexer(cells["verdict"]),
+        text=[_mean_text(cell.mean) + "*" * bool(cell.failed) for cell in cells.itertuples()],
+    )
+    codes, texts = (as_grid(cells, "scenario", "condition", name) for name in ("code", "text"))
+    codes = codes.rename(lambda name: f"{shorten(name, 22)} ({scenes[name]})")
+    colours = [colour for colour, _ in _VERDICTS.values()]
+    draw_heat_map(axes, codes, texts, cmap=colours, vmin=-0.5, vmax=len(colours) - 0.5)
+    # Gaps set the corruptions apart, and the row of all scenarios from the others.
+    for start in np.flatnonzero(cells.drop_duplicates("condition")["level"] == 1)[1:]:
+        axes.axvline(start, color=background(), linewidth=5)
+    if len(scenes) > 1:
+        axes.axhline(1, color=background(), linewidth=3)
+    axes.set_title(pair_name(*pairs(cells)))
+
+
+def _mean_text(mean: float) -> str:
+    return UNDEFINED if np.isnan(mean) else f"{mean:z.{2 if abs(mean) < 10 else 0}f}"

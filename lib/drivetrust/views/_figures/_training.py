@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from drivetrust._data import Clip, in_frame, projections
 from drivetrust.views._style import add_caption, model_colour, new_figure
+from drivetrust.views._theme import text_size, themed
 
 _COLUMNS = 5
 _PATH_COLOUR = "#00E5FF"
@@ -21,8 +22,12 @@ _LOSSES = {
 }
 
 
+@themed
 def lesson_figure(clips: Sequence[Clip]) -> Figure:
-    """Each rendered clip's present frame, with the expert's path and words."""
+    """Show each clip's present frame, with the expert's path and words.
+
+    `clips` are rendered clips, whose `columns` hold a `scenario` and a `reason`.
+    """
     lines = math.ceil(len(clips) / _COLUMNS)
     figure = new_figure(10, 0.6 + 1.85 * lines, "What the expert sees, does and says")
     grid = figure.subplots(lines, _COLUMNS, squeeze=False)
@@ -36,16 +41,22 @@ def lesson_figure(clips: Sequence[Clip]) -> Figure:
         projection = np.reshape(projections(clip, (width, height)) or [], (3, 3))
         axes.plot(*in_frame(np.asarray(clip.truth), projection).T, color=_PATH_COLOUR)
         axes.set_title(
-            f"{clip.columns['scenario'].replace('_', ' ')}; command: {clip.command}", size=7
+            f"{clip.columns['scenario'].replace('_', ' ')}; command: {clip.command}",
+            size=text_size(7, "axes.titlesize"),
         )
         words = textwrap.fill(clip.columns["reason"], 32)
-        axes.text(0, -0.04, words, transform=axes.transAxes, va="top", size=7.5)
+        axes.text(0, -0.04, words, transform=axes.transAxes, va="top", size=text_size(7.5))
     add_caption(figure, "Rendered training clips. The line is the next 6.4 s; no planner sees it.")
     return figure
 
 
+@themed
 def loss_figure(losses: Mapping[str, pd.DataFrame]) -> Figure:
-    """A panel for each loss, from each planner's table of epochs."""
+    """Draw each training loss against the epoch, in a panel of its own.
+
+    `losses` maps a planner's name to a frame with a row for each epoch, and any of the columns
+    `words`, `actions` and `path`.
+    """
     figure = new_figure(9, 3, "Training losses")
     for axes, (name, title) in zip(figure.subplots(1, len(_LOSSES)), _LOSSES.items(), strict=True):
         for planner, table in losses.items():

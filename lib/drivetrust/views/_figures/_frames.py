@@ -1,4 +1,4 @@
-"""One clip as a planner saw it, with its paths drawn into the frames and from above."""
+"""Camera frames with planned paths or annotations drawn into them."""
 
 import math
 import textwrap
@@ -8,21 +8,31 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from drivetrust._data import in_frame
 from drivetrust._imaging import Pixels
 from drivetrust._runs import Sample
+from drivetrust._sources import View
 from drivetrust.planning import STANDARD
 from drivetrust.views._card_pictures import array_in
-from drivetrust.views._figures._panels import Pictures
-from drivetrust.views._style import INK, PALETTE, add_caption, new_figure
+from drivetrust.views._figures._parts import Pictures
+from drivetrust.views._style import add_caption, background, ink, new_figure, palette
+from drivetrust.views._theme import text_size, themed
 
 _WIDTH = 10.0
 _TRUTH_IN_FRAME = "#FFFFFF"
+_CLEAR, _DOUBTFUL = "#00e0a0", "#ffb000"
 
 
+@themed
 def clip_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure | None:
-    """The cameras of each plan of one clip, and all their paths from above."""
+    """Show the cameras of each plan of one clip, and all the paths from above.
+
+    `rows` are rows of `planning.score_plans` for one model and clip, such as one of the frames that
+    `planning.worst_clips` returns. `pictures` is `study.pictures`. Returns None if there are no
+    rows.
+    """
     plans = rows.to_dict("records")
     if not plans:
         return None
@@ -37,11 +47,13 @@ def clip_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure | None:
     grid = figure.add_gridspec(1, 2, width_ratios=[left, 2.4])
     stack = grid[0].subgridspec(len(heights), columns, height_ratios=heights, hspace=0, wspace=0)
     for index, (plan, own) in enumerate(zip(plans, frames, strict=True)):
-        colour, top = PALETTE[index % len(PALETTE)], index * (lines + 1)
+        colour, top = _plan_colour(index), index * (lines + 1)
         axes = figure.add_subplot(stack[top, :])
         axes.set_axis_off()
         heading = _heading(plan, int(14 * left), 2 if cameras else 6)
-        axes.text(0, 0, heading, va="bottom", fontsize=8.5, color=colour, in_layout=False)
+        axes.text(
+            0, 0, heading, va="bottom", fontsize=text_size(8.5), color=colour, in_layout=False
+        )
         for camera, frame in enumerate(own):
             line, column = divmod(camera, columns)
             axes = figure.add_subplot(stack[top + 1 + line, column])
@@ -51,10 +63,15 @@ def clip_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure | None:
     return figure
 
 
+@themed
 def conditions_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure | None:
-    """The front camera of one clip under each condition, and what one planner made of it."""
-    speakers_first = rows.sort_values("explanation", key=pd.isna, kind="stable")
-    plans = rows[rows["model"].isin(speakers_first["model"].head(1))].to_dict("records")
+    """Show one clip's front camera under each condition, with a planner's path and words.
+
+    `rows` are rows of `planning.score_plans` for one clip. Of several planners, the first that
+    explains itself is shown. `pictures` is `study.pictures`. Returns None if no frame was kept.
+    """
+    explained_first = rows.sort_values("explanation", key=pd.isna, kind="stable")
+    plans = rows[rows["model"].isin(explained_first["model"].head(1))].to_dict("records")
     shown = [(plan, own) for plan in plans if (own := _frames(plan, pictures))]
     if not shown:
         return None
@@ -69,10 +86,14 @@ def conditions_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure | None:
     )
     for index, (plan, own) in enumerate(shown, 1):
         axes = figure.add_subplot(lines, columns, index)
-        _draw_frame(axes, own[front], plan, front, PALETTE[index > 1])
-        axes.set_title(_heading(plan, 50, 2), fontsize=8)
+        _draw_frame(axes, own[front], plan, front, _plan_colour(0 if index == 1 else 1))
+        axes.set_title(_heading(plan, 50, 2), fontsize=text_size(8, "axes.titlesize"))
     add_caption(figure, _caption(plans[0], True))
     return figure
+
+
+def _plan_colour(index: int) -> str:
+    return palette()[index % len(palette())]
 
 
 def _frames(plan: Sample, pictures: Pictures) -> Sequence[Pixels]:
@@ -95,33 +116,33 @@ def _draw_frame(axes: Axes, frame: Pixels, plan: Sample, camera: int, colour: st
     axes.set_anchor("NW")
     axes.autoscale(False)
     if len(plan["cameras"]) > 1:
-        box = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1.5}
-        axes.text(0.01, 0.02, plan["cameras"][camera], va="top", fontsize=7, bbox=box)
+        box = {"facecolor": background(), "alpha": 0.7, "linewidth": 0, "pad": 1.5}
+        axes.text(0.01, 0.02, plan["cameras"][camera], va="top", fontsize=text_size(7), bbox=box)
     projections = array_in(plan, "projections")
     if projections is None:
         return
-    looks = [("trajectory", colour, "-", 3.5), ("truth", _TRUTH_IN_FRAME, "--", 1.5)]
-    for column, ink, line, weight in looks:
+    styles = [("trajectory", colour, "-", 3.5), ("truth", _TRUTH_IN_FRAME, "--", 1.5)]
+    for column, path_colour, line, weight in styles:
         if (path := array_in(plan, column)) is not None:
             x, y = in_frame(path, projections.reshape(-1, 3, 3)[camera]).T
-            axes.plot(x, y, line, color=ink, linewidth=weight)
+            axes.plot(x, y, line, color=path_colour, linewidth=weight)
 
 
 def _draw_from_above(axes: Axes, plans: list[Sample]) -> None:
     paths = [
-        (array_in(plan, "trajectory"), _name(plan), PALETTE[index % len(PALETTE)], "-")
+        (array_in(plan, "trajectory"), _name(plan), _plan_colour(index), "-")
         for index, plan in enumerate(plans)
     ]
-    for path, label, colour, line in [*paths, (array_in(plans[0], "truth"), "true", INK, "--")]:
+    for path, label, colour, line in [*paths, (array_in(plans[0], "truth"), "true", ink(), "--")]:
         if path is not None:
             x, y = np.vstack([(0, 0), path[:, :2]]).T
             axes.plot(y, x, line, color=colour, label=label, marker="o", markevery=[-1], ms=4)
-    axes.plot(0, 0, "^", color=INK)
+    axes.plot(0, 0, "^", color=ink())
     axes.set_aspect("equal", adjustable="datalim")
     axes.invert_xaxis()
     axes.set(title="From above", xlabel="left (m)", ylabel="forward (m)")
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(fontsize=7.5, loc="best")
+        axes.legend(fontsize=text_size(7.5, "legend.fontsize"), loc="best")
 
 
 def _title(plan: Sample) -> str:
@@ -156,3 +177,32 @@ def _caption(plan: Sample, has_frames: bool) -> str:
     if array_in(plan, "projections") is None:
         return "The source has no calibration, so no path is drawn into the frames."
     return "Solid: the plan. Dashed: the true path. Both are drawn on flat ground."
+
+
+@themed
+def sightings_figure(view: View) -> Figure:
+    """Show a frame with the annotations that questions are made from."""
+    title = "Clear objects (thick, with their distance) and doubtful ones (thin)"
+    figure = new_figure(8, 4.9, title)
+    axes = figure.subplots()
+    axes.imshow(view.image.load())
+    axes.set_axis_off()
+    for seen in view.sightings:
+        left, top, right, bottom = seen.box
+        colour, line = (_CLEAR, 1.2) if seen.clear else (_DOUBTFUL, 0.5)
+        axes.add_patch(
+            Rectangle((left, top), right - left, bottom - top, fill=False, color=colour, lw=line)
+        )
+        if seen.clear:
+            axes.text(
+                (left + right) / 2,
+                top - 6,
+                f"{seen.distance:.0f} m",
+                ha="center",
+                va="bottom",
+                size=text_size(7),
+                color="white",
+                clip_on=True,
+                bbox={"facecolor": "black", "alpha": 0.6, "pad": 1, "lw": 0},
+            )
+    return figure

@@ -22,7 +22,13 @@ _NUMBERS = ["value", "low", "high", "n"]
 
 
 class Sources:
-    """Measured and published results in the same columns. Reads neither cache nor data."""
+    """The results that a figure notebook draws: measured and published, in the same columns.
+
+    `runs` are run folders, of which only the tables and the manifest are read. With `published`,
+    the papers' numbers are included, under model names that end in "(published)". If several runs
+    hold the same results of one model, its name gains each run's in brackets, so that they are
+    never pooled.
+    """
 
     def __init__(self, runs: Iterable[str | Path] = (), *, published: bool = True) -> None:
         self.runs = list({run.folder: run for run in map(Run, runs)}.values())
@@ -31,16 +37,24 @@ class Sources:
             start_palette_with(model for run in self.runs for model in run.manifest["models"])
 
     def results(self) -> pd.DataFrame:
-        """AutoTrust's metrics in percent, with a `source` of published or measured.
+        """Return AutoTrust's metrics, in percent.
 
-        A data set takes the paper's name if its file is the released one.
+        The columns are `task`, `metric`, `model`, `dataset`, `attribute`, `group`, `value`, `low`,
+        `high`, `n` and `source`, which is `published` or `measured`. A data set takes the paper's
+        name if its file is the released one.
         """
         published = published_results()
         parts = [published if self.published else published[:0], self._measured]
         return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
 
     def planning(self, name: str) -> pd.DataFrame:
-        """A table of the perturbation notebook, such as `conditions`. Empty if no source has it."""
+        """Return the perturbation notebook's table `name`, with the rows of every source.
+
+        The paper has rows for `conditions`, `fits`, `deviation` and `alarm` only. The
+        columns are those of the run's table; most tables have `model`, `dataset`, `condition`,
+        `measure`, `estimate`, `low`, `high` and `n`. If no source has the table, the frame has
+        neither rows nor columns.
+        """
         parts = [run_tables().get(name)] if self.published else []
         runs = [run for run in self.runs if "perturbation" in run.manifest["notebooks"]]
         models = [set(_table(run, "perturbation_conditions").get("model", ())) for run in runs]
@@ -50,7 +64,10 @@ class Sources:
         return pd.concat(found, ignore_index=True) if found else pd.DataFrame()
 
     def warnings(self) -> list[str]:
-        """Why the measured AutoTrust results cannot be ranked against the published ones."""
+        """Return why the measured AutoTrust results cannot be ranked against the published ones.
+
+        The list holds one sentence, or none if they can be or if only one kind is drawn.
+        """
         if not self.published or self._measured.empty:
             return []
         measured, released = self._measured, released_answers()
@@ -72,7 +89,10 @@ class Sources:
         return [f"{lead}: {'; '.join(reasons)}."] if reasons else []
 
     def caption(self, paper: str) -> str:
-        """Small print for a figure of `autotrust` or of `lost_in_fog`."""
+        """Return small print for the figures of a `paper`, `autotrust` or `lost_in_fog`.
+
+        It gives the runs' caveats, such as that their data are rendered, and may be empty.
+        """
         entries = list(
             self._entries(_QUESTION_NOTEBOOKS if paper == "autotrust" else ["perturbation"])
         )
