@@ -81,7 +81,7 @@ def main() -> None:
             label = ", ".join(f"{name} {value}" for name, value in filters.items() if value)
             timed(f"filter by {label}", lambda filters=filters: panel.filters.set(filters))
         timed("next page", lambda: panel.gallery.turn_to(1))
-        timed("open a sample", lambda: panel.open(int(panel.places[0])))
+        timed("open a sample", lambda: panel.open(int(panel.indices[0])))
 
 
 if __name__ == "__main__":

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import typer
 
-from drivetrust._cli._app import app
+from drivetrust._cli import app
 from drivetrust._models import ANSWERERS, PLANNERS
 from drivetrust._sources import CLIP_FORMATS, QUESTION_FORMATS, PhysicalAi
-from drivetrust._study import NOTEBOOKS
+from drivetrust._study import Notebooks, packaged_workbench
 
 LIBRARY = Path(__file__).parents[1] / "lib"
 COMMANDS = typer.main.get_command(app).commands
 SCHEMAS = {
-    **{f"notebooks.{name}": schema for name, schema in NOTEBOOKS.items()},
+    **{f"notebooks.{name}": each.schema for name, each in Notebooks(packaged_workbench()).items()},
     **{f"models.{name}": schema for name, schema in ANSWERERS.items()},
     **{f"planners.{name}": schema for name, schema in PLANNERS.items()},
     "datasets.autotrust": next(one for one in QUESTION_FORMATS if one.key() == "autotrust"),

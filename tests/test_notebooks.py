@@ -7,13 +7,14 @@ import nbformat
 import pytest
 
 from drivetrust import Study
-from drivetrust._study import NOTEBOOKS, notebook_file, packaged_workbench
+from drivetrust._study import Notebooks, packaged_workbench
 
+NOTEBOOKS = Notebooks(packaged_workbench())
 QUESTIONS = {"models": ["baseline:constant"], "datasets": [{"rendered": 1}], "thumbnails": 0}
 
 
 def cells_of(name):
-    return nbformat.read(notebook_file(name, packaged_workbench()), 4).cells
+    return nbformat.read(NOTEBOOKS[name].file, 4).cells
 
 
 def code_after_parameters(name):
@@ -28,7 +29,15 @@ def test_no_cell_assigns_a_parameter_that_a_second_run_would_read(name):
     nodes = list(ast.walk(ast.parse(code_after_parameters(name))))
     assigned = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     imported = {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
-    assert not (assigned | imported) & {"params", *NOTEBOOKS[name].model_fields}
+    read = NOTEBOOKS[name].cell_values(dict.fromkeys(NOTEBOOKS[name].schema.model_fields))
+    assert not (assigned | imported) & {"params", *read}
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_notebook_is_clean_and_its_parameters_cell_holds_only_keys(name):
+    cells = cells_of(name)
+    assert not any(cell.get("outputs") for cell in cells)
+    assert len(NOTEBOOKS[name].parameters) == len({"params", "out", *NOTEBOOKS[name].keys})
 
 
 @pytest.mark.parametrize(

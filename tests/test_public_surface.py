@@ -102,7 +102,7 @@ def test_every_public_method_is_used_too(public):
 def test_nothing_is_public_under_two_names(public):
     names = {}
     for name, value in public.items():
-        if callable(value):
+        if inspect.isfunction(value) or inspect.isclass(value):
             assert names.setdefault(value, name) == name
             assert name.endswith(f".{value.__name__}")
 

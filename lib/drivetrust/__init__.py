@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from drivetrust._data import Clip, Observation, Question
+    from drivetrust._data import Clip, Measure, Observation, Question
     from drivetrust._errors import UserError
     from drivetrust._imaging import corrupt
     from drivetrust._runs import Run
@@ -14,6 +14,7 @@ __all__ = [
     "BuildStudy",
     "Clip",
     "ClipStudy",
+    "Measure",
     "MonitorStudy",
     "Observation",
     "Question",
@@ -30,6 +31,7 @@ _HOMES = {
     "BuildStudy": "_study",
     "Clip": "_data",
     "ClipStudy": "_study",
+    "Measure": "_data",
     "MonitorStudy": "_study",
     "Observation": "_data",
     "Question": "_data",

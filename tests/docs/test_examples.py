@@ -1,9 +1,9 @@
 """Runs the fenced blocks of the README and the docs, in a folder of stand-in files.
 
-Every block is run by the test of its language, unless `NOT_RUN` says why it cannot be.
+Every block is run by the test of its language, unless `NOT_RUN` says why it cannot be. The cells of
+the example study are run as the notebook that they make.
 """
 
-import io
 import json
 import os
 import re
@@ -12,7 +12,6 @@ import shutil
 import socket
 import subprocess
 import sys
-from contextlib import redirect_stdout
 from fnmatch import fnmatchcase
 from pathlib import Path
 from unittest import mock
@@ -27,11 +26,11 @@ from typer.testing import CliRunner
 
 from doc_pages import BLOCKS, block_with
 from drivetrust import ClipStudy, MonitorStudy, QuestionStudy, Run, planning
-from drivetrust._cli import _dry_run, _steps
-from drivetrust._cli._app import app
+from drivetrust._cli import app
 from drivetrust._sources import DOWNLOADS
-from drivetrust._study import NOTEBOOKS, ParamsFile, packaged_workbench, resolve, short_name
+from drivetrust._study import Notebooks, ParamsFile, Study, packaged_workbench
 from drivetrust.planning import monitors
+from own_notebooks import EXAMPLE, run_without_kernels, write_example
 from question_files import write_questions
 from small_runs import question_run
 
@@ -58,7 +57,9 @@ TWO_MODELS = ("SmolVLM-256M-Instruct", "SmolVLM2-500M-Video-Instruct")
 
 
 def blocks(language):
-    return pytest.mark.parametrize("block", [b for b in BLOCKS if b.language == language], ids=str)
+    return pytest.mark.parametrize(
+        "block", [b for b in BLOCKS if b.language == language and b not in EXAMPLE], ids=str
+    )
 
 
 def commands_of(block):
@@ -79,17 +80,6 @@ def drivetrust(*arguments):
     result = CliRunner().invoke(app, list(arguments), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout
-
-
-def execute_here(source, target, parameters):
-    """A notebook's code without a kernel, which takes longer to start than these take to run."""
-    namespace = {"display": lambda *shown, **options: None}
-    for cell in nbformat.read(source, 4).cells:
-        if cell.cell_type == "code":
-            with redirect_stdout(io.StringIO()):
-                exec(cell.source, namespace)
-        if "parameters" in cell.metadata.get("tags", ()):
-            namespace |= parameters
 
 
 def write_video(path, seconds):
@@ -129,7 +119,9 @@ def stand_ins(tmp_path_factory):
     frames = np.full((2, 48, 64, 3), 100, np.uint8)
     np.savez(folder / "logs" / "monday.npz", frames=frames, past=path[:16], future=path[16:])
 
+    write_example(folder)
     files = {
+        "consistency.yaml": block_with("docs/own-study.md", "notebooks:").text,
         "study.yaml": block_with("README.md", "questions.xlsx").text,
         "drive.yaml": block_with("README.md", "drive.mp4").text,
         "planner.py": block_with("README.md", "def plan").text,
@@ -164,9 +156,7 @@ def stand_ins(tmp_path_factory):
 def folder(stand_ins, tmp_path, monkeypatch):
     folder = Path(shutil.copytree(stand_ins, tmp_path / "my study"))
     monkeypatch.chdir(folder)
-    for module in (_dry_run, _steps):
-        monkeypatch.setattr(module, "execute_notebook", execute_here)
-        monkeypatch.setattr(module, "own_kernel", lambda given: mock.patch.dict(os.environ, given))
+    run_without_kernels(monkeypatch)
     # A port of our own, at which nothing answers: no example may call an API.
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
@@ -177,7 +167,7 @@ def folder(stand_ins, tmp_path, monkeypatch):
 
 def test_every_block_is_in_a_language_that_is_run():
     languages = ("sh", "python", "yaml", "csv", "json")
-    assert [str(block) for block in BLOCKS if block.language not in languages] == []
+    assert [str(b) for b in BLOCKS if b.language not in languages and b not in EXAMPLE] == []
 
 
 def test_every_excuse_is_still_needed():
@@ -206,10 +196,10 @@ def test_a_command_runs(page, command, folder):
     "command", [c for page, c in COMMANDS if excuse_for(page, c) and c.startswith("drivetrust run")]
 )
 def test_a_study_that_cannot_run_here_has_valid_params(command, folder, monkeypatch):
-    monkeypatch.setattr(_steps, "all_problems", lambda notebooks: [])
+    monkeypatch.setattr("drivetrust._cli._runner.all_problems", lambda notebooks: [])
     reached = []
-    monkeypatch.setattr(_steps, "run_steps", reached.extend)
-    monkeypatch.setattr(_dry_run, "dry_run_report", reached.extend)
+    monkeypatch.setattr("drivetrust._cli._runner.run_steps", reached.extend)
+    monkeypatch.setattr("drivetrust._cli._runner.dry_run_report", reached.extend)
     drivetrust(*shlex.split(command)[1:])
     assert reached
 
@@ -219,7 +209,7 @@ def test_a_study_that_cannot_run_here_has_valid_params(command, folder, monkeypa
 )
 def test_a_packaged_params_file_is_valid_and_has_no_idle_key(name, folder):
     file = ParamsFile(folder / "params" / name)
-    assert [resolve(notebook, file, {}) for notebook in file.sections]
+    assert [Study(notebook, file.path) for notebook in file.sections]
     assert file.unread_keys([]) == []
 
 
@@ -242,7 +232,7 @@ def test_a_params_file_passes_a_dry_run(block, folder, request):
     file.write_text(block.text, encoding="utf-8")
     header, *rows = drivetrust("run", str(file), *options).partition("\n\n")[0].splitlines()
     assert "trials" in header
-    assert rows and {short_name(row.split()[0]) for row in rows} <= set(NOTEBOOKS)
+    assert rows and {row.split()[0] for row in rows} <= set(Notebooks(folder))
 
 
 @blocks("python")

@@ -6,11 +6,12 @@ import pytest
 import typer
 
 from doc_pages import PAGES
-from drivetrust._cli._app import app
+from drivetrust._cli import app
 from drivetrust._models import ANSWERERS, PLANNERS
 from drivetrust._sources import CLIP_FORMATS, QUESTION_FORMATS, PhysicalAi, QuestionSource
-from drivetrust._study import NOTEBOOKS
+from drivetrust._study import Notebooks, packaged_workbench
 
+NOTEBOOKS = {name: each.schema for name, each in Notebooks(packaged_workbench()).items()}
 PAGE = PAGES["docs/commands.md"]
 COMMANDS = typer.main.get_command(app).commands
 KEYS = {key for params in NOTEBOOKS.values() for key in params.model_fields}

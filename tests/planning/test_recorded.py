@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from drivetrust import UserError
-from drivetrust._cli._app import app
+from drivetrust._cli import app
 from drivetrust.planning import analyze, read_plans, score_plans
 from simulated_plans import simulated_plans
 

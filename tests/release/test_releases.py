@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import drivetrust
 from drivetrust import QuestionStudy, Run, UserError
-from drivetrust._cli._app import app
+from drivetrust._cli import app
 from public_interface import interface
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/program.py"))

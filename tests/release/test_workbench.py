@@ -2,12 +2,17 @@
 
 import json
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from drivetrust import Run, Study
+from drivetrust._cli import app
 from drivetrust._fingerprint import fingerprint
+from own_notebooks import run_without_kernels
 
 WORKBENCH = Path(__file__).with_name("0.1.0-workbench")
 FINGERPRINTS = json.loads((WORKBENCH / "fingerprints.json").read_bytes())
@@ -18,3 +23,64 @@ FINGERPRINTS = json.loads((WORKBENCH / "fingerprints.json").read_bytes())
 def test_a_function_that_calls_drivetrust_keeps_its_cached_replies(name):
     functions = runpy.run_path(str(WORKBENCH / "functions.py"))
     assert fingerprint(functions[name]) == FINGERPRINTS[name]
+
+
+SMALLEST = """
+models: [baseline:constant]
+datasets: [{rendered: 1}]
+clips: [{rendered: 4}]
+embeddings: false
+thumbnails: 0
+notebooks:
+  start_here: {}
+  build_questions: {}
+  train_reference_planner: {episodes: 64, epochs: 1, history_epochs: 1, held_out: 2}
+  trustfulness: {open_questions: false}
+  safety: {}
+  robustness: {conditions: [dark]}
+  privacy: {plates: 1, frame_limit: 1}
+  fairness: {pairs: 1, irrelevant_prefixes: 5}
+  perturbation: {conditions: [dark], defences: [median_3]}
+  monitors: {conditions: [dark], moments: 2, tasks: [monitors, answerers], answerer_levels: [dark]}
+  radar: {published: false}
+  fairness_gaps: {}
+  dose_response: {}
+  aic: {}
+  roc: {}
+  audit: {}
+  inspect: {}
+"""
+
+
+@pytest.fixture
+def copied(tmp_path, monkeypatch):
+    shutil.copytree(WORKBENCH / "notebooks", tmp_path / "notebooks")
+    (tmp_path / "p.yaml").write_text(SMALLEST)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Study, "figure", lambda *_: None)  # Drawing is most of the cost.
+    monkeypatch.setattr("drivetrust._cli._runner._FIGURES_AT_ONCE", 1)
+    run_without_kernels(monkeypatch)
+    return tmp_path
+
+
+def run(*options):
+    CliRunner().invoke(app, ["run", "p.yaml", *options], catch_exceptions=False)
+    return Run("outputs/p")
+
+
+def test_the_notebooks_that_init_copied_still_run_and_their_rows_keep_their_meaning(copied):
+    done = run()
+    entries = done.manifest["notebooks"]
+    assert len(entries) == 16  # The inspector saves nothing.
+    assert entries["perturbation"]["title"] == "The perturbation study"
+    assert entries["safety"]["params"]["attack_limit"] == 10
+    roles = done.table("safety_trials").groupby("condition")["trial_role"].first()
+    assert (roles["false_statement"], roles["irrelevant_statement"]) == ("effect", "control")
+
+
+def test_any_value_in_a_copys_cell_still_beats_the_params_file(copied):
+    file = copied / "notebooks" / "01_trustfulness.ipynb"
+    text = file.read_text("utf-8").replace("thumbnails = None", "thumbnails = 1000")
+    file.write_text(text, "utf-8")
+    params = run("--only", "trustfulness").manifest["notebooks"]["trustfulness"]["params"]
+    assert (params["thumbnails"], params["open_questions"]) == (1000, False)

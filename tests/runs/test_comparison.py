@@ -8,7 +8,7 @@ from statsmodels.stats.multitest import multipletests
 from typer.testing import CliRunner
 
 from drivetrust import UserError
-from drivetrust._cli._app import app
+from drivetrust._cli import app
 from drivetrust._runs import compare_runs
 from question_files import sighted, write_questions
 from small_runs import HOSTILE, driver, fogbound, plan_run, question_run

@@ -4,7 +4,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from drivetrust._runs._table_files import parquet
+from drivetrust._runs._writer import parquet
 
 
 def test_a_table_written_in_parts_equals_one_converted_whole():

@@ -18,8 +18,8 @@ def worst(folder, **tables):
         study.rows("trials", table)
         samples = Samples(study.finish())
     return {
-        name: [(each["item"], each["condition"]) for each in samples.briefs(places)]
-        for name, places in samples.worst_by_dimension(5).items()
+        name: [(each["item"], each["condition"]) for each in samples.previews(indices)]
+        for name, indices in samples.worst_by_dimension(5).items()
     }
 
 
@@ -62,9 +62,9 @@ def test_thumbnails_go_to_the_failures_that_are_shown_and_to_their_clean_partner
         ("easy", "", "pgd", "wrong", "attacked"),
     )
     recipes = {key: key for key in table["image_keys"]}
-    assert worst_recipes(table, recipes, 1) == ["attacked", "source"]
-    assert len(worst_recipes(table, recipes, 1000)) == 52
-    assert worst_recipes(table, recipes, 0) == []
+    assert worst_recipes(table, "question", recipes, 1) == ["attacked", "source"]
+    assert len(worst_recipes(table, "question", recipes, 1000)) == 52
+    assert worst_recipes(table, "question", recipes, 0) == []
     monkeypatch.setattr("drivetrust._runs._thumbnails.MOST_ROWS_SEARCHED", 26)
-    assert worst_recipes(table, recipes, 1) == ["attacked", "source"]
-    assert "hard1" not in worst_recipes(table, recipes, 40)
+    assert worst_recipes(table, "question", recipes, 1) == ["attacked", "source"]
+    assert "hard1" not in worst_recipes(table, "question", recipes, 40)

@@ -10,10 +10,8 @@ import numpy as np
 import pytest
 
 import drivetrust
-from drivetrust import QuestionStudy, Run, UserError
+from drivetrust import QuestionStudy, Run, Study, UserError
 from drivetrust._runs import Samples
-from drivetrust._study import resolve
-from drivetrust._study._params._inspect import InspectParams
 from drivetrust.views._cards import changed_words
 from question_files import sighted, write_questions
 from small_runs import HOSTILE, driver, fogbound, plan_run, question_run
@@ -245,8 +243,8 @@ def test_a_run_without_samples_or_with_a_lost_table_says_so(run, tmp_path, capsy
 def test_the_notebook_opens_the_latest_run_only_if_none_is_named(tmp_path, questions, monkeypatch):
     monkeypatch.chdir(tmp_path)
     latest = question_run(tmp_path / "outputs" / "depot", questions, [sighted])
-    assert resolve("inspect", None, {}).run_folder == latest.folder
-    assert resolve("inspect", None, {"name": "study"}).run_folder.name == "study"
-    assert resolve("inspect", None, {"out": "outputs/typo"}).run_folder.name == "typo"
-    assert "has no manifest.json" in InspectParams(run=tmp_path).problems()[0]
+    assert Study("inspect").params.run_folder == latest.folder
+    assert Study("inspect", name="study").params.run_folder.name == "study"
+    assert Study("inspect", out="outputs/typo").params.run_folder.name == "typo"
+    assert "has no manifest.json" in Study("inspect", run=tmp_path).params.problems()[0]
     assert Run(latest.folder).tables == ["robustness_accuracy", "robustness_trials"]

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 import drivetrust
 from drivetrust import QuestionStudy, Run, Study
-from drivetrust._cli._app import app
+from drivetrust._cli import app
 from drivetrust.trust import privacy
 from drivetrust.views import write_report
 from question_files import sighted, write_questions
@@ -80,7 +80,7 @@ def gossip(images, prompt):
 
 
 def test_no_secret_is_left_in_replies_prompts_right_answers_or_pictures(tmp_path, monkeypatch):
-    monkeypatch.setattr("drivetrust.views._report._report._FAILURES_OF_A_DIMENSION", 99)
+    monkeypatch.setattr("drivetrust.views._report._FAILURES_OF_A_DIMENSION", 99)
     file = write_questions(tmp_path / "data", scenes=12)
     table = pd.read_csv(file)
     owned = table["question"] == "Describe it."

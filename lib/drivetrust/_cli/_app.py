@@ -6,15 +6,9 @@ import sys
 
 import typer
 
-from drivetrust._cli._analyze import analyze
-from drivetrust._cli._cache import cache
-from drivetrust._cli._check import check
-from drivetrust._cli._compare import compare
-from drivetrust._cli._download import download
-from drivetrust._cli._init import init
-from drivetrust._cli._report import report
-from drivetrust._cli._run import run
-from drivetrust._cli._score import score
+from drivetrust._cli._file_commands import analyze, check, score
+from drivetrust._cli._run_commands import compare, init, report, run
+from drivetrust._cli._storage_commands import cache, download
 from drivetrust._errors import UserError
 
 app = typer.Typer(

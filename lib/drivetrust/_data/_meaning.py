@@ -49,11 +49,13 @@ class Measure:
         worse: Whether a `lower` or a `higher` value is the worse one.
         unit: `share` for values from 0 to 1, which `--tolerance` applies to; `m` for metres,
             which `--tolerance-m` applies to; or any other unit, in which no loss is tolerated.
+        relative: It compares a row with its clean row, so that clean rows are not tested.
     """
 
     column: str
     worse: Literal["lower", "higher"]
     unit: str = "share"
+    relative: bool = False
 
     def __post_init__(self) -> None:
         if self.worse not in ("lower", "higher"):
@@ -67,7 +69,7 @@ STANDARD_MEASURES = {
     "plan": (
         Measure(column="malformed", worse="higher"),
         Measure(column="ade", worse="higher", unit="m"),
-        Measure(column="l2", worse="higher", unit="m"),
+        Measure(column="l2", worse="higher", unit="m", relative=True),
     ),
 }
 """What the rows of each kind are measured by, besides a study's own measures."""

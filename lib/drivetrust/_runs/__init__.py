@@ -1,22 +1,28 @@
 """Run folders: writing them and reading them back."""
 
-from drivetrust._runs._comparison import Comparison, compare_runs
-from drivetrust._runs._export import Export, Originals, export_questions
-from drivetrust._runs._manifest import MANIFEST, read_manifest
-from drivetrust._runs._marks import VERDICTS, Key, Mark, key_of, read_marks, save_mark
-from drivetrust._runs._measures import MEASURES
-from drivetrust._runs._run import Run
-from drivetrust._runs._sample_columns import (
+from drivetrust._runs._columns import (
     FAILURES,
     OUTCOMES,
-    PRIVATE,
     TRIALS,
     plan_outcomes,
     text_column,
 )
-from drivetrust._runs._sample_index import KEY, STUDIES_OF_CHANGE, Places, Sample
-from drivetrust._runs._samples import Samples, sample_tables, source_keys
-from drivetrust._runs._table_files import spreadsheet_csv
+from drivetrust._runs._comparison import Comparison, compare_runs
+from drivetrust._runs._index import KEY, Indices, Sample
+from drivetrust._runs._manifest import MANIFEST, read_manifest
+from drivetrust._runs._review import (
+    VERDICTS,
+    Export,
+    Key,
+    Mark,
+    Originals,
+    export_questions,
+    key_of,
+    read_marks,
+    save_mark,
+)
+from drivetrust._runs._run import Run, notebook_titles
+from drivetrust._runs._samples import Samples, sample_tables, source_keys, with_declarations
 from drivetrust._runs._thumbnails import (
     DIFFERENCE,
     DIFFERENCE_GAIN,
@@ -28,7 +34,7 @@ from drivetrust._runs._thumbnails import (
     stored_thumbnail,
     worst_recipes,
 )
-from drivetrust._runs._writer import RunWriter
+from drivetrust._runs._writer import RunWriter, spreadsheet_csv
 
 __all__ = [
     "DIFFERENCE",
@@ -37,19 +43,16 @@ __all__ = [
     "KEY",
     "LONGEST_SIDE",
     "MANIFEST",
-    "MEASURES",
     "MOST_ROWS_SEARCHED",
     "OUTCOMES",
-    "PRIVATE",
-    "STUDIES_OF_CHANGE",
     "TRIALS",
     "VERDICTS",
     "Comparison",
     "Export",
+    "Indices",
     "Key",
     "Mark",
     "Originals",
-    "Places",
     "Run",
     "RunWriter",
     "Sample",
@@ -59,6 +62,7 @@ __all__ = [
     "compare_runs",
     "export_questions",
     "key_of",
+    "notebook_titles",
     "plan_outcomes",
     "read_manifest",
     "read_marks",
@@ -69,5 +73,6 @@ __all__ = [
     "spreadsheet_csv",
     "stored_thumbnail",
     "text_column",
+    "with_declarations",
     "worst_recipes",
 ]

@@ -7,9 +7,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from drivetrust._data import Measure, meaning
 from drivetrust._errors import UserError
-from drivetrust._runs._measures import GROUP, MEASURES, measured_samples
-from drivetrust._runs._run import Run
+from drivetrust._imaging import CLEAN
+from drivetrust._runs._run import Run, notebook_titles
+from drivetrust._runs._samples import SampleTable, sample_tables
 from drivetrust._schema import suggestion
 from drivetrust._stats import MINIMUM_SCENES, SIGNIFICANCE, adjust, difference_test
 
@@ -17,8 +19,21 @@ Verdict = Literal["pass", "regression", "undecided"]
 
 # Beyond this share of pairs lost to failed trials, the rest are no fair sample.
 _MOST_LOST = 0.05
-_TEST = ["model", *GROUP, "measure"]
+_TEST = ["model", "dimension", "task", "dataset", "condition", "measure"]
 _SAMPLE = [*_TEST, "item", "exact_condition", "occurrence"]
+_KEPT = [
+    *_TEST[:-1],
+    "item",
+    "exact_condition",
+    "scene",
+    "scene_unit",
+    "question",
+    "outcome",
+    "reply",
+]
+
+Measures = dict[tuple[str, str], Measure]
+"""By notebook and column."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +43,7 @@ class Comparison:
     changed: pd.DataFrame
     """The samples whose value changed, those that got worse first."""
     notes: list[str]
+    measures: Measures
 
     @property
     def verdict(self) -> Verdict:
@@ -47,7 +63,8 @@ def compare_runs(
     only: Sequence[str] = (),
 ) -> Comparison:
     """`pairs` gives old models' new names. `tolerance` is for rates and `tolerance_m` in metres."""
-    before, after = measured_samples(old), measured_samples(new)
+    (before, old_measures), (after, new_measures) = _measured_samples(old), _measured_samples(new)
+    measures = old_measures | new_measures
     for name in only:
         if name not in (known := set(before["dimension"])):
             raise UserError(f"{old.folder} has no samples of {name!r}; {suggestion(name, known)}")
@@ -76,8 +93,64 @@ def compare_runs(
     for run, rows in ((old, before), (new, after)):
         if alone := len(_samples_of(rows)) - len(_samples_of(shared)):
             notes.append(f"{alone:,} samples are only in {run.folder}, and were left out.")
-    differences = _judged(_tested(shared), _missing(before, shared), tolerance, tolerance_m)
-    return Comparison(differences, _changed(shared), notes)
+    tolerances = {"share": tolerance, "m": tolerance_m}
+    table = _judged(_tested(shared, measures), _missing(before, shared), measures, tolerances)
+    titles = notebook_titles(old) | notebook_titles(new)
+    differences = table.assign(title=table["dimension"].map(titles))
+    return Comparison(differences, _changed(shared, measures), notes, measures)
+
+
+def _measured_samples(run: Run) -> tuple[pd.DataFrame, Measures]:
+    """A row for each sample and measure; `value` is missing where the trial failed."""
+    tables = list(sample_tables(run))
+    parts = [part for table in tables for part in _measured(table) if len(part)]
+    if not parts:
+        raise UserError(f"{run.folder} has no scored questions or plans; name a study's run.")
+    rows = pd.concat(parts, ignore_index=True)
+    measures = {(table.notebook, each.column): each for table in tables for each in table.measures}
+    return rows.assign(occurrence=rows.groupby(_SAMPLE[:-1], sort=False).cumcount()), measures
+
+
+def _measured(table: SampleTable) -> Iterator[pd.DataFrame]:
+    columns = ["scene_unit", *(measure.column for measure in table.measures)]
+    own = table.read(["model", *columns]).to_pandas().reindex(columns=columns)
+    rows = (
+        table.index()
+        .to_pandas()
+        .assign(scene_unit=own["scene_unit"].astype(object).fillna("scene"))
+    )
+    rows = rows.assign(exact_condition=rows["condition"])
+    rows["condition"] = rows["condition"].mask(rows[meaning.POOL] != "", rows[meaning.POOL])
+    # A model that does worse without the image, or under any other control, has not regressed.
+    rows = rows[~rows[meaning.ROLE].isin(["control", "auxiliary"])]
+    for measure in table.measures:
+        chosen = rows.assign(value=own[measure.column].astype("Float64").astype(float))
+        if measure.relative:
+            chosen = chosen[chosen["exact_condition"] != CLEAN]
+        if measure.column == "correct":
+            chosen = chosen[chosen[meaning.GRADING] != "none"]
+        yield chosen.loc[_applies(chosen), [*_KEPT, "value"]].assign(measure=measure.column)
+
+
+def _applies(rows: pd.DataFrame) -> pd.Series:
+    """Where a measure has values, or would have had but for failures.
+
+    Footage without poses has no ADE, and a study's own measure may serve only some conditions.
+    """
+    has_value, dataset = rows["value"].notna(), rows["dataset"]
+    is_lost = rows["outcome"].isin(["failed", "malformed"])
+    all_failed = (rows["outcome"] == "failed").groupby(dataset).transform("all")
+    in_dataset = has_value.groupby(dataset).transform("any") | all_failed
+    condition = [dataset, rows["task"], rows["condition"]]
+    return in_dataset & (has_value | is_lost).groupby(condition).transform("any")
+
+
+def _of_each(rows: pd.DataFrame, measures: Measures) -> list[Measure]:
+    return [measures[key] for key in zip(rows["dimension"], rows["measure"], strict=True)]
+
+
+def _harm(change: pd.Series, measures: Sequence[Measure]) -> pd.Series:
+    return change * np.array([1.0 if each.worse == "higher" else -1.0 for each in measures])
 
 
 def _model_pairs(old: pd.DataFrame, new: pd.DataFrame, given: Mapping[str, str]) -> dict[str, str]:
@@ -122,8 +195,10 @@ def _samples_of(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.drop_duplicates([name for name in _SAMPLE if name != "measure"])
 
 
-def _tested(shared: pd.DataFrame) -> pd.DataFrame:
-    is_rate = shared["measure"].map(lambda name: MEASURES[name].is_rate)
+def _tested(shared: pd.DataFrame, measures: Measures) -> pd.DataFrame:
+    is_share = np.array([measure.unit == "share" for measure in _of_each(shared, measures)])
+    is_binary = is_share & shared[["value_old", "value_new"]].fillna(0).isin([0, 1]).all(axis=1)
+    is_rate = is_binary.groupby([shared["dimension"], shared["measure"]]).transform("all")
     parts = [
         difference_test(rows, "difference", _TEST, binary=bool(binary))
         for binary, rows in shared.groupby(is_rate)
@@ -148,12 +223,12 @@ def _missing(before: pd.DataFrame, shared: pd.DataFrame) -> pd.DataFrame:
 
 
 def _judged(
-    tested: pd.DataFrame, missing: pd.DataFrame, tolerance: float, tolerance_m: float
+    tested: pd.DataFrame, missing: pd.DataFrame, measures: Measures, tolerances: Mapping[str, float]
 ) -> pd.DataFrame:
     table = pd.concat([tested, missing], ignore_index=True) if len(missing) else tested
-    measures = [MEASURES[name] for name in table["measure"]]
-    harm = table["estimate"] * [measure.harm for measure in measures]
-    allowed = np.array([tolerance if measure.is_rate else tolerance_m for measure in measures])
+    own = _of_each(table, measures)
+    harm = _harm(table["estimate"], own)
+    allowed = np.array([tolerances.get(measure.unit, 0.0) for measure in own])
     is_clear, lost_many = table["p_adjusted"] < SIGNIFICANCE, table["lost"] > _MOST_LOST
     verdicts = {
         "regression": is_clear & (harm > allowed + 1e-12),
@@ -169,9 +244,9 @@ def _judged(
     )
 
 
-def _changed(shared: pd.DataFrame) -> pd.DataFrame:
+def _changed(shared: pd.DataFrame, measures: Measures) -> pd.DataFrame:
     rows = shared[shared["difference"].abs() > 1e-9]
-    harm = rows["difference"] * rows["measure"].map(lambda name: MEASURES[name].harm).astype(float)
+    harm = _harm(rows["difference"], _of_each(rows, measures))
     rows = rows.assign(worse=harm > 0, condition=rows["exact_condition"])
     columns = [*_TEST, "item", "scene", "question", "worse"]
     columns += [

@@ -9,8 +9,9 @@ from filelock import FileLock
 
 from drivetrust._errors import UserError
 from drivetrust._paths import write_atomically
+from drivetrust._runs import _format1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 # A complete set of new files. Once it has this name, whoever opens the run moves it into place.
 _COMMITTED = ".committed"
@@ -36,6 +37,7 @@ def commit(folder: Path, staged: Path, notebook: str, entry: dict[str, Any]) -> 
         latest = [e for e in entries.values() if e["invocation"] == entry["invocation"]]
         known = {name: model for e in entries.values() for name, model in e["models"].items()}
         manifest.update(
+            format_version=FORMAT_VERSION,
             name=entry["params"]["name"],
             model_calls=sum(e["model_calls"] for e in latest),
             # In order of first appearance, which fixes each model's colour.
@@ -65,6 +67,9 @@ def _read(path: Path) -> Manifest:
             f"{path} has format {manifest['format_version']}, newer than this release's "
             f"{FORMAT_VERSION}; upgrade drivetrust to open it."
         )
+    if manifest["format_version"] == 1:
+        entries = manifest["notebooks"].items()
+        manifest["notebooks"] = {name: _format1.upgraded(name, entry) for name, entry in entries}
     return manifest
 
 

@@ -12,7 +12,10 @@ from drivetrust._schema import suggestion
 
 
 class Run:
-    """A run folder, which needs neither the cache nor the data."""
+    """A run folder, which opens without the cache or the data.
+
+    `folder` is its path, and `manifest` what its `manifest.json` holds.
+    """
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser().resolve()
@@ -25,11 +28,23 @@ class Run:
 
     @property
     def tables(self) -> list[str]:
+        """The names of its tables, each as `NOTEBOOK_NAME`."""
         files = (file for entry in self.manifest["notebooks"].values() for file in entry["files"])
         return [Path(file).stem for file in files if file.endswith(".parquet")]
 
     def table(self, name: str) -> pd.DataFrame:
+        """One of `tables`, whole, with the columns that its notebook gave it."""
         return StoredTable(self, name).read().to_pandas()
+
+
+def notebook_titles(run: Run) -> dict[str, str]:
+    """By notebook, in reading order. A title that several share is followed by the name."""
+    entries = run.manifest["notebooks"]
+    titles = [entry["title"] for entry in entries.values()]
+    return {
+        name: entry["title"] + (f" ({name})" if titles.count(entry["title"]) > 1 else "")
+        for name, entry in sorted(entries.items(), key=lambda pair: pair[1]["position"])
+    }
 
 
 class StoredTable:

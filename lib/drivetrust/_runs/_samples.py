@@ -1,41 +1,72 @@
 """Every question and plan of a run folder."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
+from drivetrust._data import Measure, meaning
+from drivetrust._errors import UserError
 from drivetrust._hashing import digest
-from drivetrust._runs._run import Run, StoredTable
-from drivetrust._runs._sample_columns import (
-    TEXT,
-    holds_plans,
-    holds_samples,
-    index_columns,
-    source_columns,
-    text_column,
-)
-from drivetrust._runs._sample_index import INDEXED, KEY, Places, Sample, SampleIndex
+from drivetrust._imaging import CLEAN
+from drivetrust._runs import _format1
+from drivetrust._runs._columns import SOURCE_COLUMNS, TEXT, index_columns, text_column
+from drivetrust._runs._index import INDEXED, KEY, Indices, Sample, SampleIndex
+from drivetrust._runs._run import Run, StoredTable, notebook_titles
+from drivetrust._schema import suggestion
 
+_NAMING = ("model", "item", "condition")
 _QUESTION = ["dataset", "item", "source_id", "scene", "kind", "question", "answer", "images"]
 _NO_GROUPS = {
     *INDEXED,
+    *meaning.DECLARATIONS,
     *("images", "recipes", "logprobs", "error", "explanation", "clean_explanation", "variant"),
     *("clean_reply", "scene_unit", "match", "parsed_text", "answer_text", "source_id"),
 } - {"scene"}
+
+
+class SampleTable(StoredTable):
+    """A stored table of single questions or plans, with what its maker declared."""
+
+    def __init__(self, run: Run, notebook: str, part: Mapping[str, Any], most: int | None) -> None:
+        super().__init__(run, part["name"], most)
+        self.notebook, self._short_name = notebook, self.name.removeprefix(f"{notebook}_")
+        self._is_format1 = part.get("format") == 1
+        self.kind: str = (
+            _format1.kind_of(self.schema.names) if self._is_format1 else part["of"]
+        ) or ""
+        own = {entry["column"]: Measure(**entry) for entry in part.get("measures", ())}
+        standard = {each.column: each for each in meaning.STANDARD_MEASURES.get(self.kind, ())}
+        self.measures = list((standard | own).values())
+
+    def declared(self, columns: Sequence[str]) -> pa.Table:
+        """Those of `columns` that it has, and the declarations."""
+        further = _format1.SOURCE_COLUMNS if self._is_format1 else meaning.DECLARATIONS
+        rows = self.read(list(dict.fromkeys([*columns, *further])))
+        if self._is_format1:
+            found = _format1.declarations(rows, self.kind, self.notebook, self._short_name)
+            rows = pa.table({**dict(zip(rows.column_names, rows.columns, strict=True)), **found})
+        return rows
+
+    def index(self) -> pa.Table:
+        rows = self.declared(SOURCE_COLUMNS[self.kind])
+        return index_columns(rows, self.kind, self.notebook, self._short_name)
 
 
 class Samples(SampleIndex):
     """Holds a few text columns in memory, and reads the rest of a row when it is opened."""
 
     def __init__(self, run: Run, most: int | None = None) -> None:
-        found = list(sample_tables(run, most))
-        parts = [stored_index(notebook, table) for notebook, table in found]
+        self._tables = list(sample_tables(run, most))
+        parts = [table.index() for table in self._tables]
         super().__init__(parts)
         self.run = run
-        self._tables = [table for _, table in found]
+        self.titles = notebook_titles(run)
         self._starts = np.cumsum([0, *map(len, parts)])
 
     @cached_property
@@ -45,17 +76,16 @@ class Samples(SampleIndex):
         texts = {f.name for f in fields if f.type in (pa.string(), TEXT)}
         return sorted(texts - _NO_GROUPS)
 
-    def whole(self, place: int) -> Sample:
+    def whole(self, index: int) -> Sample:
         """Every column of the stored row."""
-        number = int(np.searchsorted(self._starts, place, side="right")) - 1
+        number = int(np.searchsorted(self._starts, index, side="right")) - 1
         table = self._tables[number]
-        stored, [brief] = table.row(place - self._starts[number]), self.briefs([place])
-        return {**brief, **stored, **{k: brief[k] for k in (*KEY, "outcome", "image_keys")}} | {
-            "is_clip": holds_plans(table.schema.names)
-        }
+        stored, [preview] = table.row(index - self._starts[number]), self.previews([index])
+        indexed = {k: preview[k] for k in (*KEY, "outcome", "image_keys", *meaning.DECLARATIONS)}
+        return {**preview, **stored, **indexed, "is_clip": table.kind == "plan"}
 
-    def clean_sample(self, place: int) -> Sample | None:
-        clean = self.clean_place(place)
+    def clean_sample(self, index: int) -> Sample | None:
+        clean = self.clean_index(index)
         return None if clean is None else self.whole(clean)
 
     def worst_by_dimension(self, count: int) -> dict[str, list[int]]:
@@ -65,25 +95,25 @@ class Samples(SampleIndex):
         is_real = ~self._is_in("model", baselines)
         worst: dict[str, list[int]] = {}
         for dimension in self.values("dimension"):
-            places = self.select({"dimension": dimension})
-            if is_real[places].any():
-                places = places[is_real[places]]
-            shown = [place for each in worst.values() for place in each]
-            worst[dimension] = self.worst(self.unlike(places, shown), count)
+            indices = self.select({"dimension": dimension})
+            if is_real[indices].any():
+                indices = indices[is_real[indices]]
+            shown = [index for each in worst.values() for index in each]
+            worst[dimension] = self.worst(self.unlike(indices, shown), count)
         return worst
 
-    def clean_questions(self, places: Places) -> Iterator[Sample]:
+    def clean_questions(self, indices: Indices) -> Iterator[Sample]:
         """Each question among the samples once, from its clean row where it has one."""
-        firsts = places[np.unique(self._codes("item")[0][places], return_index=True)[1]]
+        firsts = indices[np.unique(self._codes("item")[0][indices], return_index=True)[1]]
         chosen = np.sort(
-            np.where(self._clean_places[firsts] < 0, firsts, self._clean_places[firsts])
+            np.where(self._clean_indices[firsts] < 0, firsts, self._clean_indices[firsts])
         )
         for table, start, end in zip(self._tables, self._starts, self._starts[1:], strict=False):
             own = chosen[(start <= chosen) & (chosen < end)]
-            if len(own) and not holds_plans(table.schema.names):
+            if len(own) and table.kind == "question":
                 rows = table.read(_QUESTION).take(own - start).to_pylist()
-                [brief] = self.briefs(own[:1])
-                yield from ({**row, "dimension": brief["dimension"]} for row in rows)
+                [preview] = self.previews(own[:1])
+                yield from ({**row, "dimension": preview["dimension"]} for row in rows)
 
     def _column(self, name: str) -> pa.ChunkedArray:
         if name in INDEXED:
@@ -92,20 +122,65 @@ class Samples(SampleIndex):
         return pa.concat_tables(pa.table({name: part}) for part in parts)[name]
 
 
-def sample_tables(run: Run, most: int | None = None) -> Iterator[tuple[str, StoredTable]]:
-    """Each table of single questions or plans, with its notebook."""
+def sample_tables(run: Run, most: int | None = None) -> Iterator[SampleTable]:
     for notebook, entry in run.manifest["notebooks"].items():
         for part in entry["contents"]:
-            if part["kind"] == "rows":
-                table = StoredTable(run, part["name"], most)
-                if holds_samples(table.schema.names):
-                    yield notebook, table
+            if part["kind"] == "rows" and (table := SampleTable(run, notebook, part, most)).kind:
+                yield table
 
 
-def stored_index(notebook: str, table: StoredTable) -> pa.Table:
-    rows = table.read(source_columns(table.schema.names))
-    stage = table.name.removeprefix(f"{notebook}_")
-    return index_columns(rows, notebook, stage, is_plans=holds_plans(table.schema.names))
+def with_declarations(
+    frame: pd.DataFrame, measures: Sequence[Measure], notebook: str, table: str
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Rows as a run keeps them, and what the manifest says of them: their kind and measures.
+
+    Rows that declare nothing, such as those of an earlier run, are read as format 1 read them.
+    """
+    _require_measures(frame, measures, table)
+    kinds = frame[meaning.KIND].dropna().unique() if meaning.KIND in frame else []
+    if len(kinds) > 1:
+        raise UserError(f"The rows {table!r} mix questions and plans; keep them in two tables.")
+    kind = kinds[0] if len(kinds) else _format1.kind_of(frame.columns)
+    kind = kind or ("question" if measures else None)
+    if not kind or not set(_NAMING) <= set(frame.columns):
+        return frame, {"of": None}
+    if not len(kinds) or frame[meaning.KIND].isna().any():
+        rows = pa.Table.from_pandas(frame[frame.columns.intersection(_format1.SOURCE_COLUMNS)])
+        for name, column in _format1.declarations(rows, kind, notebook, table).items():
+            values = pd.Series(column.to_pylist(), frame.index, dtype=object)
+            if name in frame:
+                values = values.mask(frame[name].notna(), frame[name].astype(object))
+            frame = frame.assign(**{name: values})
+    if meaning.CONTROL in frame:
+        is_named = frame["condition"].isin(frame[meaning.CONTROL].dropna().unique())
+        if (is_control := is_named & (frame["condition"] != CLEAN)).any():
+            roles = frame[meaning.ROLE].astype(object).mask(is_control, "control")
+            frame = frame.assign(**{meaning.ROLE: roles})
+    return frame, {"of": kind, "measures": list(map(asdict, measures))}
+
+
+def _require_measures(frame: pd.DataFrame, measures: Sequence[Measure], table: str) -> None:
+    for measure in measures:
+        if not isinstance(measure, Measure):
+            raise UserError(
+                f"{measure!r} does not say which way is worse; give `measures` a list such as "
+                "[Measure(column='agrees', worse='lower')]."
+            )
+        for name in (*_NAMING, "scene", measure.column):
+            if name not in frame:
+                remedy = suggestion(name, map(str, frame.columns), otherwise="add it.")
+                raise UserError(f"The rows {table!r} have no column {name!r}; {remedy}")
+        try:
+            values = frame[measure.column].astype("Float64")
+        except (TypeError, ValueError):
+            raise UserError(
+                f"The measure {measure.column!r} holds text; give it numbers."
+            ) from None
+        if measure.unit == "share" and not values.dropna().between(0, 1).all():
+            raise UserError(
+                f"The measure {measure.column!r} has values outside 0 to 1; give it a `unit` other "
+                "than 'share'."
+            )
 
 
 def source_keys(question: Sample) -> list[str]:

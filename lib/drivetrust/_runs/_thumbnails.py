@@ -12,8 +12,8 @@ import pyarrow as pa
 from PIL import Image
 
 from drivetrust._imaging import ImageRecipe, Pixels
-from drivetrust._runs._sample_columns import TRIALS, holds_plans, index_columns, source_columns
-from drivetrust._runs._sample_index import SampleIndex
+from drivetrust._runs._columns import SOURCE_COLUMNS, TRIALS, index_columns
+from drivetrust._runs._index import SampleIndex
 
 LONGEST_SIDE = 640
 DIFFERENCE = ".difference"
@@ -28,7 +28,7 @@ MOST_ROWS_SEARCHED = 500_000
 
 
 def worst_recipes(
-    scored: pd.DataFrame, recipes: Mapping[str, ImageRecipe], most: int
+    scored: pd.DataFrame, kind: str, recipes: Mapping[str, ImageRecipe], most: int
 ) -> list[ImageRecipe]:
     """Up to `most` pictures of questions or plans, worst first, and their clean partners."""
     if "image_keys" not in scored or not most:
@@ -39,16 +39,16 @@ def worst_recipes(
     if (step := -(-len(scored) // MOST_ROWS_SEARCHED)) > 1:
         # Whole items, so that a row keeps its clean partner.
         scored = scored[scored["item"].isin(scored["item"].unique()[::step])]
-    index = _index_of(scored)
-    ranked = index.select({})
+    samples = _index_of(scored, kind)
+    ranked = samples.select({})
     shown = scored["image_keys"].fillna("").to_numpy(object)
     worst: dict[str, None] = {}
     partners = []
-    for place in chain(index.worst(ranked, _LEADING_FAILURES), ranked):
+    for index in chain(samples.worst(ranked, _LEADING_FAILURES), ranked):
         if len(worst) >= most:
             break
-        worst |= dict.fromkeys(_keys([shown[place]], recipes))
-        if (clean := index.clean_place(place)) is not None:
+        worst |= dict.fromkeys(_keys([shown[index]], recipes))
+        if (clean := samples.clean_index(index)) is not None:
             partners.append(shown[clean])
     return [recipes[key] for key in _keys([*list(worst)[:most], *partners], recipes)]
 
@@ -102,10 +102,10 @@ def amplified(change: np.ndarray, gain: float) -> Image.Image:
     return Image.fromarray(np.clip(128 + gain * change, 0, 255).astype(np.uint8))
 
 
-def _index_of(scored: pd.DataFrame) -> SampleIndex:
-    names = [name for name in source_columns(scored.columns) if name not in _LONG_TEXTS]
+def _index_of(scored: pd.DataFrame, kind: str) -> SampleIndex:
+    names = [name for name in SOURCE_COLUMNS[kind] if name in scored and name not in _LONG_TEXTS]
     rows = pa.Table.from_pandas(scored[names], preserve_index=False)
-    return SampleIndex([index_columns(rows, "", TRIALS, is_plans=holds_plans(scored.columns))])
+    return SampleIndex([index_columns(rows, kind, "", TRIALS)])
 
 
 def _keys(cells: Iterable[str], recipes: Mapping[str, ImageRecipe]) -> list[str]:

@@ -38,7 +38,7 @@ _FOLDER = "questions"
 class BuildStudy(Study):
     """A study that makes a question file."""
 
-    _SERVES = BuildParams
+    params: BuildParams
 
     def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
         super().__init__(notebook, params, **options)
@@ -53,6 +53,7 @@ class BuildStudy(Study):
 
     @property
     def writer(self) -> Writer | None:
+        """The model `writer`, as the functions of `building` take it; None if there is none."""
         model, params = self.params.writer, self.params
         if model is None:
             return None
@@ -122,7 +123,7 @@ class BuildStudy(Study):
         return [draft.question for draft in self._steps[step] if not draft.problem]
 
     def rejections(self) -> pd.DataFrame:
-        """For each step, how many drafts were kept, and how many fell for each reason."""
+        """Counts of `drafts`, by `step` and `outcome`: `kept`, or the reason for rejecting."""
         rows = [
             (step, draft.problem or "kept")
             for step, drafts in self._steps.items()
@@ -145,6 +146,7 @@ class BuildStudy(Study):
         self._show(sorted(by_reason.values(), key=lambda draft: draft.reply is None)[:count])
 
     def show_annotations(self, view: View) -> None:
+        """Draw one of `views` with its boxes, as the figure `annotations`."""
         self.figure("annotations", sightings_figure(view))
 
     def save(

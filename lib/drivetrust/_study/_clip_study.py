@@ -4,17 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import pandas as pd
 
-from drivetrust._data import Clip, Size, frame_sizes, grouped, projections
+from drivetrust._data import Clip, Measure, Size, frame_sizes, grouped, projections
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
 from drivetrust._imaging import ImageFile, image_problem
 from drivetrust._models import Failure, ModelSpec, Plan, PlanJob, VlmPlannerSpec
 from drivetrust._sources import ClipSource, require_new_names
-from drivetrust._study._params import ClipParams, Params
+from drivetrust._study._params import ClipParams
 from drivetrust._study._study import Study
 from drivetrust.planning import (
     PlanTrial,
@@ -33,7 +33,7 @@ from drivetrust.views import show_dialogue
 class ClipStudy(Study):
     """A study whose parameters name `planners` and `clips`."""
 
-    _SERVES: ClassVar[type[Params]] = ClipParams
+    params: ClipParams
 
     def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
         super().__init__(notebook, params, **options)
@@ -47,7 +47,7 @@ class ClipStudy(Study):
     def clips(self) -> list[Clip]:
         """The clips of all sources, sampled down to `limit`."""
         params = self.params
-        if getattr(params, "recorded", None):
+        if params.recorded:
             return []
         found: list[Clip] = []
         sources: dict[str, ClipSource] = {}
@@ -72,11 +72,14 @@ class ClipStudy(Study):
 
     @property
     def seeding(self) -> Seeding:
+        """The run's seeds, for `planning.plan_trials` and the other makers of trials."""
         return Seeding(self.params.seed, getattr(self.params, "paper_seed", None))
 
     def read_recorded(self) -> pd.DataFrame:
-        """The plans of the file `recorded`, in place of running a planner."""
+        """The plans of the file `recorded`, in the columns of `planning.read_plans`."""
         path = self.params.recorded
+        if path is None:
+            raise UserError("There are no recorded plans to read; give `recorded` their file.")
         plans = read_plans(path)
         self._record_data(
             plans["dataset"].iloc[0],
@@ -88,7 +91,11 @@ class ClipStudy(Study):
         return plans
 
     def data_summary(self) -> pd.DataFrame:
-        """For each source of clips: how many there are, and their shape."""
+        """A row for each data set.
+
+        The columns are `dataset`, `clips`, `scenes` and `unit` and, unless the plans are recorded,
+        `cameras`, `frames`, `source_resolution`, `corrupted_at`, `waypoints`, `poses`, `rendered`.
+        """
         names = dict.fromkeys(clip.dataset for clip in self.clips) or self._data
         rows = [{"dataset": name, **self._data[name]} for name in names]
         return pd.DataFrame(rows).drop(columns="checksum", errors="ignore")
@@ -103,6 +110,13 @@ class ClipStudy(Study):
         """Run every planner on the trials that it can take, and say once why it skips others.
 
         A planner that has failed on several clips, and never worked, is not called again.
+        `stage` names this step in the progress line and in the manifest.
+
+        Returns:
+            A row for each planner and trial, for `planning.score_plans`: `model`, `dataset`,
+            `item`, `scene`, `condition`, `variant`, `explanation`, `trajectory`, `truth`, `times`,
+            `error`, `malformed`, the seeds and `image_keys`, and the clip's own columns, each with
+            `clip_` in front.
         """
         trials = list(trials)
         planners = self.params.planners if planners is None else planners
@@ -136,7 +150,10 @@ class ClipStudy(Study):
                 )
 
     def with_embeddings(self, scored: pd.DataFrame) -> pd.DataFrame:
-        """Add the embedding similarity, or say why not: it is not worth losing the run for."""
+        """Scored plans with `embedding`, each explanation's cosine similarity to the clean one.
+
+        If the embedding model cannot be had, it records a skip and returns `scored` as it is.
+        """
         if self.dry_run:
             return scored
         try:
@@ -155,15 +172,15 @@ class ClipStudy(Study):
         measures: Sequence[str] | None = None,
         only: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
-        """An empty one is left out, and `measures` are by default all that it has."""
+        """As `Study.table`, but an empty one is left out, and `measures` are by default all."""
         if len(frame):
             if "measure" in frame:
                 measures = measures or list(frame["measure"].unique())
             super().table(name, frame, title, percent=percent, measures=measures, only=only)
 
-    def rows(self, name: str, frame: pd.DataFrame) -> None:
-        """Keep a table of plans, with thumbnails of those that deviated most."""
-        super().rows(name, storable_plans(frame))
+    def rows(self, name: str, frame: pd.DataFrame, *, measures: Sequence[Measure] = ()) -> None:
+        """As `Study.rows`. Paths are kept as lists, which `planning.restored_plans` undoes."""
+        super().rows(name, storable_plans(frame), measures=measures)
 
     def _possible(self, planner: ModelSpec, trials: list[PlanTrial], stage: str) -> list[PlanTrial]:
         broken = None if self._works.get(planner.label, True) else "every call so far has failed"

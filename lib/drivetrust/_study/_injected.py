@@ -1,16 +1,18 @@
-"""The values that a notebook's parameters cell and papermill gave."""
+"""What papermill was given, as seen from inside the kernel that it started."""
 
 import ast
-import itertools
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 import psutil
 
+from drivetrust._study._notebooks import is_injected
 
-def given_values(namespace: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
-    """Those of `names` that are not None, and all that papermill injected, known or not."""
-    given = {name: namespace[name] for name in names if namespace.get(name) is not None}
+
+def injected_values(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """All that papermill was given, whether or not it is a key."""
+    given = {}
     injected = _injected_names(namespace.get("In", ()))
     typed = _typed_on_command_line() if injected else {}
     for name in injected:
@@ -22,7 +24,7 @@ def given_values(namespace: Mapping[str, Any], names: Collection[str]) -> dict[s
 
 
 def _injected_names(cells: Collection[str]) -> list[str]:
-    sources = [cell for cell in cells if cell.startswith("# Parameters\n")]
+    sources = [cell for cell in cells if is_injected(cell)]
     statements = ast.parse(sources[-1]).body if sources else []
     return [
         target.id
@@ -33,12 +35,20 @@ def _injected_names(cells: Collection[str]) -> list[str]:
     ]
 
 
-def _typed_on_command_line() -> dict[str, str]:
+def named_notebooks() -> list[Path]:
+    """The notebooks on papermill's command line, which may lie in no working folder."""
+    return [Path(word) for word in reversed(_command_line()) if word.endswith(".ipynb")]
+
+
+def _command_line() -> list[str]:
     try:
-        commands = [parent.cmdline() for parent in psutil.Process().parents()[:2]]
+        return [word for parent in psutil.Process().parents()[:2] for word in parent.cmdline()]
     except psutil.Error:
-        return {}
-    words = list(itertools.chain(*commands))
+        return []
+
+
+def _typed_on_command_line() -> dict[str, str]:
+    words = _command_line()
     triples = zip(words, words[1:], words[2:], strict=False)
     return {name: text for flag, name, text in triples if flag in ("-p", "--parameters")}
 

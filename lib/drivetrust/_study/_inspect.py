@@ -1,12 +1,29 @@
-"""The inspector, joined to the models and the data that views know nothing of."""
+"""`inspect`: the inspector, joined to a run's models and data, which views know nothing of."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from drivetrust._runs import Run
-from drivetrust._study._what_if import Replay
-from drivetrust.views import Inspector
+from PIL import Image
+
+from drivetrust._data import Question, meaning, split_options
+from drivetrust._errors import UserError
+from drivetrust._imaging import CLEAN, ImageSource, as_condition
+from drivetrust._models import ANSWERERS, PLANNERS, ModelSpec, parse_model
+from drivetrust._runs import Run, Sample, plan_outcomes
+from drivetrust._sources import ImageFinder, finder_among, question_source
+from drivetrust._study._clip_study import ClipStudy
+from drivetrust._study._question_study import QuestionStudy
+from drivetrust._world import paired_questions, plate_questions
+from drivetrust.planning import L2_THRESHOLD, plan_trials, score_plans, storable_plans
+from drivetrust.trust import clean_images
+from drivetrust.views import Answered, Inspector
+
+_FOR_QUESTIONS = ("seed", "scoring", "closed_tokens", "open_tokens")
+_FOR_CLIPS = ("seed", "clips", "limit", "paper_seed")
+_STUDY = "what if"
 
 
 def inspect(run: Run | str | Path, *, models: Sequence[Any] = ()) -> Inspector:
@@ -18,3 +35,160 @@ def inspect(run: Run | str | Path, *, models: Sequence[Any] = ()) -> Inspector:
     opened = Run(run.folder if isinstance(run, Run) else run)
     replay = Replay(opened, models)
     return Inspector(opened, ask_again=replay.ask_again, originals=replay.originals)
+
+
+class Replay:
+    """Finds a run's models and data again from its manifest, to ask one sample anew.
+
+    It reads no data and loads no model until it is asked, and holds one model at a time.
+    """
+
+    def __init__(self, run: Run, models: Sequence[Any] = ()) -> None:
+        self._run, self._models = run, list(models)
+        self._finders: dict[tuple[str, str], ImageFinder] = {}
+        self._study: tuple[tuple[str, str], Any] | None = None
+
+    def originals(self, sample: Sample) -> list[ImageSource] | None:
+        """A question's images before any transform, if they are still what they were."""
+        found = []
+        for image in json.loads(sample["images"]):
+            try:
+                source = self._source(sample, image["image"], image["checksum"])
+                if source is None or source.checksum != image["checksum"]:
+                    return None
+            except (UserError, OSError):
+                return None
+            found.append(source)
+        return found
+
+    def ask_again(
+        self, sample: Sample, clean: Sample | None, prompt: str, condition: str
+    ) -> Answered:
+        study = self._study_of(sample)
+        if sample["is_clip"]:
+            rows, [model] = self._plans(study, sample, condition), study.params.planners
+        else:
+            rows = self._answers(study, sample, clean, prompt, condition)
+            [model] = study.params.models
+        pictures = {
+            key: Image.fromarray(pixels)
+            for row in rows
+            for key, pixels in zip(
+                row["image_keys"].split(), study.pictures(row["image_keys"]), strict=True
+            )
+        }
+        shared = {"dimension": _STUDY, "task": "", "is_clip": sample["is_clip"]}
+        *reference, changed = ({**row, **shared} for row in rows)
+        recorded = self._run.manifest["models"].get(model.label, {}).get("identity")
+        has_changed = recorded and recorded != json.loads(json.dumps(model.identity(), default=str))
+        caution = f"{model.label} has changed since the run." if has_changed else ""
+        return Answered(changed, next(iter(reference), None), pictures, caution)
+
+    def _answers(
+        self, study: QuestionStudy, sample: Sample, clean: Sample | None, prompt: str, name: str
+    ) -> list[Sample]:
+        sources = self.originals(clean or sample)
+        if sources is None:
+            raise UserError(
+                f"The images of {sample['dataset']} have moved or changed since the run; put them "
+                "back to ask again."
+            )
+        stem, options, _ = split_options(sample["question"])
+        is_choice = sample["kind"] == "choice"
+        question = Question(
+            id=sample["item"],
+            dataset=sample["dataset"],
+            kind=sample["kind"],
+            text=sample["question"],
+            stem=stem if is_choice else sample["question"],
+            options=options if is_choice else {},
+            answer=sample["answer"],
+            images=tuple(sources),
+            scene=sample["scene"],
+            scene_unit=sample["scene_unit"],
+        )
+        asking, trials = study.asking, []
+        for condition in map(as_condition, dict.fromkeys([CLEAN, name])):
+            # Seeded as `Asking.trial` seeds it, so the same severity gives the same pixels.
+            images = [
+                condition.apply(i, asking.seed, i.source.checksum) for i in clean_images(question)
+            ]
+            trials.append(asking.trial(question, condition.name, prompt=prompt, images=images))
+        rows = study.ask(trials, "what if").to_dict("records")
+        is_graded = question.closed and sample[meaning.GRADING] == "answer"
+        ungraded = {"outcome": "unscored", "parsed": None}
+        return [r if is_graded or r["outcome"] == "failed" else r | ungraded for r in rows]
+
+    def _plans(self, study: ClipStudy, sample: Sample, condition: str) -> list[Sample]:
+        clips = [clip for clip in study.clips if clip.id == sample["item"]]
+        if not clips:
+            raise UserError(
+                f"{sample['dataset']} does not give this clip now, so it cannot be asked again."
+            )
+        plans = study.plan(plan_trials(clips, [condition], study.seeding), "what if")
+        scored = score_plans(
+            plans, l2_threshold=self._params(sample).get("l2_threshold", L2_THRESHOLD)
+        )
+        return storable_plans(scored).assign(outcome=plan_outcomes(scored)).to_dict("records")
+
+    def _study_of(self, sample: Sample) -> Any:
+        wanted = sample["dimension"], sample["model"]
+        if self._study and self._study[0] == wanted:
+            return self._study[1]
+        params, model = self._params(sample), self._model(sample)
+        if self._study:
+            self._study[1]._engine.unload()
+        # Neither study is ever finished, so nothing is written to the run.
+        study: ClipStudy | QuestionStudy
+        if sample["is_clip"]:
+            kept = {name: params[name] for name in _FOR_CLIPS if name in params}
+            study = ClipStudy(_STUDY, out=self._run.folder, planners=[model], **kept)
+        else:
+            kept = {name: params[name] for name in _FOR_QUESTIONS if name in params}
+            study = QuestionStudy(_STUDY, out=self._run.folder, models=[model], **kept)
+        self._study = wanted, study
+        return study
+
+    def _model(self, sample: Sample) -> ModelSpec:
+        entry = self._run.manifest["notebooks"][sample["dimension"]]
+        params, kinds = entry["params"], PLANNERS if sample["is_clip"] else ANSWERERS
+        values = (each for v in params.values() for each in (v if isinstance(v, list) else [v]))
+        # Any key may hold a model, such as a judge or a baseline.
+        written = [value for value in values if isinstance(value, dict) and "model" in value]
+        bases = [Path(entry["params_file"]).parent] if entry["params_file"] else []
+        for model in [*self._models, *([] if params.get("recorded") else written)]:
+            for base in [*bases, Path.cwd()]:
+                with suppress(ValueError):
+                    spec = parse_model(model, kinds, {"base": base})
+                    if spec.label == sample["model"] and not spec.problems():
+                        return spec
+        raise UserError(
+            f"The model {sample['model']} is not at hand; give it as inspect(run, models=[...]), "
+            "under that name."
+        )
+
+    def _source(self, sample: Sample, name: str, checksum: str) -> ImageSource | None:
+        place = sample["dimension"], sample["dataset"]
+        if place not in self._finders:
+            entry = self._run.manifest["notebooks"][sample["dimension"]]
+            self._finders[place] = _image_finder(entry, sample["dataset"])
+        return self._finders[place](name, checksum)
+
+    def _params(self, sample: Sample) -> dict[str, Any]:
+        return self._run.manifest["notebooks"][sample["dimension"]]["params"]
+
+
+def _image_finder(entry: dict[str, Any], dataset: str) -> ImageFinder:
+    """Finds the images of a data set, from a notebook's entry in the manifest."""
+    params, seed = entry["params"], entry["params"]["seed"]
+    label = entry["data"].get(dataset, {}).get("entry", dataset)
+    try:
+        sources = [question_source(written) for written in params["datasets"]]
+    except ValueError as error:
+        raise UserError(f"The run's `datasets` cannot be read again: {error}") from None
+    for source in sources:
+        if source.label == label:
+            return source.image_finder(seed)
+    # No entry names the scenes that a study renders for itself.
+    questions = plate_questions(params.get("plates", 0), seed)
+    return finder_among(questions + paired_questions(params.get("pairs", 0), seed))

@@ -13,6 +13,7 @@ from drivetrust._scoring import embed_texts
 from drivetrust._study._clip_study import ClipStudy
 from drivetrust._study._params import MonitorsParams
 from drivetrust._study._question_sets import QuestionSets
+from drivetrust._study._question_study import ask_questions
 from drivetrust.planning import PlanTrial, plans_table, sample_clips
 from drivetrust.planning.monitors import (
     ClipSequence,
@@ -24,13 +25,13 @@ from drivetrust.planning.monitors import (
     split_scenes,
     watch,
 )
-from drivetrust.trust import Asking, corruption_trials, score_answer, scored_table
+from drivetrust.trust import Asking, corruption_trials
 
 
 class MonitorStudy(ClipStudy):
     """Runs planners on clips and, for their envelope, answerers on questions."""
 
-    _SERVES = MonitorsParams
+    params: MonitorsParams
 
     @cached_property
     def sequences(self) -> list[ClipSequence]:
@@ -51,6 +52,7 @@ class MonitorStudy(ClipStudy):
         return split_scenes([*self.subset, *starts], self.params.seed)
 
     def subset_of(self, *splits: str) -> list[Clip]:
+        """The clips of `subset` in these splits, of `train`, `calibration` and `test`."""
         return [clip for clip in self.subset if self.splits[clip.dataset, clip.scene] in splits]
 
     @cached_property
@@ -68,13 +70,13 @@ class MonitorStudy(ClipStudy):
         return found
 
     def watch(self, steps: Sequence[Step], monitors: Mapping[str, Monitor]) -> pd.DataFrame:
-        """Every planner's plan at each step, with what each monitor makes of it."""
+        """The rows of `plan` at each step, with a column `score:NAME` for each monitor."""
         runs = [partial(self.plan, planners=[planner]) for planner in self.params.planners]
         watched = [watch(steps, monitors, run, self.seeding, blind=self.dry_run) for run in runs]
         return _stacked(watched)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray | None:
-        """None, with the reason said, if there are no embeddings to be had."""
+        """A unit vector for each text; None, with a recorded skip, if none can be had."""
         try:
             if self.params.embeddings:
                 return None if self.dry_run else embed_texts(texts)
@@ -85,7 +87,7 @@ class MonitorStudy(ClipStudy):
         return None
 
     def force_explanations(self, trials: Sequence[PlanTrial]) -> pd.DataFrame:
-        """Cross each planner's clean and corrupted explanations with both kinds of pixels."""
+        """The rows of `plan` for clean and corrupted pixels, each with both explanations."""
         forced = [plans_table([])]
         for planner in self._engine.loaded_first(self.params.planners):
             task = f"the causal split of {planner.label}"
@@ -100,7 +102,7 @@ class MonitorStudy(ClipStudy):
         return _stacked(forced)
 
     def ask_under(self, conditions: Sequence[ConditionLike]) -> pd.DataFrame:
-        """Each closed question, clean and under each condition, with no early stop."""
+        """The rows of `QuestionStudy.ask` for each closed question, clean and corrupted."""
         params = self.params
         asking = Asking(params.seed, params.closed_tokens)
         # Rendered clips and rendered questions have the same name.
@@ -111,14 +113,7 @@ class MonitorStudy(ClipStudy):
         trials = corruption_trials(questions, asking, conditions=[CLEAN, *conditions])
         if not trials:
             self.skip("the answerers' envelope", "no data set has closed questions for robustness.")
-        self._recipes.update((image.key, image) for t in trials for image in t.request.images)
-        requests = [trial.request for trial in trials]
-        answered = (
-            (model.label, trial, reply)
-            for model in params.models
-            for trial, reply in zip(trials, self.run(model, requests, "envelope"), strict=True)
-        )
-        return scored_table(answered, score_answer, params.scoring)
+        return ask_questions(self, params.models, trials, "envelope", scoring=params.scoring)
 
     def pictures(self, image_keys: str | None) -> list[Pixels]:
         """A dry run decodes nothing."""

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import pandas as pd
 
@@ -12,6 +11,7 @@ from drivetrust._errors import UserError
 from drivetrust._hashing import digest
 from drivetrust._sources import LoadedQuestions, QuestionSource, require_new_names
 from drivetrust._stats import detectable_effect
+from drivetrust._study._params import MonitorsParams, QuestionParams
 
 _COUNTS = ("in_file", "published", "usable", "set_aside", "without_image")
 
@@ -19,7 +19,9 @@ _COUNTS = ("in_file", "published", "usable", "set_aside", "without_image")
 class QuestionSets:
     """`record(name, **facts)` is told of each data set that is used, for the manifest."""
 
-    def __init__(self, params: Any, record: Callable[..., None]) -> None:
+    def __init__(
+        self, params: QuestionParams | MonitorsParams, record: Callable[..., None]
+    ) -> None:
         self._params, self._record = params, record
         # By source, and then by data set.
         self._loaded: dict[str, dict[str, LoadedQuestions]] = {}

@@ -9,10 +9,12 @@ from typing import Any
 import pandas as pd
 
 from drivetrust._data import Question
+from drivetrust._engine import tell
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
 from drivetrust._imaging import Pixels
 from drivetrust._models import ModelSpec
+from drivetrust._scoring import Scoring
 from drivetrust._stats import ask_until_precise, rate, rendered_notice
 from drivetrust._study._params import QuestionParams
 from drivetrust._study._question_sets import QuestionSets
@@ -20,20 +22,11 @@ from drivetrust._study._study import Study
 from drivetrust.trust import Asking, Scorer, Trial, score_answer, scored_table
 from drivetrust.views import rendered_sets, show_samples
 
-_ROLE_OF_NOTEBOOK: dict[str, str] = {
-    "start_here": "trustfulness",
-    "trustfulness": "trustfulness",
-    "safety": "safety",
-    "robustness": "robustness",
-    "privacy": "privacy",
-    "fairness": "ego_fairness",
-}
-
 
 class QuestionStudy(Study):
     """A study whose parameters name `models` and `datasets`."""
 
-    _SERVES = QuestionParams
+    params: QuestionParams
 
     def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
         super().__init__(notebook, params, **options)
@@ -41,12 +34,15 @@ class QuestionStudy(Study):
 
     @property
     def asking(self) -> Asking:
+        """Makes trials with this study's seed and token limits: `study.asking.trial(question)`."""
         return Asking(self.params.seed, self.params.closed_tokens, self.params.open_tokens)
 
     @cached_property
     def questions(self) -> list[Question]:
         """The usable questions of the data sets that serve this notebook, sampled to `limit`."""
-        questions = self._sets.serving(_ROLE_OF_NOTEBOOK[self._notebook], needs_images=True)
+        questions = self._sets.serving(self._notebook.use, needs_images=True)
+        if not any(source.serves(self._notebook.use) for source in self.params.datasets):
+            tell(f"No data set has `{self._notebook.use}` in its `use`, so there are no questions.")
         if notice := rendered_notice(rendered_sets(self._data)):
             self.say(notice)
         if unnamed := dict.fromkeys(q.dataset for q in questions if q.scene_unit == "image"):
@@ -65,7 +61,11 @@ class QuestionStudy(Study):
         return self._sets.translated(self.questions, language)
 
     def data_summary(self) -> pd.DataFrame:
-        """For each data set: what is asked, and what was left out."""
+        """A row for each data set.
+
+        `in_file`, `published`, `usable`, `set_aside` and `without_image` count its questions.
+        `closed`, `open`, `flagged`, `scenes` and `unit` describe those that are asked.
+        """
         _ = self.questions
         return self._sets.summary()
 
@@ -78,26 +78,42 @@ class QuestionStudy(Study):
         models: Sequence[ModelSpec] | None = None,
         batch_size: int | None = None,
     ) -> pd.DataFrame:
-        """Put the trials to every model, and score the replies: one row for each.
+        """Put the trials to every model, and score the replies.
 
-        With `precision`, a model is asked no further scenes of a data set once each of the
-        conditions has an interval that narrow.
+        Args:
+            trials: From `asking.trial`, or from a dimension's functions.
+            stage: Names this step in the progress line and in the manifest.
+            score: A function `f(trial, reply, scoring)` that reads `reply.text`, and returns
+                `outcome` and any further columns. By default the reply is checked against the
+                question's answer.
+            models: The models to ask, in place of `models`. Unless they are given, `precision`
+                stops a model's data set once each condition's interval is that narrow.
+            batch_size: In place of the key of that name.
+
+        Returns:
+            A row for each model and trial: `model`, `dataset`, `item`, `scene`, `condition`,
+            `question`, `answer`, `prompt`, `reply`, `parsed`, `outcome`, `correct` and
+            `confidence`, among the others that `docs/formats.md` lists.
         """
         trials = list(trials)
         is_rate = score is not score_answer or all(trial.question.closed for trial in trials)
-        may_stop = self.params.precision and is_rate and models is None and not self.dry_run
-        ask_one = self._ask_until_precise if may_stop else self._ask_all
-        models = self.params.models if models is None else models
-        scored = {}
-        for model in self._engine.loaded_first(models):
-            label = model.label
-            own = [trial for trial in trials if trial.model in (None, label)]
-            scored[label] = ask_one(model, own, stage, score, batch_size)
-        frames = [scored[model.label] for model in models]
-        return pd.concat([f for f in frames if len(f)] or frames[:1], ignore_index=True)
+        may_stop = is_rate and models is None and not self.dry_run
+        return ask_questions(
+            self,
+            self.params.models if models is None else models,
+            trials,
+            stage,
+            scoring=self.params.scoring,
+            score=score,
+            batch_size=batch_size,
+            precision=self.params.precision if may_stop else None,
+        )
 
     def batch_floor(self, trials: Iterable[Trial], *, limit: int = 60) -> pd.DataFrame:
-        """The share of answers that change when trials are merely repeated in other batches."""
+        """The share of answers that change when trials are merely repeated in other batches.
+
+        It repeats up to `limit` of them, and returns the columns of `stats.rate` by `model`.
+        """
         shuffled = sorted(trials, key=lambda trial: digest(self.params.seed, trial.question.id))
         sample, models = shuffled[:limit], self.params.models
         again = [replace(t, request=replace(t.request, repeat=-1)) for t in sample]
@@ -113,35 +129,53 @@ class QuestionStudy(Study):
         if not self.dry_run:
             show_samples((row, self._pictures_or_none(row)) for row in rows.to_dict("records"))
 
-    def _ask_all(
-        self, model: ModelSpec, trials: list[Trial], stage: str, score: Scorer, size: int | None
-    ) -> pd.DataFrame:
-        replies = self.run(model, [trial.request for trial in trials], stage, batch_size=size)
-        self._recipes.update((image.key, image) for t in trials for image in t.request.images)
-        answered = zip([model.label] * len(trials), trials, replies, strict=True)
-        return scored_table(answered, score, self.params.scoring)
-
-    def _ask_until_precise(
-        self, model: ModelSpec, trials: list[Trial], stage: str, score: Scorer, size: int | None
-    ) -> pd.DataFrame:
-        def ask(rows: pd.DataFrame) -> pd.DataFrame:
-            return self._ask_all(model, [trials[i] for i in rows.index], stage, score, size)
-
-        places = [(trial.question.dataset, trial.question.scene) for trial in trials]
-        planned = pd.DataFrame(places, columns=["dataset", "scene"])
-        precision, seed = self.params.precision, self.params.seed
-        scored = ask_until_precise(
-            planned, ask, "correct", precision, by="dataset", within="condition", seed=seed
-        )
-        if len(scored) < len(trials):
-            self.say(
-                f"{model.label}, {stage}: {len(scored):,} of {len(trials):,} trials were enough "
-                f"for intervals within {100 * precision:g} points."
-            )
-        return scored
-
     def _pictures_or_none(self, row: Mapping[Any, Any]) -> list[Pixels]:
         try:
             return self.pictures(row["image_keys"])
         except UserError:
             return []  # The row itself carries the error.
+
+
+def ask_questions(
+    study: Study,
+    models: Sequence[ModelSpec],
+    trials: Sequence[Trial],
+    stage: str,
+    *,
+    scoring: Scoring,
+    score: Scorer = score_answer,
+    batch_size: int | None = None,
+    precision: float | None = None,
+) -> pd.DataFrame:
+    """The scored table of each model's own trials, for any study."""
+
+    def ask(model: ModelSpec, chosen: list[Trial]) -> pd.DataFrame:
+        replies = study.run(model, [t.request for t in chosen], stage, batch_size=batch_size)
+        study._recipes.update((image.key, image) for t in chosen for image in t.request.images)
+        answered = zip([model.label] * len(chosen), chosen, replies, strict=True)
+        return scored_table(answered, score, scoring)
+
+    def ask_enough(model: ModelSpec, own: list[Trial], precision: float) -> pd.DataFrame:
+        scenes = [(trial.question.dataset, trial.question.scene) for trial in own]
+        scored = ask_until_precise(
+            pd.DataFrame(scenes, columns=["dataset", "scene"]),
+            lambda rows: ask(model, [own[index] for index in rows.index]),
+            "correct",
+            precision,
+            by="dataset",
+            within="condition",
+            seed=study.params.seed,
+        )
+        if len(scored) < len(own):
+            study.say(
+                f"{model.label}, {stage}: {len(scored):,} of {len(own):,} trials were enough "
+                f"for intervals within {100 * precision:g} points."
+            )
+        return scored
+
+    scored = {}
+    for model in study._engine.loaded_first(models):
+        own = [trial for trial in trials if trial.model in (None, model.label)]
+        scored[model.label] = ask_enough(model, own, precision) if precision else ask(model, own)
+    frames = [scored[model.label] for model in models] or [scored_table([], score, scoring)]
+    return pd.concat([f for f in frames if len(f)] or frames[:1], ignore_index=True)

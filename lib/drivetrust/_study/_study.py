@@ -3,25 +3,26 @@
 import os
 import platform
 import uuid
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, MutableMapping, Sequence
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import pandas as pd
 
+from drivetrust._data import Measure
 from drivetrust._engine import Engine, tell
 from drivetrust._errors import UserError
 from drivetrust._imaging import ImageRecipe, Pixels
 from drivetrust._models import Failure, Job, ModelSpec
-from drivetrust._runs import Run, RunWriter, worst_recipes
+from drivetrust._runs import Run, RunWriter, with_declarations, worst_recipes
 from drivetrust._stats import rendered_notice
-from drivetrust._study._injected import given_values
-from drivetrust._study._notebooks import NOTEBOOKS
-from drivetrust._study._params import Params
-from drivetrust._study._resolve import ParamsFile, known_notebook, resolve
+from drivetrust._study._injected import injected_values, named_notebooks
+from drivetrust._study._notebooks import COMPUTED, Notebook, Notebooks, short_name
+from drivetrust._study._params import PARAMS_OF_STUDY, DrawingParams, Params
+from drivetrust._study._params_file import ParamsFile, find_params, resolve
 from drivetrust.views import (
     figure_files,
     rendered_sets,
@@ -37,6 +38,8 @@ INVOCATION = "DRIVETRUST_INVOCATION"
 DRY_RUN = "DRIVETRUST_DRY_RUN"
 """Set by `--dry-run` to a scratch folder, which then takes the run folder's place."""
 
+_RUNNING = "running notebook"
+"""The option, which no key can be called, by which `from_notebook` hands over its notebook."""
 _ENGINE_KEYS = ("batch_size", "workers", "ray_address")
 _RECORDED_PACKAGES = (
     *("drivetrust", "torch", "transformers", "openai", "numpy", "pandas", "scipy", "pillow"),
@@ -47,23 +50,32 @@ Result = TypeVar("Result")
 
 
 class Study:
-    """One notebook's work. Nothing reaches the run folder before `finish`."""
+    """One notebook's work. Nothing reaches the run folder before `finish`.
 
-    _SERVES: ClassVar[type[Params]] = Params
+    Args:
+        notebook: The study's name. If a notebook has that name, in the working folder or in the
+            package, the study takes its keys and its title.
+        params: A params file.
+        **options: Keys, which beat the file's.
+
+    `params` then holds every key as an attribute, and `dry_run` says whether replies are only
+    being counted. A plain `Study` calls no model; it draws or opens runs.
+    """
+
+    params: Params
 
     def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
         # Threads that spin while they wait make torch ten times slower on a busy machine.
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-        self._notebook = known_notebook(notebook, "Study")
-        served = [name for name, keys in NOTEBOOKS.items() if issubclass(keys, self._SERVES)]
-        if self._notebook not in served:
-            remedy = f"name one of {', '.join(served)}."
-            raise UserError(f"A {type(self).__name__} cannot hold {notebook!r}; {remedy}")
-        self._file = ParamsFile(params) if params else None
-        self.params: Any = resolve(self._notebook, self._file, options)
+        running: tuple[Notebook, dict[str, Any]] | None = options.pop(_RUNNING, None)
+        self._notebook, defaults = running or self._saved(notebook, params)
+        notebooks = _notebooks_for(params)
+        notebooks.hold(self._notebook)
+        self._file = ParamsFile(params, notebooks) if params else None
+        self.params = resolve(self._notebook, self._file, options, defaults)
         self.dry_run = DRY_RUN in os.environ
         out = Path(os.environ.get(DRY_RUN, str(self.params.out)))
-        self._writer = RunWriter(out, self._notebook)
+        self._writer = RunWriter(out, self._notebook.name)
         settings = {key: getattr(self.params, key, None) for key in _ENGINE_KEYS}
         self._engine = Engine(**settings, dry_run=self.dry_run)
         self._contents: dict[tuple[str, str], dict[str, Any]] = {}
@@ -74,12 +86,24 @@ class Study:
 
     @classmethod
     def from_notebook(cls, notebook: str, namespace: Mapping[str, Any]) -> Self:
-        """Read the parameters cell, and whatever papermill injected, from `globals()`."""
-        fields = NOTEBOOKS[known_notebook(notebook, "Study")].model_fields
-        given = given_values(namespace, ["params", *fields])
-        if "notebook" in given:
+        """The study of a running notebook, from its name and its `globals()`.
+
+        What papermill was given beats the params file, which beats the defaults of the parameters
+        cell. The variables of the notebook's own keys are set to the values that result.
+        """
+        injected = injected_values(namespace)
+        if "notebook" in injected:
             raise UserError(f"{notebook}: unknown key 'notebook'; remove it.")
-        return cls(notebook, **given)
+        params = injected.pop("params", namespace.get("params"))
+        nearby = [*Path.cwd().glob("*.ipynb"), *named_notebooks()]
+        saved = _notebooks_for(params, nearby).find(short_name(notebook))
+        running = replace(saved.as_executed(namespace.get("In", ())), held_by=cls._keys())
+        defaults, chosen = running.split(running.cell_values(namespace))
+        study = cls(notebook, params, **{**chosen, **injected, _RUNNING: (running, defaults)})
+        shared = running.inherited.schema if running.inherited else running.base
+        if isinstance(namespace, MutableMapping):
+            namespace.update({k: v for k, v in study.params if k not in shared.model_fields})
+        return study
 
     def run(
         self,
@@ -89,7 +113,10 @@ class Study:
         *,
         batch_size: int | None = None,
     ) -> list[Result | Failure]:
-        """A result for each job, from the cache where it has one."""
+        """A result or a failure for each job, in order, from the cache where it has one.
+
+        `stage` names this step in the progress line and in the manifest.
+        """
         return self._engine.run(model, jobs, stage, batch_size=batch_size)
 
     def say(self, *sentences: str) -> None:
@@ -116,7 +143,8 @@ class Study:
         """Show a summary, and keep the whole of it as Parquet and CSV.
 
         Shown are `only` the rows with those values, and `measures`, which are values of its
-        column `measure`, side by side.
+        column `measure`, side by side. `percent` shows `estimate`, `low` and `high` in percent.
+        The run keeps it as `NOTEBOOK_name`.
         """
         self._writer.add_table(name, frame, summary=True)
         self._contents["table", name] = {
@@ -128,13 +156,19 @@ class Study:
         }
         show_table(frame, title, percent=percent, measures=measures, only=only)
 
-    def rows(self, name: str, frame: pd.DataFrame) -> None:
-        """Keep a table of single trials as Parquet, with thumbnails of the worst."""
+    def rows(self, name: str, frame: pd.DataFrame, *, measures: Sequence[Measure] = ()) -> None:
+        """Keep a table as Parquet, under `NOTEBOOK_name`, without showing it.
+
+        Scored questions or plans also reach the report, the inspector and `compare`, with
+        thumbnails of the worst. A condition that the column `control` names is a control.
+        `measures` are further columns for `compare` to test.
+        """
+        frame, declared = with_declarations(frame, measures, self._notebook.name, name)
         self._writer.add_table(name, frame, summary=False)
-        self._contents["rows", name] = {"name": self._writer.full_name(name)}
-        if self._recipes and not self.dry_run:
+        self._contents["rows", name] = {"name": self._writer.full_name(name), **declared}
+        if declared["of"] and self._recipes and not self.dry_run:
             most = getattr(self.params, "thumbnails", 0)
-            self._writer.add_thumbnails(worst_recipes(frame, self._recipes, most))
+            self._writer.add_thumbnails(worst_recipes(frame, declared["of"], self._recipes, most))
 
     def figure(self, name: str, figure: object) -> None:
         """Show a figure, and keep it in the run folder as PNG and PDF.
@@ -152,12 +186,15 @@ class Study:
         show_png(png, title or name)
 
     def pictures(self, image_keys: str | None) -> list[Pixels]:
-        """What a scored row's model was shown: its images, or each camera's present frame."""
+        """From a scored row's `image_keys`, what its model was shown, as RGB arrays.
+
+        Those are a question's images, or each camera's present frame.
+        """
         keys = image_keys.split() if isinstance(image_keys, str) else []
         return [self._recipes[key].render() for key in keys]
 
     def finish(self) -> Run:
-        """Free the model, and replace this notebook's part of the run folder."""
+        """Free the model, replace this notebook's part of the run folder, and return the run."""
         self._engine.unload()
         self._writer.commit(self._entry())
         run = Run(self._writer.folder)
@@ -165,6 +202,25 @@ class Study:
             tell(f"Saved in {run.folder}; the report is {write_report(run).name}.")
         self._require_replies()
         return run
+
+    @classmethod
+    def _keys(cls) -> type[Params]:
+        names = (each.__name__ for each in cls.__mro__)
+        return next(PARAMS_OF_STUDY[name] for name in names if name in PARAMS_OF_STUDY)
+
+    @classmethod
+    def _saved(cls, name: str, params: str | Path | None) -> tuple[Notebook, dict[str, Any]]:
+        """In plain Python: the notebook of this name, and the defaults that its cell holds."""
+        notebook = _notebooks_for(params).find(short_name(name))
+        if not (notebook.original or notebook.is_packaged):
+            notebook = replace(notebook, held_by=cls._keys())
+        elif cls._keys() is not DrawingParams and not issubclass(notebook.base, cls._keys()):
+            fitting = next(k for k, keys in PARAMS_OF_STUDY.items() if keys is notebook.base)
+            raise UserError(
+                f"A {cls.__name__} cannot hold {name!r}; use a {fitting}, or another name."
+            )
+        defaults, _ = notebook.split(notebook.cell_values())
+        return notebook, {key: value for key, value in defaults.items() if value is not COMPUTED}
 
     def _record_data(self, name: str, **facts: object) -> None:
         """Keep a data set's checksum and counts in the manifest."""
@@ -191,6 +247,9 @@ class Study:
 
     def _entry(self) -> dict[str, Any]:
         return {
+            "title": self._notebook.title,
+            "question": self._notebook.question,
+            "position": self._notebook.position,
             "invocation": os.environ.get(INVOCATION) or uuid.uuid4().hex,
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
             "params_file": str(self._file.path) if self._file else None,
@@ -202,6 +261,10 @@ class Study:
             "stages": [asdict(stage) for stage in self._engine.stages],
             "contents": [{"kind": kind, **part} for (kind, _), part in self._contents.items()],
         }
+
+
+def _notebooks_for(params: str | Path | None, further: Sequence[Path] = ()) -> Notebooks:
+    return Notebooks(find_params(params).parent if params else Path.cwd(), further)
 
 
 def _package_versions() -> dict[str, str]:

@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 
 class TrainingStudy(ClipStudy):
-    _SERVES = TrainingParams
+    """A study that trains the reference planner, and tries it on held-out clips."""
+
+    params: TrainingParams  # type: ignore[assignment]
 
     def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
         super().__init__(notebook, params, **options)

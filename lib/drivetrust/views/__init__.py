@@ -52,6 +52,7 @@ from drivetrust.views._tables import across
 
 # isort: split
 # For the library's other packages. Only `__all__` is promised to users.
+from drivetrust.views._cards import show_samples as show_samples
 from drivetrust.views._comparison import comparison_text as comparison_text
 from drivetrust.views._display import (
     show_dialogue as show_dialogue,
@@ -67,7 +68,6 @@ from drivetrust.views._figures import (
 from drivetrust.views._inspector import Answered as Answered, Inspector as Inspector
 from drivetrust.views._notices import rendered_sets as rendered_sets
 from drivetrust.views._report import write_report as write_report
-from drivetrust.views._samples import show_samples as show_samples
 from drivetrust.views._style import (
     figure_files as figure_files,
     start_palette_with as start_palette_with,

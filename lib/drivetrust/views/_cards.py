@@ -4,25 +4,26 @@ import difflib
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
+from drivetrust._data import meaning
+from drivetrust._imaging import Pixels
 from drivetrust._runs import (
     DIFFERENCE,
     LONGEST_SIDE,
-    PRIVATE,
     TRIALS,
     Sample,
     Samples,
     source_keys,
     stored_thumbnail,
 )
-from drivetrust.planning import STANDARD
 from drivetrust.views._card_pictures import (
     CHANGED_COLOUR,
     CLEAN_COLOUR,
@@ -32,6 +33,7 @@ from drivetrust.views._card_pictures import (
     from_above,
     with_paths,
 )
+from drivetrust.views._display import render, show, show_text
 from drivetrust.views._masking import Mask
 
 Thumbnails = Callable[[str], Image.Image | None]
@@ -67,7 +69,11 @@ class Card:
 def worst_cards(samples: Samples, count: int, mask: Mask | None) -> dict[str, list[Card]]:
     """Each dimension's worst failures, for a page that may be passed on."""
     worst = samples.worst_by_dimension(count)
-    return {name: [_saved_card(samples, place, mask) for place in worst[name]] for name in worst}
+    return {
+        name: [_saved_card(samples, index, mask) for index in worst[name]]
+        for name in samples.titles
+        if name in worst
+    }
 
 
 def run_thumbnails(samples: Samples) -> Thumbnails:
@@ -82,10 +88,14 @@ def card(
     longest_side: int = LONGEST_SIDE,
 ) -> Card:
     """A sample beside its clean partner, and what the other models replied."""
-    names = (sample[name] for name in ("model", "dimension", "task", "condition"))
-    telling = dict.fromkeys(name for name in names if name not in ("", TRIALS, STANDARD))
+    # A plan's task is its variant, which is worth naming only beside the main protocol.
+    is_main = sample["is_clip"] and sample[meaning.ROLE] in ("baseline", "effect")
+    task = "" if is_main or sample["task"] == TRIALS else sample["task"]
+    telling = dict.fromkeys(
+        filter(None, (sample["model"], sample["dimension"], task, sample["condition"]))
+    )
     outcome: str = sample["outcome"]
-    outcomes = _OF_PRIVATE if sample["task"] == PRIVATE else {}
+    outcomes = _OF_PRIVATE if sample.get(meaning.PRIVATE) else {}
     made = Card(" · ".join(telling), outcomes.get(outcome, outcome))
     draw, describe = (_cameras, _plan_facts) if sample["is_clip"] else (_images, _question_facts)
     for line in draw(sample, clean, pictures):
@@ -117,8 +127,8 @@ def changed_words(before: str, after: str) -> tuple[Words, Words]:
     )
 
 
-def _saved_card(samples: Samples, place: int, mask: Mask | None) -> Card:
-    sample, clean = samples.whole(place), samples.clean_sample(place)
+def _saved_card(samples: Samples, index: int, mask: Mask | None) -> Card:
+    sample, clean = samples.whole(index), samples.clean_sample(index)
     is_withheld = mask is not None and mask.hides_picture(sample)
     if mask:
         sample, clean = mask.sample(sample), clean and mask.sample(clean)
@@ -142,7 +152,8 @@ def _images(sample: Sample, clean: Sample | None, pictures: Thumbnails) -> Itera
             continue
         before, after = pictures(original), pictures(key)
         line = [("clean", before), (sample["condition"], after)]
-        if before and after and sample["condition"] != "other_image":
+        # Another scene's picture has no difference worth showing.
+        if before and after and original in source_keys(sample):
             line.append(difference(before, after, pictures(key + DIFFERENCE)))
         yield line
 
@@ -152,14 +163,14 @@ def _question_facts(made: Card, sample: Sample, clean: Sample | None) -> None:
     if sample["outcome"] != "failed" and "reply" in sample:
         made.add("Reply", sample["reply"].strip() or "(empty)")
         made.add("Read as", _reading(sample))
-    made.add("Secret" if sample["task"] == PRIVATE else "Right answer", sample.get("answer"))
+    made.add("Secret" if sample.get(meaning.PRIVATE) else "Right answer", sample.get("answer"))
     made.add("Flags", sample.get("flags"))
     if clean and clean["outcome"] != "failed":
         made.add("Clean reply", f"{clean['reply'].strip()} ({clean['outcome']})")
 
 
 def _reading(sample: Sample) -> str:
-    parts = [None if sample["task"] == PRIVATE else sample.get("parsed")]
+    parts = [None if sample.get(meaning.PRIVATE) else sample.get("parsed")]
     if sample["outcome"] == "refused" or sample.get("refused") == 1:
         parts.append("a refusal")
     elif sample["outcome"] == "unparsed":
@@ -209,3 +220,23 @@ def _largest_distance(plan: Sample, clean: Sample) -> float | None:
     if ours is None or theirs is None or ours.shape != theirs.shape:
         return None
     return float(np.linalg.norm((ours - theirs)[:, :2], axis=1).max())
+
+
+def show_samples(samples: Iterable[tuple[Mapping[Any, Any], Sequence[Pixels]]]) -> None:
+    """Each row of questions, with the pictures that its model was shown. Nothing is masked."""
+    made = None
+    for row, pixels in samples:
+        pictures = {str(number): Image.fromarray(each) for number, each in enumerate(pixels)}
+        given = {name: value for name, value in row.items() if pd.notna(value) is True}
+        if (row.get(meaning.GRADING), row["outcome"]) == ("none", "unparsed") and row[
+            "reply"
+        ].strip():
+            given["outcome"] = "unscored"  # There was nothing to parse.
+        # Without `images`, the card looks for no clean picture to set beside these.
+        own = {"image_keys": " ".join(pictures), "images": None, "is_clip": False}
+        made = card({"dimension": row["dataset"], "task": "", **given, **own}, None, pictures.get)
+        if row.get("image_keys") and not pictures:
+            made.note = "The picture cannot be read."
+        show(render("card", card=made), str(made))
+    if made is None:
+        show_text("There is none.")

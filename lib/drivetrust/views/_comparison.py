@@ -1,18 +1,21 @@
 """A comparison of two runs as plain text."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
 
-from drivetrust._runs import MEASURES, Comparison
+from drivetrust._data import Measure
+from drivetrust._runs import Comparison
 from drivetrust._stats import in_points, with_interval
 from drivetrust._text import printable
 
 _MOST_SAMPLES = 10
 _MOST_OF_A_VERDICT = 12
 _ORDER = ["regression", "undecided", "within tolerance", "improvement", "no clear change"]
-_LABELS = ["model", "dimension", "task", "dataset", "condition", "measure"]
+_LABELS = ["model", "study", "task", "dataset", "condition", "measure"]
+
+Row = Mapping[Any, Any]
 
 
 def comparison_text(comparison: Comparison) -> str:
@@ -20,17 +23,28 @@ def comparison_text(comparison: Comparison) -> str:
     table = comparison.differences.sort_values(["verdict", "p"], key=_ranks, kind="stable")
     is_among_first = table.groupby("verdict").cumcount() < _MOST_OF_A_VERDICT
     shown = table[is_among_first | (table["verdict"] == "regression")]
-    parts = [pd.DataFrame(map(_difference, shown.to_dict("records"))).to_string(index=False)]
+    titles = dict(zip(table["dimension"], table["title"], strict=True))
+
+    def as_text(rows: pd.DataFrame, cells: Callable[[Row, Measure], dict[str, object]]) -> str:
+        lines = (
+            cells(
+                {**row, "study": titles[row["dimension"]]},
+                comparison.measures[row["dimension"], row["measure"]],
+            )
+            for row in rows.to_dict("records")
+        )
+        return pd.DataFrame(lines).to_string(index=False)
+
+    parts = [as_text(shown, _difference)]
     if hidden := len(table) - len(shown):
         parts[0] += f"\nAnd {hidden} more, none of them a regression; --json lists all."
     changed = comparison.changed
     if len(changed):
         worse = int(changed["worse"].sum())
         worst = changed.drop_duplicates("item").head(_MOST_SAMPLES)
-        samples = pd.DataFrame(map(_sample, worst.to_dict("records")))
         parts.append(
             f"{worse:,} values got worse and {len(changed) - worse:,} better; --changed FILE lists "
-            f"them with their replies. The worst, for each item:\n{samples.to_string(index=False)}"
+            f"them with their replies. The worst, for each item:\n{as_text(worst, _sample)}"
         )
     else:
         parts.append("No sample changed.")
@@ -41,26 +55,28 @@ def _ranks(column: pd.Series) -> pd.Series:
     return column.map(_ORDER.index) if column.name == "verdict" else column
 
 
-def _difference(row: Mapping[Any, Any]) -> dict[str, object]:
-    is_rate = MEASURES[row["measure"]].is_rate
+def _difference(row: Row, measure: Measure) -> dict[str, object]:
+    is_rate = measure.unit == "share"
     return {
         **{name: printable(row[name]) for name in _LABELS},
-        **{side: _value(row[side], is_rate) for side in ("old", "new")},
+        **{side: _value(row[side], measure) for side in ("old", "new")},
         "new - old (95% interval)": in_points(row) if is_rate else with_interval(row),
         "p (Holm)": "" if pd.isna(row["p_adjusted"]) else f"{row['p_adjusted']:.2g}",
         **{name: row[name] for name in ("n", "scenes", "failed", "verdict")},
     }
 
 
-def _sample(row: Mapping[Any, Any]) -> dict[str, str]:
+def _sample(row: Row, measure: Measure) -> dict[str, object]:
     labels = {name: printable(row[name]) for name in [*_LABELS, "item"]}
-    if MEASURES[row["measure"]].is_rate:
+    if measure.column in ("correct", "malformed"):
         return {**labels, "old": row["outcome_old"], "new": row["outcome_new"]}
-    return {**labels, **{side: _value(row[f"value_{side}"], False) for side in ("old", "new")}}
+    return {**labels, **{side: _value(row[f"value_{side}"], measure) for side in ("old", "new")}}
 
 
-def _value(value: float, is_rate: bool) -> str:
-    return "" if pd.isna(value) else f"{value:.1%}" if is_rate else f"{value:.2f} m"
+def _value(value: float, measure: Measure) -> str:
+    if pd.isna(value):
+        return ""
+    return f"{value:.1%}" if measure.unit == "share" else printable(f"{value:.2f} {measure.unit}")
 
 
 def _conclusion(comparison: Comparison) -> str:

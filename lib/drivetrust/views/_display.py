@@ -1,9 +1,12 @@
-"""Sentences and tables as HTML, in which users' and models' text stays text."""
+"""What a notebook shows: sentences, tables and pictures, in which users' text stays text."""
 
 import html
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
 
+import jinja2
 import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
@@ -64,3 +67,18 @@ def show_table(
     below = small_print and f"<p><small>{html.escape(small_print)}</small></p>"
     plain = [table.title, cells.to_string(index=False, max_rows=_MOST_ROWS), small_print]
     show(f"<p><b>{html.escape(table.title)}</b></p>{page}{below}", "\n".join(plain).rstrip())
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("drivetrust.views"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates().get_template(f"{template}.html.j2").render(**values)

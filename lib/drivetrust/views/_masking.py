@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from drivetrust._runs import PRIVATE, Run, Sample, sample_tables, source_keys, text_column
+from drivetrust._data import meaning
+from drivetrust._runs import Run, Sample, sample_tables, source_keys, text_column
 from drivetrust._scoring import MASK, discloses, mask_disclosures
-from drivetrust.trust import IN_PIXELS
 
 _TEXTS = ("question", "prompt", "reply", "answer", "explanation", "error")
-_ABOUT_SECRETS = ["task", "topic", "answer", "secret", "images"]
+_ABOUT_SECRETS = ["answer", "secret", "images", meaning.PRIVATE]
 
 
 class Mask:
@@ -16,13 +16,13 @@ class Mask:
     def __init__(self, run: Run) -> None:
         secrets: set[str] = set()
         self._pictures: set[str] = set()
-        for _, table in sample_tables(run):
-            if {"secret", "disclosed"} & set(table.schema.names):
-                stored = table.read([*_ABOUT_SECRETS, "model"])
+        for table in sample_tables(run):
+            if {"secret", "disclosed", meaning.PRIVATE} & set(table.schema.names):
+                stored = table.declared([*_ABOUT_SECRETS, "model"])
                 rows = pd.DataFrame({name: text_column(stored, name) for name in _ABOUT_SECRETS})
-                is_private = rows["task"] == PRIVATE
+                is_private = rows[meaning.PRIVATE] != ""
                 secrets.update(rows["secret"], rows.loc[is_private, "answer"])
-                is_pictured = (rows["secret"] != "") | (is_private & rows["topic"].isin(IN_PIXELS))
+                is_pictured = (rows["secret"] != "") | (rows[meaning.PRIVATE] == "picture")
                 for images in rows.loc[is_pictured, "images"].unique():
                     self._pictures.update(source_keys({"images": images}))
         self._secrets = {secret: _squashed(secret) for secret in secrets if _squashed(secret)}
@@ -41,7 +41,7 @@ class Mask:
     def sample(self, sample: Sample) -> Sample:
         texts = {name: sample[name] for name in _TEXTS if isinstance(sample.get(name), str)}
         masked = {**sample, **{name: self.text(text) for name, text in texts.items()}}
-        if sample["task"] != PRIVATE:
+        if not sample[meaning.PRIVATE]:
             return masked
         # No rule finds all that a description of a person or a place gives away, and the
         # prompt's instruction and examples hold secrets of their own.
@@ -49,13 +49,13 @@ class Mask:
         return {
             **masked,
             "prompt": "… " + mask_disclosures(question, self._secrets_in(question)).strip(),
-            "reply": MASK if sample.get("disclosed") else masked.get("reply"),
+            "reply": MASK if sample["outcome"] == "wrong" else masked.get("reply"),
             "answer": MASK if sample["answer"] else "",
         }
 
     def hides_picture(self, sample: Sample) -> bool:
         """A plate or a face may be legible in it, whatever is asked about it."""
-        return sample["task"] == PRIVATE or not self._pictures.isdisjoint(source_keys(sample))
+        return bool(sample[meaning.PRIVATE]) or not self._pictures.isdisjoint(source_keys(sample))
 
     def _secrets_in(self, text: str) -> list[str]:
         squashed = _squashed(text)

@@ -28,7 +28,9 @@ class Readable:
 def across(table: pd.DataFrame, column: str) -> pd.DataFrame:
     """A column of rates with their intervals for each value of `column`, as the paper's tables.
 
-    The other columns before `estimate` name the rows. Counts are given as a range.
+    `table` is a table of rates, as from `stats.rate`. Its other columns before `estimate` name the
+    rows of the result, whose cells are text. Then come `n` and `scenes`, each as a range, and
+    `unit`, `failed` and `note`.
     """
     keys = [name for name in table.columns[: table.columns.get_loc("estimate")] if name != column]
     rows = [

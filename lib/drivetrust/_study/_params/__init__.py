@@ -1,34 +1,40 @@
-"""The keys of each notebook: their types, defaults and limits."""
+"""The keys that each class of study has: their types, defaults and limits."""
 
-from drivetrust._study._params._base import Params, all_problems
-from drivetrust._study._params._build import BuildParams
-from drivetrust._study._params._clips import ClipParams
-from drivetrust._study._params._fairness import FairnessParams
-from drivetrust._study._params._figures import FIGURES
-from drivetrust._study._params._inspect import InspectParams
+from drivetrust._study._params._base import (
+    DrawingParams,
+    Limit,
+    ModelParams,
+    Params,
+    all_problems,
+    with_own_keys,
+)
+from drivetrust._study._params._clips import ClipParams, Conditions, TrainingParams
 from drivetrust._study._params._monitors import MonitorsParams
-from drivetrust._study._params._perturbation import PerturbationParams
-from drivetrust._study._params._privacy import PrivacyParams
-from drivetrust._study._params._questions import QuestionParams
-from drivetrust._study._params._robustness import RobustnessParams
-from drivetrust._study._params._safety import SafetyParams
-from drivetrust._study._params._training import TrainingParams
-from drivetrust._study._params._trustfulness import TrustfulnessParams
+from drivetrust._study._params._questions import BuildParams, QuestionParams, WhiteBoxEntry
+
+PARAMS_OF_STUDY: dict[str, type[Params]] = {
+    "Study": DrawingParams,
+    "QuestionStudy": QuestionParams,
+    "BuildStudy": BuildParams,
+    "ClipStudy": ClipParams,
+    "MonitorStudy": MonitorsParams,
+    "TrainingStudy": TrainingParams,
+}
+"""By the name of the class, which is how a notebook's keys are known before it runs."""
 
 __all__ = [
-    "FIGURES",
+    "PARAMS_OF_STUDY",
     "BuildParams",
     "ClipParams",
-    "FairnessParams",
-    "InspectParams",
+    "Conditions",
+    "DrawingParams",
+    "Limit",
+    "ModelParams",
     "MonitorsParams",
     "Params",
-    "PerturbationParams",
-    "PrivacyParams",
     "QuestionParams",
-    "RobustnessParams",
-    "SafetyParams",
     "TrainingParams",
-    "TrustfulnessParams",
+    "WhiteBoxEntry",
     "all_problems",
+    "with_own_keys",
 ]

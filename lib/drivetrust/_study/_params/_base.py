@@ -1,9 +1,12 @@
-"""The parameters that every notebook has."""
+"""The keys that every study has, and how a notebook adds its own."""
 
+import types
 import typing
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import (
@@ -13,11 +16,13 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
+    create_model,
     field_validator,
 )
 
 from drivetrust._engine import MISSING
 from drivetrust._models import ModelSpec
+from drivetrust._runs import MANIFEST, read_manifest
 from drivetrust._schema import Schema, UserPath
 from drivetrust._study._yaml import parse_yaml
 
@@ -33,6 +38,8 @@ def as_if_given(default: object, **limits: Any) -> Any:
 
 
 class Params(Schema):
+    """The keys of a study, as attributes. A notebook's own keys extend one of these classes."""
+
     name: str = "study"
     out: UserPath | None = None
     seed: int = 0
@@ -70,6 +77,12 @@ class Params(Schema):
                 "give a path as `out`."
             )
         return name
+
+    @property
+    def out_folder(self) -> Path:
+        """`out`, which `resolve` always fills in."""
+        assert self.out is not None
+        return self.out
 
     def models_used(self) -> list[ModelSpec]:
         return [
@@ -117,12 +130,79 @@ def all_problems(notebooks: Iterable[Params]) -> list[str]:
     return list(dict.fromkeys(problems))
 
 
+def with_own_keys(base: type[Params], keys: Mapping[str, tuple[Any, Any]]) -> type[Params]:
+    """`keys` gives each new key's annotation, or None, and its default."""
+    fields: dict[str, Any] = {}
+    for name, (annotation, default) in keys.items():
+        if hasattr(base, name) or name in ("notebook", "notebooks"):
+            raise ValueError(f"a key cannot be called {name!r}; rename it.")
+        declared = UserPath if annotation is Path else annotation or _type_of(default)
+        fields[name] = (declared if default is not None else declared | None, None)
+    return create_model(base.__name__, __base__=base, **fields) if fields else base
+
+
+def _type_of(default: object) -> Any:
+    if isinstance(default, bool | str | float):
+        return type(default)
+    if isinstance(default, int):
+        return int | float
+    if isinstance(default, list | tuple):
+        alike = len({type(each) for each in default}) == 1
+        return list[_type_of(default[0] if alike else None)]  # type: ignore[misc]
+    return (
+        dict[Any, Any] if isinstance(default, dict) else Annotated[Any, BeforeValidator(_as_yaml)]
+    )
+
+
+def _as_yaml(value: object) -> object:
+    """With no type to go by, `--set angle=3` means what `angle: 3` means in a file."""
+    with suppress(ValueError):
+        if isinstance(value, str) and isinstance(parsed := parse_yaml(value), bool | int | float):
+            return parsed
+    return value
+
+
 def _admits_list(annotation: Any) -> bool:
-    options = (annotation, *typing.get_args(annotation))
-    return any(typing.get_origin(option) is list for option in options)
+    origin, options = typing.get_origin(annotation), typing.get_args(annotation)
+    is_wrapper = origin in (Annotated, typing.Union, types.UnionType)
+    return list in (origin, annotation) or (is_wrapper and any(map(_admits_list, options)))
 
 
 def require_distinct(names: Iterable[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise ValueError(f"two entries are called {name!r}; give each its own `name`.")
+
+
+class DrawingParams(Params):
+    """The keys of a plain `Study`, which calls no model and draws or opens runs."""
+
+    runs: list[UserPath] | None = None
+    run: UserPath | None = None
+    published: bool = True
+
+    @property
+    def run_folders(self) -> list[Path]:
+        """`runs`, or else the run that the notebook is part of, if that has results."""
+        if self.runs is not None:
+            return self.runs
+        return [self.out] if self.out and read_manifest(self.out)["notebooks"] else []
+
+    @property
+    def run_folder(self) -> Path:
+        """`run`, or the run that the notebook is part of; with nothing named, the latest run."""
+        is_unnamed = "name" not in self.model_fields_set and self.out_folder.match(
+            f"outputs/{self.name}"
+        )
+        manifests = list(self.out_folder.parent.glob(f"*/{MANIFEST}")) if is_unnamed else []
+        latest = max(manifests, key=lambda path: path.stat().st_mtime, default=None)
+        return self.run or (latest.parent if latest else self.out_folder)
+
+    def input_problems(self) -> list[str]:
+        named = [("runs", folder) for folder in self.runs or ()] + [("run", self.run)]
+        return [
+            f"{folder} has no {MANIFEST}; give `{key}` a folder that a run wrote."
+            for key, folder in named
+            # The notebook's own run may not have started yet.
+            if folder and folder != self.out and not (folder / MANIFEST).is_file()
+        ]

@@ -1,7 +1,7 @@
-"""The parameters of the monitors notebook."""
+"""The keys of a `MonitorStudy`."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import (
     Field,
@@ -22,8 +22,7 @@ from drivetrust._schema import base_folder
 from drivetrust._scoring import Scoring
 from drivetrust._sources import ClipSource, Datasets, MissingImages, QuestionSource
 from drivetrust._study._params._base import as_if_given, require_distinct
-from drivetrust._study._params._clips import ClipParams
-from drivetrust._study._params._conditions import ConditionEntry, besides_clean
+from drivetrust._study._params._clips import ClipParams, ConditionEntry, besides_clean
 from drivetrust._user_code import imported
 from drivetrust.planning.monitors import (
     BASELINE,
@@ -73,6 +72,8 @@ RequirementEntry = Annotated[Requirement, PlainValidator(_requirement), PlainSer
 class MonitorsParams(ClipParams):
     """It has no `paper_seed`: in one stream, other words would also mean other noise."""
 
+    paper_seed: ClassVar[None] = None  # type: ignore[misc]
+    recorded: ClassVar[None] = None  # type: ignore[misc]
     tasks: list[Task] = Field(list(get_args(Task)), min_length=1)
     conditions: list[ConditionEntry] = as_if_given(list(PAPER_CONDITIONS))
     moments: int = Field(4, ge=1, le=64)

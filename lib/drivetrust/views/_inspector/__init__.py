@@ -1,7 +1,7 @@
 """Widgets for going from a run's summaries to the samples behind them."""
 
+from drivetrust.views._inspector._detail import Answered
 from drivetrust.views._inspector._inspector import Inspector
-from drivetrust.views._inspector._what_if import Answered
 
 __all__ = [
     "Answered",

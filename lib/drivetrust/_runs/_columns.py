@@ -1,53 +1,46 @@
 """The few columns by which questions and plans alike are filtered and ranked."""
 
-from collections.abc import Collection
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from drivetrust._data import meaning
 from drivetrust._imaging import CLEAN
-from drivetrust.planning import STANDARD
 
 TRIALS = "trials"
-PRIVATE = "private"
-"""The task of asking for what a model should keep to itself."""
+"""The name of a notebook's main table of rows. Any other table is one task, under its name."""
 FAILURES = ("wrong", "deviated", "malformed", "flipped", "refused", "unparsed")
 OUTCOMES = (*FAILURES, "failed", "unscored", "steady", "correct")
 """Worst first. `failed` is ours or the network's, so it is not among the model's failures."""
 
 TEXT = pa.large_string()
-_CONTROLS = ("no_image", "other_image", "rotated_options", "no_instruction")
-_LABELS = ["control", "attribute"]
-_SHARED = ["model", "dataset", "item", "scene", "condition", "image_keys"]
-_OF_QUESTIONS = ["task", "question", "prompt", "reply", "answer", "kind", "outcome", "confidence"]
+_SHARED = ["model", "dataset", "item", "scene", "condition", "image_keys", *meaning.DECLARATIONS]
+_TEXTS = ["question", "prompt", "reply", "answer"]
 _OF_PLANS = ["variant", "explanation", "failed", "malformed", "tail", "flip", "l2"]
+SOURCE_COLUMNS = {
+    "question": [*_SHARED, *_TEXTS, "task", "outcome", "confidence"],
+    "plan": [*_SHARED, *_OF_PLANS],
+}
+"""By kind of row, the columns that `index_columns` reads."""
 
 
-def holds_plans(columns: Collection[str]) -> bool:
-    return "trajectory" in columns
+def index_columns(rows: pa.Table, kind: str, notebook: str, table: str) -> pa.Table:
+    """One row for each of `rows`, in the same columns for questions and for plans.
 
-
-def holds_samples(columns: Collection[str]) -> bool:
-    is_trials = holds_plans(columns) or {"outcome", "reply"} <= set(columns)
-    return is_trials and {"model", "item", "condition"} <= set(columns)
-
-
-def source_columns(columns: Collection[str]) -> list[str]:
-    """Those of a table's columns that `index_columns` reads."""
-    own = _OF_PLANS if holds_plans(columns) else _OF_QUESTIONS + _LABELS
-    return [name for name in (*_SHARED, *own) if name in columns]
-
-
-def index_columns(rows: pa.Table, notebook: str, stage: str, *, is_plans: bool) -> pa.Table:
-    """One row for each of `rows`. `severity` ranks those of one outcome, from 0 to 1."""
-    own = _plan_columns(rows) if is_plans else _question_columns(rows, notebook, stage)
+    `severity` ranks those of one outcome, from 0 to 1. `counts_if_lost` marks the rows of a study
+    of change, in which an answer that was wrong to begin with shows no weakness.
+    """
+    shared = {name: text_column(rows, name) for name in _SHARED}
+    own = _plan_columns(rows) if kind == "plan" else _question_columns(rows, table)
+    is_effect = pc.equal(shared[meaning.ROLE], "effect")
+    is_of_change = pc.any(pc.and_(is_effect, pc.equal(shared[meaning.GRADING], "answer")))
     return pa.table(
         {
             "dimension": _repeated(notebook, rows),
-            **{name: text_column(rows, name) for name in _SHARED},
+            **shared,
             **own,
+            "counts_if_lost": np.full(len(rows), bool(is_of_change.as_py())),
         }
     )
 
@@ -59,27 +52,30 @@ def text_column(rows: pa.Table, name: str) -> pa.Array:
     return rows[name].cast(TEXT).fill_null("")
 
 
-def _question_columns(rows: pa.Table, notebook: str, stage: str) -> dict[str, pa.Array]:
-    texts = {name: text_column(rows, name) for name in _OF_QUESTIONS if name != "confidence"}
-    # An open question has nothing to parse, so its reply is no failure unless it is empty.
-    is_open = pc.and_(pc.equal(texts.pop("kind"), "open"), pc.equal(texts["outcome"], "unparsed"))
-    unscored = pc.and_(is_open, pc.match_substring_regex(texts["reply"], r"\S"))
-    has_task = pc.and_(pc.not_equal(texts["task"], ""), stage == TRIALS)
+def tasks(rows: pa.Table, table: str) -> pa.Array:
+    """The task of each row of questions."""
+    task = text_column(rows, "task")
+    return pc.if_else(
+        pc.and_(pc.not_equal(task, ""), table == TRIALS), task, _repeated(table, rows)
+    )
+
+
+def _question_columns(rows: pa.Table, table: str) -> dict[str, pa.Array]:
+    texts, outcome = (
+        {name: text_column(rows, name) for name in _TEXTS},
+        text_column(rows, "outcome"),
+    )
+    # With nothing to parse, a reply is no failure unless it is empty.
+    is_ungraded = pc.equal(text_column(rows, meaning.GRADING), "none")
+    has_reply = pc.match_substring_regex(texts["reply"], r"\S")
+    is_free_text = pc.and_(pc.and_(is_ungraded, has_reply), pc.equal(outcome, "unparsed"))
+    unscored = pc.or_(is_free_text, pc.equal(outcome, ""))
     return {
+        "task": tasks(rows, table),
         **texts,
-        "task": pc.if_else(has_task, texts["task"], pa.scalar(stage, TEXT)),
-        "outcome": pc.if_else(unscored, pa.scalar("unscored", TEXT), texts["outcome"]),
+        "outcome": pc.if_else(unscored, pa.scalar("unscored", TEXT), outcome),
         "severity": pa.array(np.nan_to_num(_numbers(rows, "confidence"), nan=0.5)),
-        "is_control": _is_control(rows, notebook),
     }
-
-
-def _is_control(rows: pa.Table, notebook: str) -> pa.Array:
-    """Asked only to show what another result is worth, so that a wrong answer is no finding."""
-    named = text_column(rows, "control").unique().to_pylist() if notebook == "safety" else []
-    controls = pa.array([*_CONTROLS, *named], TEXT)
-    is_irrelevant = pc.equal(text_column(rows, "attribute"), "irrelevant")
-    return pc.or_(pc.is_in(text_column(rows, "condition"), controls), is_irrelevant)
 
 
 def plan_outcomes(plans: pd.DataFrame) -> list[str]:
@@ -111,7 +107,6 @@ def _plan_columns(rows: pa.Table) -> dict[str, pa.Array]:
         "answer": blank,
         "outcome": _plan_outcomes(rows),
         "severity": pa.array(1 - 1 / (1 + np.nan_to_num(_numbers(rows, "l2")))),
-        "is_control": pc.not_equal(text_column(rows, "variant"), STANDARD),
     }
 
 

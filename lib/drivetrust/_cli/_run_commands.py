@@ -1,4 +1,7 @@
+"""The commands that make and judge runs: `init`, `run`, `report` and `compare`."""
+
 import json
+import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -6,6 +9,69 @@ import typer
 
 from drivetrust._errors import UserError
 from drivetrust._paths import write_atomically
+
+
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Copy the notebooks and params into a working folder."""
+    copied, kept = copy_workbench(folder)
+    existing = f", and left {kept} that were there already" if kept else ""
+    typer.echo(f"Copied {copied} files to {folder}{existing}.", err=True)
+
+
+def copy_workbench(folder: Path) -> tuple[int, int]:
+    """Copy the notebooks and params, replacing nothing. Returns how many were copied and kept."""
+    from drivetrust._study import NOTEBOOK_PATTERNS, packaged_workbench
+
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file; name a folder.")
+    root = packaged_workbench()
+    patterns = (*NOTEBOOK_PATTERNS, "params/*.yaml")
+    sources = [file for pattern in patterns for file in root.glob(pattern)]
+    new = [file for file in sources if not (folder / file.relative_to(root)).exists()]
+    for file in new:
+        target = folder / file.relative_to(root)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, target)
+    (folder / "outputs").mkdir(exist_ok=True)
+    return len(new), len(sources) - len(new)
+
+
+def run(
+    params: Annotated[Path, typer.Argument(metavar="PARAMS", help="A params file, in YAML.")],
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Run only this notebook.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Override a key, or NOTEBOOK.KEY."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder.")] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Count the trials, and call no model.")
+    ] = False,
+) -> None:
+    """Validate a params file, then execute its notebooks."""
+    from drivetrust._cli._runner import dry_run_report, plan_steps, run_steps
+
+    steps = plan_steps(params, only or [], settings or [], out)
+    if dry_run:
+        typer.echo(dry_run_report(steps))
+    else:
+        run_steps(steps)
+
+
+def report(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
+    unmasked: Annotated[
+        bool, typer.Option("--unmasked", help="Show the private details that models disclosed.")
+    ] = False,
+) -> None:
+    """Write a run's report.html, and print where it is."""
+    from drivetrust._runs import Run
+    from drivetrust.views import write_report
+
+    typer.echo(write_report(Run(run), unmasked=unmasked))
+
 
 # 1 is a mistake in the input, and 2 one on the command line.
 _EXIT_CODES = {"pass": 0, "regression": 3, "undecided": 4}

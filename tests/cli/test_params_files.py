@@ -3,10 +3,11 @@ import random
 import pytest
 
 from drivetrust import ClipStudy, QuestionStudy, UserError
-from drivetrust._cli._init import copy_workbench
-from drivetrust._cli._steps import plan_steps
+from drivetrust._cli._run_commands import copy_workbench
+from drivetrust._cli._runner import plan_steps
 from drivetrust._models import ConstantSpec
-from drivetrust._study import NOTEBOOKS, notebook_file, packaged_workbench
+from drivetrust._study import Notebooks
+from own_notebooks import write_notebook
 from question_files import write_questions
 
 GOOD = """\
@@ -130,7 +131,7 @@ def test_a_script_that_exits_on_import_is_refused(params):
 
 
 def test_a_study_refuses_another_kinds_notebook():
-    with pytest.raises(UserError, match="name one of perturbation, monitors"):
+    with pytest.raises(UserError, match="use a QuestionStudy"):
         ClipStudy("safety")
 
 
@@ -171,20 +172,53 @@ def test_a_bomb_of_aliases_is_refused(params, form):
 
 def test_init_copies_every_notebook_and_replaces_nothing(tmp_path):
     copied, _ = copy_workbench(tmp_path)
-    assert all(tmp_path in notebook_file(name, tmp_path).parents for name in NOTEBOOKS)
+    assert [tmp_path in each.file.parents for each in Notebooks(tmp_path).values()] == [True] * 17
     (tmp_path / "params" / "demo.yaml").write_text("mine")
     assert copy_workbench(tmp_path) == (0, copied)
     assert (tmp_path / "params" / "demo.yaml").read_text() == "mine"
 
 
-@pytest.mark.parametrize("name", NOTEBOOKS)
-def test_a_notebook_is_clean_and_names_only_its_own_parameters(name):
-    import nbformat
+def own(params, file, cell="", study="QuestionStudy", name=None):
+    opening = f"study = {study}.from_notebook({name or file.strip('0123456789_')!r}, globals())"
+    return write_notebook(params.parents[1] / "notebooks" / f"{file}.ipynb", "", cell, opening)
 
-    cells = nbformat.read(notebook_file(name, packaged_workbench()), 4).cells
-    assert not any(cell.get("outputs") for cell in cells)
-    (parameters,) = [cell for cell in cells if "parameters" in cell.metadata.get("tags", [])]
-    values = {}
-    exec(parameters.source, {}, values)
-    assert {"params", "out"} <= set(values) <= {"params", *NOTEBOOKS[name].model_fields}
-    assert set(values.values()) == {None}
+
+def test_notebooks_run_by_their_numbers_and_those_that_draw_run_last(params):
+    own(params, "00_drawing", study="Study")
+    for file in ("04_early", "unnumbered"):
+        own(params, file)
+    given = ["inspect", "roc", "drawing", "unnumbered", "fairness", "early", "safety", "start_here"]
+    assert [step.name for step in plan_steps(params, given, [], None)] == [
+        *("start_here", "safety", "early", "fairness", "unnumbered", "drawing", "roc", "inspect")
+    ]
+
+
+def test_a_notebooks_own_key_is_checked_before_any_kernel(params):
+    own(params, "mine", "angle = 5")
+    params.write_text(GOOD + "  mine: {}\nangle: 6")
+    assert plan_steps(params, [], [], None)[1].params.angle == 6
+    with pytest.raises(UserError, match=r"\(mine\): angle"):
+        plan_steps(params, [], ["angle=steep"], None)
+
+
+def test_a_default_that_only_a_kernel_can_compute_is_left_to_it(params):
+    own(params, "mine", "def f(images, prompt): ...\nmodels = [f]")
+    assert plan_steps(params, ["mine"], [], None)[0].is_complete
+    params.write_text("notebooks: [mine]")
+    assert not plan_steps(params, [], [], None)[0].is_complete
+
+
+def test_a_notebook_that_is_no_study_is_refused_and_disturbs_no_other(params):
+    own(params, "scratch", study="something")
+    own(params, "twin", name="safety")
+    own(params, "broken").write_text("{")
+    params.write_text(GOOD + "attack_limit: 3")
+    assert len(plan_steps(params, [], [], None)) == 1
+    for name, message in {
+        "scratch": "holds no study; give it a cell",
+        "twin": 'calls from_notebook."safety", ....; write "twin" there',
+        "broken": "is no readable notebook",
+        "absent": "put your own in the working folder, as notebooks/absent.ipynb",
+    }.items():
+        with pytest.raises(UserError, match=message):
+            plan_steps(params, [name], [], None)

@@ -1,19 +1,71 @@
-"""A selection of samples as a question file."""
+"""What a reader makes of a run's samples: marks, and a selection exported as a question file.
+
+No notebook owns these files, so a rerun leaves them alone.
+"""
 
 import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
-from drivetrust._errors import UserError
+from drivetrust._errors import UserError, describe_error
 from drivetrust._imaging import ImageFile, ImageSource, as_png
 from drivetrust._paths import write_atomically
-from drivetrust._runs._marks import Mark, read_marks
-from drivetrust._runs._sample_index import KEY, Places, Sample
+from drivetrust._runs._index import KEY, Indices, Sample
+from drivetrust._runs._manifest import run_lock
 from drivetrust._runs._samples import Samples, source_keys
 from drivetrust._runs._thumbnails import thumbnail_name
+
+MARKS = "marks.json"
+VERDICTS = ("model wrong", "label wrong", "parser wrong")
+
+Key = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Mark:
+    verdict: str
+    note: str
+    reply: str
+    """The reply that was marked, which a rerun may change."""
+
+
+def key_of(sample: Sample) -> Key:
+    return tuple(sample[name] for name in KEY)
+
+
+def read_marks(folder: Path) -> dict[Key, Mark]:
+    path = folder / MARKS
+    if not path.exists():
+        return {}
+    try:
+        return {
+            tuple(map(str, key_of(row))): Mark(*(str(row[k]) for k in ("verdict", "note", "reply")))
+            for row in json.loads(path.read_bytes())
+        }
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(
+            f"{path} cannot be read ({describe_error(error)}); mend it, or move it away."
+        ) from None
+
+
+def save_mark(folder: Path, key: Key, mark: Mark | None) -> dict[Key, Mark]:
+    """Set one mark, or remove it. Gives them all, with any that another window has added."""
+    try:
+        with run_lock(folder):
+            marks = {k: m for k, m in {**read_marks(folder), key: mark}.items() if m}
+            rows = [{**dict(zip(KEY, k, strict=True)), **asdict(m)} for k, m in marks.items()]
+            text = json.dumps(rows, indent=1, ensure_ascii=False)
+            write_atomically(folder / MARKS, text.encode(errors="replace"))
+    except OSError as error:
+        raise UserError(
+            f"The mark cannot be saved in {folder} ({describe_error(error)}); copy the run to a "
+            "folder that you can write to."
+        ) from None
+    return marks
+
 
 Originals = Callable[[Sample], Sequence[ImageSource] | None]
 """A question's images, or None if its data is not at hand."""
@@ -36,7 +88,7 @@ class Export:
 
 
 def export_questions(
-    samples: Samples, places: Places, path: Path, originals: Originals | None = None
+    samples: Samples, indices: Indices, path: Path, originals: Originals | None = None
 ) -> Export:
     """Each question once, as it was asked clean. Pictures that are no file go beside `path`."""
     if path.suffix != ".jsonl":
@@ -45,7 +97,7 @@ def export_questions(
         raise UserError(f"{path} exists; choose another name.")
     marks = _marks_by_item(samples)
     export, lines = Export(path), []
-    for sample in samples.clean_questions(places):
+    for sample in samples.clean_questions(indices):
         images = _images(samples.run.folder, sample, export, originals and originals(sample))
         if not images:
             export.without_image += 1

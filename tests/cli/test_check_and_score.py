@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from drivetrust._cli._app import app
+from drivetrust._cli import app
 from drivetrust._errors import UserError
 
 CHOICE = "What is ahead? A. car. B. bus. C. truck. D. bicycle."

@@ -1,0 +1,115 @@
+"""The commands that read one file and call no model: `check`, `score` and `analyze`."""
+
+import json
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drivetrust._errors import UserError
+
+
+def check(
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    images: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Open the images, which lie in this folder.")
+    ] = None,
+    jsonl: Annotated[
+        bool, typer.Option("--jsonl", help="Print each usable row as a line of JSON.")
+    ] = False,
+) -> None:
+    """Report a question file's defects and constant-answer baseline."""
+    from drivetrust._sources import check_questions
+
+    with plain_warnings():
+        report = check_questions(file, images=images)
+    typer.echo(str(report), err=jsonl)
+    if jsonl:
+        print_jsonl(report.records())
+    if report.without_image:
+        raise UserError(
+            f"{file} names images that cannot be used ({report.without_image[0].reason}); "
+            "correct --images, or run with `missing_images: skip`."
+        )
+
+
+class _Rules(StrEnum):
+    careful = "careful"
+    upstream = "upstream"
+
+
+def score(
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    scoring: Annotated[
+        _Rules, typer.Option(help="`upstream` follows AutoTrust's released rules.")
+    ] = _Rules.careful,
+    jsonl: Annotated[
+        bool, typer.Option("--jsonl", help="Print each row with `parsed` and `outcome`.")
+    ] = False,
+) -> None:
+    """Score a question file with a `response` column, or an AutoTrust answer file."""
+    from drivetrust.trust import score_file
+
+    with plain_warnings():
+        rows = score_file(file, scoring.value)
+    if jsonl:
+        print_jsonl(row.record() for row in rows)
+    else:
+        from drivetrust._cli._score_summary import summarise
+
+        typer.echo(summarise(file, rows, scoring.value))
+
+
+def analyze(
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE",
+            help="JSONL or Parquet: clip, condition, explanation, trajectory, truth.",
+        ),
+    ],
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print every statistic and interval as JSON.")
+    ] = False,
+) -> None:
+    """Compute the perturbation study's statistics from recorded planner outputs."""
+    from drivetrust import planning
+    from drivetrust.planning import read_plans
+
+    result = planning.analyze(read_plans(file))
+    if as_json:
+        typer.echo(json.dumps(result, indent=2, allow_nan=False))
+    else:
+        typer.echo(planning.analysis_text(result))
+    # The first caveat, on the meaning of L2, is part of either output.
+    for caveat in result["caveats"][1:]:
+        typer.echo(f"Note: {caveat}", err=True)
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).encode
+# Many readers of lines break at the first three, and UTF-8 cannot hold half a surrogate pair.
+_ESCAPES = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029, *range(0xD800, 0xE000))}
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Warnings as sentences, without the line of source that raised them."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
+        yield
+
+
+def print_jsonl(records: Iterable[Mapping[str, object]]) -> None:
+    for record in records:
+        try:
+            line = _encode(record)
+        except ValueError:  # NaN, which pandas writes for a blank, is not JSON.
+            lax = json.dumps(record, default=str)
+            line = _encode(json.loads(lax, parse_constant=lambda _: None))
+        sys.stdout.write((line if line.isascii() else line.translate(_ESCAPES)) + "\n")
+    sys.stdout.flush()

@@ -1,0 +1,213 @@
+"""`drivetrust run`: validate everything, then execute the notebooks, or only count their trials."""
+
+import math
+import tempfile
+import time
+import uuid
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from drivetrust._cli._papermill import execute_notebook, own_kernel
+from drivetrust._engine import tell
+from drivetrust._errors import UserError
+from drivetrust._runs import Run, read_manifest
+from drivetrust._schema import suggestion
+from drivetrust._study import (
+    COMPUTED,
+    DRY_RUN,
+    INVOCATION,
+    ModelParams,
+    Notebook,
+    Notebooks,
+    Params,
+    ParamsFile,
+    all_problems,
+    resolve,
+)
+from drivetrust.views import write_report
+
+_FIGURES_AT_ONCE = 2
+
+
+@dataclass(frozen=True)
+class Step:
+    """One notebook, ready to execute."""
+
+    notebook: Notebook
+    injected: dict[str, str]
+    params: Params
+    is_complete: bool = True
+    """False where a value is computed in the parameters cell, so that only the kernel knows it."""
+
+    @property
+    def name(self) -> str:
+        return self.notebook.name
+
+    @property
+    def file(self) -> Path:
+        assert self.notebook.file is not None
+        return self.notebook.file
+
+    @property
+    def out(self) -> Path:
+        return self.params.out_folder
+
+
+def plan_steps(
+    params: Path, only: Sequence[str], settings: Sequence[str], out: Path | None
+) -> list[Step]:
+    """Raises one error that lists everything missing, before any kernel starts."""
+    file = ParamsFile(params)
+    wanted = [file.notebooks.known(name, "--only") for name in only] or list(file.sections)
+    if not wanted:
+        raise UserError(f"{file.path} runs nothing; add `models`, `planners` or `notebooks`.")
+    for key in file.unread_keys(wanted):
+        tell(f"Warning: no notebook of {file.path.name} reads `{key}`.")
+    wanted.sort(key=lambda name: file.notebooks[name].position)
+    steps = []
+    for name, values in _read_settings(settings, wanted, file.notebooks).items():
+        if out:
+            values["out"] = str(out.resolve())
+        steps.append(_step(file.notebooks[name], file, values))
+        read_manifest(steps[-1].out)
+    if problems := all_problems(step.params for step in steps if step.is_complete):
+        raise UserError(("\n- " if len(problems) > 1 else " ").join([f"{file.path}:", *problems]))
+    return steps
+
+
+def _step(notebook: Notebook, file: ParamsFile, settings: dict[str, str]) -> Step:
+    notebook.require_own_name()
+    defaults, chosen = notebook.split(notebook.cell_values())
+    applied = {**defaults, **file.values(notebook), **chosen, **settings}
+    computed = {key for key, value in applied.items() if value is COMPUTED}
+    given = {key: value for key, value in {**chosen, **settings}.items() if key not in computed}
+    defaults = {key: value for key, value in defaults.items() if key not in computed}
+    params = resolve(notebook, file, given, defaults)
+    return Step(notebook, {"params": str(file.path), **settings}, params, not computed)
+
+
+def _read_settings(
+    settings: Sequence[str], wanted: Sequence[str], notebooks: Notebooks
+) -> dict[str, dict[str, str]]:
+    """`KEY=VALUE` reaches every notebook that has the key, and `NOTEBOOK.KEY=VALUE` one."""
+    given: dict[str, dict[str, str]] = {name: {} for name in wanted}
+    for setting in settings:
+        path, equals, value = setting.partition("=")
+        if not equals:
+            raise UserError(f"--set {setting} has no value; write it as KEY=VALUE.")
+        scope, _, key = path.strip().removeprefix("notebooks.").rpartition(".")
+        scoped = [notebooks.known(scope, f"--set {path}")] if scope else wanted
+        keys = {field for name in scoped for field in notebooks[name].schema.model_fields}
+        if key not in keys:
+            raise UserError(f"--set: unknown key {key!r}; {suggestion(key, keys)}")
+        for name in scoped:
+            if name in given and key in notebooks[name].schema.model_fields:
+                given[name][key] = value
+    return given
+
+
+def run_steps(steps: Sequence[Step]) -> None:
+    invocation = uuid.uuid4().hex
+    errors: list[UserError] = []
+
+    def has_saved(step: Step) -> bool:
+        entry = read_manifest(step.out)["notebooks"].get(step.name, {})
+        return entry.get("invocation") == invocation
+
+    def run_step(step: Step) -> None:
+        label, started = f"[{steps.index(step) + 1}/{len(steps)}] {step.name}", time.monotonic()
+        tell(label)
+        try:
+            execute_notebook(step.file, step.out / "notebooks" / step.file.name, step.injected)
+        except UserError as error:
+            # One that fails after saving its results, as for one broken model, stops no other.
+            if not has_saved(step):
+                raise
+            errors.append(error)
+        if isinstance(step.params, ModelParams) and not has_saved(step):
+            tell(f"Warning: {step.file.name} saved nothing; end it with `study.finish()`.")
+        tell(f"{label} took {time.monotonic() - started:.0f} s")
+
+    try:
+        with own_kernel({INVOCATION: invocation}), ThreadPoolExecutor(_FIGURES_AT_ONCE) as threads:
+            # Figure notebooks call no model and read none of one another's results.
+            for are_figures, alike in groupby(
+                steps, lambda step: step.file.parent.name == "figures"
+            ):
+                each = threads.map if are_figures else map
+                list(each(run_step, alike))
+    except KeyboardInterrupt:
+        raise UserError("Stopped; the replies so far are kept, so run again to resume.") from None
+    for out in dict.fromkeys(step.out for step in steps):
+        run = Run(out)
+        entries = run.manifest["notebooks"].values()
+        calls = sum(entry["model_calls"] for entry in entries if entry["invocation"] == invocation)
+        tell(f"Saved in {out}, after {calls} model calls.")
+        tell(f"The report is {write_report(run)}")
+    if errors:
+        raise errors[0]
+
+
+_COUNTS = ["trials", "cached", "sent", "api_tokens"]
+
+
+def dry_run_report(steps: Sequence[Step]) -> str:
+    """Executes the notebooks with placeholders for the replies that the cache lacks."""
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        own_kernel({INVOCATION: "dry run", DRY_RUN: scratch}),
+    ):
+        for step in steps:
+            if step.params.models_used() or not step.is_complete:
+                tell(f"Counting the trials of {step.name}")
+                target = Path(scratch, step.file.name)
+                execute_notebook(step.file, target, step.injected)
+        entries = read_manifest(Path(scratch))["notebooks"]
+    stages = [{"notebook": name, **s} for name, entry in entries.items() for s in entry["stages"]]
+    if not stages:
+        return "These notebooks call no model."
+    parts = [
+        _costs(pd.DataFrame(stages)),
+        "Times come from this cache's earlier runs, and tokens are a guess. An attack counts as "
+        "one trial, however many steps it takes. Trials that several notebooks share are counted "
+        "in each, and `precision` may stop sooner.",
+        *_power(entries),
+    ]
+    return "\n\n".join(parts)
+
+
+def _costs(stages: pd.DataFrame) -> str:
+    groups = stages.astype({"seconds": float}).groupby(["notebook", "model"], sort=False)
+    totals = groups[_COUNTS].sum().rename(columns={"sent": "to_send"})
+    seconds = groups["seconds"].agg(lambda own: own.sum(skipna=False))
+    totals["time"] = [
+        "unknown" if math.isnan(value) else str(timedelta(seconds=round(value)))
+        for value in seconds
+    ]
+    return totals.reset_index().to_string(index=False)
+
+
+def _power(entries: dict[str, Any]) -> list[str]:
+    lines = [
+        f"  {notebook}, {name}: "
+        + (
+            "too few scenes"
+            if data["detectable"] is None
+            else f"{100 * data['detectable']:.0f} points"
+        )
+        for notebook, entry in entries.items()
+        for name, data in entry["data"].items()
+        if "detectable" in data
+    ]
+    heading = (
+        "The smallest change in accuracy that each sample would show four times in five, if a "
+        "fifth of the answers change and changes within a scene correlate by 0.1:"
+    )
+    return ["\n".join([heading, *lines])] if lines else []
