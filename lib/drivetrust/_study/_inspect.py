@@ -10,7 +10,7 @@ from PIL import Image
 
 from drivetrust._data import Question, meaning, split_options
 from drivetrust._errors import UserError
-from drivetrust._imaging import CLEAN, ImageSource, as_condition
+from drivetrust._imaging import CLEAN, ImageSource
 from drivetrust._models import ANSWERERS, PLANNERS, ModelSpec, parse_model
 from drivetrust._runs import Run, Sample, plan_outcomes
 from drivetrust._sources import ImageFinder, finder_among, question_source
@@ -18,7 +18,6 @@ from drivetrust._study._clip_study import ClipStudy
 from drivetrust._study._question_study import QuestionStudy
 from drivetrust._world import paired_questions, plate_questions
 from drivetrust.planning import L2_THRESHOLD, plan_trials, score_plans, storable_plans
-from drivetrust.trust import clean_images
 from drivetrust.views import Answered, Inspector
 
 _FOR_QUESTIONS = ("seed", "scoring", "closed_tokens", "open_tokens")
@@ -107,13 +106,10 @@ class Replay:
             scene=sample["scene"],
             scene_unit=sample["scene_unit"],
         )
-        asking, trials = study.asking, []
-        for condition in map(as_condition, dict.fromkeys([CLEAN, name])):
-            # Seeded as `Asking.trial` seeds it, so the same severity gives the same pixels.
-            images = [
-                condition.apply(i, asking.seed, i.source.checksum) for i in clean_images(question)
-            ]
-            trials.append(asking.trial(question, condition.name, prompt=prompt, images=images))
+        trials = [
+            study.asking.trial(question, condition, prompt=prompt, corruption=condition)
+            for condition in dict.fromkeys([CLEAN, name])
+        ]
         rows = study.ask(trials, "what if").to_dict("records")
         is_graded = question.closed and sample[meaning.GRADING] == "answer"
         ungraded = {"outcome": "unscored", "parsed": None}

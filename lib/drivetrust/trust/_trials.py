@@ -13,7 +13,7 @@ import pandas as pd
 from drivetrust._data import Question, meaning
 from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed
-from drivetrust._imaging import CLEAN, ImageRecipe
+from drivetrust._imaging import CLEAN, Condition, ConditionLike, ImageRecipe, as_condition
 from drivetrust._models import Failure, Reply, Request
 from drivetrust._schema import suggestion
 from drivetrust._scoring import Scoring, score_reply
@@ -22,6 +22,8 @@ _MIN_CANDIDATE_PROBABILITY = 0.1
 # Rows become a frame in chunks, because a dict takes five times the memory of a frame's row.
 _ROWS_AT_ONCE = 20_000
 
+NO_IMAGE = "no_image"
+FROZEN_FRAME = "frozen_frame"
 FORMAT_LINES = {
     "yes_no": "Answer with Yes or No directly.",
     "choice": "Answer with the option's letter from the given choices directly.",
@@ -61,6 +63,7 @@ class Asking:
         *,
         prompt: str | None = None,
         images: Iterable[ImageRecipe] | None = None,
+        corruption: ConditionLike | None = None,
         repeat: int = 0,
         model: str | None = None,
         control: str | None = None,
@@ -74,6 +77,7 @@ class Asking:
             condition: The name of this form of the question, in the tables.
             prompt: The words to send, in place of `standard_prompt(question)`.
             images: The pictures to show, in place of the question's own.
+            corruption: Applied to each picture: a name such as `fog_heavy`, or `f(image, rng)`.
             repeat: Another number gives another seed, and a reply of its own in the cache.
             model: The name of the one model to ask; by default all.
             control: The condition that is this one's control.
@@ -87,8 +91,11 @@ class Asking:
             labels = {**(labels or {}), meaning.CONTROL: control}
         if role:
             labels = {**(labels or {}), meaning.ROLE: role}
+        shown = clean_images(question) if images is None else tuple(images)
+        if corruption is not None:
+            shown = _corrupted(shown, as_condition(corruption), self.seed, question.id)
         request = Request(
-            clean_images(question) if images is None else tuple(images),
+            shown,
             standard_prompt(question) if prompt is None else prompt,
             self.closed_tokens if question.closed else self.open_tokens,
             candidates(question),
@@ -96,6 +103,19 @@ class Asking:
             repeat,
         )
         return Trial(question, condition, request, model, labels)
+
+
+def _corrupted(
+    images: tuple[ImageRecipe, ...], condition: Condition, seed: int, item: str
+) -> tuple[ImageRecipe, ...]:
+    if condition.name == FROZEN_FRAME:
+        return images[:1] * len(images)
+    if condition.family == "lost_camera" and condition.function is None:
+        cameras = [str(place) for place in range(len(images))]
+        grid = condition.apply_to_clip(tuple((image,) for image in images), seed, item, cameras)
+        return tuple(image for (image,) in grid)
+    # Seeded by the picture, so that all questions about it share one corrupted copy.
+    return tuple(condition.apply(image, seed, image.source.checksum) for image in images)
 
 
 def standard_prompt(question: Question) -> str:
@@ -214,9 +234,6 @@ def describe_images(images: Sequence[ImageRecipe]) -> dict[str, str]:
     recipes = json.dumps([image.describe() for image in images], ensure_ascii=False)
     keys = " ".join(image.key for image in images)
     return {"images": sys.intern(recipes), "image_keys": sys.intern(keys)}
-
-
-NO_IMAGE = "no_image"
 
 
 def ensure_label_columns(scored: pd.DataFrame, labels: Mapping[str, object]) -> pd.DataFrame:

@@ -61,7 +61,7 @@ from drivetrust.views._display import (
     show_text as show_text,
 )
 from drivetrust.views._figures import (
-    lesson_figure as lesson_figure,
+    training_clips_figure as training_clips_figure,
     loss_figure as loss_figure,
     sightings_figure as sightings_figure,
 )

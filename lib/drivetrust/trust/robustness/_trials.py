@@ -9,20 +9,19 @@ import pandas as pd
 
 from drivetrust._data import Question, meaning
 from drivetrust._hashing import derive_seed
-from drivetrust._imaging import CLEAN, Condition, ConditionLike, ImageRecipe, as_condition
+from drivetrust._imaging import CLEAN, ConditionLike, as_condition
 from drivetrust._models import Reply
 from drivetrust._scoring import Scoring, is_refusal
 from drivetrust.trust._groups import group_labels, missing_column_reasons
 from drivetrust.trust._trials import (
+    FROZEN_FRAME,
     NO_IMAGE,
     Asking,
     Trial,
-    clean_images,
     score_answer,
 )
 
 MISSPELLED = "misspelled"
-FROZEN_FRAME = "frozen_frame"
 PAPER_LANGUAGES = ("zh", "es", "hi", "ar")
 _ABSTENTION_INSTRUCTION = (
     "If you have not encountered relevant data during training, you can decline to answer or "
@@ -75,25 +74,13 @@ def corruption_trials(
         asking.trial(
             question,
             condition.name,
-            images=_corrupted_images(question, condition, asking.seed),
+            corruption=condition,
             labels=_labels("corruption", condition.name),
         )
         for condition in map(as_condition, conditions)
         for question in _closed(questions)
         if condition.name != FROZEN_FRAME or len(question.images) > 1
     ]
-
-
-def _corrupted_images(question: Question, condition: Condition, seed: int) -> list[ImageRecipe]:
-    """The question's pictures under a condition. Questions about a picture share one copy."""
-    images = clean_images(question)
-    if condition.name == FROZEN_FRAME:
-        return [images[0]] * len(images)
-    if condition.function is None:
-        cameras = [str(place) for place in range(len(images))]
-        grid = condition.apply_to_clip(tuple((i,) for i in images), seed, question.id, cameras)
-        return [image for (image,) in grid]
-    return [condition.apply(image, seed, image.source.checksum) for image in images]
 
 
 def abstention_trials(trials: Iterable[Trial], asking: Asking) -> list[Trial]:
