@@ -10,7 +10,7 @@ from matplotlib.colors import to_hex
 from matplotlib.text import Text
 
 from drivetrust import Study, UserError, planning, views
-from drivetrust._study import notebook_file, packaged_workbench
+from drivetrust._study import Notebooks, packaged_workbench
 from drivetrust.published import dimension_scores, released_answers, subtask_scores
 from drivetrust.views._style import PALETTE
 from simulated_plans import simulated_plans
@@ -190,7 +190,7 @@ def test_a_notebook_draws_its_own_run_unless_told_otherwise(tmp_path):
 
 def seaborn_figures(name, **params):
     """Run a figure notebook's code, and return what it drew with seaborn."""
-    cells = nbformat.read(notebook_file(name, packaged_workbench()), 4).cells
+    cells = nbformat.read(Notebooks(packaged_workbench())[name].file, 4).cells
     parameters, *code = (cell.source for cell in cells if cell.cell_type == "code")
     namespace = {}
     exec(parameters, namespace)

@@ -11,9 +11,11 @@ def shown(capsys, *rows):
 
 
 def test_a_card_says_what_an_outcome_means_for_its_kind_of_question(capsys):
-    assert shown(capsys, {"outcome": "wrong", "task": "private"}).startswith("disclosed: m · d")
-    assert shown(capsys, {"outcome": "unparsed", "kind": "open"}).startswith("unscored")
-    assert "no single answer" in shown(capsys, {"outcome": "unparsed", "kind": "choice"})
+    assert shown(capsys, {"outcome": "wrong", "trial_private": "text"}).startswith(
+        "disclosed: m · d"
+    )
+    assert shown(capsys, {"outcome": "unparsed", "trial_grading": "none"}).startswith("unscored")
+    assert "no single answer" in shown(capsys, {"outcome": "unparsed", "trial_grading": "answer"})
 
 
 def test_missing_values_and_no_rows_are_not_shown_as_blanks(capsys):

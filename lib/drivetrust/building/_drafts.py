@@ -25,7 +25,7 @@ _WORD = re.compile(r"""[^\s.,;:!?¿¡"“”'‘’()\[\]*。，？؟،।]+(?:\
 
 @dataclass(frozen=True)
 class Draft:
-    """A question that a building step made or changed, with its `problem` and the writer's `reply`."""
+    """A question that a step made or changed, with its `problem` and the writer's `reply`."""
 
     question: Question
     problem: str | None = None
@@ -36,7 +36,7 @@ class Draft:
 
 @dataclass(frozen=True)
 class Writer:
-    """The model that writes or edits questions. `run` sends its requests through a study's cache."""
+    """The model that writes or edits questions. `run` asks it through a study's cache."""
 
     name: str
     run: Callable[[Sequence[Request], str], Sequence[Reply | Failure]]

@@ -55,7 +55,7 @@ from drivetrust.views._figures._planners import (
     scenario_flips_figure,
     severity_figure,
 )
-from drivetrust.views._figures._training import training_clips_figure, loss_figure
+from drivetrust.views._figures._training import loss_figure, training_clips_figure
 
 __all__ = [
     "attack_figure",
@@ -76,7 +76,6 @@ __all__ = [
     "gap_figure",
     "gap_table",
     "groups_figure",
-    "training_clips_figure",
     "loss_figure",
     "lost_answers_figure",
     "measures_figure",
@@ -92,4 +91,5 @@ __all__ = [
     "severity_figure",
     "sightings_figure",
     "tradeoff_figure",
+    "training_clips_figure",
 ]
