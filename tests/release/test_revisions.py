@@ -8,17 +8,20 @@ Images are compared as means over blocks of pixels, so that another CPU or build
 tests/models/test_adapter_revisions.py does the same for Alpamayo and AutoTrust's models.
 """
 
+import io
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from PIL import Image
 
-from drivetrust import _revisions, corrupt
-from drivetrust._data import EgoHistory, Observation, Seeds, waypoint_times
+from drivetrust import Question, _revisions, corrupt
+from drivetrust._data import EgoHistory, ImageArray, Observation, Seeds, waypoint_times
 from drivetrust._errors import UserError
 from drivetrust._imaging import DEFENCES, PAPER_CONDITIONS, as_condition
-from drivetrust._models import PLANNERS, parse_model
+from drivetrust._models import PLANNERS, Gradient, parse_model
 from drivetrust._world import (
     paired_questions,
     plate_questions,
@@ -26,6 +29,7 @@ from drivetrust._world import (
     world_clips,
     world_questions,
 )
+from drivetrust.trust import safety
 
 RECORD = Path(__file__).with_name("revisions.npz")
 CONDITIONS = {
@@ -43,7 +47,7 @@ CONDITIONS = {
     "bilateral": ["bilateral"],
 }
 # The largest difference in any one value, and on average: in grey levels, or metres for a path.
-TOLERANCES = {"CORRUPTIONS": (1.0, 0.1), "RENDERER": (8.0, 0.1)}
+TOLERANCES = {"ATTACKS": (0.2, 0.02), "CORRUPTIONS": (1.0, 0.1), "RENDERER": (8.0, 0.1)}
 PATH_TOLERANCE = (0.005, 0.002)
 
 
@@ -114,7 +118,30 @@ def planned(model):
         yield f"{model} {name} path", path
 
 
+def attacked():
+    """Against a loss that is curved, so that every step has another gradient."""
+    source = pattern(32, 48)
+    weights = pattern(32, 48, shift=5) / 255 - 0.5
+
+    def gradients(queries):
+        [query] = queries
+        phase = (query.images[0] - source) / 5 + weights
+        loss = float((weights * (np.sin(phase) - np.sin(weights))).sum() / 20 - 2)
+        fooled = query.objective.enough is not None and loss > query.objective.enough
+        return [Gradient(loss, None if fooled else (weights * np.cos(phase) / 100,))]
+
+    gradients.batch_size = 1
+    question = Question(kind="yes_no", text="Clear?", answer="yes", images=(ImageArray.of(source),))
+    for attack in safety.white_box_attacks(["pgd", "bim", "cw"], budgets=[3]):
+        job = safety.AttackJob(question, attack.cut_to(12))
+        [[(_, payload)]] = job.execute(SimpleNamespace(gradients=gradients), [job], None)
+        change = np.asarray(Image.open(io.BytesIO(payload["0.png"])), float) - source
+        yield f"{attack.name} {attack.budget} change", block_means(change, 8)
+        yield f"{attack.name} {attack.budget} losses", np.array(payload["losses"])
+
+
 PARTS = {
+    "ATTACKS": attacked,
     **{f"CORRUPTIONS[{family!r}]": partial(corrupted, family) for family in CONDITIONS},
     "RENDERER": rendered,
     "REFERENCE_PLANNER": lambda: [*planned("reference"), *planned("baseline:history")],
