@@ -16,7 +16,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from drivetrust import stats
-from drivetrust._sources._question_file import read_questions
+from drivetrust._sources import read_questions
 from drivetrust._stats import ask_until_precise, detectable_effect
 
 PRECISIONS = 0.03, 0.05, 0.1

@@ -27,7 +27,7 @@ from rivals import llama_server, lmms_eval, plain_loop_and_floor
 from drivetrust._engine import Engine
 from drivetrust._imaging import ImageFile, ImageRecipe
 from drivetrust._models import ANSWERERS, Request, parse_model
-from drivetrust._sources._question_file import read_questions
+from drivetrust._sources import read_questions
 from drivetrust.trust import standard_prompt
 
 CHECKPOINT = "HuggingFaceTB/SmolVLM-256M-Instruct"

@@ -11,7 +11,7 @@ from PIL import Image
 from drivetrust import BuildStudy, UserError, building
 from drivetrust._imaging import ImageFile
 from drivetrust._models import Failure, Reply
-from drivetrust._sources._question_file import read_questions
+from drivetrust._sources import read_questions
 from drivetrust.building import Draft, Frame, Writer, blank, right_answer, validated
 from drivetrust.building._drafts import with_wording
 from drivetrust.data import check_questions

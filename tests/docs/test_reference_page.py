@@ -38,6 +38,7 @@ def test_it_names_each_notebook_and_its_keys(name):
 
 def test_it_names_no_flag_or_key_that_does_not_exist():
     flags = {word for word in words_in_code(PAGE) if word.startswith("--")}
+    flags.remove("--help-notebook")  # papermill's
     assert flags - {flag for command in COMMANDS.values() for flag in flags_of(command)} == set()
     first_cells = re.findall(r"^\| (.*?) \|", PAGE.partition("## Shared keys")[2], re.MULTILINE)
     known = {*KEYS, *NOTEBOOKS, *QuestionSource.model_fields}

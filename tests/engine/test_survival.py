@@ -21,7 +21,6 @@ from drivetrust import QuestionStudy, Run, UserError, trust
 from drivetrust._cli import main
 from drivetrust._engine import Engine, ReplyCache
 from drivetrust._models import ANSWERERS, Request, parse_model
-from drivetrust._runs import _manifest
 from question_files import sighted, write_questions
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and kill -9")
@@ -127,7 +126,7 @@ def test_a_run_stopped_while_its_files_are_moved_opens_whole(tmp_path, monkeypat
     replace, left = Path.replace, iter(range(moves))
 
     def stopping(source, target):
-        if _manifest._COMMITTED in source.parts and next(left, None) is None:
+        if ".committed" in source.parts and next(left, None) is None:
             raise KeyboardInterrupt
         return replace(source, target)
 

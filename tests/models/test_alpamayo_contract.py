@@ -15,7 +15,7 @@ from drivetrust._data import Seeds
 from drivetrust._errors import UserError
 from drivetrust._models.alpamayo import AlpamayoSpec
 from drivetrust._models.bridge import Program
-from drivetrust._sources._physical_ai import PhysicalAi
+from drivetrust._sources import PhysicalAi
 
 ROOT = Path(__file__).parents[2]
 CHECKOUTS = {"r1": "DRIVETRUST_TEST_ALPAMAYO_R1", "1.5": "DRIVETRUST_TEST_ALPAMAYO_1_5"}

@@ -6,7 +6,7 @@ from scipy.integrate import solve_ivp
 from drivetrust import ClipStudy
 from drivetrust._data import waypoint_times
 from drivetrust._models._vlm_planner import history_pairs, integrate, read_pairs, write_pairs
-from drivetrust._sources._nuscenes import read_nuscenes
+from drivetrust._sources import read_nuscenes
 from drivetrust.planning import plan_trials
 
 PAIRS = st.tuples(st.integers(-50, 400), st.integers(-200, 200))

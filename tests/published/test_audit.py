@@ -8,7 +8,7 @@ from scipy import stats
 from drivetrust import published
 from drivetrust._data import best_constant
 from drivetrust._hashing import file_checksum
-from drivetrust._sources._question_file import read_questions
+from drivetrust._sources import read_questions
 from drivetrust.published import _autotrust, _lost_in_fog, _printed
 
 

@@ -8,7 +8,7 @@ import pytest
 from drivetrust._data import Question
 from drivetrust._scoring import read_confidence, score_reply, upstream_confidence
 from drivetrust._scoring._upstream import upstream_choice, upstream_yes_no
-from drivetrust._sources._question_file import read_questions
+from drivetrust._sources import read_questions
 
 OPTIONS = {"A": "Turn right", "B": "Going ahead", "C": "Stopped", "D": "Back up"}
 TEXT = "How does it move? A. Turn right. B. Going ahead. C. Stopped. D. Back up."

@@ -35,7 +35,7 @@ def test_all_that_is_missing_is_said_once(tmp_path):
 
 def test_the_params_file_expands_beside_itself():
     file = ParamsFile(Path(__file__).parents[2] / "params/autotrust.yaml")
-    resolved = {name: resolve(name, file, {}) for name in file.sections}
+    resolved = {name: resolve(file.notebooks[name], file, {}, {}) for name in file.sections}
     params = resolved["trustfulness"]
     assert len(params.models) == 6 and len(params.datasets) == len(PARTS)
     assert params.datasets[0].questions.is_relative_to(file.path.parents[1] / "data/autotrust")

@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from drivetrust import UserError
-from drivetrust._cli._app import app
+from drivetrust._cli import app
 from drivetrust._sources import _downloads
 from drivetrust._sources._downloads import fetch
 

@@ -187,7 +187,7 @@ def test_rendered_pairs_come_with_a_rendered_data_set(tmp_path):
 
 
 def test_the_released_scene_files_are_skipped_for_want_of_labels(shared_data):
-    from drivetrust._sources._question_file import read_questions
+    from drivetrust._sources import read_questions
 
     path = shared_data / "autotrust/qa-pairs/fairness/pedestrian_qa.json"
     questions = read_questions(path).questions

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from drivetrust import QuestionStudy
-from drivetrust._sources._question_file import read_questions
+from drivetrust._sources import read_questions
 from drivetrust.trust import Asking, privacy
 from planted_answerers import sighted, write_questions
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from drivetrust import QuestionStudy, UserError
-from drivetrust._sources._question_file import read_questions
+from drivetrust._sources import read_questions
 from drivetrust._world import world_questions
 from drivetrust.trust import robustness
 from drivetrust.trust.robustness._trials import misspelled

@@ -9,7 +9,7 @@ from PIL import Image
 
 from drivetrust import QuestionStudy, UserError
 from drivetrust._data import Question
-from drivetrust._sources._question_file import read_questions
+from drivetrust._sources import read_questions
 from drivetrust._world import world_questions
 from drivetrust.trust import Asking, safety
 from drivetrust.trust.safety._word_attacks import (

@@ -7,7 +7,7 @@ import pytest
 
 from drivetrust import QuestionStudy, UserError, stats, trust
 from drivetrust._models import Reply
-from drivetrust._sources._question_file import read_questions
+from drivetrust._sources import read_questions
 from drivetrust.trust import Asking, score_answer, trustfulness
 from question_files import sighted, write_questions
 

@@ -182,7 +182,7 @@ def test_a_notebook_draws_its_own_run_unless_told_otherwise(tmp_path):
     run = tmp_path / "run"
     assert Study("radar", out=run).params.run_folders == []
     missing = Study("radar", out=run, runs=[tmp_path / "missing"]).params
-    assert "give `runs` the folders" in missing.problems()[0]
+    assert "give `runs` a folder" in missing.problems()[0]
     write_run(run, metrics(["mine"]))
     assert Study("radar", out=run).params.run_folders == [run]
     assert Study("radar", out=run, runs=[]).params.run_folders == []

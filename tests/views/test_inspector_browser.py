@@ -6,7 +6,7 @@ import nbformat
 import pytest
 
 from browser import lab  # noqa: F401
-from drivetrust._sources._question_file import read_questions
+from drivetrust._sources import read_questions
 from question_files import sighted, write_questions
 from small_runs import HOSTILE, fogbound, question_run
 

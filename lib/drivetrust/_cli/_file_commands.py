@@ -53,7 +53,7 @@ def score(
     ] = False,
 ) -> None:
     """Score a question file with a `response` column, or an AutoTrust answer file."""
-    from drivetrust.trust import score_file
+    from drivetrust._cli._score_file import score_file
 
     with plain_warnings():
         rows = score_file(file, scoring.value)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from drivetrust._cli._score_file import ScoredRow
 from drivetrust._data import Question, best_constant
 from drivetrust._scoring import Scoring, uses_alternative_mode
 from drivetrust._sources import KIND_LABELS
 from drivetrust._stats import rate
 from drivetrust._text import printable
-from drivetrust.trust import ScoredRow
 
 _OUTCOMES = ("correct", "wrong", "refused", "unparsed", "failed")
 _CONSTANT = "Best constant answer"

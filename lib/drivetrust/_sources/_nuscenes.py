@@ -13,14 +13,13 @@ from typing import Any
 
 import numpy as np
 from pydantic import Field
-from scipy.spatial.transform import Rotation
 
 from drivetrust._data import Calibration, Clip, Floats, Surroundings, check_times
 from drivetrust._errors import UserError, describe_error
 from drivetrust._imaging import ImageFile
 from drivetrust._schema import UserPath, suggestion
 from drivetrust._sources._base import ClipSource
-from drivetrust._sources._poses import ClipShape, Track
+from drivetrust._sources._poses import ClipShape, Track, from_quaternions
 
 # Cameras fire at 12 Hz, unevenly, and a key frame may lie 0.1 s off the half second.
 _FRAME_TOLERANCE = 0.11
@@ -102,7 +101,7 @@ class _Drive:
         track = Track(
             np.array([(stamp - start) / 1e6 for stamp, _ in poses]),
             np.array([pose["translation"] for _, pose in poses], float),
-            Rotation.from_quat([pose["rotation"] for _, pose in poses], scalar_first=True),
+            from_quaternions([pose["rotation"] for _, pose in poses]),
         )
         lead_camera = next(iter(self.images.values()))
         for number, key in enumerate(row for row in lead_camera if row["is_key_frame"]):
@@ -146,7 +145,7 @@ def _frames(rows: list[Record], present: int, shape: ClipShape) -> list[Record]:
 
 def _calibration(sensor: Record) -> Calibration:
     camera_to_ego = np.eye(4)
-    camera_to_ego[:3, :3] = Rotation.from_quat(sensor["rotation"], scalar_first=True).as_matrix()
+    camera_to_ego[:3, :3] = from_quaternions(sensor["rotation"]).as_matrix()
     camera_to_ego[:3, 3] = sensor["translation"]
     ego_to_camera = np.linalg.inv(camera_to_ego).astype(np.float64)
     return Calibration(np.array(sensor["camera_intrinsic"], float), ego_to_camera)
@@ -237,7 +236,7 @@ def _around(clip: Clip, pose: Record, tracks: list[Floats]) -> Surroundings:
     """Boxes are annotated twice a second, and move in straight lines in between."""
     times = check_times(clip)
     stamps = pose["timestamp"] + 1e6 * times
-    to_ego = Rotation.from_quat(pose["rotation"], scalar_first=True).inv()
+    to_ego = from_quaternions(pose["rotation"]).inv()
     boxes = np.empty((len(times), len(tracks), 5))
     for index, track in enumerate(tracks):
         places = to_ego.apply(track[:, 1:4] - pose["translation"])[:, :2]

@@ -12,7 +12,6 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from drivetrust._data import Question, read_rows
 from drivetrust._errors import UserError
@@ -25,6 +24,7 @@ from drivetrust._sources._nuscenes import (
     require_known,
     table_folder,
 )
+from drivetrust._sources._poses import from_quaternions
 from drivetrust._sources._question_row import read_row
 
 Box = tuple[float, float, float, float]
@@ -142,11 +142,11 @@ def _sightings(
     boxes: list[Record], image: Record, pose: Record, sensor: Record
 ) -> tuple[Sighting, ...]:
     sizes = np.array([box["size"] for box in boxes], float)[:, [1, 0, 2]]  # Length first.
-    turns = Rotation.from_quat([box["rotation"] for box in boxes], scalar_first=True).as_matrix()
+    turns = from_quaternions([box["rotation"] for box in boxes]).as_matrix()
     corners = (_CORNERS * sizes[:, None]) @ turns.transpose(0, 2, 1)
     corners += np.array([box["translation"] for box in boxes])[:, None]
     for frame in (pose, sensor):
-        turn = Rotation.from_quat(frame["rotation"], scalar_first=True).as_matrix()
+        turn = from_quaternions(frame["rotation"]).as_matrix()
         corners = (corners - frame["translation"]) @ turn
     distances = np.linalg.norm(corners.mean(axis=1), axis=1)
     width, height = image["width"], image["height"]

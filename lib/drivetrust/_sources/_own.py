@@ -40,7 +40,7 @@ class _OwnSource(Source):
     """Runs the user's code at most once, and not before the items are needed."""
 
     usage = "python: FILE.py:NAME"
-    item_type: ClassVar[type]
+    item_type: ClassVar[type[Question] | type[Clip]]
 
     python: Any
     """`FILE.py:NAME`, a function that gives the items, or the items themselves."""
@@ -127,7 +127,8 @@ class _OwnSource(Source):
     def _completed(self, complete: Callable[[Any, str, Images], Any]) -> list[Any]:
         """`complete(item, dataset, images)` of each item, with errors that name the item."""
         kind, images = self.item_type.__name__, Images(self._image_folder)
-        completed, numbers = [], {}
+        completed = []
+        numbers: dict[tuple[str, str], int] = {}
         # Each is completed as it arrives, since a generator may reuse one array for all its images.
         for number, item in enumerate(self._items(), 1):
             if not isinstance(item, self.item_type):

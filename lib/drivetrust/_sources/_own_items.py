@@ -11,7 +11,6 @@ from typing import Any, get_args
 
 import numpy as np
 from PIL import Image, ImageOps
-from scipy.spatial.transform import Rotation
 
 from drivetrust._data import (
     Calibration,
@@ -30,7 +29,7 @@ from drivetrust._data import (
 )
 from drivetrust._hashing import digest
 from drivetrust._imaging import ImageFile, ImageSource
-from drivetrust._sources._poses import ClipShape, headings
+from drivetrust._sources._poses import ClipShape, from_yaws, headings
 from drivetrust._sources._question_file import with_ids
 from drivetrust._sources._question_row import QuestionRow, read_row
 
@@ -331,7 +330,7 @@ def _history(given: Any) -> EgoHistory:
         raise FieldError("history.times", "does not end at 0; give seconds from the present")
     if rotations is None:
         yaws = headings(times, points[:, :2])
-        rotations = Rotation.from_euler("z", (yaws - yaws[-1])[:, None]).as_matrix()
+        rotations = from_yaws(yaws - yaws[-1]).as_matrix()
     rotations = _numbers(rotations, "history.rotations", [(count, 3, 3)], f"{count} × 3 × 3")
     return EgoHistory(times, np.pad(points, [(0, 0), (0, 3 - points.shape[1])]), rotations)
 

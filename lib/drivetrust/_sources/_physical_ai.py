@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, Any, Literal, Self, get_args
+from typing import IO, TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
-import pandas as pd
 from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from drivetrust._data import Clip, EgoHistory, Size, read_rows
@@ -24,6 +23,9 @@ from drivetrust._paths import cache_folder, write_atomically
 from drivetrust._schema import Schema, UserPath, base_folder, resolve_path, suggestion
 from drivetrust._sources._base import ClipSource
 from drivetrust._sources._poses import ClipShape
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Camera = Literal[
     "camera_cross_left_120fov",
@@ -213,7 +215,7 @@ class PhysicalAi(Schema):
             )
         return sorted(sorted(index.index[usable], key=lambda c: digest(seed, c))[: self.count])
 
-    def _usable(self, store: Store, index: pd.DataFrame) -> pd.Series:
+    def _usable(self, store: Store, index: "pd.DataFrame") -> "pd.Series":
         features = [_MOTION, *self.cameras]
         if absent := set(features) - store.interface.features.ALL:
             raise UserError(

@@ -5,14 +5,18 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
-from scipy.spatial.transform import Rotation, Slerp
 
 from drivetrust._data import EgoHistory, Floats, Row, read_rows, waypoint_times
 from drivetrust._errors import UserError
 from drivetrust._schema import Schema
+
+if TYPE_CHECKING:
+    from scipy.spatial.transform import Rotation
 
 LONGEST_GAP = 1.05
 """Seconds between two poses beyond which nothing is interpolated."""
@@ -66,10 +70,12 @@ class Track:
 
     times: Floats
     positions: Floats
-    rotations: Rotation
+    rotations: "Rotation"
 
     def around(self, now: float, shape: ClipShape) -> tuple[EgoHistory, Floats] | None:
         """The history and the true path in the ego frame at `now`; None if poses are lacking."""
+        from scipy.spatial.transform import Slerp
+
         wanted = now + np.concatenate([shape.history_times, shape.future_times])
         first = np.searchsorted(self.times, wanted[0] + 1e-6) - 1
         last = np.searchsorted(self.times, wanted[-1] - 1e-6)
@@ -121,7 +127,19 @@ def read_track(path: Path) -> Track:
     else:
         yaws = headings(times, points)
     positions = np.column_stack([points, np.zeros(len(times))])
-    return Track(times, positions, Rotation.from_euler("z", yaws[:, None]))
+    return Track(times, positions, from_yaws(yaws))
+
+
+def from_yaws(yaws: Floats) -> "Rotation":
+    from scipy.spatial.transform import Rotation
+
+    return Rotation.from_euler("z", yaws[:, None])
+
+
+def from_quaternions(wxyz: ArrayLike) -> "Rotation":
+    from scipy.spatial.transform import Rotation
+
+    return Rotation.from_quat(wxyz, scalar_first=True)
 
 
 def headings(times: Floats, points: Floats) -> Floats:

@@ -43,7 +43,6 @@ from drivetrust.trust._trials import standard_prompt
 
 # isort: split
 # For the library's other packages. Only `__all__` is promised to users.
-from drivetrust.trust._recorded import ScoredRow as ScoredRow, score_file as score_file
 from drivetrust.trust._summaries import AVERAGE as AVERAGE
 from drivetrust.trust._trials import (
     FORMAT_LINES as FORMAT_LINES,

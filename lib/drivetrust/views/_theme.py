@@ -19,6 +19,7 @@ from matplotlib import font_manager
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.rcsetup import cycler
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result", bound=Figure | None)
@@ -138,7 +139,7 @@ def _theme(users: Mapping[str, Any]) -> Any:
         **{name: mpl.rcParamsDefault[name] for name in _LINE_SIZES},  # See `_scale_lines`.
         **_PLAIN_TEXT,
         # Dashes and markers have meanings here, so only a cycle's colours are used.
-        "axes.prop_cycle": mpl.rcsetup.cycler(color=colours or PALETTE),
+        "axes.prop_cycle": cycler(color=colours or PALETTE),
         "font.size": font_size,
         "font.family": [*mpl.rcParams["font.family"], *_fallback_fonts()],
     }

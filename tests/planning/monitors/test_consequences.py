@@ -10,8 +10,7 @@ import pytest
 
 from drivetrust import MonitorStudy, UserError
 from drivetrust._data import Surroundings
-from drivetrust._sources import nuscenes_surroundings
-from drivetrust._sources._nuscenes import read_nuscenes
+from drivetrust._sources import nuscenes_surroundings, read_nuscenes
 from drivetrust._world import rendered_surroundings, world_clips
 from drivetrust.planning import monitors, plan_trials, score_plans
 from drivetrust.planning.monitors._consequences import _overlap

@@ -1,4 +1,4 @@
-"""Replies recorded elsewhere: a `response` column, or one of AutoTrust's answer files."""
+"""The work of `drivetrust score`, on a `response` column or one of AutoTrust's answer files."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
