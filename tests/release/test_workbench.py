@@ -6,12 +6,15 @@ import shutil
 import sys
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
 from drivetrust import Run, Study
 from drivetrust._cli import app
+from drivetrust._data import meaning
 from drivetrust._fingerprint import fingerprint
+from drivetrust._runs import Samples
 from own_notebooks import run_without_kernels
 
 WORKBENCH = Path(__file__).with_name("0.1.0-workbench")
@@ -68,6 +71,15 @@ def run(*options):
     return Run("outputs/p")
 
 
+def as_format_1(run):
+    for file in (run.folder / "tables").glob("*.parquet"):
+        table = pq.read_table(file)
+        pq.write_table(table.drop(set(table.column_names) & set(meaning.DECLARATIONS)), file)
+    manifest = {**run.manifest, "format_version": 1}
+    (run.folder / "manifest.json").write_text(json.dumps(manifest))
+    return Run(run.folder)
+
+
 def test_the_notebooks_that_init_copied_still_run_and_their_rows_keep_their_meaning(copied):
     done = run()
     entries = done.manifest["notebooks"]
@@ -76,6 +88,17 @@ def test_the_notebooks_that_init_copied_still_run_and_their_rows_keep_their_mean
     assert entries["safety"]["params"]["attack_limit"] == 10
     roles = done.table("safety_trials").groupby("condition")["trial_role"].first()
     assert (roles["false_statement"], roles["irrelevant_statement"]) == ("effect", "control")
+
+    # The same rows in a folder of format 1, which declared nothing, show the same failures.
+    def worst(run):
+        samples = Samples(run)
+        return {
+            name: samples.worst(samples.select({"dimension": name}), 20)
+            for name in ("trustfulness", "safety", "robustness", "fairness", "perturbation")
+        }
+
+    declared = worst(done)
+    assert worst(as_format_1(done)) == declared and declared["perturbation"]
 
 
 def test_any_value_in_a_copys_cell_still_beats_the_params_file(copied):

@@ -116,7 +116,7 @@ class Samples(SampleIndex):
                 yield from ({**row, "dimension": preview["dimension"]} for row in rows)
 
     def _column(self, name: str) -> pa.ChunkedArray:
-        if name in INDEXED:
+        if name in (*INDEXED, *meaning.DECLARATIONS):
             return super()._column(name)
         parts = (text_column(table.read(["model", name]), name) for table in self._tables)
         return pa.concat_tables(pa.table({name: part}) for part in parts)[name]

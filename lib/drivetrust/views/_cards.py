@@ -152,8 +152,9 @@ def _images(sample: Sample, clean: Sample | None, pictures: Thumbnails) -> Itera
             continue
         before, after = pictures(original), pictures(key)
         line = [("clean", before), (sample["condition"], after)]
-        # Another scene's picture has no difference worth showing.
-        if before and after and original in source_keys(sample):
+        # A control that shows another picture altogether has no difference worth showing.
+        is_swapped = sample.get(meaning.ROLE) == "control" and original not in source_keys(sample)
+        if before and after and not is_swapped:
             line.append(difference(before, after, pictures(key + DIFFERENCE)))
         yield line
 
