@@ -84,7 +84,10 @@ def test_a_use_is_found_however_it_is_written(tmp_path):
 
 def test_notebooks_and_pages_use_only_public_names(public):
     private = {(p.name, n) for p in NOTEBOOKS + PAGES for n in uses(p) if n not in public}
-    assert private == set()
+    # The maintainers' page shows a file of the library.
+    assert private == {
+        ("architecture.md", f"drivetrust._{n}") for n in ("data", "schema", "sources")
+    }
 
 
 def test_every_public_name_is_used_by_a_notebook_or_a_page(public):

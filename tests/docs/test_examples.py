@@ -27,7 +27,7 @@ from typer.testing import CliRunner
 from doc_pages import BLOCKS, block_with
 from drivetrust import ClipStudy, MonitorStudy, QuestionStudy, Run, planning
 from drivetrust._cli import app
-from drivetrust._sources import DOWNLOADS
+from drivetrust._sources import DOWNLOADS, QUESTION_FORMATS
 from drivetrust._study import Notebooks, ParamsFile, Study, packaged_workbench
 from drivetrust.planning import monitors
 from own_notebooks import EXAMPLE, run_without_kernels, write_example
@@ -267,6 +267,22 @@ def test_the_sources_of_ones_own_are_short_and_give_their_items(folder):
     assert [(q.answer, q.scene) for q in study.questions] == [("A", "monday"), ("C", "monday")]
     [clip] = ClipStudy("perturbation", clips="python:logs.py:clips").clips
     assert (clip.scene, clip.truth.shape, len(clip.history.times)) == ("monday", (64, 2), 16)
+
+
+def test_the_maintainers_source_needs_only_its_place_in_the_list(folder, request):
+    namespace = {}
+    exec(block_with("docs/architecture.md", "class Coco").text, namespace)
+    QUESTION_FORMATS.append(namespace["Coco"])
+    request.addfinalizer(QUESTION_FORMATS.pop)
+    file = folder / "depot" / "monday" / "coco.json"
+    study = QuestionStudy("start_here", models="baseline:constant", datasets={"coco": file})
+    assert study.params.problems() == [f"{file} does not exist; correct `coco`."]
+
+    row = {"question": "Is it red?", "answer": "Yes", "file_name": "0.png"}
+    file.write_text(json.dumps({"questions": [row]}))
+    [question] = study.questions
+    assert (question.kind, question.images[0].path) == ("yes_no", file.with_name("0.png"))
+    assert study.finish().manifest["notebooks"]["start_here"]["data"]["coco"]["file"] == "coco.json"
 
 
 def test_the_monitor_scores(folder):

@@ -73,7 +73,7 @@ def test_failed_trials_and_dropped_conditions_are_no_pass_and_controls_no_regres
     old = make("old", sighted)
     assert "failed to run" in gate(old, make("crashing", crashing)).stdout
     dropped = gate(old, make("dropped", sighted, conditions=[]))
-    assert dropped.exit_code == 4 and "none of these samples" in dropped.stdout
+    assert dropped.exit_code == 4 and "has not measured this" in dropped.stdout
     assert compare_runs(old, make("blind", blind_spot)).changed.empty
 
 

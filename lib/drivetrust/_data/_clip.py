@@ -5,7 +5,7 @@ Paths are in metres in the ego frame: the car's own at the present, with x forwa
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -97,6 +97,10 @@ class Clip:
     truth: Floats | None = None
     """x and y at each of `future_times`."""
     columns: Mapping[str, str] = field(default_factory=dict)
+
+    if TYPE_CHECKING:
+        # The types above are those that a study gives out. It takes many more.
+        def __init__(self, *fields: Any, **named: Any) -> None: ...
 
     def observe(self, frames: NDArray[np.uint8]) -> Observation:
         return Observation(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from string import ascii_uppercase
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from drivetrust._data._fields import naming_unknown_fields
 from drivetrust._imaging import ImageSource
@@ -51,6 +51,10 @@ class Question:
     """Doubts about the question that do not prevent scoring it."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """Every other column, as text."""
+
+    if TYPE_CHECKING:
+        # The types above are those that a study gives out. It takes many more.
+        def __init__(self, *fields: Any, **named: Any) -> None: ...
 
     @property
     def closed(self) -> bool:

@@ -219,7 +219,7 @@ def _missing(before: pd.DataFrame, shared: pd.DataFrame) -> pd.DataFrame:
     groups = before[_TEST].drop_duplicates()
     found = groups.merge(shared[_TEST].drop_duplicates(), how="left", indicator=True)
     absent = found[found["_merge"] == "left_only"].drop(columns="_merge")
-    return absent.assign(n=0, scenes=0, failed=0, note="the new run has none of these samples")
+    return absent.assign(n=0, scenes=0, failed=0, note="the new run has not measured this")
 
 
 def _judged(

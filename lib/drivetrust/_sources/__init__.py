@@ -1,6 +1,6 @@
 """Where questions and clips come from.
 
-To add a format, subclass `QuestionSource` or `ClipSource` (see `_base.py`) in a new file, and
+To add a format, subclass `QuestionObjects` or `ClipObjects` (see `_objects.py`) in a new file, and
 name the class in one of the two lists below.
 """
 

@@ -1,8 +1,8 @@
 """The shape that every source of data has.
 
 A format is a subclass of `QuestionSource` or `ClipSource`. Its fields are the keys of its entry
-in a params file, and `read` gives its items. The other methods have defaults, and are all that
-a study knows of a source.
+in a params file, and `read` gives its items; a study calls `load`, which checks them first. The
+other methods have defaults. `_objects.py` has the subclasses from which most formats start.
 """
 
 from collections import Counter
@@ -44,6 +44,7 @@ class Source(Schema):
     """The key that chooses this format, with what it takes, such as `video: FILE`."""
 
     name: str | None = None
+    """The user's name for the data set; `label` falls back on the format's own."""
 
     @classmethod
     def key(cls) -> str:

@@ -3,51 +3,29 @@
 import json
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from pydantic import ValidationInfo, field_serializer, field_validator
 
-from drivetrust._data import Clip, Question, Surroundings, locate_image
 from drivetrust._errors import USERS_MODULE, UserError, describe_error
-from drivetrust._imaging import ImageFile, ImageSource
-from drivetrust._schema import UserPath, base_folder
-from drivetrust._sources._base import (
-    ClipSource,
-    ImageFinder,
-    LoadedQuestions,
-    QuestionSource,
-    Source,
-    finder_among,
-)
-from drivetrust._sources._own_items import (
-    FieldError,
-    Images,
-    complete_clip,
-    complete_question,
-    with_clip_ids,
-    with_question_ids,
-)
+from drivetrust._schema import base_folder
+from drivetrust._sources._objects import ClipObjects, ObjectSource, QuestionObjects
 from drivetrust._user_code import import_function, locate_function
-from drivetrust._world import rendered_surroundings
 
 _IN_MEMORY = "in memory: "
 """Starts what a manifest keeps in place of objects, or of a function that no file names."""
 
 
-class _OwnSource(Source):
+class _FromPython(ObjectSource):
     """Runs the user's code at most once, and not before the items are needed."""
 
     usage = "python: FILE.py:NAME"
-    item_type: ClassVar[type[Question] | type[Clip]]
 
     python: Any
     """`FILE.py:NAME`, a function that gives the items, or the items themselves."""
     arguments: dict[str, Any] = {}
     """Keywords for the function."""
-    images: UserPath | None = None
-    """The folder that the paths of images start from; by default the file's, or the working one."""
 
     @field_validator("python")
     @classmethod
@@ -118,46 +96,22 @@ class _OwnSource(Source):
         return _is_description(self.python)
 
     @property
-    def _image_folder(self) -> Path:
+    def image_folder(self) -> Path:
         is_file = isinstance(self.python, str) and not self._is_lost
         return self.images or (
             Path(self.python.rpartition(":")[0]).parent if is_file else Path.cwd()
         )
 
-    def _completed(self, complete: Callable[[Any, str, Images], Any]) -> list[Any]:
-        """`complete(item, dataset, images)` of each item, with errors that name the item."""
-        kind, images = self.item_type.__name__, Images(self._image_folder)
-        completed = []
-        numbers: dict[tuple[str, str], int] = {}
-        # Each is completed as it arrives, since a generator may reuse one array for all its images.
-        for number, item in enumerate(self._items(), 1):
-            if not isinstance(item, self.item_type):
-                raise UserError(
-                    f"{self.label}: item {number} is a {type(item).__name__}; give each as a "
-                    f"drivetrust.{kind}."
-                )
-            try:
-                if not isinstance(item.dataset, str):
-                    raise FieldError("dataset", "is not text; give a name, or leave it out")
-                dataset = self.name or item.dataset or self.label
-                first = numbers.setdefault((dataset, str(item.id)), number)
-                if item.id not in ("", None) and first != number:
-                    raise FieldError(
-                        "id", f"is also that of item {first}; give each its own, or none"
-                    )
-                completed.append(complete(item, dataset, images))
-            except FieldError as error:
-                called = item.id or getattr(item, "text", "") or item.scene
-                where = f"{kind.lower()} {number}" + (f" ({called!r:.60})" if called else "")
-                raise UserError(f"{self.label}, {where}: {error}.") from None
-        if not completed:
-            remedy = "return or yield at least one"
-            if isinstance(self.python, Iterator):
-                remedy = "a generator can be used only once, so pass its function or a list"
-            raise UserError(f"{self.label} gave no drivetrust.{kind}; {remedy}.")
-        return completed
+    @property
+    def _remedy_for_none(self) -> str:
+        if isinstance(self.python, Iterator):
+            return "a generator can be used only once, so pass its function or a list"
+        return "return or yield at least one"
 
-    def _items(self) -> Iterator[Any]:
+    def origin(self) -> dict[str, object]:
+        return {"python": self._describe(self.python)}
+
+    def items(self) -> Iterator[Any]:
         given = self.python
         if isinstance(given, str):
             given = import_function(*locate_function(given, Path.cwd()))
@@ -168,58 +122,12 @@ class _OwnSource(Source):
             raise UserError(f"{self.label} failed: {_with_place(error, given)}") from error
 
 
-class OwnQuestions(_OwnSource, QuestionSource):
-    item_type = Question
-
-    @cached_property
-    def _questions(self) -> list[Question]:
-        return with_question_ids(self._completed(complete_question), self._image_folder)
-
-    def read(self, seed: int) -> LoadedQuestions:
-        record: dict[str, object] = {"entry": self.label, "python": self._describe(self.python)}
-        if _any_rendered(self._questions):
-            record["rendered"] = True
-        return LoadedQuestions(self._questions, record)
-
-    def image_finder(self, seed: int) -> ImageFinder:
-        def find(name: str, checksum: str) -> ImageSource | None:
-            # A file can be found without running the user's code.
-            if (path := locate_image(name, self._image_folder)).is_file():
-                return ImageFile(path, name)
-            return None if self.problems() else self._by_checksum(name, checksum)
-
-        return find
-
-    @cached_property
-    def _by_checksum(self) -> ImageFinder:
-        return finder_among(self._questions)
+class OwnQuestions(_FromPython, QuestionObjects):
+    """As an entry of `datasets`."""
 
 
-class OwnClips(_OwnSource, ClipSource):
-    item_type = Clip
-
-    @cached_property
-    def _clips(self) -> list[Clip]:
-        return with_clip_ids(self._completed(complete_clip))
-
-    def read(self, seed: int) -> list[Clip]:
-        return self._clips
-
-    @property
-    def has_poses(self) -> bool:
-        """True until the clips have been read."""
-        return "_clips" not in vars(self) or any(clip.history for clip in self._clips)
-
-    def surroundings(self, clips: Sequence[Clip]) -> dict[str, Surroundings]:
-        return {clip.id: around for clip in clips if (around := rendered_surroundings(clip))}
-
-    def record(self, clips: Sequence[Clip]) -> dict[str, object]:
-        return {"rendered": _any_rendered(clips)}
-
-
-def _any_rendered(items: Iterable[Question | Clip]) -> bool:
-    """Items of the rendered world stay marked as such when a user passes them on."""
-    return any(item.columns.get("source") == "rendered" for item in items)
+class OwnClips(_FromPython, ClipObjects):
+    """As an entry of `clips`."""
 
 
 def _is_collection(value: object) -> bool:

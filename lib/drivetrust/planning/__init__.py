@@ -80,8 +80,8 @@ from drivetrust.planning._analyze import analysis_text as analysis_text
 from drivetrust.planning._dose_response import noise_sigmas as noise_sigmas
 from drivetrust.planning._scored import (
     L2_THRESHOLD as L2_THRESHOLD,
+    MODEL_DATASET as MODEL_DATASET,
     STANDARD as STANDARD,
-    STUDY as STUDY,
     with_embedding_similarity as with_embedding_similarity,
 )
 from drivetrust.planning._trials import (

@@ -25,7 +25,7 @@ from drivetrust.planning._flips import (
     similarity_correlations,
 )
 from drivetrust.planning._measures import POOLED
-from drivetrust.planning._scored import L2_THRESHOLD, STUDY, score_plans
+from drivetrust.planning._scored import L2_THRESHOLD, MODEL_DATASET, score_plans
 
 Json = dict[str, Any]
 
@@ -50,7 +50,7 @@ def analyze(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> Json:
         counts and p-values, and its `notes` the reason for each None.
     """
     scored = score_plans(plans, l2_threshold=l2_threshold)
-    if len(scored[STUDY].drop_duplicates()) != 1:
+    if len(scored[MODEL_DATASET].drop_duplicates()) != 1:
         raise UserError(
             "`analyze` takes the plans of one model on one data set; select them first."
         )

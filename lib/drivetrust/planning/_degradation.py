@@ -15,7 +15,7 @@ from drivetrust.planning._measures import (
     standard,
     with_pooled,
 )
-from drivetrust.planning._scored import BLACKOUT, RESEEDED, SAMPLE, STANDARD, STUDY
+from drivetrust.planning._scored import BLACKOUT, MODEL_DATASET, RESEEDED, SAMPLE, STANDARD
 
 
 def baseline_table(scored: pd.DataFrame, baselines: Sequence[str]) -> pd.DataFrame:
@@ -27,7 +27,7 @@ def baseline_table(scored: pd.DataFrame, baselines: Sequence[str]) -> pd.DataFra
     """
     clean = standard(scored[scored["condition"] == CLEAN])
     is_baseline = clean["model"].isin(baselines)
-    partners = clean.loc[is_baseline, [*STUDY, "item", "ade", "failed"]]
+    partners = clean.loc[is_baseline, [*MODEL_DATASET, "item", "ade", "failed"]]
     pairs = clean[~is_baseline].merge(
         partners.rename(columns={"model": "baseline"}),
         on=["dataset", "item"],
@@ -106,8 +106,8 @@ def repeated_failures(scored: pd.DataFrame, *, at_least: int = 3) -> pd.DataFram
     missing plans could have changed the answer.
     """
     rows = perturbed(standard(scored))
-    tried = rows.groupby(STUDY, observed=True)["condition"].transform("nunique")
-    clips = rows.assign(tried=tried).groupby([*STUDY, "item"], observed=True, sort=False)
+    tried = rows.groupby(MODEL_DATASET, observed=True)["condition"].transform("nunique")
+    clips = rows.assign(tried=tried).groupby([*MODEL_DATASET, "item"], observed=True, sort=False)
     labels = rows.columns.intersection(["scene", "scene_unit"])
     counts = clips[[*labels, "tried"]].first()
     exceeded = clips["tail"].sum()
@@ -166,7 +166,7 @@ def sample_table(scored: pd.DataFrame) -> pd.DataFrame:
     variant = scored["variant"].astype(str)
     rows = scored[(variant == STANDARD) | variant.str.startswith(SAMPLE)]
     trials = (
-        rows.groupby([*STUDY, "item", "scene", "scene_unit", "condition"], sort=False)
+        rows.groupby([*MODEL_DATASET, "item", "scene", "scene_unit", "condition"], sort=False)
         .agg(
             samples=("ade", "size"),
             failed=("failed", "any"),
@@ -192,15 +192,19 @@ def worst_clips(scored: pd.DataFrame, *, count: int = 2) -> list[pd.DataFrame]:
     """
     rows = standard(scored)
     moved = perturbed(rows).query("l2 > 0").sort_values("l2", ascending=False, kind="stable")
-    worst = moved.drop_duplicates([*STUDY, "item"]).groupby(STUDY, observed=True).head(count)
-    clip = [*STUDY, "item"]
+    worst = (
+        moved.drop_duplicates([*MODEL_DATASET, "item"])
+        .groupby(MODEL_DATASET, observed=True)
+        .head(count)
+    )
+    clip = [*MODEL_DATASET, "item"]
     clean = rows[rows["condition"] == CLEAN].merge(worst[clip])
     return [pair for _, pair in pd.concat([clean, worst]).groupby(clip, observed=True, sort=False)]
 
 
 def with_scenarios(rows: pd.DataFrame, min_scenario_clips: int) -> pd.DataFrame:
     """The rows whose scenario is known and has enough clips, in the scenarios' usual order."""
-    clips = rows.groupby([*STUDY, "scenario"], observed=True)["item"].transform("nunique")
+    clips = rows.groupby([*MODEL_DATASET, "scenario"], observed=True)["item"].transform("nunique")
     return rows[clips >= min_scenario_clips].astype({"scenario": pd.CategoricalDtype(SCENARIOS)})
 
 

@@ -14,7 +14,7 @@ from drivetrust._stats import (
     partition,
 )
 from drivetrust.planning._measures import NO_TRUTH, Measures, standard
-from drivetrust.planning._scored import STUDY
+from drivetrust.planning._scored import MODEL_DATASET
 
 _NO_NOISE = f"no noise condition was run, or {NO_TRUTH}"
 
@@ -49,7 +49,7 @@ def dose_response_fits(scored: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
     scenes in which the form has the lowest AIC), `n`, `scenes` and `unit`.
     """
     rows = with_noise_levels(standard(scored))
-    clusters = partition(rows, ["level", "sigma", "ade"], STUDY)
+    clusters = partition(rows, ["level", "sigma", "ade"], MODEL_DATASET)
     tables = []
     for index, ((level, sigma, response), scene) in enumerate(clusters.groups()):
         fits = fit_dose_response(level_means(level, sigma), level_means(level, response))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from drivetrust._stats import MINIMUM_SCENES, rendered_notice, with_interval
 from drivetrust.planning._measures import POOLED
-from drivetrust.planning._scored import SINGLE_STREAM, STANDARD, STUDY
+from drivetrust.planning._scored import MODEL_DATASET, SINGLE_STREAM, STANDARD
 
 Row = dict[Any, Any]
 
@@ -105,7 +105,7 @@ def dose_findings(line: pd.DataFrame, fits: pd.DataFrame) -> list[str]:
         for row in estimated_rows(line, "slope")
     ]
     fitted = fits.dropna(subset="aic").sort_values("aic") if "aic" in fits else fits
-    for row in fitted.drop_duplicates(STUDY).to_dict("records"):
+    for row in fitted.drop_duplicates(MODEL_DATASET).to_dict("records"):
         share = f", as in {row['support']:.0%} of resamples" if pd.notna(row["support"]) else ""
         sentences.append(f"{study_name(row)}: the {row['form']} form has the lowest AIC{share}.")
     return sentences
@@ -184,7 +184,7 @@ def first_row(table: pd.DataFrame, measure: str, **keys: object) -> Row | None:
 
 def by_study(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     """The name and the rows of each planner on each data set."""
-    for _, rows in table.groupby(STUDY, sort=False) if len(table) else ():
+    for _, rows in table.groupby(MODEL_DATASET, sort=False) if len(table) else ():
         yield study_name(rows.iloc[0].to_dict()), rows
 
 
@@ -201,7 +201,7 @@ def l2_caveat(threshold: float, waypoints: int) -> str:
 
 
 def _row_of_same_study(table: pd.DataFrame, row: Row, measure: str, **keys: object) -> Row | None:
-    return first_row(table, measure, **{key: row[key] for key in STUDY}, **keys)
+    return first_row(table, measure, **{key: row[key] for key in MODEL_DATASET}, **keys)
 
 
 def _largest(table: pd.DataFrame, measure: str) -> list[Row]:
@@ -215,7 +215,7 @@ def _with_ties(conditions: pd.DataFrame, worst: Row) -> str:
     others = [
         row
         for row in estimated_rows(
-            conditions, worst["measure"], **{key: worst[key] for key in STUDY}
+            conditions, worst["measure"], **{key: worst[key] for key in MODEL_DATASET}
         )
         if row["condition"] != worst["condition"]
     ]

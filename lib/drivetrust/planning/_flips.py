@@ -26,7 +26,7 @@ from drivetrust.planning._measures import (
     standard,
     with_pooled,
 )
-from drivetrust.planning._scored import SINGLE_STREAM, STANDARD, STUDY
+from drivetrust.planning._scored import MODEL_DATASET, SINGLE_STREAM, STANDARD
 
 _NO_FLIPS = "no explanation flipped"
 _ALL_FLIPS = "every explanation flipped"
@@ -52,7 +52,7 @@ def seeding_table(scored: pd.DataFrame) -> pd.DataFrame:
     with the measures of `deviation_by_flip`, and `flip_rate`, `mean_l2` and `tail_rate`.
     """
     rows = perturbed(scored[scored["variant"].isin([STANDARD, SINGLE_STREAM])])
-    variants = rows.groupby([*STUDY, "item", "condition"], observed=True)["variant"]
+    variants = rows.groupby([*MODEL_DATASET, "item", "condition"], observed=True)["variant"]
     measures = _deviation_by_flip(rows[variants.transform("size") == 2], "variant")
     measures.rate("flip_rate", "flip")
     measures.mean("mean_l2", "l2")
@@ -126,7 +126,7 @@ def alarm_curves(scored: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
     """
     rows, scores = _with_alarm_scores(scored)
     rows = rows[rows["flip"].notna() | rows["pair_failed"]]
-    by = [*STUDY, "condition", "score"]
+    by = [*MODEL_DATASET, "condition", "score"]
     curves = [roc_curve(rows.assign(score=name), name, "tail", by, seed=seed) for name in scores]
     return pd.concat(curves, ignore_index=True)
 

@@ -8,7 +8,13 @@ import pandas as pd
 from drivetrust.planning._degradation import with_scenarios
 from drivetrust.planning._dose_response import add_slope, with_noise_levels
 from drivetrust.planning._measures import Measures, paired_with_standard, perturbed, with_pooled
-from drivetrust.planning._scored import DEFENCE, EMPTY_EXPLANATION, ONE_TOKEN, RESEEDED, STUDY
+from drivetrust.planning._scored import (
+    DEFENCE,
+    EMPTY_EXPLANATION,
+    MODEL_DATASET,
+    ONE_TOKEN,
+    RESEEDED,
+)
 
 _SEVERITIES = ("mild", "moderate", "severe")
 
@@ -87,7 +93,7 @@ def defences_by_severity(
     trials in which it gave the very same L2, and so was not independent.
     """
     pairs = perturbed(_defence_pairs(scored))
-    keys = [*STUDY, "item", "condition"]
+    keys = [*MODEL_DATASET, "item", "condition"]
     repeats = scored.loc[scored["variant"] == RESEEDED, [*keys, "l2"]]
     repeated = pairs.merge(repeats, on=keys, suffixes=("", "_severity"))
     rows = pd.concat(

@@ -24,7 +24,7 @@ from drivetrust._stats import (
     rate,
     wilcoxon_p,
 )
-from drivetrust.planning._scored import STANDARD, STUDY
+from drivetrust.planning._scored import MODEL_DATASET, STANDARD
 
 POOLED = "(pooled)"
 NO_TRUTH = "no true path is known"
@@ -45,7 +45,7 @@ class Measures:
     """
 
     def __init__(self, rows: pd.DataFrame, by: Columns = (), failures: str = "pair_failed"):
-        self.by = [*STUDY, *as_list(by)]
+        self.by = [*MODEL_DATASET, *as_list(by)]
         self.rows = rows.reset_index(drop=True)
         self._group, self._keys = number_groups(self.rows, self.by)
         self._failures = self.rows[failures].astype(bool)
@@ -128,7 +128,9 @@ class Measures:
         """Add a mean paired difference. A study's groups are one family, pooled ones another."""
         table = difference_test(self.rows, value, self.by, binary=binary, correction=None)
         pooled = table[self.by].isin([POOLED]).any(axis=1)
-        families = table["p"].groupby([pooled, *(table[key] for key in STUDY)], observed=True)
+        families = table["p"].groupby(
+            [pooled, *(table[key] for key in MODEL_DATASET)], observed=True
+        )
         adjusted = families.transform(lambda p: adjust(p, correction))
         self.add(name, table.assign(p_adjusted=adjusted), value, empty)
 
@@ -171,7 +173,7 @@ def paired_with_standard(
     rows: pd.DataFrame, scored: pd.DataFrame, values: list[str]
 ) -> pd.DataFrame:
     """Join each row to the standard plan of its trial, whose `values` end in `_standard`."""
-    keys = [*STUDY, "item", "condition"]
+    keys = [*MODEL_DATASET, "item", "condition"]
     partners = standard(scored)[[*keys, *values, "failed", "pair_failed"]]
     pairs = rows.merge(partners, on=keys, suffixes=("", "_standard"))
     return pairs.assign(

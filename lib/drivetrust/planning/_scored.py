@@ -34,8 +34,8 @@ SAMPLE = "sample:"
 
 L2_THRESHOLD = 5.0
 # Data sets are never pooled: their horizons differ, and rendered clips are not real ones.
-STUDY = ["model", "dataset"]
-_PLAN = [*STUDY, "item", "condition", "variant"]
+MODEL_DATASET = ["model", "dataset"]
+_PLAN = [*MODEL_DATASET, "item", "condition", "variant"]
 _CHUNK = 2048
 
 
@@ -150,7 +150,9 @@ def _chunks_of_one_length(scored: pd.DataFrame) -> Iterator[np.ndarray]:
     expected = [
         usable["times"].map(len),
         usable["truth"].map(len, na_action="ignore").fillna(lengths),
-        lengths.groupby([usable[key] for key in [*STUDY, "item"]], observed=True).transform("max"),
+        lengths.groupby([usable[key] for key in [*MODEL_DATASET, "item"]], observed=True).transform(
+            "max"
+        ),
     ]
     unequal = np.any([lengths != each for each in expected], axis=0)
     if unequal.any():

@@ -29,7 +29,7 @@ from drivetrust.published._autotrust import (
     results as results,
 )
 from drivetrust.published._lost_in_fog import (
-    STUDY as STUDY,
+    ALPAMAYO_RUN as ALPAMAYO_RUN,
     clips as clips,
     run_tables as run_tables,
     table as table,

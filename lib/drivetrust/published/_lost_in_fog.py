@@ -10,7 +10,7 @@ from drivetrust._stats import fit_dose_response
 from drivetrust.planning import POOLED
 from drivetrust.published._printed import published_name, read
 
-STUDY = {"model": published_name("Alpamayo R1"), "dataset": "PhysicalAI-AV"}
+ALPAMAYO_RUN = {"model": published_name("Alpamayo R1"), "dataset": "PhysicalAI-AV"}
 
 
 def lost_in_fog() -> pd.DataFrame:
@@ -51,7 +51,7 @@ def run_tables() -> dict[str, pd.DataFrame]:
         {"precision": "precision", "recall": "recall", "fpr": "fpr", "auroc": "auroc_binary"},
     )
     shared = {"scenes": np.nan, "unit": "", "failed": 0, "note": ""}
-    return {name: pd.DataFrame({**STUDY, **rows, **shared}) for name, rows in tables.items()}
+    return {name: pd.DataFrame({**ALPAMAYO_RUN, **rows, **shared}) for name, rows in tables.items()}
 
 
 def _conditions() -> pd.DataFrame:

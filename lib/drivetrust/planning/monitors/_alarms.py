@@ -7,7 +7,7 @@ import pandas as pd
 
 from drivetrust._imaging import CLEAN
 from drivetrust._stats import conformal_threshold
-from drivetrust.planning._scored import STUDY
+from drivetrust.planning._scored import MODEL_DATASET
 from drivetrust.planning.monitors._sequences import CALIBRATION, TEST, TRAIN
 from drivetrust.planning.monitors._watching import CALLS, IMAGE_COLUMNS, SCORE
 
@@ -17,7 +17,7 @@ DEVIATION, HARM = "deviation", "harm"
 SEEN, HELD_OUT = "seen", "held out"
 
 _KEPT = [
-    *(*STUDY, "item", "scene", "scene_unit", "sequence", "since_onset"),
+    *(*MODEL_DATASET, "item", "scene", "scene_unit", "sequence", "since_onset"),
     *("condition", "family", "scenario", "l2"),
 ]
 # Added to the variance of each image statistic, since some never vary on clean frames.
@@ -68,7 +68,7 @@ def raise_alarms(
     """
     parts = [
         part
-        for _, rows in watched.groupby(STUDY, sort=False)
+        for _, rows in watched.groupby(MODEL_DATASET, sort=False)
         for part in _alarms_of_study(rows.reset_index(drop=True), false_alarms, embed)
     ]
     columns = [*_KEPT, "event", "families", "monitor", "occurred", "score", "baseline", "calls"]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from drivetrust._imaging import CLEAN
 from drivetrust.planning._measures import Measures, perturbed, with_pooled
-from drivetrust.planning._scored import STUDY
+from drivetrust.planning._scored import MODEL_DATASET
 from drivetrust.planning._trials import PlanTrial
 
 PARTS = ("words", "bypass", "interaction")
@@ -20,7 +20,7 @@ _CLEAN_WORDS = "forced:clean words"
 _CLEAN_PIXELS = "forced:clean pixels"
 _FILLER = "forced:filler"
 _NO_WORDS = "forced:no words"
-_KEPT = [*STUDY, "item", "scene", "scene_unit", "condition"]
+_KEPT = [*MODEL_DATASET, "item", "scene", "scene_unit", "condition"]
 _UNMOVED = "no path moved"
 # Short, common words: one token each in any English vocabulary, and nothing about driving.
 _FILLER_WORDS = ("and", "so", "it", "is")

@@ -10,7 +10,7 @@ from drivetrust._data import Floats, Surroundings
 from drivetrust._imaging import CLEAN
 from drivetrust._scoring import HORIZONS
 from drivetrust.planning._measures import Measures
-from drivetrust.planning._scored import STUDY
+from drivetrust.planning._scored import MODEL_DATASET
 
 TRUE_PATH = "(true path)"
 CONSEQUENCES = (*(f"collision_{s}s" for s in HORIZONS), "collision", "off_road", "red_light")
@@ -53,7 +53,7 @@ def consequence_table(
         trajectory=clean["truth"], condition=TRUE_PATH, failed=clean["truth"].isna()
     )
     rows = pd.concat([with_consequences(true, surroundings), known], ignore_index=True)
-    keys = [*STUDY, "item"]
+    keys = [*MODEL_DATASET, "item"]
     before = rows[keys].merge(clean[[*keys, "collision"]], how="left")["collision"]
     added = (rows["collision"] - before).mask(rows["condition"].isin([CLEAN, TRUE_PATH]))
     measures = Measures(rows.assign(added=added), "condition", "failed")

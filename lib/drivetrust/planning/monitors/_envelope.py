@@ -12,7 +12,7 @@ from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN, Condition, ConditionLike, as_condition
 from drivetrust._schema import suggestion
 from drivetrust._stats import MINIMUM_SCENES, p_mean_below
-from drivetrust.planning._scored import STUDY
+from drivetrust.planning._scored import MODEL_DATASET
 from drivetrust.planning.monitors._alarms import with_own_scenarios
 from drivetrust.planning.monitors._consequences import CONSEQUENCES
 
@@ -27,7 +27,7 @@ _ACCURACY_DROP = "accuracy_drop"
 _DEFAULT_CEILING = 10  # times the limit
 _MILD = 2  # a condition is mild if its mean is under this many times the limit
 _COLUMNS = [
-    *(*STUDY, "requirement", "corruption", "scenario", "condition", "level", "mean"),
+    *(*MODEL_DATASET, "requirement", "corruption", "scenario", "condition", "level", "mean"),
     *("n", "scenes", "unit", "failed", "p", "p_alone"),
 ]
 
@@ -133,7 +133,7 @@ def envelope_limits(cells: pd.DataFrame) -> pd.DataFrame:
     `scenes`, `failed` and three names of conditions, each of which may be "none": `highest` (the
     most severe that holds), `highest_alone` (that at least holds alone) and `first_exceeded`.
     """
-    keys = [*STUDY, "requirement", "corruption", "scenario"]
+    keys = [*MODEL_DATASET, "requirement", "corruption", "scenario"]
 
     def level(verdicts: list[str], end: str) -> pd.Series:
         return cells[cells["verdict"].isin(verdicts)].groupby(keys)["condition"].agg(end)
@@ -160,7 +160,7 @@ def _envelope(
     """
     cells = pd.DataFrame(_cells(rows, _levels_by_corruption(levels), requirement), columns=_COLUMNS)
     pooled = cells["scenario"] == ALL_SCENARIOS
-    study, first = [cells[key] for key in STUDY], cells["level"] == 1
+    study, first = [cells[key] for key in MODEL_DATASET], cells["level"] == 1
     shares = pooled.groupby(study).transform("nunique")
     alpha = _ALPHA / shares / first.groupby([*study, pooled]).transform("sum")
     series = [*study, cells["corruption"], cells["scenario"]]
@@ -180,8 +180,8 @@ def _cells(
     rows: pd.DataFrame, by_corruption: dict[str, list[str]], requirement: Requirement
 ) -> Iterator[tuple[object, ...]]:
     measure = requirement.measure
-    units = rows.dropna(subset=measure).groupby(STUDY, sort=False)["scene_unit"].first()
-    keys = [*STUDY, "scenario", "condition"]
+    units = rows.dropna(subset=measure).groupby(MODEL_DATASET, sort=False)["scene_unit"].first()
+    keys = [*MODEL_DATASET, "scenario", "condition"]
     rows = rows[[*keys, "scene", "failed", measure]]
     rows = pd.concat([rows.assign(scenario=ALL_SCENARIOS), rows])
     scenes = rows.groupby([*keys, "scene"], sort=False).agg(
@@ -189,7 +189,7 @@ def _cells(
     )
     values, places = scenes.to_numpy(float), scenes.groupby(keys, sort=False).indices
     worst = _worst_scenes(scenes["mean"], requirement.limit)
-    scenarios = rows.dropna(subset="scenario").groupby(STUDY)["scenario"].unique().to_dict()
+    scenarios = rows.dropna(subset="scenario").groupby(MODEL_DATASET)["scenario"].unique().to_dict()
     for study, unit in units.items():
         named = sorted(scenarios[study], key=lambda name: (name != ALL_SCENARIOS, name))
         for corruption, scenario in product(by_corruption, named):
@@ -211,9 +211,9 @@ def _worst_scenes(scene_means: pd.Series, limit: float) -> dict[tuple[str, ...],
 
     A small sample often misses a rare failure that another mild corruption happens to show.
     """
-    levels = scene_means.groupby([*STUDY, "condition"]).agg(["mean", "max"])
+    levels = scene_means.groupby([*MODEL_DATASET, "condition"]).agg(["mean", "max"])
     mild = levels["max"].where(levels["mean"] < _MILD * limit)
-    return np.fmax(levels["max"], mild.groupby(STUDY).transform("max")).to_dict()
+    return np.fmax(levels["max"], mild.groupby(MODEL_DATASET).transform("max")).to_dict()
 
 
 def _levels_by_corruption(levels: Iterable[ConditionLike]) -> dict[str, list[str]]:
@@ -239,6 +239,6 @@ def _corruption_and_severity(condition: Condition) -> tuple[str, float]:
 
 
 def _clean_values(rows: pd.DataFrame, column: str) -> pd.Series:
-    keys = [*STUDY, "item"]
+    keys = [*MODEL_DATASET, "item"]
     clean = rows.loc[rows["condition"] == CLEAN, [*keys, column]]
     return rows[keys].merge(clean, how="left")[column].set_axis(rows.index)

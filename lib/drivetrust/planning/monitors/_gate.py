@@ -8,13 +8,13 @@ import pandas as pd
 
 from drivetrust._imaging import ConditionLike, Pixels, as_condition, image_statistics
 from drivetrust.planning._measures import Measures, with_pooled
-from drivetrust.planning._scored import DEFENCE, STANDARD, STUDY
+from drivetrust.planning._scored import DEFENCE, MODEL_DATASET, STANDARD
 from drivetrust.planning.monitors._sequences import TEST, TRAIN, Splits
 
 POLICIES = ("never", "always", "gated", "oracle: condition", "oracle: hindsight")
 _NO_FILTER = "none"
 _TREES = 50
-_KEPT = [*STUDY, "item", "scene", "scene_unit", "condition"]
+_KEPT = [*MODEL_DATASET, "item", "scene", "scene_unit", "condition"]
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def gated_defence(
     family = {one.name: one.family for one in map(as_condition, conditions)}
     tested = [
         _test_policies(rows, splits, pictures, seed)
-        for _, rows in scored.groupby(STUDY, sort=False)
+        for _, rows in scored.groupby(MODEL_DATASET, sort=False)
     ]
     if not any(len(part) for part in tested):
         return GatedDefence(pd.DataFrame(), pd.DataFrame())

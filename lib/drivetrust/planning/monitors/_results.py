@@ -5,7 +5,7 @@ import pandas as pd
 from drivetrust._imaging import CLEAN
 from drivetrust._stats import auroc, auroc_gain, average_precision, detection_curves
 from drivetrust.planning._measures import Measures
-from drivetrust.planning._scored import STUDY
+from drivetrust.planning._scored import MODEL_DATASET
 from drivetrust.planning.monitors._alarms import BASELINE, DEVIATION, HELD_OUT, PAIRED
 
 _SUMMARISED = ("recall", "false_alarms", "needless_alarms", "delay")
@@ -65,7 +65,7 @@ def monitor_curves(alarms: pd.DataFrame) -> pd.DataFrame:
         _with_clean_and_failed(prefer_held_out(alarms)),
         "score",
         "occurred",
-        [*STUDY, *_MONITOR_KEYS],
+        [*MODEL_DATASET, *_MONITOR_KEYS],
     )
 
 
@@ -76,7 +76,7 @@ def monitor_summary(table: pd.DataFrame, alarms: pd.DataFrame) -> pd.DataFrame:
     `auroc`, `auroc_low`, `auroc_high`, `recall`, `false_alarms`, `needless_alarms`, `delay`,
     `extra_calls`, and the AUROC's `n`, `scenes`, `unit`, `failed` and `note`.
     """
-    keys = [*STUDY, *_MONITOR_KEYS]
+    keys = [*MODEL_DATASET, *_MONITOR_KEYS]
 
     def of(measure: str) -> pd.DataFrame:
         return table[table["measure"] == measure].set_index(keys)
@@ -110,7 +110,7 @@ def worst_misses(alarms: pd.DataFrame, *, count: int = 5) -> pd.DataFrame:
     rows = rows[
         (rows["event"] == DEVIATION) & (rows["occurred"] == 1) & (rows["monitor"] != PAIRED)
     ]
-    moments = rows.dropna(subset="alarm").groupby([*STUDY, "item", "condition"], sort=False)
+    moments = rows.dropna(subset="alarm").groupby([*MODEL_DATASET, "item", "condition"], sort=False)
     found = moments.agg(l2=("l2", "first"), alarms=("alarm", "sum")).reset_index()
     return found.sort_values(["alarms", "l2"], ascending=[True, False]).head(count)
 
@@ -118,7 +118,7 @@ def worst_misses(alarms: pd.DataFrame, *, count: int = 5) -> pd.DataFrame:
 def prefer_held_out(rows: pd.DataFrame) -> pd.DataFrame:
     """The held-out rows of each study, or all its rows if it has only one family."""
     held_out = rows["families"] == HELD_OUT
-    return rows[held_out | ~held_out.groupby([rows[key] for key in STUDY]).transform("any")]
+    return rows[held_out | ~held_out.groupby([rows[key] for key in MODEL_DATASET]).transform("any")]
 
 
 def _with_clean_and_failed(alarms: pd.DataFrame) -> pd.DataFrame:
@@ -141,7 +141,9 @@ def _detection(rows: pd.DataFrame, by: list[str]) -> Measures:
 
 def _delays(rows: pd.DataFrame) -> pd.DataFrame:
     """Whether and when the first alarm came, on one row of each sequence that has the event."""
-    sequence = rows.groupby([*STUDY, *_MONITOR_KEYS, "sequence", "condition"], sort=False).ngroup()
+    sequence = rows.groupby(
+        [*MODEL_DATASET, *_MONITOR_KEYS, "sequence", "condition"], sort=False
+    ).ngroup()
     counts = (
         ~sequence.duplicated()
         & (rows["occurred"].groupby(sequence).transform("max") == 1)

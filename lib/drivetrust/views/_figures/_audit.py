@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from drivetrust.published import (
-    STUDY,
+    ALPAMAYO_RUN,
     balanced_accuracies,
     clips,
     constant_answers,
@@ -66,7 +66,7 @@ def rounding_figure() -> Figure:
     figure, (left, right) = panel_grid(2, 2, (3.9, 2.6), title)
     marks = (("r2", printed, "printed"), ("delta_aic", 0, "as good as the line"))
     for axes, (column, value, text) in zip((left, right), marks, strict=True):
-        colour = model_colour(STUDY["model"])
+        colour = model_colour(ALPAMAYO_RUN["model"])
         sns.histplot(grid[column], bins=24, stat="percent", color=colour, alpha=0.5, lw=0, ax=axes)
         axes.axvline(value, color=ink())
         beside: dict[str, Any] = {
@@ -93,7 +93,7 @@ def balanced_accuracy_figure() -> Figure:
     markers = condition_markers(alarm.index.drop("all")) | {"all": "*"}
     title = "AUROC and balanced accuracy (Lost in Fog, Table 7)"
     figure, [axes] = panel_grid(1, 1, (4.0, 3.6), title, keys=len(markers))
-    style = {**model_style(STUDY["model"]), "linestyle": "", "markersize": 7}
+    style = {**model_style(ALPAMAYO_RUN["model"]), "linestyle": "", "markersize": 7}
     for name, row in alarm.iterrows():
         axes.plot(row["balanced_accuracy"], row["auroc"], **{**style, "marker": markers[name]})
     axes.axline((alarm["auroc"].mean(),) * 2, slope=1, color=CONTROL, linewidth=0.8, zorder=1)

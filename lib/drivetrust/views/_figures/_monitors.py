@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from drivetrust._imaging import CLEAN
 from drivetrust._stats import MINIMUM_SCENES, UNDEFINED
-from drivetrust.planning import STUDY
+from drivetrust.planning import MODEL_DATASET
 from drivetrust.planning.monitors import (
     BASELINE,
     CAVEAT,
@@ -114,7 +114,7 @@ def curves_figure(curves: pd.DataFrame, table: pd.DataFrame) -> Figure | None:
     curve is defined.
     """
     curves = curves.dropna(subset="recall")
-    panel_rows = list(curves.groupby([*STUDY, "event"], sort=False))
+    panel_rows = list(curves.groupby([*MODEL_DATASET, "event"], sort=False))
     if not panel_rows:
         return None
     styles = _monitor_styles(list(curves["monitor"].unique()))

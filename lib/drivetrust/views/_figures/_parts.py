@@ -18,7 +18,7 @@ from matplotlib.ticker import MaxNLocator
 from drivetrust._imaging import Pixels
 from drivetrust._sources import LANGUAGE_NAMES
 from drivetrust._stats import MINIMUM_SCENES, span
-from drivetrust.planning import STUDY
+from drivetrust.planning import MODEL_DATASET
 from drivetrust.published import PUBLISHED
 from drivetrust.views._style import (
     CONTROL,
@@ -202,7 +202,7 @@ def wrapped_label(name: object, width: int) -> str:
 def rows_of(table: pd.DataFrame, name: str) -> pd.DataFrame:
     """The rows of a long table in which that measure is defined."""
     if "measure" not in table:
-        return pd.DataFrame(columns=[*STUDY, "condition", "estimate", "low", "high", "n"])
+        return pd.DataFrame(columns=[*MODEL_DATASET, "condition", "estimate", "low", "high", "n"])
     return table[(table["measure"] == name) & table["estimate"].notna()]
 
 

@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from drivetrust._imaging import CLEAN
 from drivetrust._stats import SIGNIFICANCE, dose_curve
-from drivetrust.planning import POOLED, STUDY, noise_sigmas
+from drivetrust.planning import MODEL_DATASET, POOLED, noise_sigmas
 from drivetrust.views._figures._parts import (
     L2_UNITS,
     LEGEND_WIDTH,
@@ -77,7 +77,7 @@ def degradation_figure(
     table = table[table["measure"].isin(_CHANGES) & table["estimate"].notna()]
     if table.empty:
         return None
-    groups = list(table.groupby(STUDY, observed=True, sort=False))
+    groups = list(table.groupby(MODEL_DATASET, observed=True, sort=False))
     measures = [name for name in _CHANGES if name in set(table["measure"])]
     height = len(groups) * (0.22 * table["condition"].nunique() + 0.9) + 0.7
     figure = new_figure(1.5 + 2.8 * max(len(measures), 2), height, "Change from the clean plan")
@@ -110,7 +110,7 @@ def severity_figure(severities: pd.DataFrame) -> Figure | None:
     table = table.dropna(subset="estimate").sort_values("severity", kind="stable")
     if table.empty:
         return None
-    groups = list(table.groupby(STUDY, observed=True, sort=False))
+    groups = list(table.groupby(MODEL_DATASET, observed=True, sort=False))
     figure = new_figure(7.5, 2.0 * len(groups) + 0.8, "What defences gain, by severity")
     labels = list(table["severity"].unique())
     grid = figure.subplots(len(groups), squeeze=False)[:, 0]
