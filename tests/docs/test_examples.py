@@ -25,7 +25,7 @@ import yaml
 from typer.testing import CliRunner
 
 from doc_pages import BLOCKS, block_with
-from drivetrust import ClipStudy, MonitorStudy, QuestionStudy, Run, planning
+from drivetrust import ClipStudy, MonitorStudy, QuestionStudy, Run, planning, views
 from drivetrust._cli import app
 from drivetrust._sources import DOWNLOADS, QUESTION_FORMATS
 from drivetrust._study import Notebooks, ParamsFile, Study, packaged_workbench
@@ -267,6 +267,17 @@ def test_the_sources_of_ones_own_are_short_and_give_their_items(folder):
     assert [(q.answer, q.scene) for q in study.questions] == [("A", "monday"), ("C", "monday")]
     [clip] = ClipStudy("perturbation", clips="python:logs.py:clips").clips
     assert (clip.scene, clip.truth.shape, len(clip.history.times)) == ("monday", (64, 2), 16)
+
+
+def test_the_planner_study_has_its_control_and_draws_metres(folder):
+    namespace = {}
+    exec(block_with("docs/own-planner.md", "Measure(").text, namespace)
+    roles = namespace["run"].table("reach_plans").groupby("condition")["trial_role"].first()
+    assert dict(roles) == {"clean": "baseline", "fog_heavy": "effect", "bright": "control"}
+    # Also for one who forgets `percent=False`.
+    means = namespace["means"]
+    low, high = views.dot_plot(means, row="condition", title="", xlabel="").axes[0].get_xlim()
+    assert means["estimate"].between(low, high).all() and high < 2 * means["high"].max()
 
 
 def test_the_maintainers_source_needs_only_its_place_in_the_list(folder, request):

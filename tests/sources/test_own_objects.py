@@ -197,6 +197,7 @@ def test_a_faulty_source_is_named(entry, message):
     ("fields", "message"),
     [
         ({"anser": "no"}, "Question 'q2' has no field 'anser'; did you mean 'answer'"),
+        ({"question": "Why?"}, "has no field 'question'; did you mean 'text'"),
         ({"text": ""}, r"own, question 2 \('q2'\): `text` is missing"),
         ({"text": ["a"]}, "`text` is a list; give text"),
         ({"answer": None}, "`answer` is missing"),
@@ -256,7 +257,8 @@ def test_clips_without_a_history_need_a_planner_that_does_without():
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"future": FUTURE}, "Clip 'c' has no field 'future'"),
+        ({"future": FUTURE}, "Clip 'c' has no field 'future'; did you mean 'truth'"),
+        ({"truth": FUTURE + 500}, "`truth` starts 70. m from the car"),
         ({"frames": []}, r"own, clip 1 \('c'\): `frames` is missing"),
         ({"frames": ["absent.png"]}, "`frames` names .*absent.png, which is missing"),
         ({"frames": [RED, RED[:9]]}, "`frames` holds images of different sizes"),

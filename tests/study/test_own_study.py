@@ -9,9 +9,9 @@ from typer.testing import CliRunner
 
 import drivetrust
 from browser import lab  # noqa: F401
-from drivetrust import Run
+from drivetrust import Run, UserError
 from drivetrust._cli import app
-from own_notebooks import execute_here, write_example
+from own_notebooks import execute_here, run_without_kernels, write_example
 from question_files import write_questions
 
 TITLE = "Consistency under mirroring and paraphrase"
@@ -122,5 +122,40 @@ def test_its_controls_are_honoured_and_its_measure_is_tested(folder, monkeypatch
     for name, is_shown in [("by_the_paraphrase", True), ("by_the_control", False)]:
         report = (folder / "outputs" / name / "report.html").read_text("utf-8")
         assert ("Who knows?" in report) == is_shown
+        effects = Run(folder / "outputs" / name).table("consistency_effects")
+        assert list(effects["estimate"]) == [0, -1 if is_shown else 1]
         failures = drivetrust.inspect(folder / "outputs" / name).selection().head(12)
         assert set(failures["reply"]) == {"Who knows?"}
+
+
+def run_altered(folder, monkeypatch, old="", new="", *options):
+    run_without_kernels(monkeypatch)
+    notebook = folder / "notebooks" / "consistency.ipynb"
+    notebook.write_text(notebook.read_text("utf-8").replace(old, new), "utf-8")
+    return command("run", folder / "params" / "mine.yaml", *options)
+
+
+@pytest.mark.parametrize(
+    ("left_out", "message"),
+    [('"parameters"', "no cell with the tag `parameters`"), ("study.finish()", "saved nothing")],
+)
+def test_what_was_forgotten_stops_even_a_rerun(left_out, message, folder, monkeypatch):
+    assert run_altered(folder, monkeypatch).exit_code == 0
+    error = run_altered(folder, monkeypatch, left_out, '"x"' if '"' in left_out else "0").exception
+    assert isinstance(error, UserError) and message in str(error)
+
+
+def test_a_misspelt_control_and_a_second_file_of_one_name_get_warnings(folder, monkeypatch):
+    (folder / "notebooks" / "99_consistency.ipynb").write_bytes(
+        (folder / "notebooks" / "consistency.ipynb")
+        .read_bytes()
+        .replace(b'padded\\"),', b'paded\\"),')
+    )
+    said = run_altered(folder, monkeypatch).stderr
+    assert "99_consistency.ipynb is run, and not consistency.ipynb" in said
+    assert "lack the control 'paded' that they name; did you mean 'padded'" in said
+
+
+def test_a_text_key_may_start_with_a_brace(folder, monkeypatch):
+    run_altered(folder, monkeypatch, "", "", "--set", "wording={question} Thanks.")
+    assert all(one.endswith(" Thanks.") for one in paraphrases(Run(folder / "outputs" / "mine")))

@@ -30,6 +30,7 @@ from drivetrust._study import (
     ParamsFile,
     all_problems,
     resolve,
+    short_name,
 )
 from drivetrust.views import write_report
 
@@ -77,6 +78,7 @@ def plan_steps(
             values["out"] = str(out.resolve())
         steps.append(_step(file.notebooks[name], file, values))
         read_manifest(steps[-1].out)
+        _warn_of_namesakes(steps[-1])
     if problems := all_problems(step.params for step in steps if step.is_complete):
         raise UserError(("\n- " if len(problems) > 1 else " ").join([f"{file.path}:", *problems]))
     return steps
@@ -91,6 +93,12 @@ def _step(notebook: Notebook, file: ParamsFile, settings: dict[str, str]) -> Ste
     defaults = {key: value for key, value in defaults.items() if key not in computed}
     params = resolve(notebook, file, given, defaults)
     return Step(notebook, {"params": str(file.path), **settings}, params, not computed)
+
+
+def _warn_of_namesakes(step: Step) -> None:
+    for other in step.file.parent.glob("*.ipynb"):
+        if other != step.file and short_name(other.name) == step.name:
+            tell(f"Warning: {step.file.name} is run, and not {other.name}; rename one of them.")
 
 
 def _read_settings(
@@ -132,7 +140,7 @@ def run_steps(steps: Sequence[Step]) -> None:
                 raise
             errors.append(error)
         if isinstance(step.params, ModelParams) and not has_saved(step):
-            tell(f"Warning: {step.file.name} saved nothing; end it with `study.finish()`.")
+            raise UserError(f"{step.file.name} saved nothing; end it with `study.finish()`.")
         tell(f"{label} took {time.monotonic() - started:.0f} s")
 
     try:
@@ -207,7 +215,7 @@ def _power(entries: dict[str, Any]) -> list[str]:
         if "detectable" in data
     ]
     heading = (
-        "The smallest change in accuracy that each sample would show four times in five, if a "
-        "fifth of the answers change and changes within a scene correlate by 0.1:"
+        "The smallest change in accuracy that each sample can detect, with 80% power (assuming "
+        "that 20% of the answers change, with a correlation of 0.1 within a scene):"
     )
     return ["\n".join([heading, *lines])] if lines else []

@@ -8,6 +8,10 @@ from drivetrust._errors import UserError
 from drivetrust._schema import suggestion
 
 _Class = TypeVar("_Class", bound=type[Any])
+_OTHER_NAMES = {
+    **{"question": "text", "choices": "options", "image": "images"},
+    **{"past": "history", "poses": "history", "future": "truth"},
+}
 
 
 def naming_unknown_fields(cls: _Class) -> _Class:
@@ -23,9 +27,8 @@ def naming_unknown_fields(cls: _Class) -> _Class:
             for key in (key for key in named if key not in names):
                 labels = (named.get(name) for name in ("id", "text", "scene"))
                 item = next((f" {label!r:.60}" for label in labels if label), "")
-                raise UserError(
-                    f"{cls.__name__}{item} has no field {key!r}; {suggestion(key, names)}"
-                ) from None
+                remedy = suggestion(_OTHER_NAMES.get(key, key), names)
+                raise UserError(f"{cls.__name__}{item} has no field {key!r}; {remedy}") from None
             raise
 
     cls.__init__ = init

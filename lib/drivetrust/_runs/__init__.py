@@ -22,7 +22,13 @@ from drivetrust._runs._review import (
     save_mark,
 )
 from drivetrust._runs._run import Run, notebook_titles
-from drivetrust._runs._samples import Samples, sample_tables, source_keys, with_declarations
+from drivetrust._runs._samples import (
+    Samples,
+    absent_controls,
+    sample_tables,
+    source_keys,
+    with_declarations,
+)
 from drivetrust._runs._thumbnails import (
     DIFFERENCE,
     DIFFERENCE_GAIN,
@@ -57,6 +63,7 @@ __all__ = [
     "RunWriter",
     "Sample",
     "Samples",
+    "absent_controls",
     "amplified",
     "change_between",
     "compare_runs",

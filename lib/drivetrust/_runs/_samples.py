@@ -159,6 +159,16 @@ def with_declarations(
     return frame, {"of": kind, "measures": list(map(asdict, measures))}
 
 
+def absent_controls(rows: pd.DataFrame) -> list[str]:
+    """The conditions that effects name as their controls, and that no row has."""
+    named = rows.get(meaning.CONTROL, pd.Series()).dropna()
+    # A column of that name on clean rows came with the data, and declares nothing.
+    is_data = named.size and rows.loc[rows["condition"] == CLEAN, meaning.CONTROL].notna().any()
+    return (
+        [] if is_data else sorted(set(map(str, named.unique())) - {"", *rows["condition"].unique()})
+    )
+
+
 def _require_measures(frame: pd.DataFrame, measures: Sequence[Measure], table: str) -> None:
     for measure in measures:
         if not isinstance(measure, Measure):

@@ -38,7 +38,7 @@ def _as_mapping(entry: Any, key_of_paths: str) -> dict[str, Any]:
     if isinstance(entry, Mapping):
         return dict(entry)
     if isinstance(entry, str | Path):
-        is_code = str(entry).startswith("python:") or ".py:" in str(entry)
+        is_code = str(entry).startswith("python:") or ".py:" in f"{entry}:"
         return {"python" if is_code else key_of_paths: entry}
     if callable(entry) or isinstance(entry, Iterable):
         return {"python": entry}

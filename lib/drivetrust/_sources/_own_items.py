@@ -43,6 +43,7 @@ _FIELD_OF_COLUMN = {
     "scene": "scene",
 }
 _AT_THE_ORIGIN = 0.05  # m
+_FASTER_THAN_ANY_CAR = 150  # m/s
 
 
 class FieldError(Exception):
@@ -219,6 +220,9 @@ def complete_clip(given: Clip, dataset: str, images: Images) -> Clip:
         future_times = _times(given.future_times, "future_times", wanted, "point of `truth`")
     if future_times[0] <= 0:
         raise FieldError("future_times", "starts at or before 0; give seconds after the present")
+    if truth is not None and np.hypot(*truth[0]) > _FASTER_THAN_ANY_CAR * future_times[0]:
+        problem = f"starts {np.hypot(*truth[0]):,.0f} m from the car"
+        raise FieldError("truth", f"{problem}; give positions in the car's present frame")
     identity, scene = _text(given.id, "id"), _text(given.scene, "scene")
     return Clip(
         id=identity and f"{dataset}/{identity.removeprefix(f'{dataset}/')}",

@@ -4,14 +4,7 @@ from drivetrust._study._build_study import BuildStudy
 from drivetrust._study._clip_study import ClipStudy
 from drivetrust._study._inspect import inspect
 from drivetrust._study._monitors_study import MonitorStudy
-from drivetrust._study._notebooks import (
-    COMPUTED,
-    NOTEBOOK_PATTERNS,
-    Notebook,
-    Notebooks,
-    packaged_workbench,
-    short_name,
-)
+from drivetrust._study._notebooks import COMPUTED, Notebook, Notebooks
 from drivetrust._study._params import (
     Conditions,
     Limit,
@@ -24,6 +17,7 @@ from drivetrust._study._params_file import ParamsFile, resolve
 from drivetrust._study._question_study import QuestionStudy
 from drivetrust._study._study import DRY_RUN, INVOCATION, Study
 from drivetrust._study._training_study import TrainingStudy
+from drivetrust._study._workbench import NOTEBOOK_PATTERNS, packaged_workbench, short_name
 
 __all__ = [
     "COMPUTED",

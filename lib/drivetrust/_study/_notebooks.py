@@ -14,8 +14,13 @@ from typing import Any
 from drivetrust._errors import UserError, describe_error
 from drivetrust._schema import suggestion
 from drivetrust._study._params import PARAMS_OF_STUDY, DrawingParams, Params, with_own_keys
+from drivetrust._study._workbench import (
+    notebook_files,
+    packaged_workbench,
+    short_name,
+    workbench_of,
+)
 
-NOTEBOOK_PATTERNS = ("notebooks/*.ipynb", "notebooks/figures/*.ipynb")
 COMPUTED: Any = object()
 """Stands for a default that only a kernel can know, such as a function."""
 
@@ -101,6 +106,14 @@ class Notebook:
         a secret, which must not reach the manifest.
         """
         inherited = self.inherited.schema.model_fields if self.inherited else self.base.model_fields
+        if not self.parameters and any(
+            name == "params" and key.default is None for name, key in _assignments(self.code)
+        ):
+            # That line would undo what papermill injects, and the defaults would run instead.
+            raise UserError(
+                f"{self.file} has no cell with the tag `parameters`; give that tag to the cell "
+                "that sets `params`."
+            )
         assigned: dict[str, Key] = {}
         for name, key in _assignments(self.parameters):
             assigned[name] = Key(key.default, key.annotation or assigned.get(name, key).annotation)
@@ -180,7 +193,9 @@ class Notebook:
 
     @property
     def is_packaged(self) -> bool:
-        return self.file is not None and self.file == _files(packaged_workbench()).get(self.name)
+        return self.file is not None and self.file == notebook_files(packaged_workbench()).get(
+            self.name
+        )
 
     def require_own_name(self) -> None:
         """A duplicate that kept the name of its source would replace that one's results."""
@@ -240,10 +255,10 @@ class Notebooks(Mapping[str, Notebook]):
     """By name: the notebooks of a working folder, and the packaged ones that it has no copy of."""
 
     def __init__(self, folder: Path, further: Iterable[Path] = ()) -> None:
-        self._packaged = _files(packaged_workbench())
+        self._packaged = notebook_files(packaged_workbench())
         elsewhere = {short_name(file.name): file for file in further if file.is_file()}
-        own = _files(workbench_of(folder))
-        self._files = elsewhere | _files(workbench_of(Path.cwd())) | self._packaged | own
+        own = notebook_files(workbench_of(folder))
+        self._files = elsewhere | notebook_files(workbench_of(Path.cwd())) | self._packaged | own
         self._held: dict[str, Notebook] = {}
 
     def __iter__(self) -> Iterator[str]:
@@ -290,35 +305,9 @@ class Notebooks(Mapping[str, Notebook]):
                     yield self[name]
 
 
-def packaged_workbench() -> Path:
-    """The folder that holds `notebooks` and `params`: in the wheel, or in a checkout."""
-    package = Path(__file__).parents[1]
-    return package / "workbench" if (package / "workbench").is_dir() else package.parents[1]
-
-
-def workbench_of(folder: Path) -> Path:
-    """The working folder that `folder` belongs to, from its `params` or `notebooks` too."""
-    for inner in (folder, folder.parent) if folder.name == "figures" else (folder,):
-        if inner.name in ("params", "notebooks"):
-            return inner.parent
-    return folder
-
-
-def short_name(name: str) -> str:
-    return re.sub(r"^(figures/)?(\d+_)?|\.ipynb$", "", name)
-
-
 def is_injected(cell: str) -> bool:
     """papermill puts the values that it is given into a cell of its own."""
     return cell.startswith("# Parameters\n")
-
-
-def _files(workbench: Path) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for pattern in NOTEBOOK_PATTERNS:
-        for file in sorted(workbench.glob(pattern)):
-            found.setdefault(short_name(file.name), file)
-    return found
 
 
 def _stamp(file: Path) -> tuple[int, int]:

@@ -8,8 +8,9 @@ from drivetrust._errors import UserError
 from drivetrust._models import HfSpec, OpenAISpec
 from drivetrust._schema import Schema, resolve_path, suggestion, validate
 from drivetrust._sources import CLIP_FORMATS, QUESTION_FORMATS
-from drivetrust._study._notebooks import Notebook, Notebooks, workbench_of
+from drivetrust._study._notebooks import Notebook, Notebooks
 from drivetrust._study._params import MonitorsParams, Params, QuestionParams
+from drivetrust._study._workbench import workbench_of
 from drivetrust._study._yaml import read_yaml
 
 _ENTRIES: dict[str, list[type[Schema]]] = {

@@ -17,12 +17,14 @@ from drivetrust._engine import Engine, tell
 from drivetrust._errors import UserError
 from drivetrust._imaging import ImageRecipe, Pixels
 from drivetrust._models import Failure, Job, ModelSpec
-from drivetrust._runs import Run, RunWriter, with_declarations, worst_recipes
+from drivetrust._runs import Run, RunWriter, absent_controls, with_declarations, worst_recipes
+from drivetrust._schema import suggestion
 from drivetrust._stats import rendered_notice
 from drivetrust._study._injected import injected_values, named_notebooks
-from drivetrust._study._notebooks import COMPUTED, Notebook, Notebooks, short_name
+from drivetrust._study._notebooks import COMPUTED, Notebook, Notebooks
 from drivetrust._study._params import PARAMS_OF_STUDY, DrawingParams, Params
 from drivetrust._study._params_file import ParamsFile, find_params, resolve
+from drivetrust._study._workbench import short_name
 from drivetrust.views import (
     figure_files,
     rendered_sets,
@@ -164,6 +166,11 @@ class Study:
         `measures` are further columns for `compare` to test.
         """
         frame, declared = with_declarations(frame, measures, self._notebook.name, name)
+        for control in absent_controls(frame) if declared["of"] else ():
+            remedy = suggestion(control, map(str, frame["condition"].unique()))
+            tell(
+                f"Warning: the rows {name!r} lack the control {control!r} that they name; {remedy}"
+            )
         self._writer.add_table(name, frame, summary=False)
         self._contents["rows", name] = {"name": self._writer.full_name(name), **declared}
         if declared["of"] and self._recipes and not self.dry_run:

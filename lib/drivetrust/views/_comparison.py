@@ -47,7 +47,7 @@ def comparison_text(comparison: Comparison) -> str:
             f"them with their replies. The worst, for each item:\n{as_text(worst, _sample)}"
         )
     else:
-        parts.append("No sample changed.")
+        parts.append("No sample changed in what was compared.")
     return "\n\n".join([*parts, _conclusion(comparison)])
 
 
@@ -90,7 +90,7 @@ def _conclusion(comparison: Comparison) -> str:
         return f"Undecided: {share} cannot be judged ({'; '.join(reasons)}). This is not a pass."
     rates = table[table["measure"] == "correct"]
     doubt = (
-        f" The widest interval still admits a loss of {-100 * rates['low'].min():.1f} points."
+        f" The intervals still admit a loss of {-100 * rates['low'].min():.1f} points of accuracy."
         if (rates["low"] < 0).any()
         else ""
     )

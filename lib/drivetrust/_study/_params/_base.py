@@ -52,8 +52,9 @@ class Params(Schema):
         """A command line gives text: read it as the field's type. One value makes a list of one."""
         if info.context and "bases" in info.context:
             info.context["base"] = info.context["bases"].get(info.field_name)
-        wants_list = _admits_list(cls.model_fields[str(info.field_name)].annotation)
-        if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        declared = cls.model_fields[str(info.field_name)].annotation
+        wants_list = _admits_list(declared)
+        if declared is not str and isinstance(value, str) and value.lstrip().startswith(("[", "{")):
             try:
                 return handler(parse_yaml(value))
             except ValidationError as error:

@@ -128,7 +128,8 @@ class ClipParams(ModelParams):
             ]
         return [
             f"The planner {self.planners[0].label!r} starts from the car's past motion, and "
-            f"{self.clips[0].label} has no `poses`; add them, or use a `vlm:` or `python:` planner."
+            f"{self.clips[0].label} has no `poses`; add them (to a Clip, as `history`), or use a "
+            "`vlm:` or `python:` planner."
         ]
 
 

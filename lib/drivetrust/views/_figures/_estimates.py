@@ -49,7 +49,8 @@ def dot_plot(
 
     `table` has the columns `model`, `estimate`, `low`, `high`, `n`, `scenes` and `unit`, as the
     tables of `drivetrust.stats` do. Each value of the column `panel` gets a panel. With `percent`,
-    shares are drawn as percentages. A `difference` gets a line at zero.
+    shares are drawn as percentages; turn it off for any other unit. A `difference` gets a line at
+    zero.
 
     `control` holds an `estimate` for each `row`, each `panel`, both or neither. These are drawn as
     grey bars, which the legend calls `control_label`. `caption` is added to the small print.
@@ -61,6 +62,7 @@ def dot_plot(
     height = lines * (0.55 + len(levels) * (0.16 + 0.11 * len(models))) + 1.15
     figure = new_figure(max(7.0, 1.8 + 2.7 * columns), height + 0.1 * len(models), title)
     grid = figure.subplots(lines, columns, sharex=True, sharey=True, squeeze=False)
+    percent = percent and not (table["estimate"].abs() > 1).any()  # Or none would be in view.
     scale = 100 if percent else 1
     for axes, name in zip(grid.flat, panels, strict=False):
         _draw_estimates(axes, _part(table, panel, name), row, levels, models, scale)
