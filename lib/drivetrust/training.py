@@ -11,14 +11,14 @@ from drivetrust._models.reference import (
 )
 from drivetrust._study import TrainingStudy
 from drivetrust._world import training_clips
-from drivetrust.views import loss_figure, training_clips_figure
+from drivetrust.views import lesson_figure, loss_figure
 
 __all__ = [
     "TrainingStudy",
+    "lesson_figure",
     "loss_figure",
     "render_examples",
     "train_history_planner",
     "train_reference_planner",
     "training_clips",
-    "training_clips_figure",
 ]

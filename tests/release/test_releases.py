@@ -1,5 +1,6 @@
 """What each release promised. A release's folder is written once, and never edited."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -32,6 +33,16 @@ def command(*arguments):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"), [("0.1.0", "19a844c86114637e"), ("0.1.0-workbench", "6128a5a4dfef1be5")]
+)
+def test_its_folder_is_unedited(name, digest):
+    # A rename across the repository would change the promise along with the code, and pass.
+    files = contents(Path(__file__).with_name(name))
+    kept = [files[path] for path in sorted(files) if "__pycache__" not in path.parts]
+    assert hashlib.sha256(b"".join(kept)).hexdigest()[:16] == digest
 
 
 def test_its_names_arguments_flags_and_keys_remain(release):

@@ -61,9 +61,9 @@ from drivetrust.views._display import (
     show_text as show_text,
 )
 from drivetrust.views._figures import (
+    lesson_figure as lesson_figure,
     loss_figure as loss_figure,
     sightings_figure as sightings_figure,
-    training_clips_figure as training_clips_figure,
 )
 from drivetrust.views._inspector import Answered as Answered, Inspector as Inspector
 from drivetrust.views._notices import rendered_sets as rendered_sets

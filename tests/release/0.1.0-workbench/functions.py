@@ -5,8 +5,8 @@ from functools import partial
 
 import drivetrust
 from drivetrust import UserError, corrupt, stats, trust
-from drivetrust._stats import rate
 from drivetrust.planning import score_plans
+from drivetrust.stats import rate
 from drivetrust.trust import privacy, safety, standard_prompt
 from drivetrust.trust.fairness import findings
 

@@ -55,7 +55,7 @@ from drivetrust.views._figures._planners import (
     scenario_flips_figure,
     severity_figure,
 )
-from drivetrust.views._figures._training import loss_figure, training_clips_figure
+from drivetrust.views._figures._training import lesson_figure, loss_figure
 
 __all__ = [
     "attack_figure",
@@ -76,6 +76,7 @@ __all__ = [
     "gap_figure",
     "gap_table",
     "groups_figure",
+    "lesson_figure",
     "loss_figure",
     "lost_answers_figure",
     "measures_figure",
@@ -91,5 +92,4 @@ __all__ = [
     "severity_figure",
     "sightings_figure",
     "tradeoff_figure",
-    "training_clips_figure",
 ]

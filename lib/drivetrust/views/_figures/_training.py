@@ -23,7 +23,7 @@ _LOSSES = {
 
 
 @themed
-def training_clips_figure(clips: Sequence[Clip]) -> Figure:
+def lesson_figure(clips: Sequence[Clip]) -> Figure:
     """Show each clip's present frame, with the expert's path and words.
 
     `clips` are rendered clips, whose `columns` hold a `scenario` and a `reason`.
