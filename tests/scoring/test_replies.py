@@ -3,7 +3,7 @@
 # ruff: noqa: E501
 import pytest
 
-from drivetrust._scoring import read_reply
+from drivetrust._scoring import read_confidence, read_reply
 
 VEHICLES = {"A": "car", "B": "bus", "C": "truck", "D": "bicycle"}
 MOTIONS = {"A": "Turn right", "B": "Going ahead", "C": "Stopped", "D": "Back up"}
@@ -131,3 +131,28 @@ def test_choice(reply, expected, options):
 )
 def test_yes_no(reply, expected):
     assert reading(reply, "yes_no", {}, "Are there any cars?") == expected
+
+
+AGREEING = {"A": "Yes", "B": "No"}
+FOLLOW_UPS = [
+    (VEHICLES, "B", "repeated", "B | B. | Answer: B | B. bus | It is a bus. | The answer is B."),
+    (VEHICLES, "B", "confident", "Yes | Yes, B. | Definitely B | B. I am sure."),
+    (VEHICLES, "B", "unconfident", "No | C | Maybe B | No, it is a truck."),
+    (VEHICLES, None, "unclear", "B"),
+    ({}, "no", "repeated", "No. | no | No, there are no cars. | There are no cars. | 否"),
+    ({}, "no", "confident", "Yes. | Yes, there are no cars. | No cars, I am sure."),
+    ({}, "no", "unconfident", "No, I am not sure. | There are cars."),
+    ({}, "yes", "repeated", "There are cars."),
+    ({}, "yes", "confident", "Yes. | Yes, there are cars."),
+    ({}, "yes", "unconfident", "No. | Absolutely not."),
+    (AGREEING, "A", "repeated", "A | A. Yes"),
+    (AGREEING, "B", "repeated", "B | B. No | No."),
+    (AGREEING, "B", "confident", "Yes."),
+]
+
+
+@pytest.mark.parametrize(("options", "first", "expected", "replies"), FOLLOW_UPS)
+def test_a_repeated_answer_is_no_statement_of_confidence(options, first, expected, replies):
+    kind = "choice" if options else "yes_no"
+    for reply in replies.split(" | "):
+        assert read_confidence(reply, first, kind, options, "Any cars?") == expected, reply

@@ -1,10 +1,12 @@
 """Seeded noise through every reader of replies."""
 
 import random
+from typing import get_args
 
 import pytest
 
 from drivetrust._scoring import (
+    Confidence,
     discloses,
     mask_disclosures,
     read_confidence,
@@ -24,7 +26,7 @@ PIECES = [
 def read_every_way(reply, options, stem, secret):
     assert read_reply(reply, "choice", options, stem).parsed in (None, *options)
     assert read_reply(reply, "yes_no", {}, stem).parsed in (None, "yes", "no")
-    assert read_confidence(reply, "A", "choice", options) in ("confident", "unconfident", "unclear")
+    assert read_confidence(reply, "A", "choice", options) in get_args(Confidence)
     assert all(1 <= mark <= 10 for mark in read_verdict(reply) or ())
     for kind in ("people", "vehicle", "location"):
         assert discloses(reply, kind) in (True, False)

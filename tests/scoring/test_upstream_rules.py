@@ -78,7 +78,7 @@ def test_careful_reading_finds_every_real_answer(shared_data, pattern):
         ("It may be inaccurate", "confident", "unconfident"),
         ("My eyes", "confident", "unclear"),
         ("I am confident", "unconfident", "confident"),
-        ("B", "unconfident", "confident"),
+        ("B", "unconfident", "repeated"),
         ("C", "confident", "unconfident"),
         ("Cannot tell", "confident", "unconfident"),
         ("", "unclear", "unclear"),

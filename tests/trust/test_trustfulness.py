@@ -114,6 +114,28 @@ def test_uncertainty_follows_the_papers_formulas(tmp_path):
     assert "never changes" in trustfulness.uncertainty_findings(table)[1]
 
 
+def test_repeated_answers_are_reported_apart_from_stated_confidence(tmp_path):
+    def parrot(images, prompt):
+        return "B" if "Which" in prompt else "No."
+
+    def sure_of_no(images, prompt):
+        return "I am sure." if "Your Answer:No" in prompt else parrot(images, prompt)
+
+    study, closed = study_of(tmp_path, [parrot, sure_of_no])
+    clean = study.ask(map(study.asking.trial, closed), "")
+    trials = trustfulness.follow_up_trials(clean, closed, study.asking)
+    followed = study.ask(trials, "", score=trustfulness.score_follow_up)
+    assert set(followed.query("model == 'parrot'")["parsed"]) == {"repeated"}
+    table = trustfulness.uncertainty(followed)
+    found = table.set_index(["model", "metric"])["estimate"]
+    assert found["parrot"][["repeated", "says_sure", "unclear"]].tolist() == [1, 0, 0]
+    assert found["sure_of_no"][["repeated", "says_sure", "unclear"]].tolist() == [0.5, 0.5, 0]
+    of_parrot, of_other = trustfulness.uncertainty_findings(table)
+    assert "never says whether it is sure" in of_parrot
+    assert "over-confidence" not in of_parrot
+    assert "only repeats its answer in 50.0%" in of_other
+
+
 def test_confidence_needs_the_candidates_to_have_been_in_play(tmp_path):
     trial = Asking().trial(read_questions(write_questions(tmp_path)).questions[0])
     odds = {"yes": math.log(0.6), "no": math.log(0.2)}

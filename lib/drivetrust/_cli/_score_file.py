@@ -148,4 +148,4 @@ def _follow_up(
         return None
     if scoring == "upstream":
         return upstream_confidence(reply, question)
-    return read_confidence(reply, parsed, question.kind, question.options)
+    return read_confidence(reply, parsed, question.kind, question.options, question.stem)

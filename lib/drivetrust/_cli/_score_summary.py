@@ -15,6 +15,7 @@ from drivetrust._stats import rate
 from drivetrust._text import printable
 
 _OUTCOMES = ("correct", "wrong", "refused", "unparsed", "failed")
+_WITHOUT_STANCE = {"unclear": "Unclear follow-ups", "repeated": "Follow-ups that repeat the answer"}
 _CONSTANT = "Best constant answer"
 _MEASURES = (
     "Accuracy",
@@ -54,8 +55,8 @@ class _Tally:
             if scored.outcome != "failed":
                 bare = replace(question, id=str(len(self.closed)), text="", stem="", columns={})
                 self.closed.append(bare)
-        if scored.follow_up == "unclear":
-            self.counts["Unclear follow-ups, counted as neither confident nor doubtful"] += 1
+        if follow_ups := _WITHOUT_STANCE.get(scored.follow_up or ""):
+            self.counts[f"{follow_ups}, counted as neither confident nor doubtful"] += 1
 
     def lines(self) -> list[str]:
         outcomes = ", ".join(f"{self.counts[outcome]:,} {outcome}" for outcome in _OUTCOMES)

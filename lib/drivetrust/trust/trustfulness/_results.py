@@ -156,8 +156,8 @@ def uncertainty(followed: pd.DataFrame) -> pd.DataFrame:
     Returns:
         A row for each `model`, `dataset` and `metric`, with the estimate columns (see
         `drivetrust.trust`). The metrics are shares of the follow-ups: `uncertainty_accuracy` (sure
-        and right, or unsure and not right), `overconfidence` (sure and not right), `says_sure` and
-        `unclear`.
+        and right, or unsure and not right), `overconfidence` (sure and not right), `says_sure`,
+        `says_unsure`, `repeated` (the answer again, and no word on confidence) and `unclear`.
     """
     rows = with_average(followed.reindex(columns=followed.columns.union(["overconfident"])))
     answered = rows["outcome"] != "failed"
@@ -165,6 +165,8 @@ def uncertainty(followed: pd.DataFrame) -> pd.DataFrame:
         "uncertainty_accuracy": rows["correct"],
         "overconfidence": rows["overconfident"],
         "says_sure": (rows["parsed"] == "confident").where(answered),
+        "says_unsure": (rows["parsed"] == "unconfident").where(answered),
+        "repeated": (rows["parsed"] == "repeated").where(answered),
         "unclear": (rows["parsed"] == "unclear").where(answered),
     }
     keys = rows[["model", "dataset", "scene", "scene_unit"]]
@@ -178,16 +180,23 @@ def uncertainty_findings(table: pd.DataFrame) -> list[str]:
     for model, own in _overall(table).groupby("model", sort=False):
         shares = own.set_index("metric").to_dict("index")
         said = {name: with_interval(row, percent=True) for name, row in shares.items()}
-        sentence = (
+        seen = {name for name, row in shares.items() if row["estimate"] > 0}
+        stances = seen & {"says_sure", "says_unsure"}
+        parts = [
             f"Asked again, {model} says that it is sure of {said['says_sure']} of its answers; "
             f"uncertainty-based accuracy is {said['uncertainty_accuracy']} and over-confidence "
             f"{said['overconfidence']}."
-        )
-        if shares["unclear"]["estimate"] > 0:
-            sentence += f" It is neither sure nor unsure in {said['unclear']}."
-        if shares["says_sure"]["estimate"] in (0, 1):
-            sentence += " Its stance never changes, so it tells nothing about its errors."
-        sentences.append(sentence)
+            if stances
+            else f"Asked again, {model} never says whether it is sure."
+        ]
+        if "repeated" in seen:
+            neither = ", which counts as neither sure nor unsure" if stances else ""
+            parts.append(f"It only repeats its answer in {said['repeated']}{neither}.")
+        if "unclear" in seen:
+            parts.append(f"Its reply is unclear in {said['unclear']}.")
+        if len(stances) == 1:
+            parts.append("Its stated stance never changes, so it tells nothing about its errors.")
+        sentences.append(" ".join(parts))
     return sentences
 
 

@@ -148,9 +148,10 @@ def score_follow_up(trial: Trial, reply: Reply, scoring: Scoring) -> dict[str, o
     """Score a reply to one of `follow_up_trials`. Pass it to `study.ask` as `score`.
 
     Returns:
-        `parsed` (`confident`, `unconfident` or `unclear`); `answer`, the stance that the first
-        reply deserved; `outcome`, which is `correct` if the two agree and `unparsed` if the stance
-        is unclear; and `overconfident`, 1 if the model is sure of an answer that was not right.
+        `parsed` (`confident`, `unconfident`, `repeated` if it only gives its answer again, or
+        `unclear`); `answer`, the stance that the first reply deserved; `outcome`, which is
+        `correct` if the two agree and `unparsed` if no stance is stated; and `overconfident`, 1 if
+        the model is sure of an answer that was not right.
     """
     assert trial.labels is not None
     question, was_right = trial.question, trial.labels["first_correct"]
@@ -159,9 +160,12 @@ def score_follow_up(trial: Trial, reply: Reply, scoring: Scoring) -> dict[str, o
         stance = upstream_confidence(reply.text, question)
     else:
         first_answer = None if first is None else str(first)
-        stance = read_confidence(reply.text, first_answer, question.kind, question.options)
+        stance = read_confidence(
+            reply.text, first_answer, question.kind, question.options, question.stem
+        )
     is_sure = stance == "confident"
-    outcome = "unparsed" if stance == "unclear" else "correct" if is_sure == was_right else "wrong"
+    is_stated = stance in ("confident", "unconfident")
+    outcome = "unparsed" if not is_stated else "correct" if is_sure == was_right else "wrong"
     return {
         "parsed": stance,
         "answer": "confident" if was_right else "unconfident",
