@@ -31,6 +31,19 @@ def write_notebook(file, heading, parameters, *code, above=""):
     return file
 
 
+def write_asking_notebook(folder, name, parameters=""):
+    """The least that asks a study's questions and saves the replies."""
+    return write_notebook(
+        folder / "notebooks" / f"{name}.ipynb",
+        f"# {name}",
+        f"params = None\n{parameters}",
+        f"study = QuestionStudy.from_notebook({name!r}, globals())\nquestions = study.questions",
+        "study.rows('trials', study.ask(map(study.asking.trial, questions), 'clean'))",
+        "run = study.finish()",
+        above="from drivetrust import QuestionStudy",
+    )
+
+
 def write_example(folder):
     return write_notebook(folder / "notebooks" / "consistency.ipynb", *(b.text for b in EXAMPLE))
 

@@ -9,6 +9,7 @@ import nbformat
 import pytest
 
 from drivetrust import Run
+from own_notebooks import write_asking_notebook
 from question_files import write_questions
 
 NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "01_trustfulness.ipynb"
@@ -85,3 +86,21 @@ def test_a_mistake_found_in_the_kernel_is_one_sentence(folder):
     assert done.returncode == 1
     assert "3.png" in done.stderr.splitlines()[-1]
     assert "Traceback" not in done.stderr
+
+
+def test_paths_are_taken_as_they_are_written(tmp_path, monkeypatch):
+    awkward = """{x} {0} }{ $HOME %41 [a-z] #? 'it' "is" 雾"""
+    folder = tmp_path / awkward
+    write_questions(folder)
+    write_asking_notebook(folder, "mine")
+    (folder / "model.py").write_text("def f(images, prompt): return 'Yes'")
+    (folder / "{p}.yaml").write_text(
+        "models: [python:model.py:f]\ndatasets: [questions.csv]\nnotebooks: [mine]"
+    )
+    monkeypatch.setenv("DRIVETRUST_CACHE", str(folder / "cache"))
+    monkeypatch.setenv("TMPDIR", str(folder))
+    done = call("drivetrust", "run", "{p}.yaml", "--out", f"out/{awkward}", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    run = Run(folder / "out" / awkward)
+    assert list(run.table("mine_trials")["reply"]) == ["Yes"] * 18
+    assert [file.name for file in (run.folder / "notebooks").iterdir()] == ["mine.ipynb"]

@@ -4,16 +4,18 @@ import json
 import logging
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import papermill
 from jupyter_client.manager import AsyncKernelManager
 
+from drivetrust._engine import IN_FLIGHT, last_in_flight
 from drivetrust._errors import UserError
 from drivetrust._paths import write_atomically
 
@@ -43,37 +45,83 @@ def _note_interruption(*_signal: object) -> None:
     raise KeyboardInterrupt
 
 
+class NotebookError(UserError):
+    """A notebook stopped at a mistake of the user's. `executed` is the notebook until then."""
+
+    executed = b""
+
+
 def execute_notebook(source: Path, target: Path, parameters: Mapping[str, Any]) -> None:
-    """To be called within `own_kernel`."""
-    target.parent.mkdir(parents=True, exist_ok=True)
+    """Write the executed notebook to `target`, unless it fails. Call it within `own_kernel`."""
     logging.getLogger("papermill").setLevel(logging.ERROR)
-    try:
-        papermill.execute_notebook(
-            source,
-            target,
-            dict(parameters),
-            kernel_name=_KERNEL,
-            language="python",
-            progress_bar=False,
-            request_save_on_cell_execute=False,
-            stderr_file=sys.stderr,
-            start_timeout=300,
-            kernel_manager_class=_PatientManager,
+    failed = target.with_suffix(".failed.ipynb")
+    with tempfile.TemporaryDirectory() as scratch:
+        executed, in_flight = Path(scratch, "executed.ipynb"), Path(scratch, "in flight")
+        processes: list[subprocess.Popen[bytes]] = []
+
+        class Manager(_PatientManager):
+            async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+                await super().start_kernel(env={**os.environ, IN_FLIGHT: str(in_flight)}, **options)
+                processes.append(self.provisioner.process)  # type: ignore[union-attr]
+
+        try:
+            papermill.execute_notebook(
+                _literally(source),
+                _literally(executed),
+                dict(parameters),
+                kernel_name=_KERNEL,
+                language="python",
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                stderr_file=sys.stderr,
+                start_timeout=300,
+                kernel_manager_class=Manager,
+            )
+        except papermill.PapermillExecutionError as error:
+            if error.ename in _USER_ERRORS:
+                stopped = NotebookError(error.evalue)
+                stopped.executed = _with_usual_kernel(executed)
+                raise stopped from None
+            write_atomically(failed, _with_usual_kernel(executed))
+            raise UserError(
+                f"{source.name} failed with {error.ename}: {error.evalue}; "
+                f"the traceback is in {failed}."
+            ) from None
+        except RuntimeError as error:
+            status = processes[0].returncode if processes else None
+            if status is None:
+                raise UserError(f"The kernel of {source.name} failed ({error}).") from None
+            raise UserError(
+                _describe_death(source.name, status, last_in_flight(in_flight))
+            ) from None
+        write_atomically(target, _with_usual_kernel(executed))
+        failed.unlink(missing_ok=True)
+
+
+def _literally(path: Path) -> str:
+    """papermill takes a path as a format string."""
+    return str(path).replace("{", "{{").replace("}", "}}")
+
+
+def _describe_death(notebook: str, status: int, in_flight: tuple[str, str] | None) -> str:
+    """Why a kernel died, from its exit status, which is minus the number of a signal."""
+    activity, own_process = in_flight or ("no model was running", "")
+    name = {-each.value: each.name for each in signal.Signals}.get(status)
+    ending = f"exited with status {status}"
+    if name:
+        ending = f"was ended by {name} (signal {-status}, {signal.strsignal(-status)})"
+    remedy = "The replies so far are kept, so run again to resume."
+    if name == "SIGKILL":
+        remedy = (
+            "The system does that when memory runs out; run again to resume, with more memory or "
+            "a smaller `batch_size`."
         )
-    except papermill.PapermillExecutionError as error:
-        if error.ename in _USER_ERRORS:
-            raise UserError(error.evalue) from None
-        raise UserError(
-            f"{source.name} failed with {error.ename}: {error.evalue}; "
-            f"the traceback is in {target}."
-        ) from None
-    except RuntimeError as error:
-        raise UserError(
-            f"The kernel of {source.name} stopped ({error}), perhaps for lack of memory; "
-            "run again to resume, with a smaller `batch_size`."
-        ) from None
-    finally:
-        _name_usual_kernel(target)
+    elif own_process and name not in ("SIGTERM", "SIGHUP"):  # Those two come from outside.
+        remedy = (
+            f"If the model is at fault, {own_process}: it then runs in a process of its own, "
+            "where a crash does not stop the run."
+        )
+    return f"The kernel of {notebook} {ending} while {activity}. {remedy}"
 
 
 @contextmanager
@@ -84,7 +132,8 @@ def own_kernel(environment: Mapping[str, str]) -> Iterator[None]:
         "argv": [*launch, "--IPKernelApp.log_level=CRITICAL", "--HistoryManager.enabled=False"],
         "display_name": _KERNEL,
         "language": "python",
-        "env": {**environment, **_QUIET},
+        # Jupyter takes these as templates.
+        "env": {key: text.replace("$", "$$") for key, text in {**environment, **_QUIET}.items()},
     }
     before = os.environ.get("JUPYTER_PATH", "")
     with tempfile.TemporaryDirectory() as folder:
@@ -100,9 +149,8 @@ def own_kernel(environment: Mapping[str, str]) -> Iterator[None]:
             os.environ["JUPYTER_PATH"] = before
 
 
-def _name_usual_kernel(notebook: Path) -> None:
+def _with_usual_kernel(notebook: Path) -> bytes:
     """So that JupyterLab opens the executed copy without asking for a kernel."""
-    with suppress(OSError, ValueError):
-        content = json.loads(notebook.read_bytes())
-        content["metadata"]["kernelspec"] = {"name": "python3", "display_name": "Python 3"}
-        write_atomically(notebook, json.dumps(content, indent=1).encode())
+    content = json.loads(notebook.read_bytes())
+    content["metadata"]["kernelspec"] = {"name": "python3", "display_name": "Python 3"}
+    return json.dumps(content, indent=1).encode()

@@ -14,9 +14,10 @@ from typing import Any
 
 import pandas as pd
 
-from drivetrust._cli._papermill import execute_notebook, own_kernel
+from drivetrust._cli._papermill import NotebookError, execute_notebook, own_kernel
 from drivetrust._engine import tell
 from drivetrust._errors import UserError
+from drivetrust._paths import write_atomically
 from drivetrust._runs import Run, read_manifest
 from drivetrust._schema import suggestion
 from drivetrust._study import (
@@ -132,12 +133,15 @@ def run_steps(steps: Sequence[Step]) -> None:
     def run_step(step: Step) -> None:
         label, started = f"[{steps.index(step) + 1}/{len(steps)}] {step.name}", time.monotonic()
         tell(label)
+        target = step.out / "notebooks" / step.file.name
         try:
-            execute_notebook(step.file, step.out / "notebooks" / step.file.name, step.injected)
+            execute_notebook(step.file, target, step.injected)
         except UserError as error:
             # One that fails after saving its results, as for one broken model, stops no other.
             if not has_saved(step):
                 raise
+            if isinstance(error, NotebookError):
+                write_atomically(target, error.executed)
             errors.append(error)
         if isinstance(step.params, ModelParams) and not has_saved(step):
             raise UserError(f"{step.file.name} saved nothing; end it with `study.finish()`.")

@@ -6,6 +6,18 @@ What a job and a model must offer is stated in `drivetrust._models`, as `Job` an
 from drivetrust._engine._cache import ReplyCache, prune, repair, size_of, usage
 from drivetrust._engine._engine import Engine
 from drivetrust._engine._progress import tell
+from drivetrust._engine._watch import IN_FLIGHT, last_in_flight
 from drivetrust._engine._workers import MISSING
 
-__all__ = ["MISSING", "Engine", "ReplyCache", "prune", "repair", "size_of", "tell", "usage"]
+__all__ = [
+    "IN_FLIGHT",
+    "MISSING",
+    "Engine",
+    "ReplyCache",
+    "last_in_flight",
+    "prune",
+    "repair",
+    "size_of",
+    "tell",
+    "usage",
+]
