@@ -1,6 +1,7 @@
 """The reply cache: raw results on disk, by model identity and job key.
 
-The functions at the end measure, prune and repair it for `drivetrust cache`.
+The functions at the end measure, prune and repair it for `drivetrust cache`. Python uses the
+system's SQLite, which can be ten years old, so the statements keep to what 3.9 knows.
 """
 
 import hashlib
@@ -76,14 +77,18 @@ class ReplyCache:
         self._database.execute("PRAGMA journal_mode = WAL")
         self._database.execute("PRAGMA synchronous = NORMAL")
         self._database.executescript(f"{_TABLES} PRAGMA user_version = {FORMAT_VERSION};")
+        with closing(sqlite3.connect(":memory:")) as sound:
+            sound.executescript(_TABLES)
+            if _columns(self._database) != _columns(sound):
+                raise self._damaged("its tables have the wrong columns")
 
     def register(self, identity: str, label: str) -> int:
         """The number under which a model's results are filed."""
+        row = label, time.time(), identity
         self.query(
-            "INSERT INTO models (identity, label, last_used) VALUES (?1, ?2, ?3) "
-            "ON CONFLICT (identity) DO UPDATE SET label = ?2, last_used = ?3",
-            *(identity, label, time.time()),
+            "INSERT OR IGNORE INTO models (label, last_used, identity) VALUES (?, ?, ?)", *row
         )
+        self.query("UPDATE models SET label = ?, last_used = ? WHERE identity = ?", *row)
         return self.query("SELECT id FROM models WHERE identity = ?", identity)[0][0]
 
     def get(self, model: int, keys: Sequence[str]) -> Iterator[tuple[str, Payload]]:
@@ -155,14 +160,17 @@ class ReplyCache:
             yield
         except (OSError, sqlite3.DatabaseError) as error:
             if _is_damage(error):
-                raise DamagedCacheError(
-                    f"The reply cache {self.path} is damaged ({error}); stop other runs, and save "
-                    "what it still holds with `drivetrust cache --repair`."
-                ) from error
+                raise self._damaged(error) from error
             raise UserError(
                 f"The reply cache in {self.folder} cannot be used ({describe_error(error)}); "
-                "free some space or set DRIVETRUST_CACHE to another folder, and run again."
+                f"{_remedy(error)}, and run again."
             ) from error
+
+    def _damaged(self, sign: object) -> DamagedCacheError:
+        return DamagedCacheError(
+            f"The reply cache {self.path} is damaged ({sign}); stop other runs, and save what it "
+            "still holds with `drivetrust cache --repair`."
+        )
 
 
 class ModelCache:
@@ -180,16 +188,17 @@ class ModelCache:
             self._cache.put(self._number, results)
 
     def record_rate(self, stage: str, trials: int, seconds: float) -> None:
+        self._cache.query("INSERT OR IGNORE INTO rates VALUES (?, ?, 0, 0)", self._number, stage)
         self._cache.query(
-            "INSERT INTO rates VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE "
-            "SET trials = trials + ?3, seconds = seconds + ?4",
-            *(self._number, stage, trials, seconds),
+            "UPDATE rates SET trials = trials + ?, seconds = seconds + ? "
+            "WHERE model = ? AND stage = ?",
+            *(trials, seconds, self._number, stage),
         )
 
     def seconds_per_trial(self, stage: str) -> float | None:
         """The mean measured in this stage or, failing that, over all of the model's stages."""
-        query = "SELECT SUM(seconds) / SUM(trials) FROM rates WHERE model = ?1"
-        [(own,)] = self._cache.query(f"{query} AND stage = ?2", self._number, stage)
+        query = "SELECT SUM(seconds) / SUM(trials) FROM rates WHERE model = ?"
+        [(own,)] = self._cache.query(f"{query} AND stage = ?", self._number, stage)
         return self._cache.query(query, self._number)[0][0] if own is None else own
 
 
@@ -206,11 +215,31 @@ class MemoryCache:
         self._results.update(results)
 
 
+def _columns(database: sqlite3.Connection) -> list[list[Any]]:
+    return [
+        database.execute(f"PRAGMA table_info({table})").fetchall()
+        for table in ("models", "results", "rates")
+    ]
+
+
+def _code(error: Exception) -> int:
+    """SQLite's primary result code, or 0 for an error that does not come from SQLite."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
 def _is_damage(error: Exception) -> bool:
-    if isinstance(error, sqlite3.OperationalError):
-        # The general code means a header or a table that SQLite cannot make sense of.
-        return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) == sqlite3.SQLITE_ERROR
-    return isinstance(error, sqlite3.DatabaseError)
+    if _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return True
+    # A broken header and broken text have no code of their own.
+    return str(error).startswith(("unsupported file format", "Could not decode to UTF-8"))
+
+
+def _remedy(error: Exception) -> str:
+    if _code(error) == sqlite3.SQLITE_ERROR:
+        return f"use a Python whose SQLite is newer than {sqlite3.sqlite_version}"
+    if _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        return "close the program that has locked it"
+    return "free some space or set DRIVETRUST_CACHE to another folder"
 
 
 def _paths(payload: Payload) -> list[Path]:
