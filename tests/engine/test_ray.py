@@ -8,6 +8,7 @@ import shutil
 import numpy as np
 import psutil
 import pytest
+from jupyter_client.manager import start_new_kernel
 
 from drivetrust import QuestionStudy, UserError
 from drivetrust._engine import Engine
@@ -29,6 +30,19 @@ def ray():
 def workers():
     children = psutil.Process().children(recursive=True)
     return [c for c in children if c.is_running() and "_Worker" in " ".join(c.cmdline()[:1])]
+
+
+def test_a_kernel_that_has_used_workers_ends_quietly(tmp_path):
+    code = f"from {connect.__module__} import connect; connect(None, 2)"
+    with (tmp_path / "stderr").open("w") as stderr:
+        manager, client = start_new_kernel(stderr=stderr)
+        try:
+            reply = client.execute_interactive(code, timeout=300)
+        finally:
+            client.stop_channels()
+            manager.shutdown_kernel()
+    assert reply["content"]["status"] == "ok"
+    assert "SIGTERM" not in (tmp_path / "stderr").read_text()
 
 
 def test_two_workers_equal_one_process_also_when_one_is_killed(ray, tmp_path, monkeypatch, capsys):

@@ -82,6 +82,8 @@ def connect(address: str | None, workers: int | None) -> Any:
 
 
 def _start_locally(ray: Any, workers: int) -> None:
+    from IPython import get_ipython
+
     # Even with the dashboard and usage reports off, Ray's API server asks the metadata services
     # of three clouds where it is running. Nothing here needs that server.
     with (
@@ -96,6 +98,10 @@ def _start_locally(ray: Any, workers: int) -> None:
             logging_level=logging.ERROR,
             _node_ip_address="127.0.0.1",
         )
+    if shell := get_ipython():
+        # A kernel ends its child processes before its exit handlers run. Ray's own handler would
+        # then wait for servers that are gone, until it is killed with a stack dump.
+        shell.observe(lambda _: ray.shutdown(), "exit_now")
 
 
 class _Worker:
