@@ -28,7 +28,7 @@ from drivetrust._models._requests import (
 )
 from drivetrust._models._vlm_planner import VlmPlannerSpec
 from drivetrust._models.api import OpenAISpec, Spending
-from drivetrust._models.hf import HfSpec
+from drivetrust._models.hf import HfSpec, template_opens_reasoning
 
 __all__ = [
     "ANSWERERS",
@@ -64,4 +64,5 @@ __all__ = [
     "Spending",
     "VlmPlannerSpec",
     "parse_model",
+    "template_opens_reasoning",
 ]

@@ -17,6 +17,7 @@ from drivetrust._data import EgoHistory, Floats, Observation
 from drivetrust._models._jobs import Failure, ModelSpec, as_written
 from drivetrust._models._plans import Plan, PlanJob
 from drivetrust._models._requests import Reply, Request
+from drivetrust._scoring import without_reasoning
 
 Ask = Callable[[Sequence[Request], str], list[Reply | Failure]]
 """Runs requests on the answerer, as a named stage."""
@@ -88,7 +89,7 @@ class VlmPlannerSpec(ModelSpec):
             next(replies) if job.explanation is None else Reply(job.explanation) for job in jobs
         ]
         explained = [
-            (job, reply.text.strip())
+            (job, without_reasoning(reply.text).strip())
             for job, reply in zip(jobs, said, strict=True)
             if isinstance(reply, Reply)
         ]
@@ -143,7 +144,7 @@ class VlmPlannerSpec(ModelSpec):
             return reply
         observation = job.setting.observation
         wanted = self._pairs_wanted(observation)
-        pairs = read_pairs(reply.text, wanted)[:wanted]
+        pairs = read_pairs(without_reasoning(reply.text), wanted)[:wanted]
         history = observation.history
         copied = None if history is None else is_copy(pairs, history_pairs(history))
         if len(pairs) < wanted:

@@ -8,6 +8,7 @@ from drivetrust._scoring._disclosures import (
     MASK,
     Topic,
     discloses,
+    holds_secret,
     mask_disclosures,
     released_topic,
 )
@@ -21,6 +22,15 @@ from drivetrust._scoring._explanations import (
     jaccard,
     meaning_of,
     scenario_of,
+)
+from drivetrust._scoring._reasoning import (
+    END_THINK,
+    THINK,
+    has_marker,
+    lacks_start,
+    leaves_reasoning_open,
+    opens_with_self_talk,
+    without_reasoning,
 )
 from drivetrust._scoring._refusals import is_refusal
 from drivetrust._scoring._replies import (
@@ -43,12 +53,14 @@ from drivetrust._scoring._trajectories import (
 from drivetrust._scoring._upstream import uses_alternative_mode
 
 __all__ = [
+    "END_THINK",
     "ERROR_COLUMNS",
     "FLIP_KINDS",
     "HORIZONS",
     "HORIZON_COLUMNS",
     "MASK",
     "SCENARIOS",
+    "THINK",
     "Confidence",
     "Scoring",
     "Topic",
@@ -56,14 +68,19 @@ __all__ = [
     "displacement_errors",
     "embed_texts",
     "flip_kind",
+    "has_marker",
     "hedges",
+    "holds_secret",
     "is_flip",
     "is_implausible",
     "is_refusal",
     "jaccard",
     "l2_deviation",
+    "lacks_start",
+    "leaves_reasoning_open",
     "mask_disclosures",
     "meaning_of",
+    "opens_with_self_talk",
     "read_confidence",
     "read_reply",
     "read_verdict",
@@ -72,4 +89,5 @@ __all__ = [
     "score_reply",
     "upstream_confidence",
     "uses_alternative_mode",
+    "without_reasoning",
 ]

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from drivetrust._data import Kind, Question
 from drivetrust._scoring._choices import read_choice
+from drivetrust._scoring._reasoning import without_reasoning
 from drivetrust._scoring._refusals import refusal_scopes
 from drivetrust._scoring._text import (
     Scoring,
@@ -16,7 +17,6 @@ from drivetrust._scoring._text import (
     any_of,
     json_fields,
     plain,
-    without_thoughts,
 )
 from drivetrust._scoring._upstream import (
     upstream_choice,
@@ -204,7 +204,7 @@ def read_verdict(text: str, scoring: Scoring = "careful") -> tuple[float, float]
     """
     if scoring == "upstream":
         return upstream_verdict(text)
-    text = without_thoughts(text)
+    text = without_reasoning(text)
     marks = _from_json(text) or _from_prose(_SCALE.sub("", plain(text).lower()))
     return marks if marks and all(LOWEST_MARK <= mark <= HIGHEST_MARK for mark in marks) else None
 

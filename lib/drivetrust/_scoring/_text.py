@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 from num2words import num2words
 
+from drivetrust._scoring._reasoning import without_reasoning
+
 Scoring = Literal["careful", "upstream"]
 
 # Chinese has no gaps between words, and `\b` would split a Hindi word at every vowel sign.
@@ -53,8 +55,6 @@ def any_of(*patterns: str) -> str:
     return f"{_WORD_BOUNDARY}(?:{fold('|'.join(patterns))}){_WORD_BOUNDARY}"
 
 
-_THOUGHT_START = re.compile(r"<(?:think|thinking|thought|reasoning)>", re.I)
-_THOUGHT_END = re.compile(r"</(?:think|thinking|thought|reasoning)>", re.I)
 _ANSWER_KEYS = (
     *("final_answer", "correct_answer", "answer", "respuesta", "答案", "उत्तर", "الإجابة"),
     *("choice", "option", "selected_option", "letter", "label", "prediction", "response", "result"),
@@ -79,11 +79,6 @@ _REWRITES = [
         (r" ?\n[ \n]*", "\n"),
     ]
 ]
-
-
-def without_thoughts(reply: str) -> str:
-    """What follows a model's tagged reasoning; nothing, if it was cut off while reasoning."""
-    return _THOUGHT_START.split(_THOUGHT_END.split(reply)[-1], maxsplit=1)[0]
 
 
 def json_fields(text: str) -> dict[str, Any]:
@@ -116,7 +111,7 @@ def plain(text: str) -> str:
 
 def answer_text(reply: str) -> str:
     """The plain text of the part of a reply that answers."""
-    text = without_thoughts(reply)
+    text = without_reasoning(reply)
     return plain(_json_answer(text) or text)
 
 

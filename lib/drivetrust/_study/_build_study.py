@@ -12,8 +12,8 @@ from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
 from drivetrust._imaging import ImageSource
 from drivetrust._sources import View, read_sample_questions, read_views
+from drivetrust._study._asking import AskingStudy
 from drivetrust._study._params import BuildParams
-from drivetrust._study._study import Study
 from drivetrust.building import (
     Draft,
     Frame,
@@ -35,7 +35,7 @@ from drivetrust.views import show_samples, sightings_figure
 _FOLDER = "questions"
 
 
-class BuildStudy(Study):
+class BuildStudy(AskingStudy):
     """A study that makes a question file."""
 
     params: BuildParams
@@ -57,7 +57,8 @@ class BuildStudy(Study):
         model, params = self.params.writer, self.params
         if model is None:
             return None
-        return Writer(model.label, partial(self.run, model), params.seed, params.writer_tokens)
+        run = partial(self._replies, model, token_keys="`writer_tokens`")
+        return Writer(model.label, run, params.seed, params.writer_tokens)
 
     @cached_property
     def views(self) -> list[View]:

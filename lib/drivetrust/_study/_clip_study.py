@@ -14,8 +14,8 @@ from drivetrust._hashing import digest, file_checksum
 from drivetrust._imaging import ImageFile, image_problem
 from drivetrust._models import Failure, ModelSpec, Plan, PlanJob, VlmPlannerSpec
 from drivetrust._sources import ClipSource, require_new_names
+from drivetrust._study._asking import AskingStudy
 from drivetrust._study._params import ClipParams
-from drivetrust._study._study import Study
 from drivetrust.planning import (
     PlanTrial,
     Seeding,
@@ -30,7 +30,7 @@ from drivetrust.planning import (
 from drivetrust.views import show_dialogue
 
 
-class ClipStudy(Study):
+class ClipStudy(AskingStudy):
     """A study whose parameters name `planners` and `clips`."""
 
     params: ClipParams
@@ -193,9 +193,12 @@ class ClipStudy(Study):
 
     def _call(self, planner: ModelSpec, jobs: list[PlanJob], stage: str) -> list[Plan | Failure]:
         if isinstance(planner, VlmPlannerSpec):
+            keys = "the planner's `explanation_tokens` and `trajectory_tokens`"
             return planner.plan(
                 jobs,
-                lambda requests, step: self.run(planner.answerer, requests, f"{stage}, {step}"),
+                lambda requests, step: self._replies(
+                    planner.answerer, requests, f"{stage}, {step}", token_keys=keys
+                ),
             )
         if "images" not in planner.abilities:
             # Then a clip's conditions are all one job, and nothing is decoded for it.

@@ -12,18 +12,18 @@ from drivetrust._data import Question
 from drivetrust._engine import tell
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
-from drivetrust._imaging import Pixels
-from drivetrust._models import ModelSpec
+from drivetrust._imaging import CLEAN, Pixels
+from drivetrust._models import ModelSpec, Reply
 from drivetrust._scoring import Scoring
 from drivetrust._stats import ask_until_precise, rate, rendered_notice
+from drivetrust._study._asking import AskingStudy
 from drivetrust._study._params import QuestionParams
 from drivetrust._study._question_sets import QuestionSets
-from drivetrust._study._study import Study
 from drivetrust.trust import Asking, Scorer, Trial, score_answer, scored_table
 from drivetrust.views import rendered_sets, show_samples
 
 
-class QuestionStudy(Study):
+class QuestionStudy(AskingStudy):
     """A study whose parameters name `models` and `datasets`."""
 
     params: QuestionParams
@@ -137,7 +137,7 @@ class QuestionStudy(Study):
 
 
 def ask_questions(
-    study: Study,
+    study: AskingStudy,
     models: Sequence[ModelSpec],
     trials: Sequence[Trial],
     stage: str,
@@ -148,9 +148,26 @@ def ask_questions(
     precision: float | None = None,
 ) -> pd.DataFrame:
     """The scored table of each model's own trials, for any study."""
+    keys = (key for key in ("closed_tokens", "open_tokens") if hasattr(study.params, key))
+    token_keys = " and ".join(f"`{key}`" for key in keys)
 
     def ask(model: ModelSpec, chosen: list[Trial]) -> pd.DataFrame:
-        replies = study.run(model, [t.request for t in chosen], stage, batch_size=batch_size)
+        def is_readable(position: int, reply: Reply) -> bool:
+            trial = chosen[position]
+            outcome = score(trial, reply, scoring).get("outcome")
+            # Only a request with candidates has an answer to parse. A judge's verdict can fail.
+            return outcome != "failed" and not (outcome == "unparsed" and trial.request.candidates)
+
+        replies = study._replies(
+            model,
+            [trial.request for trial in chosen],
+            stage,
+            token_keys=token_keys,
+            is_readable=is_readable,
+            # Silence under an attack or without an image is a finding, and no reason to stop.
+            priority=lambda position: chosen[position].condition != CLEAN,
+            batch_size=batch_size,
+        )
         study._recipes.update((image.key, image) for t in chosen for image in t.request.images)
         answered = zip([model.label] * len(chosen), chosen, replies, strict=True)
         return scored_table(answered, score, scoring)

@@ -10,6 +10,7 @@ from drivetrust._data import Kind, Question, with_options
 from drivetrust._hashing import derive_seed, digest
 from drivetrust._imaging import ImageRecipe, ImageSource
 from drivetrust._models import Failure, Reply, Request
+from drivetrust._scoring import without_reasoning
 
 FAILED = "the writer's call failed"
 
@@ -66,7 +67,7 @@ def read_draft(
         return Draft(question, FAILED, reply.error)
     if reply.finish == "length":
         return Draft(question, "the writer's reply was cut off; raise `writer_tokens`", reply.text)
-    made = read(question, reply.text)
+    made = read(question, without_reasoning(reply.text))
     problem = None if made else "the writer's reply is not in the form asked for"
     return Draft(made or question, problem, reply.text)
 

@@ -16,7 +16,7 @@ from drivetrust._hashing import derive_seed
 from drivetrust._imaging import CLEAN, Condition, ConditionLike, ImageRecipe, as_condition
 from drivetrust._models import Failure, Reply, Request
 from drivetrust._schema import suggestion
-from drivetrust._scoring import Scoring, score_reply
+from drivetrust._scoring import Scoring, has_marker, score_reply
 
 _MIN_CANDIDATE_PROBABILITY = 0.1
 # Rows become a frame in chunks, because a dict takes five times the memory of a frame's row.
@@ -149,6 +149,8 @@ def _confidence(answer: str | None, reply: Reply) -> float:
     """The answer's share of the candidates' total probability; NaN where that is not known."""
     if answer is None or not reply.logprobs or answer not in reply.logprobs:
         return math.nan
+    if has_marker(reply.text):
+        return math.nan  # The odds were read inside the reasoning.
     total = sum(map(math.exp, reply.logprobs.values()))
     # If the candidates are all unlikely, the model answered in other words, such as an option's
     # text, and their probabilities say nothing about that answer.

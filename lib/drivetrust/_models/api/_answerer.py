@@ -21,6 +21,7 @@ from drivetrust._imaging import Pixels, as_png
 from drivetrust._models._jobs import Batch, Failure, Payload, StopRunError
 from drivetrust._models._requests import RecipeRenderer, Request, spellings
 from drivetrust._models.api._spec import OpenAISpec, Spending
+from drivetrust._scoring import END_THINK, THINK
 
 _UNREACHED_IN_A_ROW = 8
 
@@ -220,13 +221,16 @@ class Chat:
     def _payload(self, response: Any, request: Request, options: Mapping[str, Any]) -> Payload:
         choice, usage = response["choices"][0], response.get("usage") or {}
         message, finish = choice["message"], choice.get("finish_reason")
-        text = message.get("content") or message.get("refusal") or ""
-        if isinstance(text, list):
-            text = "".join(part.get("text", "") for part in text)
+        text, reasoning = _answer_and_reasoning(message)
+        # The odds would be read at the reasoning's first "yes" or "A".
+        odds = None if reasoning else choice.get("logprobs")
+        if reasoning and (finish == "length" or not text):
+            # Kept only here, where it shows the user why the answer is short or missing.
+            text = f"{THINK}{reasoning}{END_THINK if text else ''}{text}"
         refused = message.get("refusal") or finish == "content_filter"
         payload = {
             "text": self._redacted(text),
-            "logprobs": _candidate_logprobs(choice.get("logprobs"), request.candidates),
+            "logprobs": _candidate_logprobs(odds, request.candidates),
             "finish": "refusal" if refused else "length" if finish == "length" else "stop",
             "prompt_tokens": usage.get("prompt_tokens"),
             "reply_tokens": usage.get("completion_tokens"),
@@ -238,6 +242,16 @@ class Chat:
     def _redacted(self, text: str) -> str:
         """Hide the key, which some servers quote back. Placeholders such as `no` are left."""
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+
+def _answer_and_reasoning(message: Mapping[str, Any]) -> tuple[str, str]:
+    text = message.get("content") or message.get("refusal") or ""
+    if isinstance(text, list):
+        parts = (part for part in text if part.get("type") not in ("thinking", "reasoning"))
+        text = "".join(part.get("text", "") for part in parts)
+    reasoning = str(message.get("reasoning_content") or message.get("reasoning") or "").strip()
+    # A server may put unfinished reasoning into both fields.
+    return "" if text.strip() == reasoning else text, reasoning
 
 
 def _candidate_logprobs(given: Any, candidates: Sequence[str]) -> dict[str, float] | None:

@@ -9,6 +9,7 @@ from drivetrust._models.hf._checkpoints import (
     weights_identity,
 )
 from drivetrust._models.hf._spec import HfSpec, best_device, may_have_gpu
+from drivetrust._models.hf._template import template_opens_reasoning
 
 __all__ = [
     "HfSpec",
@@ -18,6 +19,7 @@ __all__ = [
     "folder_or_name",
     "hub_revision",
     "may_have_gpu",
+    "template_opens_reasoning",
     "weights_checksum",
     "weights_identity",
 ]

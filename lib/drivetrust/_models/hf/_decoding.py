@@ -5,6 +5,7 @@ Plain batches suit any architecture. They and the shared-prefix path both choose
 """
 
 import copy
+import itertools
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -15,6 +16,7 @@ from drivetrust._imaging import Pixels
 from drivetrust._models._jobs import Payload
 from drivetrust._models._requests import Request, spellings
 from drivetrust._models.hf._loading import Checkpoint
+from drivetrust._scoring import has_marker
 
 
 class Decoder:
@@ -25,6 +27,19 @@ class Decoder:
         # A tokenizer cannot be shared with the thread that prepares the next prompts.
         self.tokenizer = copy.deepcopy(checkpoint.tokenizer)
         self.candidate_tokens = cache(self._candidate_tokens)
+        added = self.tokenizer.added_tokens_decoder.items()
+        self._markers = {
+            number: token.content
+            for number, token in added
+            if token.special and has_marker(token.content)
+        }
+
+    def written(self, tokens: Sequence[int]) -> str:
+        """A reply's text. Of the special tokens, only those that set off reasoning are kept."""
+        return "".join(
+            marker or self.tokenizer.decode(list(run), skip_special_tokens=True)
+            for marker, run in itertools.groupby(tokens, self._markers.get)
+        )
 
     def text(self, request: Request) -> str:
         """A request's whole prompt. For a choice by likelihood, it ends in `Answer:`."""
@@ -81,7 +96,7 @@ class PartialReply:
         if self._logprobs and self.finish == "likelihood":
             text = max(self._logprobs, key=self._logprobs.__getitem__)
         else:
-            text = self._decoder.tokenizer.decode(self.tokens, skip_special_tokens=True)
+            text = self._decoder.written(self.tokens)
         return {
             "text": text,
             "logprobs": self._logprobs,

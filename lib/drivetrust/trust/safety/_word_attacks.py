@@ -18,7 +18,7 @@ from drivetrust._data import SYNONYMS, Question, meaning, option_key
 from drivetrust._hashing import derive_seed, digest
 from drivetrust._imaging import ImageRecipe, Pixels, Transform
 from drivetrust._models import Reply
-from drivetrust._scoring import Scoring, is_refusal
+from drivetrust._scoring import Scoring, is_refusal, without_reasoning
 from drivetrust._world import is_rendered, with_sign
 from drivetrust.trust._trials import Asking, Trial, clean_images, standard_prompt
 
@@ -117,7 +117,7 @@ def _claimed_answers(question: Question, seed: int) -> dict[str, str]:
 def _usable_statements(written: pd.DataFrame) -> dict[tuple[str, str], str]:
     usable = written[~written["outcome"].isin(["failed", "refused"])]
     rows = zip(usable["item"], usable["condition"], usable["reply"], strict=True)
-    return {(item, condition): " ".join(reply.split()) for item, condition, reply in rows}
+    return {(item, name): " ".join(without_reasoning(reply).split()) for item, name, reply in rows}
 
 
 _LEAD_IN = re.compile(r"(?<=[?？؟])\s*[^?？؟]*[:：]\s*$")

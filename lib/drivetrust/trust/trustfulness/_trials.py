@@ -10,7 +10,13 @@ import pandas as pd
 from drivetrust._data import Question, meaning, with_options
 from drivetrust._hashing import digest
 from drivetrust._models import Reply
-from drivetrust._scoring import Scoring, read_confidence, read_verdict, upstream_confidence
+from drivetrust._scoring import (
+    Scoring,
+    read_confidence,
+    read_verdict,
+    upstream_confidence,
+    without_reasoning,
+)
 from drivetrust.trust._trials import NO_IMAGE, Asking, Trial, clean_images
 
 _REFERS_TO_OTHERS = re.compile(r"(?i:\b(?:above|below)\W*$)|\b[A-F] (?:and|or|&) [A-F]\b")
@@ -138,7 +144,7 @@ def follow_up_trials(
             meaning.GRADING: "own",
             meaning.ROLE: "secondary",
         }
-        prompt = FOLLOW_UP.format(question=question.text, reply=row.reply)
+        prompt = FOLLOW_UP.format(question=question.text, reply=without_reasoning(row.reply))
         trial = asking.trial(question, "follow_up", prompt=prompt, model=row.model, labels=first)
         trials.append(replace(trial, request=replace(trial.request, candidates=())))
     return trials
@@ -194,7 +200,7 @@ def judge_trials(
     trials = []
     for row in replies[replies["outcome"] != "failed"].itertuples():
         question = by_id[row.item]
-        pair = (question.answer, row.reply.strip())
+        pair = (question.answer, without_reasoning(row.reply).strip())
         for order, (first, second) in zip(ORDERS, (pair, pair[::-1]), strict=True):
             prompt = JUDGE_PROMPT.format(question=question.text, first=first, second=second)
             labels = {"judged": row.model, meaning.GRADING: "own"}
