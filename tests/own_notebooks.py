@@ -68,3 +68,7 @@ def run_without_kernels(monkeypatch):
     monkeypatch.setattr("drivetrust._cli._runner.execute_notebook", execute_here)
     kernel = lambda environment: mock.patch.dict(os.environ, environment)  # noqa: E731
     monkeypatch.setattr("drivetrust._cli._runner.own_kernel", kernel)
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}

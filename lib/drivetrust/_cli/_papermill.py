@@ -21,7 +21,6 @@ from drivetrust._paths import write_atomically
 
 _KERNEL = "drivetrust"
 _QUIET = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "PYDEVD_DISABLE_FILE_VALIDATION": "1"}
-_USER_ERRORS = ("UserError", "StopRunError")
 
 
 class _PatientManager(AsyncKernelManager):
@@ -78,7 +77,7 @@ def execute_notebook(source: Path, target: Path, parameters: Mapping[str, Any]) 
                 kernel_manager_class=Manager,
             )
         except papermill.PapermillExecutionError as error:
-            if error.ename in _USER_ERRORS:
+            if error.traceback == UserError(error.evalue)._render_traceback_():
                 stopped = NotebookError(error.evalue)
                 stopped.executed = _with_usual_kernel(executed)
                 raise stopped from None

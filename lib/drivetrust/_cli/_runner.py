@@ -1,12 +1,15 @@
 """`drivetrust run`: validate everything, then execute the notebooks, or only count their trials."""
 
+import json
 import math
+import shlex
 import tempfile
 import time
 import uuid
+from collections import ChainMap
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import groupby
 from pathlib import Path
@@ -22,14 +25,15 @@ from drivetrust._runs import Run, read_manifest
 from drivetrust._schema import suggestion
 from drivetrust._study import (
     COMPUTED,
-    DRY_RUN,
-    INVOCATION,
+    Invocation,
     ModelParams,
     Notebook,
     Notebooks,
     Params,
     ParamsFile,
     all_problems,
+    override_notice,
+    require_one_model_a_name,
     resolve,
     short_name,
 )
@@ -47,6 +51,12 @@ class Step:
     params: Params
     is_complete: bool = True
     """False where a value is computed in the parameters cell, so that only the kernel knows it."""
+    chosen: dict[str, Any] = field(default_factory=dict)
+    """The values of its parameters cell that apply whatever the params file says."""
+    override: str | None = None
+    """The notice that some of those beat the file's."""
+    command: str = ""
+    """Lines of shell that repeat the run that it is part of."""
 
     @property
     def name(self) -> str:
@@ -82,7 +92,17 @@ def plan_steps(
         _warn_of_namesakes(steps[-1])
     if problems := all_problems(step.params for step in steps if step.is_complete):
         raise UserError(("\n- " if len(problems) > 1 else " ").join([f"{file.path}:", *problems]))
-    return steps
+    for folder in dict.fromkeys(step.out for step in steps):
+        own = [step for step in steps if step.out == folder]
+        models = (model for step in own if step.is_complete for model in step.params.models_used())
+        require_one_model_a_name(folder, models, [step.name for step in own], None)
+    typed = [
+        *(word for name in only for word in ("--only", name)),
+        *(word for setting in settings for word in ("--set", setting)),
+        *(["--out", str(out.resolve())] if out else []),
+    ]
+    command = _command([str(file.path), *typed], steps)
+    return [replace(step, command=command) for step in steps]
 
 
 def _step(notebook: Notebook, file: ParamsFile, settings: dict[str, str]) -> Step:
@@ -93,7 +113,33 @@ def _step(notebook: Notebook, file: ParamsFile, settings: dict[str, str]) -> Ste
     given = {key: value for key, value in {**chosen, **settings}.items() if key not in computed}
     defaults = {key: value for key, value in defaults.items() if key not in computed}
     params = resolve(notebook, file, given, defaults)
-    return Step(notebook, {"params": str(file.path), **settings}, params, not computed)
+    return Step(
+        notebook,
+        {"params": str(file.path), **settings},
+        params,
+        is_complete=not computed,
+        chosen={key: value for key, value in chosen.items() if key not in settings},
+        override=override_notice(notebook, file, chosen, settings, params),
+    )
+
+
+def _command(arguments: list[str], steps: Sequence[Step]) -> str:
+    """With what the notebooks' cells chose, so that it stays true when they are edited again."""
+    words, comments = ["drivetrust", "run", *arguments], []
+    for step in steps:
+        for key, value in step.chosen.items():
+            if value is COMPUTED:
+                comments.append(f"# {step.file.name} must set `{key}` as its copy in the run does.")
+            else:
+                text = value if isinstance(value, str) else json.dumps(value, default=list)
+                words += ["--set", f"{step.name}.{key}={text}"]
+    return "\n".join([*comments, shlex.join(["cd", str(Path.cwd())]), shlex.join(words)])
+
+
+def _invocation(steps: Sequence[Step], scratch: str | None = None) -> Invocation:
+    folders = {step.name: str(step.out) for step in steps}
+    told = [step.override for step in steps if step.override]
+    return Invocation(uuid.uuid4().hex, folders, steps[0].command, told, scratch)
 
 
 def _warn_of_namesakes(step: Step) -> None:
@@ -123,12 +169,14 @@ def _read_settings(
 
 
 def run_steps(steps: Sequence[Step]) -> None:
-    invocation = uuid.uuid4().hex
+    invocation = _invocation(steps)
+    for notice in invocation.told:
+        tell(f"Warning: {notice}")
     errors: list[UserError] = []
 
     def has_saved(step: Step) -> bool:
         entry = read_manifest(step.out)["notebooks"].get(step.name, {})
-        return entry.get("invocation") == invocation
+        return entry.get("invocation") == invocation.id
 
     def run_step(step: Step) -> None:
         label, started = f"[{steps.index(step) + 1}/{len(steps)}] {step.name}", time.monotonic()
@@ -148,7 +196,7 @@ def run_steps(steps: Sequence[Step]) -> None:
         tell(f"{label} took {time.monotonic() - started:.0f} s")
 
     try:
-        with own_kernel({INVOCATION: invocation}), ThreadPoolExecutor(_FIGURES_AT_ONCE) as threads:
+        with own_kernel(invocation.environment()), ThreadPoolExecutor(_FIGURES_AT_ONCE) as threads:
             # Figure notebooks call no model and read none of one another's results.
             for are_figures, alike in groupby(
                 steps, lambda step: step.file.parent.name == "figures"
@@ -160,7 +208,9 @@ def run_steps(steps: Sequence[Step]) -> None:
     for out in dict.fromkeys(step.out for step in steps):
         run = Run(out)
         entries = run.manifest["notebooks"].values()
-        calls = sum(entry["model_calls"] for entry in entries if entry["invocation"] == invocation)
+        calls = sum(
+            entry["model_calls"] for entry in entries if entry["invocation"] == invocation.id
+        )
         tell(f"Saved in {out}, after {calls} model calls.")
         tell(f"The report is {write_report(run)}")
     if errors:
@@ -174,23 +224,27 @@ def dry_run_report(steps: Sequence[Step]) -> str:
     """Executes the notebooks with placeholders for the replies that the cache lacks."""
     with (
         tempfile.TemporaryDirectory() as scratch,
-        own_kernel({INVOCATION: "dry run", DRY_RUN: scratch}),
+        own_kernel(_invocation(steps, scratch).environment()),
     ):
         for step in steps:
             if step.params.models_used() or not step.is_complete:
                 tell(f"Counting the trials of {step.name}")
                 target = Path(scratch, step.file.name)
                 execute_notebook(step.file, target, step.injected)
-        entries = read_manifest(Path(scratch))["notebooks"]
+        folders = (folder for folder in Path(scratch).iterdir() if folder.is_dir())
+        saved = ChainMap(*(read_manifest(folder)["notebooks"] for folder in folders))
+    entries = {step.name: saved[step.name] for step in steps if step.name in saved}
+    warnings = [f"Warning: {step.override}" for step in steps if step.override]
     stages = [{"notebook": name, **s} for name, entry in entries.items() for s in entry["stages"]]
     if not stages:
-        return "These notebooks call no model."
+        return "\n\n".join(["These notebooks call no model.", *warnings])
     parts = [
         _costs(pd.DataFrame(stages)),
         "Times come from this cache's earlier runs, and tokens are a guess. An attack counts as "
         "one trial, however many steps it takes. Trials that several notebooks share are counted "
         "in each, and `precision` may stop sooner.",
         *_power(entries),
+        *warnings,
     ]
     return "\n\n".join(parts)
 

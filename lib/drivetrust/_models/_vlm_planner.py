@@ -61,7 +61,8 @@ class VlmPlannerSpec(ModelSpec):
         if "answerer" in values:
             return values
         own = {key: value for key, value in values.items() if key in cls.model_fields}
-        others = {key: value for key, value in values.items() if key not in own}
+        # The answerer takes the name too, since the run records the model that is called.
+        others = {key: value for key, value in values.items() if key not in own or key == "name"}
         return {**own, "answerer": {**others, "model": values["model"].removeprefix("vlm:")}}
 
     @property

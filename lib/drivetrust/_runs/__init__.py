@@ -10,6 +10,7 @@ from drivetrust._runs._columns import (
 from drivetrust._runs._comparison import Comparison, compare_runs
 from drivetrust._runs._index import KEY, Indices, Sample
 from drivetrust._runs._manifest import MANIFEST, read_manifest
+from drivetrust._runs._namesakes import outdated_notebooks, same_model
 from drivetrust._runs._review import (
     VERDICTS,
     Export,
@@ -70,9 +71,11 @@ __all__ = [
     "export_questions",
     "key_of",
     "notebook_titles",
+    "outdated_notebooks",
     "plan_outcomes",
     "read_manifest",
     "read_marks",
+    "same_model",
     "sample_tables",
     "save_mark",
     "small_jpeg",

@@ -1,15 +1,19 @@
 """A run folder's manifest, and the commit that replaces one notebook's part of the folder."""
 
+import itertools
 import json
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from drivetrust._engine import tell
 from drivetrust._errors import UserError
 from drivetrust._paths import write_atomically
 from drivetrust._runs import _format1
+from drivetrust._runs._namesakes import outdated_notebooks
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -28,12 +32,25 @@ def read_manifest(folder: Path) -> Manifest:
     return _read(folder / MANIFEST)
 
 
-def commit(folder: Path, staged: Path, notebook: str, entry: dict[str, Any]) -> None:
-    """Replace a notebook's files and entry with those staged, wholly or not at all."""
+def commit(
+    folder: Path, staged: Path, notebook: str, entry: dict[str, Any], running: Collection[str]
+) -> None:
+    """Replace a notebook's files and entry with those staged, wholly or not at all.
+
+    Results of an earlier state of its models leave the run. A copy of the run keeps them, unless
+    their notebooks are all `running`, and so about to replace them.
+    """
     with run_lock(folder):
         _move_into_place(folder)
         manifest = _read(folder / MANIFEST)
-        entries = {**manifest["notebooks"], notebook: entry}
+        before = manifest["notebooks"]
+        outdated = outdated_notebooks(folder, before, entry["models"], running, entry["invocation"])
+        set_aside = [name for name in outdated if name not in running]
+        copy = _stage_copy(folder, staged, manifest) if set_aside else None
+        entries = {
+            name: e for name, e in before.items() if name == notebook or name not in outdated
+        }
+        entries[notebook] = entry
         latest = [e for e in entries.values() if e["invocation"] == entry["invocation"]]
         known = {name: model for e in entries.values() for name, model in e["models"].items()}
         manifest.update(
@@ -48,6 +65,11 @@ def commit(folder: Path, staged: Path, notebook: str, entry: dict[str, Any]) -> 
         write_atomically(staged / MANIFEST, text.encode(errors="replace"))
         staged.rename(folder / _COMMITTED)
         _move_into_place(folder)
+    if copy:
+        tell(
+            f"A model has changed, so the earlier results of {', '.join(set_aside)} have left this "
+            f"run; run them again to renew them. The run as it was is kept in {copy}."
+        )
 
 
 def run_lock(folder: Path) -> FileLock:
@@ -77,14 +99,28 @@ def _listed_files(manifest: Manifest) -> set[str]:
     return {file for entry in manifest["notebooks"].values() for file in entry["files"]}
 
 
+def _files_among(folder: Path, names: set[str]) -> list[Path]:
+    # Found by listing the folder, so that a manifest cannot name a file outside it.
+    return [file for file in folder.glob("*/*") if file.relative_to(folder).as_posix() in names]
+
+
+def _stage_copy(folder: Path, staged: Path, manifest: Manifest) -> Path:
+    """Adds a copy of the run to what is staged, and returns the place that it will have."""
+    places = (Path("earlier", str(number)) for number in itertools.count(1))
+    place = next(place for place in places if not (folder / place).exists())
+    for file in [folder / MANIFEST, *_files_among(folder, _listed_files(manifest))]:
+        target = staged / place / file.relative_to(folder)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, target)
+    return folder / place
+
+
 def _move_into_place(folder: Path) -> None:
     committed = folder / _COMMITTED
     if (committed / MANIFEST).exists():
         stale = _listed_files(_read(folder / MANIFEST)) - _listed_files(_read(committed / MANIFEST))
-        # Found by listing the folder, so that a manifest cannot name a file outside it.
-        for file in folder.glob("*/*"):
-            if file.relative_to(folder).as_posix() in stale:
-                file.unlink()
+        for file in _files_among(folder, stale):
+            file.unlink()
         for file in committed.glob("*/*"):
             target = folder / file.relative_to(committed)
             target.parent.mkdir(exist_ok=True)

@@ -4,7 +4,7 @@ import glob
 import io
 import shutil
 import uuid
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +52,8 @@ class RunWriter:
                 continue  # The trial's own row carries the error.
             self._files.update((name, small_jpeg(pictures[name])) for name in missing)
 
-    def commit(self, entry: dict[str, Any]) -> None:
+    def commit(self, entry: dict[str, Any], running: Collection[str]) -> None:
+        """`running` are the notebooks of its invocation."""
         staged = self.folder / f".staged-{self.notebook}-{uuid.uuid4().hex}"
         for abandoned in self.folder.glob(glob.escape(f".staged-{self.notebook}-") + "?" * 32):
             shutil.rmtree(abandoned, ignore_errors=True)
@@ -62,7 +63,8 @@ class RunWriter:
                 if isinstance(content, bytes):
                     (staged / name).parent.mkdir(exist_ok=True)
                     (staged / name).write_bytes(content)
-            commit(self.folder, staged, self.notebook, {**entry, "files": sorted(self._files)})
+            entry = {**entry, "files": sorted(self._files)}
+            commit(self.folder, staged, self.notebook, entry, running)
         except OSError as error:
             raise UserError(
                 f"The run cannot be written to {self.folder} ({describe_error(error)}); close its "

@@ -3,7 +3,9 @@
 from drivetrust._study._build_study import BuildStudy
 from drivetrust._study._clip_study import ClipStudy
 from drivetrust._study._inspect import inspect
+from drivetrust._study._invocation import Invocation
 from drivetrust._study._monitors_study import MonitorStudy
+from drivetrust._study._names import require_one_model_a_name
 from drivetrust._study._notebooks import COMPUTED, Notebook, Notebooks
 from drivetrust._study._params import (
     Conditions,
@@ -14,19 +16,19 @@ from drivetrust._study._params import (
     all_problems,
 )
 from drivetrust._study._params_file import ParamsFile, resolve
+from drivetrust._study._precedence import override_notice
 from drivetrust._study._question_study import QuestionStudy
-from drivetrust._study._study import DRY_RUN, INVOCATION, Study
+from drivetrust._study._study import Study
 from drivetrust._study._training_study import TrainingStudy
 from drivetrust._study._workbench import NOTEBOOK_PATTERNS, packaged_workbench, short_name
 
 __all__ = [
     "COMPUTED",
-    "DRY_RUN",
-    "INVOCATION",
     "NOTEBOOK_PATTERNS",
     "BuildStudy",
     "ClipStudy",
     "Conditions",
+    "Invocation",
     "Limit",
     "ModelParams",
     "MonitorStudy",
@@ -40,7 +42,9 @@ __all__ = [
     "WhiteBoxEntry",
     "all_problems",
     "inspect",
+    "override_notice",
     "packaged_workbench",
+    "require_one_model_a_name",
     "resolve",
     "short_name",
 ]

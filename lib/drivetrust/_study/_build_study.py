@@ -14,6 +14,7 @@ from drivetrust._imaging import ImageSource
 from drivetrust._sources import View, read_sample_questions, read_views
 from drivetrust._study._asking import AskingStudy
 from drivetrust._study._params import BuildParams
+from drivetrust._study._study import reads_data
 from drivetrust.building import (
     Draft,
     Frame,
@@ -61,6 +62,7 @@ class BuildStudy(AskingStudy):
         return Writer(model.label, run, params.seed, params.writer_tokens)
 
     @cached_property
+    @reads_data
     def views(self) -> list[View]:
         """The key frames of `nuscenes`, with what each shows."""
         params = self.params
@@ -73,6 +75,7 @@ class BuildStudy(AskingStudy):
         return [view for view in views if view.image in readable]
 
     @cached_property
+    @reads_data
     def frames(self) -> list[Frame]:
         """Up to `frame_limit` of the footage; without any, of `views` or of the rendered scenes."""
         params = self.params
@@ -89,6 +92,7 @@ class BuildStudy(AskingStudy):
         return [frame for frame in frames if frame.image in readable]
 
     @cached_property
+    @reads_data
     def existing(self) -> list[Question]:
         """The usable questions of `existing` and `nuscenes_qa`."""
         questions = []

@@ -16,6 +16,7 @@ from drivetrust._models import Failure, ModelSpec, Plan, PlanJob, VlmPlannerSpec
 from drivetrust._sources import ClipSource, require_new_names
 from drivetrust._study._asking import AskingStudy
 from drivetrust._study._params import ClipParams
+from drivetrust._study._study import reads_data
 from drivetrust.planning import (
     PlanTrial,
     Seeding,
@@ -44,6 +45,7 @@ class ClipStudy(AskingStudy):
         self._told: set[tuple[str, str]] = set()
 
     @cached_property
+    @reads_data
     def clips(self) -> list[Clip]:
         """The clips of all sources, sampled down to `limit`."""
         params = self.params
@@ -75,6 +77,7 @@ class ClipStudy(AskingStudy):
         """The run's seeds, for `planning.plan_trials` and the other makers of trials."""
         return Seeding(self.params.seed, getattr(self.params, "paper_seed", None))
 
+    @reads_data
     def read_recorded(self) -> pd.DataFrame:
         """The plans of the file `recorded`, in the columns of `planning.read_plans`."""
         path = self.params.recorded

@@ -134,14 +134,15 @@ class Replay:
         params, model = self._params(sample), self._model(sample)
         if self._study:
             self._study[1]._engine.unload()
-        # Neither study is ever finished, so nothing is written to the run.
+        # Neither study is ever finished. Outside the run, it may ask a model that has changed.
+        out = self._run.folder / _STUDY
         study: ClipStudy | QuestionStudy
         if sample["is_clip"]:
             kept = {name: params[name] for name in _FOR_CLIPS if name in params}
-            study = ClipStudy(_STUDY, out=self._run.folder, planners=[model], **kept)
+            study = ClipStudy(_STUDY, out=out, planners=[model], **kept)
         else:
             kept = {name: params[name] for name in _FOR_QUESTIONS if name in params}
-            study = QuestionStudy(_STUDY, out=self._run.folder, models=[model], **kept)
+            study = QuestionStudy(_STUDY, out=out, models=[model], **kept)
         self._study = wanted, study
         return study
 

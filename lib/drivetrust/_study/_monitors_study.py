@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from drivetrust._data import Clip, Surroundings, frame_sizes, grouped
+from drivetrust._data import Clip, Question, Surroundings, frame_sizes, grouped
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN, ConditionLike, Pixels
 from drivetrust._scoring import embed_texts
@@ -14,6 +14,7 @@ from drivetrust._study._clip_study import ClipStudy
 from drivetrust._study._params import MonitorsParams
 from drivetrust._study._question_sets import QuestionSets
 from drivetrust._study._question_study import ask_questions
+from drivetrust._study._study import reads_data
 from drivetrust.planning import PlanTrial, plans_table, sample_clips
 from drivetrust.planning.monitors import (
     ClipSequence,
@@ -34,6 +35,7 @@ class MonitorStudy(ClipStudy):
     params: MonitorsParams
 
     @cached_property
+    @reads_data
     def sequences(self) -> list[ClipSequence]:
         """Runs of `moments` clips, sampled like `subset`; single clips where there are none."""
         params = self.params
@@ -105,12 +107,7 @@ class MonitorStudy(ClipStudy):
         """The rows of `QuestionStudy.ask` for each closed question, clean and corrupted."""
         params = self.params
         asking = Asking(params.seed, params.closed_tokens)
-        # Rendered clips and rendered questions have the same name.
-        sets = QuestionSets(
-            params, lambda name, **facts: self._record_data(f"{name} (questions)", **facts)
-        )
-        questions = sets.serving("robustness")
-        trials = corruption_trials(questions, asking, conditions=[CLEAN, *conditions])
+        trials = corruption_trials(self._questions(), asking, conditions=[CLEAN, *conditions])
         if not trials:
             self.skip("the answerers' envelope", "no data set has closed questions for robustness.")
         return ask_questions(self, params.models, trials, "envelope", scoring=params.scoring)
@@ -118,6 +115,14 @@ class MonitorStudy(ClipStudy):
     def pictures(self, image_keys: str | None) -> list[Pixels]:
         """A dry run decodes nothing."""
         return [np.zeros((16, 16, 3), np.uint8)] if self.dry_run else super().pictures(image_keys)
+
+    @reads_data
+    def _questions(self) -> list[Question]:
+        # Rendered clips and rendered questions have the same name.
+        sets = QuestionSets(
+            self.params, lambda name, **facts: self._record_data(f"{name} (questions)", **facts)
+        )
+        return sets.serving("robustness")
 
     def _by_dataset(self) -> list[list[Clip]]:
         return grouped(self.clips, lambda clip: clip.dataset)

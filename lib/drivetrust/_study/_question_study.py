@@ -19,6 +19,7 @@ from drivetrust._stats import ask_until_precise, rate, rendered_notice
 from drivetrust._study._asking import AskingStudy
 from drivetrust._study._params import QuestionParams
 from drivetrust._study._question_sets import QuestionSets
+from drivetrust._study._study import reads_data
 from drivetrust.trust import Asking, Scorer, Trial, score_answer, scored_table
 from drivetrust.views import rendered_sets, show_samples
 
@@ -38,6 +39,7 @@ class QuestionStudy(AskingStudy):
         return Asking(self.params.seed, self.params.closed_tokens, self.params.open_tokens)
 
     @cached_property
+    @reads_data
     def questions(self) -> list[Question]:
         """The usable questions of the data sets that serve this notebook, sampled to `limit`."""
         questions = self._sets.serving(self._notebook.use, needs_images=True)
@@ -52,10 +54,12 @@ class QuestionStudy(AskingStudy):
             )
         return questions
 
+    @reads_data
     def questions_for(self, role: str) -> list[Question]:
         """The same for the data sets whose `use` admits a role; none if no set does."""
         return self._sets.serving(role)
 
+    @reads_data
     def translated(self, language: str) -> list[Question]:
         """Those of `questions` that exist in a language, in its words and with the same ids."""
         return self._sets.translated(self.questions, language)

@@ -1,29 +1,34 @@
 """What a notebook holds: its parameters, the engine, and its part of the run folder."""
 
+import functools
 import os
 import platform
 import uuid
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import pandas as pd
 
 from drivetrust._data import Measure
 from drivetrust._engine import Engine, tell
-from drivetrust._errors import UserError
+from drivetrust._errors import UserError, describe_error
+from drivetrust._hashing import digest
 from drivetrust._imaging import ImageRecipe, Pixels
-from drivetrust._models import Failure, Job, ModelSpec
+from drivetrust._models import Failure, FunctionSpec, Job, ModelSpec
 from drivetrust._runs import Run, RunWriter, absent_controls, with_declarations, worst_recipes
 from drivetrust._schema import suggestion
 from drivetrust._stats import rendered_notice
 from drivetrust._study._injected import injected_values, named_notebooks
+from drivetrust._study._invocation import Invocation
+from drivetrust._study._names import require_one_model_a_name
 from drivetrust._study._notebooks import COMPUTED, Notebook, Notebooks
 from drivetrust._study._params import PARAMS_OF_STUDY, DrawingParams, Params
 from drivetrust._study._params_file import ParamsFile, find_params, resolve
+from drivetrust._study._precedence import override_notice, renamed_copy_notice
 from drivetrust._study._workbench import short_name
 from drivetrust.views import (
     figure_files,
@@ -35,11 +40,6 @@ from drivetrust.views import (
     write_report,
 )
 
-INVOCATION = "DRIVETRUST_INVOCATION"
-"""Set by `drivetrust run`, so that its notebooks count their model calls together."""
-DRY_RUN = "DRIVETRUST_DRY_RUN"
-"""Set by `--dry-run` to a scratch folder, which then takes the run folder's place."""
-
 _RUNNING = "running notebook"
 """The option, which no key can be called, by which `from_notebook` hands over its notebook."""
 _ENGINE_KEYS = ("batch_size", "workers", "ray_address")
@@ -49,6 +49,27 @@ _RECORDED_PACKAGES = (
 )
 
 Result = TypeVar("Result")
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def reads_data(method: Method) -> Method:
+    """After this method fails, its study calls no model and saves nothing, until it succeeds.
+
+    Jupyter may go on to the later cells, whose variables still hold an earlier study's data.
+    """
+
+    @functools.wraps(method)
+    def reading(study: "Study", *arguments: Any, **keywords: Any) -> Any:
+        call = repr((method.__name__, arguments, keywords))
+        try:
+            data = method(study, *arguments, **keywords)
+        except BaseException as error:
+            study._failures[call] = describe_error(error)
+            raise
+        study._failures.pop(call, None)
+        return data
+
+    return cast(Method, reading)
 
 
 class Study:
@@ -69,20 +90,37 @@ class Study:
     def __init__(self, notebook: str, params: str | Path | None = None, **options: Any) -> None:
         # Threads that spin while they wait make torch ten times slower on a busy machine.
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-        running: tuple[Notebook, dict[str, Any]] | None = options.pop(_RUNNING, None)
-        self._notebook, defaults = running or self._saved(notebook, params)
+        running: tuple[Notebook, dict[str, Any], dict[str, Any]] | None = options.pop(
+            _RUNNING, None
+        )
+        self._notebook, defaults, chosen = running or (*self._saved(notebook, params), {})
         notebooks = _notebooks_for(params)
         notebooks.hold(self._notebook)
         self._file = ParamsFile(params, notebooks) if params else None
-        self.params = resolve(self._notebook, self._file, options, defaults)
-        self.dry_run = DRY_RUN in os.environ
-        out = Path(os.environ.get(DRY_RUN, str(self.params.out)))
-        self._writer = RunWriter(out, self._notebook.name)
+        self.params = resolve(self._notebook, self._file, chosen | options, defaults)
+        self._invocation = Invocation.current()
+        self.dry_run = self._invocation.scratch is not None
+        self._override = override_notice(self._notebook, self._file, chosen, options, self.params)
+        for notice in (
+            self._override,
+            renamed_copy_notice(self._notebook, self._file, defaults, options),
+        ):
+            if notice and notice not in self._invocation.told:
+                tell(f"Warning: {notice}")
+        out, scratch = self.params.out_folder, self._invocation.scratch
+        self._running = {self._notebook.name, *self._invocation.writing_into(out)}
+        self._writer = RunWriter(
+            Path(scratch, digest(str(out))) if scratch else out, self._notebook.name
+        )
         settings = {key: getattr(self.params, key, None) for key in _ENGINE_KEYS}
         self._engine = Engine(**settings, dry_run=self.dry_run)
         self._contents: dict[tuple[str, str], dict[str, Any]] = {}
         self._data: dict[str, Mapping[str, object]] = {}
         self._recipes: dict[str, ImageRecipe] = {}
+        self._failures: dict[str, str] = {}
+        self._admitted: list[ModelSpec] = []
+        self._has_replied: dict[str, bool] = {}
+        self._models_in_rows: dict[str, set[str]] = {}
         start_palette_with([*self._writer.manifest["models"], *self._labels()])
         self._resume_spending()
 
@@ -93,19 +131,14 @@ class Study:
         What papermill was given beats the params file, which beats the defaults of the parameters
         cell. The variables of the notebook's own keys are set to the values that result.
         """
-        injected = injected_values(namespace)
-        if "notebook" in injected:
-            raise UserError(f"{notebook}: unknown key 'notebook'; remove it.")
-        params = injected.pop("params", namespace.get("params"))
-        nearby = [*Path.cwd().glob("*.ipynb"), *named_notebooks()]
-        saved = _notebooks_for(params, nearby).find(short_name(notebook))
-        running = replace(saved.as_executed(namespace.get("In", ())), held_by=cls._keys())
-        defaults, chosen = running.split(running.cell_values(namespace))
-        study = cls(notebook, params, **{**chosen, **injected, _RUNNING: (running, defaults)})
-        shared = running.inherited.schema if running.inherited else running.base
-        if isinstance(namespace, MutableMapping):
-            namespace.update({k: v for k, v in study.params if k not in shared.model_fields})
-        return study
+        try:
+            return cls._opened(notebook, namespace)
+        except BaseException as error:
+            # The later cells would find the study of an earlier Run All in its place.
+            for earlier in list(namespace.values()):
+                if isinstance(earlier, Study) and earlier._notebook.name == short_name(notebook):
+                    earlier._failures["from_notebook"] = describe_error(error)
+            raise
 
     def run(
         self,
@@ -119,7 +152,12 @@ class Study:
 
         `stage` names this step in the progress line and in the manifest.
         """
-        return self._engine.run(model, jobs, stage, batch_size=batch_size)
+        self._require_no_failure()
+        self._has_replied.setdefault(model.label, False)
+        self._admit(model)
+        results = self._engine.run(model, jobs, stage, batch_size=batch_size)
+        self._has_replied[model.label] = True
+        return results
 
     def say(self, *sentences: str) -> None:
         """Show findings, and keep them for the report."""
@@ -173,6 +211,7 @@ class Study:
             )
         self._writer.add_table(name, frame, summary=False)
         self._contents["rows", name] = {"name": self._writer.full_name(name), **declared}
+        self._models_in_rows[name] = set(frame["model"].unique()) if declared["of"] else set()
         if declared["of"] and self._recipes and not self.dry_run:
             most = getattr(self.params, "thumbnails", 0)
             self._writer.add_thumbnails(worst_recipes(frame, declared["of"], self._recipes, most))
@@ -203,12 +242,34 @@ class Study:
     def finish(self) -> Run:
         """Free the model, replace this notebook's part of the run folder, and return the run."""
         self._engine.unload()
-        self._writer.commit(self._entry())
+        self._require_no_failure()
+        self._require_own_rows()
+        self._writer.commit(self._entry(), self._running)
         run = Run(self._writer.folder)
-        if INVOCATION not in os.environ:
+        if not self._invocation.id:
             tell(f"Saved in {run.folder}; the report is {write_report(run).name}.")
         self._require_replies()
         return run
+
+    @classmethod
+    def _opened(cls, notebook: str, namespace: Mapping[str, Any]) -> Self:
+        injected = injected_values(namespace)
+        if "notebook" in injected:
+            raise UserError(f"{notebook}: unknown key 'notebook'; remove it.")
+        params = injected.pop("params", namespace.get("params"))
+        nearby = [*Path.cwd().glob("*.ipynb"), *named_notebooks()]
+        saved = _notebooks_for(params, nearby).find(short_name(notebook))
+        running = replace(saved.as_executed(namespace.get("In", ())), held_by=cls._keys())
+        defaults, chosen = running.split(running.cell_values(namespace))
+        study = cls(notebook, params, **{**injected, _RUNNING: (running, defaults, chosen)})
+        if isinstance(study.params, DrawingParams) and not study.dry_run:
+            # The runs that it draws are its data, which it does not read itself.
+            for problem in study.params.input_problems():
+                raise UserError(problem)
+        shared = running.inherited.schema if running.inherited else running.base
+        if isinstance(namespace, MutableMapping):
+            namespace.update({k: v for k, v in study.params if k not in shared.model_fields})
+        return study
 
     @classmethod
     def _keys(cls) -> type[Params]:
@@ -239,10 +300,46 @@ class Study:
     def _resume_spending(self) -> None:
         """A budget holds for all the notebooks of one `drivetrust run` together."""
         for entry in self._writer.manifest["notebooks"].values():
-            for stage in entry["stages"] if entry["invocation"] == os.getenv(INVOCATION) else ():
+            for stage in entry["stages"] if entry["invocation"] == self._invocation.id else ():
                 spent = self._engine.spent[stage["model"]]
                 spent.requests += stage["sent"]
                 spent.tokens += stage["api_tokens"]
+
+    def _admit(self, model: ModelSpec) -> None:
+        """Before the first call of any model, check the names of all."""
+        if not any(model is known for known in self._admitted):
+            models = [*(self._admitted or self.params.models_used()), model]
+            require_one_model_a_name(
+                self.params.out_folder, models, self._running, self._invocation.id
+            )
+            self._admitted = models
+
+    def _model_records(self) -> dict[str, dict[str, Any]]:
+        records = {name: asdict(model) for name, model in self._engine.models.items()}
+        for model in self._admitted:
+            is_live = isinstance(model, FunctionSpec) and model.function and model.label in records
+            if is_live and (after := model.identity()) not in (
+                None,
+                records[model.label]["identity"],
+            ):
+                records[model.label]["identity_after"] = after
+        return records
+
+    def _require_no_failure(self) -> None:
+        for failure in self._failures.values():
+            raise UserError(
+                "The study could not read its input, so it asks and saves nothing; mend that, and "
+                f"run it again from the top. The cause: {failure}"
+            )
+
+    def _require_own_rows(self) -> None:
+        """Rows of a model that this study tried in vain to ask are left from an earlier one."""
+        for name, models in self._models_in_rows.items():
+            for model in sorted(one for one in models if not self._has_replied.get(one, True)):
+                raise UserError(
+                    f"The rows {name!r} are left from an earlier study, as this one got no reply "
+                    f"from {model}; nothing is saved, so mend the error above and run it again."
+                )
 
     def _require_replies(self) -> None:
         for model in self._engine.models:
@@ -257,12 +354,14 @@ class Study:
             "title": self._notebook.title,
             "question": self._notebook.question,
             "position": self._notebook.position,
-            "invocation": os.environ.get(INVOCATION) or uuid.uuid4().hex,
+            "invocation": self._invocation.id or uuid.uuid4().hex,
+            "command": self._invocation.command,
+            "override": self._override,
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
             "params_file": str(self._file.path) if self._file else None,
             "params": self.params.model_dump(),
             "packages": {"python": platform.python_version(), **_package_versions()},
-            "models": {name: asdict(model) for name, model in self._engine.models.items()},
+            "models": self._model_records(),
             "data": self._data,
             "model_calls": sum(stage.sent for stage in self._engine.stages),
             "stages": [asdict(stage) for stage in self._engine.stages],

@@ -43,7 +43,7 @@ class TrainingStudy(ClipStudy):
     def keep_weights(
         self, reference: "ReferencePlanner", history: "HistoryPlanner"
     ) -> list[ModelSpec]:
-        """The saved planners and constant velocity, as a study would name them.
+        """The saved planners and constant velocity, as a study would hold them.
 
         The files are written at once, so that a failure further down loses no training.
         """
@@ -60,8 +60,13 @@ class TrainingStudy(ClipStudy):
                 f"The weights cannot be written to {folder} ({describe_error(error)}); free some "
                 "space and run this cell again."
             ) from error
+        # Named apart from the packaged ones, which another notebook of the run may use.
         return [
-            ReferenceSpec(model="reference", weights=reference_file),
-            HistorySpec(model="baseline:history", weights=history_file),
+            ReferenceSpec(
+                model="reference", name="reference planner (retrained)", weights=reference_file
+            ),
+            HistorySpec(
+                model="baseline:history", name="history only (retrained)", weights=history_file
+            ),
             ConstantVelocitySpec(model="baseline:constant_velocity"),
         ]

@@ -135,6 +135,7 @@ def _summary(run: Run, part: dict[str, Any], mask: Mask | None) -> Table:
 
 REPORT = "report.html"
 _FAILURES_OF_A_DIMENSION = 3
+_MOST_FILES = 20
 
 Entries = dict[str, dict[str, Any]]
 """The notebooks' entries of the manifest, by title."""
@@ -168,6 +169,7 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
         skipped=_skipped(entries),
         failed=_failed(entries, mask),
         commands=_commands(entries),
+        without_command=[title for title, entry in entries.items() if not _command(entry)],
         records=_records(run, entries),
         params={
             name: _as_json(entries[title]["params"], indent=1) for name, title in titles.items()
@@ -193,6 +195,9 @@ def _shared_findings(sections: list[Section]) -> dict[str, list[str]]:
 def _cautions(by_title: Entries, unmasked: bool) -> Iterator[str]:
     entries = list(by_title.values())
     yield from notices(entries)
+    models = (model for entry in entries for model in entry["models"].values())
+    yield from dict.fromkeys(caveat for model in models for caveat in model.get("caveats", ()))
+    yield from (entry["override"] for entry in entries if entry.get("override"))
     if any("clips" in facts for entry in entries for facts in entry["data"].values()):
         yield (
             "No plan was driven: each is judged on fixed footage, and drivetrust's corruptions are "
@@ -229,13 +234,21 @@ def _failed(entries: Entries, mask: Mask | None) -> Table:
 
 
 def _commands(entries: Entries) -> list[str]:
-    files = dict.fromkeys(entry["params_file"] for entry in entries.values())
-    return [f"drivetrust run {shlex.quote(file)}" for file in files if file]
+    """In the order in which they were run, since a later one may replace part of an earlier."""
+    in_order = sorted(entries.values(), key=lambda entry: entry["finished"])
+    return list(dict.fromkeys(filter(None, map(_command, in_order))))
+
+
+def _command(entry: Entry) -> str | None:
+    if "command" in entry or not entry["params_file"]:
+        return entry.get("command")
+    # Release 0.1.0 kept only the file.
+    return f"# With the parameters below:\ndrivetrust run {shlex.quote(entry['params_file'])}"
 
 
 def _records(run: Run, entries: Entries) -> list[Table]:
     models = [
-        [name, _as_json(model["identity"] or "cannot be fingerprinted"), " ".join(model["notes"])]
+        [name, _identity(model), " ".join(model["notes"])]
         for name, model in run.manifest["models"].items()
     ]
     data = [
@@ -249,6 +262,13 @@ def _records(run: Run, entries: Entries) -> list[Table]:
         Table("Data and their checksums", ["Study", "Data set", "Record"], data),
         Table("Packages", ["Package", "Version"], list(map(list, packages))),
     ]
+
+
+def _identity(model: dict[str, Any]) -> str:
+    files = [f"{name} {checksum[:12]}" for name, checksum in model.get("files", {}).items()]
+    listed = ", ".join(files[:_MOST_FILES]) + (", …" if files[_MOST_FILES:] else "")
+    identity = _as_json(model["identity"] or "cannot be fingerprinted")
+    return f"{identity}; it read {listed}" if files else identity
 
 
 def _as_json(value: object, indent: int | None = None) -> str:
