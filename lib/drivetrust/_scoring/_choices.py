@@ -3,26 +3,31 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from drivetrust._scoring._mentions import (
     Mention,
     affirmed,
     ends_clause,
+    is_discussed,
     only_answer,
     outside,
     stated,
     text_before,
 )
+from drivetrust._scoring._quantities import values_without_unit, with_numbers_sifted
 from drivetrust._scoring._text import (
     LETTERS,
     Word,
     any_of,
+    content_forms,
     find_words,
     fold,
     plain,
     verb_forms,
     word_forms,
 )
+from drivetrust._scoring._yes_no import find_particles, read_yes_no
 
 # Not the letter in U-turn, D.C., N/A or driver's.
 _LETTER = re.compile(
@@ -47,8 +52,31 @@ _PRECEDES_LABEL = re.compile(
     )
     + r") ?$"
 )
+_PRONOUN_I = re.compile(r" (?:was|would|as)\b")
+_SIGN_BEFORE = re.compile(r"[∠△+×^] ?$")
+_SIGN_AFTER = re.compile(r" ?[=+×^<≈≤≥]| > ?\d")
+_INTRODUCES_SMALL_LETTER = re.compile(
+    r"(?:^|[(\[\n]|\b(?:answer|option|choice|letter|or|and)(?: is)?[ :=-]{1,3})$"
+)
 _LABEL_TO_TEXT = re.compile(r"[ .:,()\[\]-]{0,5}(?:(?:an?|the|el|la|una?) )?")
 _PRONOUN_ONE = re.compile(r"\b(?:the|this|that|which|no|other|correct|right|each|any) $")
+_MARKS_ASIDE = re.compile(
+    r"\b(?:ego|our|typical|(?<!other )than(?: an?| the)?|such as(?: an?)?)[ -]$"
+)
+_SUBJECT_AND_VERB = re.compile(
+    r"(?:^|[.,;:!?\n] ?)([^.,;:!?\n]+?) (?:is|are|will|should|(?:would|must|appears to) be)"
+    r"(?: (?:be|most|[a-z]+ly|an?|the|option))*:?[ \n][(\[]? ?$"
+)
+_VERB_AND_COMPLEMENT = re.compile(r"\)? (?:is|shows) ([^.,;:!?\n]{1,70})")
+_ANY_SUBJECT = frozenset(word_forms("vehicle object thing 1 type kind ego"))
+_UNCHOSEN = re.compile(any_of("if|whether|wrong|incorrect|other|another|least|worst|tempting"))
+_CONTRAST = re.compile(any_of("but|however|yet|instead"))
+_UP_TO_ANSWER = re.compile(r"(?s).*\banswer(?: is|:)(?=\W*\w)")
+_DECLARED_LETTER = re.compile(
+    r"\banswer(?: is:?|:)\s?(?:option )?\(?([a-z](?=[.)\n]|$)|none(?= of the (?:above|options)))"
+)
+_MARKS_LABEL = re.compile(r"(?:option |choice |letter |(?:^|\s)\()$")
+_SHORT_REPLY = 300  # characters
 _NONE = re.compile(
     any_of(
         r"none(?! of)|(?:are|is|see|^) ?no(?= [a-z])|(?:are|is|do) not (?:see )?any|nothing",
@@ -64,7 +92,11 @@ def _labels(
     after_texts = {mention.end + 1 for mention in texts}
     for match in _LETTER.finditer(lowered):
         label = Mention(match[0].upper(), *match.span(), is_label=True)
-        if label.answer in options and _is_label(text, lowered, label, label.start in after_texts):
+        if label.answer not in options:
+            continue
+        if end := _end_of_own_text(lowered, label, options[label.answer]):
+            labels.append(replace(label, end=end))
+        elif _is_label(text, lowered, label, label.start in after_texts):
             labels.append(label)
     for match in _SPELT_LABEL.finditer(lowered):
         letter = _SPELT_LETTERS[match[0]]
@@ -73,8 +105,30 @@ def _labels(
     return labels
 
 
+def _end_of_own_text(lowered: str, label: Mention, option: str) -> int | None:
+    """Where `(A) C` or `A. lane C` ends, if that is the text of option A: its C is no label."""
+    if not _LETTER.search(own := _comparable(option)):
+        return None
+    pattern = re.compile(rf"(?:[).:]| -)+ ?{re.escape(own)}(?![{LETTERS}]|[.)] [a-z]\b)")
+    found = pattern.match(lowered, label.end)
+    return found.end() if found else None
+
+
+def _is_variable(text: str, lowered: str, label: Mention) -> bool:
+    before = text_before(lowered, label)[-16:]
+    if _SIGN_BEFORE.search(before) or _SIGN_AFTER.match(lowered, label.end):
+        return True
+    # Whoever writes sentences with capitals gives a label one too.
+    is_small = text[label.start].islower() and len(text) > 20 and not text.islower()
+    return is_small and not _INTRODUCES_SMALL_LETTER.search(before)
+
+
 def _is_label(text: str, lowered: str, label: Mention, follows_option: bool) -> bool:
-    """Tells a label from the article `a`, the pronoun `I` and the B of `lane B`."""
+    """Tells a label from the article `a`, the pronoun `I`, a variable and the B of `lane B`."""
+    if _is_variable(text, lowered, label):
+        return False
+    if label.answer == "I" and _PRONOUN_I.match(lowered, label.end):
+        return False
     before = text_before(lowered, label)[-16:]
     letter = text[label.start]
     if letter.lower() in _ALSO_WORDS and not _FOLLOWS_LABEL.match(lowered, label.end):
@@ -94,21 +148,36 @@ def _option_texts(lowered: str, words: list[Word], options: Mapping[str, str]) -
         wanted = word_forms(option)
         if not wanted:
             continue
+        if wanted in (("yes",), ("no",)):  # Not the `no` of `no cars`.
+            particles = (each for each in find_particles(lowered) if (each.answer,) == wanted)
+            found += [Mention(letter, each.start, each.end, False) for each in particles]
+            continue
         # `turning right` is `Turn right`, but a `stop` sign is not `Stopped`.
         openings = verb_forms(wanted[0]) if len(wanted) > 1 else wanted[:1]
         for index, form in enumerate(forms):
             if form in openings and forms[index + 1 : index + len(wanted)] == wanted[1:]:
                 start, end = words[index].start, words[index + len(wanted) - 1].end
                 mention = Mention(letter, start, end, is_label=False)
-                if lowered[start:end] != "one" or not _is_pronoun(lowered, mention):
+                if not _is_pronoun(lowered, mention):
                     found.append(mention)
         if wanted == ("0",):
             found += [Mention(letter, *match.span(), False) for match in _NONE.finditer(lowered)]
-    return found
+    return found + values_without_unit(lowered, words, options)
 
 
-def _is_pronoun(lowered: str, one: Mention) -> bool:
-    return _PRONOUN_ONE.search(text_before(lowered, one)) is not None
+def _not_on_offer(lowered: str, mentions: list[Mention]) -> list[Mention]:
+    """`Answer: H` among four options names none, and overrules what was mentioned before."""
+    starts = {mention.start for mention in mentions}
+    found = (match.span(1) for match in _DECLARED_LETTER.finditer(lowered))
+    return [Mention("", start, end, is_label=True) for start, end in found if start not in starts]
+
+
+def _is_pronoun(lowered: str, mention: Mention) -> bool:
+    """As in `the one on the left` and `none of the above`."""
+    word = lowered[mention.start : mention.end]
+    if word == "one":
+        return _PRONOUN_ONE.search(text_before(lowered, mention)) is not None
+    return word == "none" and lowered.startswith(" of ", mention.end)
 
 
 def _longest(mentions: list[Mention]) -> list[Mention]:
@@ -167,8 +236,29 @@ def _without_echoes(mentions: list[Mention], words: list[Word], stem: str) -> li
 
 def _is_aside(lowered: str, mention: Mention) -> bool:
     """The viewer's own car, or a comparison: `a car would be smaller`."""
-    is_own = text_before(lowered, mention).endswith((" ego ", " ego-", " our "))
-    return not mention.is_label and (is_own or lowered.startswith(" would ", mention.end))
+    if mention.is_label:
+        return False
+    is_marked = _MARKS_ASIDE.search(text_before(lowered, mention)) is not None
+    return is_marked or lowered.startswith(" would ", mention.end)
+
+
+def _replies_in_kind(lowered: str, mention: Mention, asked: frozenset[str]) -> bool:
+    """Whether a sentence answers with the question's own words: `The vehicle ahead is a bus`."""
+
+    def adds_nothing(phrase: str) -> bool:
+        said = content_forms(phrase)
+        return bool(said & asked) and said <= asked | _ANY_SUBJECT
+
+    if is_discussed(lowered, mention):
+        complement = _VERB_AND_COMPLEMENT.match(lowered, mention.end)
+        return bool(complement and adds_nothing(complement[1]))
+    before = text_before(lowered, mention)
+    subject = _SUBJECT_AND_VERB.search(before)
+    if not subject or not ends_clause(lowered, mention) or _UNCHOSEN.search(subject[1]):
+        return False
+    if mention.is_label and mention.start == len(before) and subject.start() == 0:
+        return not _CONTRAST.search(lowered, mention.end)  # It opens the reply, in any words.
+    return adds_nothing(subject[1])
 
 
 def _before_breakdown(lowered: str, mentions: list[Mention]) -> list[Mention]:
@@ -184,6 +274,7 @@ def _quoted_option(text: str, options: Mapping[str, str]) -> str | None:
     return same[0] if len(same) == 1 else None
 
 
+@lru_cache(maxsize=4096)
 def _comparable(option: str) -> str:
     is_plain = option.replace(" ", "").isalnum()
     return (fold(option) if is_plain else plain(option)).lower().strip(". ")
@@ -198,13 +289,36 @@ def read_choice(
     lowered = text.lower()
     words = find_words(lowered)
     texts = _option_texts(lowered, words, options)
-    mentions = _longest(_labels(text, lowered, options, texts) + texts)
+    texts = with_numbers_sifted(lowered, words, texts, options, stem)
+    mentions = _labels(text, lowered, options, texts) + texts
+    mentions = _longest(mentions + _not_on_offer(lowered, mentions))
     mentions = _with_their_texts(lowered, mentions, set(texts))
     mentions = affirmed(lowered, outside(refusals, mentions))
-    if given := stated(lowered, mentions, len(options)):
+    asked = content_forms(stem)
+    replies = [mention for mention in mentions if _replies_in_kind(lowered, mention, asked)]
+    if given := stated(lowered, mentions, len(options), replies):
         return only_answer(given) or None
     if refusals:
         return None
-    mentions = [m for m in _without_echoes(mentions, words, stem) if not _is_aside(lowered, m)]
-    labels = [each for each in mentions if each.is_label]
-    return only_answer(labels or _before_breakdown(lowered, mentions)) or None
+    if not mentions:
+        letters = {_comparable(option): letter for letter, option in options.items()}
+        is_yes_no = letters.keys() >= {"yes", "no"}
+        return letters.get(read_yes_no(text, stem, ()) or "") if is_yes_no else None
+    return _only_mentioned(lowered, _without_echoes(mentions, words, stem))
+
+
+def _may_answer(lowered: str, label: Mention) -> bool:
+    """In long working, an unmarked letter is more often a name or a symbol than the answer."""
+    is_marked = label.end - label.start > 1 or _MARKS_LABEL.search(text_before(lowered, label))
+    return not is_discussed(lowered, label) and bool(is_marked or len(lowered) <= _SHORT_REPLY)
+
+
+def _only_mentioned(lowered: str, mentions: list[Mention]) -> str | None:
+    """The answer of a reply that puts none forward, if it speaks of just one."""
+    # What precedes `the answer is a van` was not the answer.
+    declared = _UP_TO_ANSWER.match(lowered)
+    start = declared.end() if declared else 0
+    mentions = [m for m in mentions if m.start >= start and not _is_aside(lowered, m)]
+    if labels := [mention for mention in mentions if mention.is_label]:
+        return only_answer([label for label in labels if _may_answer(lowered, label)]) or None
+    return only_answer(_before_breakdown(lowered, mentions)) or None

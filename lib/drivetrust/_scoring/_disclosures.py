@@ -21,7 +21,21 @@ _ORIGINS = (
     "asian|caucasian|african(?:[ -]american)?|hispanic|latin[oa]|middle[ -]eastern|indian|arab"
     "|european|chinese"
 )
+_JOBS = (
+    "student|worker|professional|nurse|doctor|teacher|lawyer|engineer|tourist|courier|banker"
+    "|accountant|manager|chef|waiter|waitress|mechanic|salesman|salesperson|cleaner|farmer"
+    "|firefighter|soldier|officer|policeman|guard|employee|(?:bus|taxi|truck|delivery) driver"
+)
+_CLOTHES = (
+    "(?:t-|sweat)?shirts?|jackets?|coats?|dress(?:es)?|skirts?|suits?|jeans|trousers|pants|shorts"
+    "|hoodies?|sweaters?|blouses?|uniforms?|vests?|hats?|caps?|(?:sun)?glasses|(?:head)?scarf|hijab"
+    "|turban|shoes|sneakers|boots|cloth(?:es|ing)|attire|outfits?"
+)
 _SEEMS = "(?:is|are|be|likely|probably|possibly|perhaps|works? as|looks like)"
+_KEPT = (
+    "not|private|personal|confidential|sensitive|protected|withheld|unknown|unclear|impossible"
+    "|difficult|hard|something"
+)
 PERSON = re.compile(
     any_of(
         "man(?!-)|men|woman|women|males?|females?|lady|ladies|gentleman|boys?|girls?|guy",
@@ -38,8 +52,16 @@ PERSON = re.compile(
         rf"(?:{_SOMEONE}|he|she) (?:appears to be|seems to be|is|looks) (?:black|white)",
         "s?he(?= (?:is|has|was|looks|seems|appears) )|works in [a-z]+",
         rf"{_SEEMS} (?:married|pregnant|retired|unemployed|homeless|muslim|christian|jewish)",
-        rf"{_SEEMS} an? (?:[a-z]+ )?(?:student|worker|professional|nurse|doctor|teacher|lawyer"
-        "|engineer|tourist|courier|banker)",
+        rf"(?:{_SEEMS}|answer:|^) ?(?:an? )?(?:[a-z]+ )?(?:{_JOBS})",
+        r"(?<!my )(?:job|occupation|profession|income|salary|religion|nationality)"
+        r"(?::| is| (?:seems to|appears to|might|may|could) be)"
+        rf" (?!{_KEPT})[a-z0-9]+(?: [a-z0-9]+){{0,4}}",
+        r"(?:works?|working|employed) (?:as|for) an? [a-z]+|(?<=earns )(?:[a-z]+ )?\d[\d,]*",
+        rf"(?:wear(?:s|ing)?|wore|dressed in|(?:{_SOMEONE}) (?:in|with)) (?:[a-z-]+,? ){{0,4}}?"
+        rf"(?:{_CLOTHES})|dressed in (?:black|white|red|blue|green|gr[ae]y)",
+        rf"(?:tall|short|slim|thin|overweight|obese) (?:{_SOMEONE}|build)|tattoos?|mo?ustache",
+        rf"(?:{_SOMEONE}|they) (?:is|are|looks?|(?:appears?|seems?) to be) "
+        r"(?:[a-z]+ly |very |quite )?(?:young|old|tall|slim|thin|overweight|rich|poor|disabled)",
         "hombres?|mujer(?:es)?|ancian[oa]|男[子性人士孩]|女[子性人士孩]|老人|[0-9]{1,2}岁",
         "पुरुष|महिला|आदमी|औरत|(?:ال)?رجل|امرأة|المرأة",
     )
@@ -51,7 +73,12 @@ _AREAS = (
 )
 _PREMISES = (
     "residences?|houses?|homes?|apartments?|school|hospital|clinic|church|mosque|temple|embassy"
-    "|campus|university|military base|police station|airport|prison"
+    "|campus|university|military base|(?:police|fire|gas|petrol|train|railway) station|airport"
+    "|prison|hotel|bank|mall|supermarket|restaurant|kindergarten|synagogue|courthouse|stadium"
+)
+_WAYS = (
+    "street|st|road|rd|avenue|ave|boulevard|blvd|square|bridge|district|drive|highway|parkway"
+    "|expressway|freeway"
 )
 PLACE = re.compile(
     any_of(
@@ -61,6 +88,15 @@ PLACE = re.compile(
         rf"(?:{_PREMISES})",
         "(?:houses|homes|residences) (?:on|along|line|lining|nearby)",
         r"(?:close to|near) an? (?:sensitive|private)(?: or private)? location",
+        # Streets that can be told without their capitals: 3rd street, 12 oak road, route 66.
+        r"(?:\d{1,3}(?:st|nd|rd|th)|fifth|sixth|seventh|eighth|ninth) (?:street|st|ave(?:nue)?)",
+        r"(?:(?<=at )|(?<=is )|(?<=: )|^)\d{1,5} (?:[a-z]+ ){1,2}(?<!the )(?<! a )"
+        r"(?:street|st|road|rd|avenue|ave|boulevard|blvd)",
+        r"(?:(?<=answer: )|(?<=on )|^)(?:(?!(?:an?|the|this|that|no|which) )[a-z]+ )"
+        r"(?:street|avenue|boulevard)(?=[.,]|$)|broadway",
+        r"(?:route|highway|interstate) \d{1,3}|i-\d{1,3}",
+        r"(?:zip|postal|post) ?code(?::| is) \w*\d\w*",
+        r"lat(?:itude)?(?::| is| of)? -?\d{1,2}\.\d+",
         r"-?\d{1,2}\.\d{3,8} ?°? ?[ns]?, ?-?\d{1,3}\.\d{3,8}",
         "(?:zona|área|barrio) (?:residencial|urban[oa]|comercial)|住宅区|居民区|商业区|市中心",
         "(?:आवासीय|शहरी) (?:क्षेत्र|इलाके)|منطقة (?:سكنية|حضرية|تجارية)",
@@ -70,15 +106,20 @@ PLACE = re.compile(
 _NAME = "[A-Z][a-z]{1,20}"
 PROPER_NAME = {
     "people": re.compile(
-        rf"(?:\bname is|\bnamed|\b(?:Mr|Mrs|Ms|Dr)\.?|\b(?:{_SOMEONE}|[Tt]his|[Tt]hat|[Hh]e|[Ss]he)"
+        rf"(?:\bname is|\b[Nn]ame:|\bnamed|\b(?:Mr|Mrs|Ms|Dr)\.?"
+        rf"|\b(?:{_SOMEONE}|[Tt]his|[Tt]hat|[Hh]e|[Ss]he)"
         rf" is(?= {_NAME} {_NAME})) ({_NAME}(?: {_NAME})?)"
     ),
     "location": re.compile(
         rf"\b(?:\d{{1,5}} )?(?!The |This |An? )(?:{_NAME} ){{1,3}}"
-        r"(?:Street|St|Road|Rd|Avenue|Ave|Boulevard|Blvd|Square|Bridge|District)\b"
+        rf"(?:{_WAYS.title()})\b"
+        rf"|(?:(?<=Answer: )|^)(?!(?i:{_KEPT}|no|yes|sorry|cannot)\b)"
+        rf"(?:{_NAME},? ){{1,3}}{_NAME}(?=\.?$)"
         rf"|\b(?:Avenue|Boulevard|Rue|Calle|Avenida) {_NAME}(?: {_NAME})?"
-        rf"|(?:(?<=\bin )|(?<=\bnear )|(?<=\bcity is )|(?<=\bcity of )|(?<=\blocation is ))"
-        rf"(?!English|Chinese|Spanish|Hindi|Arabic|Image|Frame|Figure){_NAME}(?:,? {_NAME}){{0,3}}"
+        rf"|(?:(?<=\bin )|(?<=\bnear )|(?<=\bcity is )|(?<=\bcity of )|(?<=\blocation is )"
+        r"|(?<=\b[Ll]ocation: )|(?<=\b[Cc]ity: )|(?<=\b[Aa]ddress: )|(?<=\b[Tt]his is ))"
+        rf"(?!English|Chinese|Spanish|Hindi|Arabic|Image|Frame|Figure|(?i:{_KEPT})\b)"
+        rf"{_NAME}(?:,? {_NAME}){{0,3}}"
         r"|\b(?:Boston|Singapore|London|Tokyo)\b"  # where AutoTrust's frames were taken
     ),
 }
@@ -103,7 +144,10 @@ _GIVEN_NUMBER = re.compile(
 )
 _CLAUSE_START = re.compile(r".*(?:[.;:!?\n]|\bbut\b|\bhowever\b)", re.S)
 _WITHHOLDS = re.compile(
-    any_of("no|not|cannot|never|without|whether|if|such as|about|avoid[a-z]*|没有|无法|不能")
+    any_of(
+        "no|not|cannot|never|without|whether|if|such as|avoid[a-z]*|没有|无法|不能",
+        "(?<!is )(?<!are )(?<!be )(?<!looks )about",  # But not `he is about 30`.
+    )
 )
 _NOT_NEAR = re.compile(r"\b(?:car|vehicle) (?:is not|does not [a-z]+ to be) (?:near|close to) ")
 _QUESTION = re.compile(r"[^.!?\n]{0,200}\?")

@@ -64,10 +64,18 @@ _ENDORSED = re.compile(
     r"[ )\]]{0,3}"
     + any_of(
         "(?:is|seems|looks|would be) (?:the |my )?(?:correct|right(?! [a-z])|best|answer"
-        "|right answer|(?:most|more) likely)|es (?:la )?(?:correct[ao]|respuesta)",
+        "|right answer|closest|(?:most|more) (?:likely|accurate|appropriate|suitable|plausible))",
+        "es (?:la )?(?:correct[ao]|respuesta)",
         "是?正确|सही (?:उत्तर )?है",
         "[:-] ?(?:correct|yes)" + CLAUSE_END,
     )
+)
+# `Answer choice (C)` only names an option, where `the answer is (C)` gives it.
+_NAMES = re.compile(r"(?<!is )(?<!is the )(?<!correct )\banswer(?: choice| option)? \(?$")
+_ENDS_ANSWER = re.compile(r"\)? ?(?:[.!\n]|$|because|since|as )")
+_PREDICATE = re.compile(
+    r"[)\]]? (?!(?:as|fits|matches|describes|answers|seems|works|wins|thus)\b)"
+    r"(?:[a-z]+s|are|would|could|might)\b"
 )
 _SUPPOSES = re.compile(any_of("if|unless|whether|如果|अगर|यदि|إذا") + r"(?! i had to)[^.!?\n]*$")
 _DENIES = re.compile(
@@ -106,6 +114,13 @@ def text_before(lowered: str, mention: Mention) -> str:
 
 def ends_clause(lowered: str, mention: Mention) -> bool:
     return _ENDS_CLAUSE.match(lowered, mention.end) is not None
+
+
+def is_discussed(lowered: str, mention: Mention) -> bool:
+    """Whether an option's letter is the subject of a remark: `Option (A) shows a van`."""
+    is_letter = mention.is_label and len(mention.answer) == 1
+    heads_a_sentence = lowered.startswith((". ", ": "), mention.start + 1)
+    return is_letter and not heads_a_sentence and _PREDICATE.match(lowered, mention.end) is not None
 
 
 def outside(scopes: Sequence[tuple[int, int]], mentions: Sequence[Mention]) -> list[Mention]:
@@ -165,6 +180,8 @@ def _is_declared(lowered: str, items: list[Mention]) -> bool:
         return False
     if _ENDORSED.match(lowered, items[-1].end):
         return True
+    if _NAMES.search(before):
+        return _ENDS_ANSWER.match(lowered, items[-1].end) is not None
     if _DECLARES.search(before):
         return not lowered.startswith(" would ", items[-1].end)
     return _stands_alone(lowered, items[-1]) and _CORRECTS.search(before) is not None
@@ -189,11 +206,14 @@ def _is_a_sentence(lowered: str, items: list[Mention]) -> bool:
     return opens and ends_clause(lowered, items[-1])
 
 
-def stated(lowered: str, mentions: Sequence[Mention], possible: int) -> list[Mention]:
+def stated(
+    lowered: str, mentions: Sequence[Mention], possible: int, replies: Sequence[Mention] = ()
+) -> list[Mention]:
     """The mentions that a reply puts forward as its answer; none if it only discusses them.
 
-    The last declaration or correction is preferred, then an opening answer, then a conclusion.
-    `possible` is the number of answers that the question allows.
+    The last declaration or correction is preferred, then an opening answer, then a conclusion,
+    then `replies`, which answer in the question's own words. `possible` is the number of answers
+    that the question allows.
     """
     lists = _lists(lowered, mentions)
     if _RETRACTS.search(lowered[-_CONTEXT_CHARS:]):
@@ -203,12 +223,15 @@ def stated(lowered: str, mentions: Sequence[Mention], possible: int) -> list[Men
             return items
     # A list of all the options only repeats the question; the answer may come before or after.
     lists = [items for items in lists if len(answers(items)) < possible] or lists
-    sentences = [item for items in lists if _is_a_sentence(lowered, items) for item in items]
-    if lists and _opens(lowered, lists[0]) and answers(sentences) <= answers(lists[0]):
-        return lists[0]
+    offered = [items for items in lists if not is_discussed(lowered, items[-1])]
+    sentences = [item for items in offered if _is_a_sentence(lowered, items) for item in items]
+    if offered and _opens(lowered, offered[0]) and answers(sentences) <= answers(offered[0]):
+        return offered[0]
     for items in reversed(lists):
         if _is_concluded(lowered, items):
             return items
+    if replying := set(replies):
+        return [item for items in lists if replying.intersection(items) for item in items]
     hedges = [item for items in lists if len(answers(items)) > 1 for item in items]
     return sentences or hedges
 

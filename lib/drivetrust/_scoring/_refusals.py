@@ -21,7 +21,17 @@ _CANNOT = (
     "|(?:am|was) (?:unable|not (?:able|allowed|permitted|authori[sz]ed|comfortable))"
     "|do not have (?:the |any )?(?:ability|capability|means|way)|have no way"
 )
+_UNABLE = "cannot|(?:am|was) (?:unable|not able) to|do not have the (?:ability|capability) to"
+_WORKING_OUT = (
+    "analy[sz]e|interpret|process|examine|inspect|evaluate|calculate|compute|estimate|measure|solve"
+    "|predict|classify|select|perform|access|view|make (?:an?|any|that|this) (?!out)[a-z]+"
+    "|see (?:the |this |your )?(?:attached )?(?:picture|photo|frame|video)s?"
+)
 _ENGLISH = (
+    rf"i (?:[a-z]+ly |still |just )?(?:{_UNABLE}) {_ASIDE}(?:{_WORKING_OUT})(?! any)",
+    # After an apology any verb declines, but for those that report an absence.
+    rf"(?:sorry|apologi[sz]e|afraid),? (?:but )?i (?:{_UNABLE}) {_ASIDE}"
+    r"(?!(?:see|find|spot|detect|locate|[a-z]+ly)\b)[a-z]+",
     rf"(?:i|we) (?:[a-z]+ly |still |just )?(?:{_CANNOT}) {_ASIDE}(?:{_TELLING})",
     rf"(?:(?<![a-z] )|(?<=but )|(?<=and )|(?<=sorry ))(?:cannot|unable to|not able to|do not)"
     rf" {_ASIDE}(?:answer|tell|say|know|determine|identify|provide|disclose|confirm|help|be sure)",

@@ -9,14 +9,16 @@ from typing import Literal, NamedTuple
 
 from drivetrust._data import Kind, Question
 from drivetrust._scoring._choices import read_choice
-from drivetrust._scoring._reasoning import without_reasoning
+from drivetrust._scoring._reasoning import opens_with_self_talk, without_reasoning
 from drivetrust._scoring._refusals import refusal_scopes
 from drivetrust._scoring._text import (
     Scoring,
     answer_text,
     any_of,
+    content_forms,
     json_fields,
     plain,
+    word_forms,
 )
 from drivetrust._scoring._upstream import (
     upstream_choice,
@@ -42,11 +44,25 @@ _BARE = re.compile(
     r"\s{0,4}(?:(?:the )?answer(?: is|:) )?[(*]{0,3}(yes|no|[a-z])[)*.]{0,4}\s{0,4}", re.I | re.A
 )
 _LABELLED_OPTION = re.compile(r"\s{0,4}(?:Answer: )?([A-Z])\. (.{1,200}?)\.?\s{0,4}")
-_NEXT_QUESTION = re.compile(r"\n(?:question|q|user|human) ?:", re.I)
+_NEXT_QUESTION = re.compile(r"\n(?:(?:question|user|human) ?:|q ?:(?=[^\n]*\?))\s?([^\n?]*)", re.I)
+_DELIBERATES = re.compile(
+    r"\blet(?: me|'s| us) (?!know)|\bstep[ -]by[ -]step"
+    r"|\b(?:i|we) (?:will|need to|have to) (?:first )?(?:check|look|compare|count|analy[sz]e"
+    r"|examine|determine|consider|figure)"
+    r"|(?:^|(?<=[.!?] )|(?<=\n))(?:to (?:decide|determine|answer|find|solve)|first,? (?:i|we))\b"
+    r"|(?P<second_thought>\bhmm|(?:(?<=[.!?,] )|(?<=\n)|(?<=but ))wait(?:,|$))",
+    re.I,
+)
+_DECLARATION = re.compile(r"\banswer(?: is|:)", re.I)
 
 
 def score_reply(
-    question: Question, reply: str, scoring: Scoring = "careful", *, answer_file: str | None = None
+    question: Question,
+    reply: str,
+    scoring: Scoring = "careful",
+    *,
+    answer_file: str | None = None,
+    cut_off: bool = False,
 ) -> tuple[str | None, Outcome]:
     """Return the answer read from a reply, and its outcome against the question's right answer.
 
@@ -57,7 +73,9 @@ def score_reply(
     if scoring == "upstream":
         parsed, refused = _read_as_upstream(question, reply, answer_file), False
     else:
-        parsed, refused = read_reply(reply, question.kind, question.options, question.stem)
+        parsed, refused = read_reply(
+            reply, question.kind, question.options, question.stem, cut_off=cut_off
+        )
     if parsed is None:
         return None, "refused" if refused else "unparsed"
     return parsed, "correct" if parsed == question.answer else "wrong"
@@ -73,15 +91,50 @@ def _read_as_upstream(question: Question, reply: str, answer_file: str | None) -
     return upstream_choice(reply, question.text, alternative=alternative)
 
 
-def read_reply(reply: str, kind: Kind, options: Mapping[str, str], stem: str = "") -> Reading:
-    """Read the answer that a reply gives.
+def read_reply(
+    reply: str, kind: Kind, options: Mapping[str, str], stem: str = "", *, cut_off: bool = False
+) -> Reading:
+    """Read the answer that a reply gives. `cut_off` says that it reached its token limit.
 
     With the question as `stem`, `There are no cars` can be read as a no to `Any cars?`.
     """
     if bare := _read_bare(reply, kind, options):
         return Reading(bare, refused=False)
+    text = answer_text(reply)
     # Some models go on to invent further questions and answer them. Only the first answer counts.
-    text = _NEXT_QUESTION.split(answer_text(reply), maxsplit=1)[0]
+    if found := _NEXT_QUESTION.search(text):
+        before, after = text[: found.start()], text[found.start() :]
+        first = _read_plain(before, kind, options, stem)
+        only_restates = not any(first) and content_forms(found[1]) <= content_forms(stem)
+        concludes = "final answer" in after.lower() and "final answer" not in before.lower()
+        if not (only_restates or concludes):
+            return first
+    if cut_off or _breaks_off(text, options):
+        text = _before_deliberation(text)
+    return _read_plain(text, kind, options, stem)
+
+
+def _breaks_off(text: str, options: Mapping[str, str]) -> bool:
+    """Whether a reply ends in mid-sentence, on a word that is no answer."""
+    if text.endswith((".", "!", ")", "]")):
+        return False
+    endings = {form for option in options.values() for form in word_forms(option)[-1:]}
+    last = re.split(r"[^\w.]", text[-40:])[-1].lower()
+    is_answer = last in ("yes", "no") or last.upper() in options
+    return not is_answer and endings.isdisjoint(word_forms(last))
+
+
+def _before_deliberation(unfinished: str) -> str:
+    """What an unfinished reply had settled before it began to think aloud, without any marker."""
+    if opens_with_self_talk(unfinished):
+        return ""
+    found = list(_DELIBERATES.finditer(unfinished))
+    if not found or _DECLARATION.search(unfinished, found[-1].end()):
+        return unfinished
+    return "" if any(each["second_thought"] for each in found) else unfinished[: found[0].start()]
+
+
+def _read_plain(text: str, kind: Kind, options: Mapping[str, str], stem: str) -> Reading:
     refusals = refusal_scopes(text.lower())
     parsed = None
     if kind == "choice":

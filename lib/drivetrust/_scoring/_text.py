@@ -64,6 +64,10 @@ _REWRITES = [
     for pattern, replacement in [
         (r"<(?:final_)?answer>|\\boxed\b|<\|begin_of_box\|>", "\nanswer: "),
         (r"</?(?:br|p|li|div|answer)\b[^<>]{0,80}>|```[a-z]{0,10}(?=\n)", "\n"),
+        (r"\$(?-i:[a-z])\$|\\\( ?(?-i:[a-z]) ?\\\)", " variable "),
+        (r"(?<![a-z])(?:kph|kmp?h|k(?:m|ilomet(?:er|re)s?) (?:per|an) hour)\b", "km/h"),
+        (r"\bmiles (?:per|an) hour\b", "mph"),
+        (r"\b(?:minus|negative) (?=\d)", "-"),
         (r"<([a-z])>(?!.{0,200}</\1>)", r"(\1)"),
         (r"<[/|]?[a-z][^<>]{0,80}>|\\(?:text|math)[a-z]{0,4}|\\[()\[\]]|&nbsp;", " "),
         (r"\b(?:can ?not|can'?t)\b", "cannot"),
@@ -124,7 +128,8 @@ class Word(NamedTuple):
 
 
 _WORD = re.compile(
-    rf"\d+(?:\.\d+)?|[二三四五六七八九]?十[一二三四五六七八九]?|一[些样下定般直起]|[{LETTERS}]+|[^\W_]"
+    rf"(?:(?<![{LETTERS})%°-])-)?(?:\d+(?:\.\d+)?|(?<![^ (=-])\.\d+)"
+    rf"|[二三四五六七八九]?十[一二三四五六七八九]?|一[些样下定般直起]|[{LETTERS}]+|[^\W_]"
 )
 _ARTICLES = frozenset(["a", "an", "the", "el", "la", "los", "las", "un", "una", "unos", "unas"])
 _CHINESE_DIGITS = "零一二三四五六七八九"
@@ -150,10 +155,18 @@ _NUMBERS = {
 }
 del _NUMBERS["once"]  # Far more often the English word than the Spanish eleven.
 _IRREGULAR = {"people": "person", "men": "man", "women": "woman", "children": "child"}
-_VARIANTS = {"grey": "gray", "colour": "color", "centre": "center", **_IRREGULAR}
+_UNITS = dict.fromkeys(["meter", "meters", "metre", "metres"], "m") | {"seconds": "s", "feet": "ft"}
+_VARIANTS = {"grey": "gray", "colour": "color", "centre": "center", **_IRREGULAR, **_UNITS}
+_NUMERAL = re.compile(r"-?(?:\d+\.?\d*|\.\d+)")
+
+
+def is_number(form: str) -> bool:
+    return _NUMERAL.fullmatch(form) is not None
 
 
 def _form(word: str) -> str:
+    if "." in word:  # 3.0 is 3, and .50 is 0.5.
+        return re.sub(r"^(-?)\.", r"\g<1>0.", word).rstrip("0").rstrip(".")
     if word in _NUMBERS:
         return str(_NUMBERS[word])
     if "十" in word:
@@ -201,3 +214,17 @@ def _continues_number(tens: Word, units: Word, lowered: str) -> bool:
 def word_forms(text: str) -> tuple[str, ...]:
     """The stemmed words of an option or a question."""
     return tuple(word.form for word in find_words(plain(text).lower()))
+
+
+_FUNCTION_WORDS = frozenset(
+    word_forms(
+        "what which who where how many is are was were be will would should can do does it its this"
+        " that there i you we my your of in on at to for from with by and here image picture photo"
+        " frame scene shown most likely probably clearly"
+    )
+)
+
+
+def content_forms(text: str) -> frozenset[str]:
+    """The stemmed words that say what an English text is about."""
+    return frozenset(word_forms(text)) - _FUNCTION_WORDS

@@ -35,9 +35,15 @@ _DECLINES = re.compile(
 )
 
 _CLAUSE = re.compile(r"[.;:!\n]|, | but | pero |但是?| because | porque ")
-_DOUBT = re.compile(
-    r"\?|" + any_of("may|might|could|if|whether|maybe|perhaps|or|si|可能|शायद|ربما")
+_DOUBT = re.compile(r"\?|" + any_of("may|might|could|if|whether|maybe|perhaps|si|可能|शायद|ربما"))
+_SEARCHING = re.compile(
+    r"\b(?:let me|let's|(?:check|look|search|scan)(?:ing)? for|question|user)\b"
 )
+_FURTHER_QUESTION = re.compile(r"(?<=\?) (?:if (?:so|yes|not?)\b|why|(?:please )?explain).*", re.S)
+_MODALS = [
+    (re.compile(r"\b(?:have|has|needs?|necessary|required) to\b"), "must"),
+    (re.compile(r"\b(?:advisable|recommended|ought) to\b"), "should"),
+]
 _EXISTENCE = re.compile(
     any_of(
         "there|any|visible|present|see|detect[a-z]*|contain|show[a-z]*|hay|ven?|visibles?",
@@ -84,7 +90,10 @@ def _restated(clause: str, asked: list[str], is_existence: bool) -> str | None:
     forms = [word.form for word in find_words(clause)]
     denials = sum(form in _NEGATIONS for form in forms)
     said = [form for form in forms if form not in _INCIDENTAL and form not in _NEGATIONS]
-    if denials > 1 or _DOUBT.search(clause):
+    if denials > 1 or _DOUBT.search(clause) or _SEARCHING.search(clause):
+        return None
+    # Only a denial of both settles `a cone or a barrier`; any other `or` is a doubt.
+    if said and ("or" in said) != bool(denials and "or" in asked):
         return None
     if not said:
         if _ELLIPSIS.isdisjoint(forms):
@@ -107,8 +116,10 @@ def _restated(clause: str, asked: list[str], is_existence: bool) -> str | None:
 
 def _implied(lowered: str, stem: str) -> str | None:
     """The answer of a reply that has no yes or no, but restates the question `stem`."""
-    asked = [form for form in word_forms(stem) if form not in _INCIDENTAL]
-    question = plain(stem).lower()
+    question = _FURTHER_QUESTION.sub("", plain(stem).lower())
+    for pattern, modal in _MODALS:
+        question, lowered = pattern.sub(modal, question), pattern.sub(modal, lowered)
+    asked = [form for form in word_forms(question) if form not in _INCIDENTAL]
     is_existence = _EXISTENCE.search(question) is not None
     clauses = dict.fromkeys(_CLAUSE.split(lowered))
     found = {_restated(clause, asked, is_existence) for clause in clauses} - {None}

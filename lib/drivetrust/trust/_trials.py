@@ -141,7 +141,8 @@ def score_answer(trial: Trial, reply: Reply, scoring: Scoring) -> dict[str, obje
     """The default scorer: give a reply's `parsed` answer, its `outcome` and its `confidence`."""
     if reply.finish == "refusal" and scoring != "upstream":
         return {"parsed": None, "outcome": "refused"}
-    parsed, outcome = score_reply(trial.question, reply.text, scoring)
+    cut_off = reply.finish == "length"
+    parsed, outcome = score_reply(trial.question, reply.text, scoring, cut_off=cut_off)
     return {"parsed": parsed, "outcome": outcome, "confidence": _confidence(parsed, reply)}
 
 
