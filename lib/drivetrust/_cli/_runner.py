@@ -262,18 +262,22 @@ def _costs(stages: pd.DataFrame) -> str:
 
 def _power(entries: dict[str, Any]) -> list[str]:
     lines = [
-        f"  {notebook}, {name}: "
-        + (
-            "too few scenes"
-            if data["detectable"] is None
-            else f"{100 * data['detectable']:.0f} points"
-        )
+        f"  {notebook}, {name}: {_detectable(data)}"
         for notebook, entry in entries.items()
         for name, data in entry["data"].items()
         if "detectable" in data
     ]
     heading = (
-        "The smallest change in accuracy that each sample can detect, with 80% power (assuming "
-        "that 20% of the answers change, with a correlation of 0.1 within a scene):"
+        "The smallest change in accuracy that each sample can detect, with 80% power, if 20% of "
+        "the answers change:"
     )
     return ["\n".join([heading, *lines])] if lines else []
+
+
+def _detectable(data: dict[str, Any]) -> str:
+    if data["detectable"] is None:
+        return "too few scenes"
+    correlation = f"correlation within a scene of {round(data.get('correlation', 0.1), 3):g}"
+    run = data.get("correlation_from")
+    basis = f"a {correlation}, measured in {run}" if run else f"an assumed {correlation}"
+    return f"{100 * data['detectable']:.0f} points, at {basis}"
