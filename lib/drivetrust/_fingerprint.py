@@ -18,6 +18,7 @@ from pathlib import Path, PurePath
 import numpy as np
 
 from drivetrust._hashing import digest, file_checksum
+from drivetrust._inputs import Inputs, corruptions
 
 _DEEPEST = 40
 _INSTALLED = (Path(sysconfig.get_path("stdlib")), Path(__file__).parent)
@@ -28,6 +29,17 @@ class _OpaqueError(Exception):
 
 
 def fingerprint(function: Callable[..., object], version: object = None) -> str | None:
+    """What stands for a corruption in cache keys: its source, and which inputs it has now."""
+    source = fingerprint_source(function, version)
+    if source is None:
+        return None
+    inputs = Inputs(source, function=function, arguments=getattr(function, "keywords", None))
+    key = source if inputs.is_first else digest(source, inputs.tag)
+    corruptions[key] = inputs
+    return key
+
+
+def fingerprint_source(function: Callable[..., object], version: object = None) -> str | None:
     """A digest of a callable's source, arguments and `version`; None if it has no faithful one.
 
     It follows the constants and the helpers that the function uses, as far as installed packages.
@@ -40,13 +52,15 @@ def fingerprint(function: Callable[..., object], version: object = None) -> str 
         return None
 
 
-def fingerprint_file(path: Path, name: str, arguments: Mapping[str, object]) -> str | None:
+def fingerprint_file(
+    sources: Mapping[str, str], name: str, arguments: Mapping[str, object]
+) -> str | None:
     """The same for a function in a file, found without running it, as that may load weights.
 
-    It covers the whole file and the modules beside it that the file imports.
+    `sources` are the file's `local_sources`.
     """
     try:
-        return digest(local_sources(path), name, _Walk(vouched=False).describe(arguments, 1))
+        return digest(sources, name, _Walk(vouched=False).describe(arguments, 1))
     except _OpaqueError:
         return None
 

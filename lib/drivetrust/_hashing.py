@@ -2,8 +2,13 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+
+from drivetrust._paths import cache_folder, write_atomically
+
+_LARGE_BYTES = 2**25
 
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
@@ -25,6 +30,19 @@ def file_checksum(path: Path) -> str:
 
 
 @lru_cache(maxsize=200_000)
-def _checksum(path: Path, *_stamp: int) -> str:
+def _checksum(path: Path, size: int, *times: int) -> str:
+    if size < _LARGE_BYTES:
+        return _sha256(path)
+    # Gigabytes of weights are read once, not once a notebook.
+    memo = cache_folder() / "checksums" / f"{digest(str(path.absolute()), size, times)}.json"
+    with suppress(OSError, ValueError):
+        return json.loads(memo.read_bytes())
+    checksum = _sha256(path)
+    with suppress(OSError):
+        write_atomically(memo, json.dumps(checksum).encode())
+    return checksum
+
+
+def _sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -10,10 +10,9 @@ from typing import Any
 from drivetrust._errors import USERS_MODULE, UserError, describe_error
 from drivetrust._fingerprint import local_sources
 from drivetrust._hashing import digest
+from drivetrust._inputs import audit, loader
 from drivetrust._schema import resolve_path, suggestion
 
-imported_files: set[str] = set()
-"""The names in `sys.modules` of the users' files imported so far."""
 _folders: list[Path] = []
 
 
@@ -44,35 +43,51 @@ def imported(entry: Any, base: Path) -> Any:
     return import_function(*locate_function(entry, base)) if is_named else entry
 
 
-def _forget_neighbours(folder: Path, sources: Iterable[str]) -> None:
+def unimportable_modules() -> list[types.ModuleType]:
+    """The users' files and packages that go by names which we made up."""
+    loaded = sys.modules.copy()
+    names = [name for name, module in loaded.items() if audit.file_of(module) in audit.imports]
+    made_up = [name for name in names if USERS_MODULE in vars(loaded[name])]
+    return [loaded[name] for name in [*made_up, *map(loader.alias, made_up)] if name in loaded]
+
+
+def _forget_neighbours(path: Path, sources: Iterable[str]) -> None:
     """So that the modules beside a file are read afresh, and not those of another folder."""
     names = {source.partition("/")[0].removesuffix(".py") for source in sources}
-    folders = {folder, *_folders}
+    if package := loader.package_folder(path):
+        names.add(package.name)
+    near = loader.search_path(path)
+    folders = {*near, *_folders}
     for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] in names:
-            file = Path(getattr(module, "__file__", None) or "")
-            if any(map(file.is_relative_to, folders)) and "site-packages" not in file.parts:
-                del sys.modules[name]
-    if str(folder) not in sys.path:
-        _folders.append(folder)
+        top, file = name.partition(".")[0], audit.file_of(module)
+        # One that it imports by a computed name is not among its sources.
+        is_namesake = (
+            file in audit.imports
+            and not Path(file).is_relative_to(path.parent)
+            and any((path.parent / each).exists() for each in (f"{top}.py", f"{top}/__init__.py"))
+        )
+        is_near = top in names and any(map(Path(file).is_relative_to, folders))
+        if is_namesake or (is_near and audit.is_users(file)):
+            loader.forget(name)
+    _folders.extend(folder for folder in near if str(folder) not in sys.path)
     # Behind the installed packages, and ahead of the users' other folders.
-    ours = [str(known) for known in sorted(_folders, key=lambda known: known != folder)]
+    ours = [str(known) for known in sorted(_folders, key=lambda known: known not in near)]
     sys.path[:] = [entry for entry in sys.path if entry not in ours] + ours
     importlib.invalidate_caches()
 
 
 def _import_file(path: Path) -> types.ModuleType:
     # Named by content and compiled afresh, so that an edit takes effect in a running kernel.
+    loader.forget_imports(only_if_outdated=True)
     sources = local_sources(path)
     name = f"{path.stem}_{digest(str(path), sources)[:8]}"
     if name in sys.modules:
         return sys.modules[name]
-    _forget_neighbours(path.parent, sources)
-    module = sys.modules[name] = types.ModuleType(name)
-    module.__file__ = str(path)
+    _forget_neighbours(path, sources)
+    module = types.ModuleType(name)
     setattr(module, USERS_MODULE, True)
     try:
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        loader.run_file(path, module)
     except SystemExit as error:
         del sys.modules[name]
         raise UserError(
@@ -82,5 +97,4 @@ def _import_file(path: Path) -> types.ModuleType:
     except Exception as error:
         del sys.modules[name]
         raise UserError(f"{path} cannot be imported ({describe_error(error)}); mend it.") from error
-    imported_files.add(name)
     return module

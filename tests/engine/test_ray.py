@@ -16,6 +16,7 @@ from drivetrust._engine._progress import Progress
 from drivetrust._engine._workers import connect
 from drivetrust._imaging import ImageFile, ImageRecipe, as_condition
 from drivetrust._models import ANSWERERS, Failure, Request, parse_model
+from drivetrust._user_code import import_function
 from question_files import write_questions
 from tiny_models import SMOLVLM
 
@@ -84,6 +85,41 @@ def test_a_trial_that_kills_its_worker_fails_alone(ray, tmp_path):
     engine.unload()
     assert (replies[0].text, replies[2].text) == ("0", "2")
     assert isinstance(replies[1], Failure)
+
+
+def test_workers_report_what_a_model_and_a_corruption_read(ray, tmp_path):
+    (tmp_path / "pkg").mkdir()
+    (tmp_path / "pkg" / "helper.py").write_text(
+        "from pathlib import Path\n"
+        "def read(name): return Path(__file__).with_name(name).read_text()"
+    )
+    (tmp_path / "pkg" / "m.py").write_text(
+        "from .helper import read\n"
+        "def lift(image, rng): return image * 0 + int(read('level.txt'))\n"
+        "def f(images, prompt): return read('word.txt') + str(images[0].getpixel((0, 0))[0])"
+    )
+    write_questions(tmp_path, scenes=1)
+    image = ImageRecipe(ImageFile(tmp_path / "0.png", "0.png"))
+    for word, level, calls in [("a", "1", 1), ("a", "1", 0), ("b", "1", 1), ("b", "2", 1)]:
+        (tmp_path / "pkg" / "word.txt").write_text(word)
+        (tmp_path / "pkg" / "level.txt").write_text(level)
+        lift = as_condition(import_function(tmp_path / "pkg" / "m.py", "lift"))
+        engine, model = Engine(workers=1), parse_model(f"python:{tmp_path}/pkg/m.py:f", ANSWERERS)
+        [reply] = engine.run(model, [Request((lift.apply(image, 0, ""),), "", 2)], "")
+        engine.unload()
+        assert (reply.text, engine.stages[0].sent) == (word + level, calls)
+        assert not engine.models["f"].caveats
+
+
+def test_an_image_that_has_changed_since_its_key_was_made_is_not_sent(tmp_path):
+    from drivetrust._engine._shipping import pack
+
+    write_questions(tmp_path, scenes=2)
+    recipe = ImageRecipe(ImageFile(tmp_path / "0.png", "0.png"))
+    assert recipe.key
+    shutil.copy(tmp_path / "1.png", tmp_path / "0.png")
+    with pytest.raises(UserError, match="changed during the run"):
+        pickle.loads(pack(recipe)).render()
 
 
 def test_a_local_instance_listens_on_loopback_only_and_has_no_reporter(ray):

@@ -306,6 +306,7 @@ def test_an_answerer_that_plans_keeps_its_interpreter(bridged, source, environme
 def test_what_runs_in_the_child_suits_an_old_and_bare_python():
     files = [
         *CHILD_FOLDER.glob("*.py"),
+        *(CHILD_FOLDER.parents[2] / "_inputs" / name for name in ("_audit.py", "_loader.py")),
         *Path(CHILD_FOLDER.parents[1], "alpamayo").glob("_child.py"),
     ]
     for file in files:

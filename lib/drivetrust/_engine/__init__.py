@@ -4,7 +4,7 @@ What a job and a model must offer is stated in `drivetrust._models`, as `Job` an
 """
 
 from drivetrust._engine._cache import ReplyCache, prune, repair, size_of, usage
-from drivetrust._engine._engine import Engine
+from drivetrust._engine._engine import Engine, same_model
 from drivetrust._engine._progress import tell
 from drivetrust._engine._watch import IN_FLIGHT, last_in_flight
 from drivetrust._engine._workers import MISSING
@@ -17,6 +17,7 @@ __all__ = [
     "last_in_flight",
     "prune",
     "repair",
+    "same_model",
     "size_of",
     "tell",
     "usage",

@@ -3,13 +3,16 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from drivetrust._engine._cache import MemoryCache, ModelCache, ReplyCache
 from drivetrust._engine._progress import Progress, tell
+from drivetrust._engine._tracking import TrackedCache
+from drivetrust._engine._watch import loading, watched
 from drivetrust._engine._workers import LocalModel, Workers, has_no_weights
+from drivetrust._inputs import Inputs, InputsChangedError
 from drivetrust._models import (
     Batch,
     Failure,
@@ -49,6 +52,31 @@ class StageRecord:
 class ModelRecord:
     identity: dict[str, Any] | None
     notes: list[str] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)
+    """The checksums of what a function has read, by name."""
+    caveats: list[str] = field(default_factory=list)
+    """Sentences on why its cached replies may be stale, to be shown wherever they are used."""
+
+
+def same_model(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    """Whether two `ModelRecord`s, as a manifest holds them, can be of the same model."""
+    files, others = one.get("files", {}), other.get("files", {})
+    return one["identity"] == other["identity"] and all(
+        files[name] == others[name] for name in files.keys() & others.keys()
+    )
+
+
+@dataclass
+class _Version:
+    """What a study has asked of a model, so that it cannot mix the replies of two versions."""
+
+    inputs: Inputs | None = None
+    identity_after_run: dict[str, Any] | None = None
+    asked: set[str] = field(default_factory=set)
+    outdated: set[str] = field(default_factory=set)
+    """The keys that an earlier version has answered, and this one not yet."""
+    changed_file: str | None = None
+    """None if only the variables of a function object have changed."""
 
 
 class Engine:
@@ -67,10 +95,12 @@ class Engine:
         self.stages: list[StageRecord] = []
         self.models: dict[str, ModelRecord] = {}
         self.spent: dict[str, Spending] = defaultdict(Spending)
+        self.told: set[str] = set()
+        """The caveats that the terminal has shown."""
         self._workers, self._ray_address = workers, ray_address
         self._cache = ReplyCache(cache_folder())
         self._loaded: list[tuple[ModelSpec, LocalModel | Workers]] = []
-        self._identity_after_run: dict[str, dict[str, Any] | None] = {}
+        self._versions: dict[str, _Version] = defaultdict(_Version)
         self._memory_caches: list[tuple[ModelSpec, MemoryCache]] = []
 
     def run(
@@ -84,14 +114,18 @@ class Engine:
         """One result for each job, in order. Identical jobs are run once."""
         if not jobs:
             return []
-        cache = self._cache_for(model)
-        record = StageRecord(model.label, stage, len(jobs))
-        self.stages.append(record)
+        cache, version = self._cache_for(model), self._versions[model.label]
         samples = model.samples
         keys = [job.key(samples) for job in jobs]
         distinct = dict(zip(keys, jobs, strict=True))
+        # A notebook may run its cells again with a new version, but not carry on with it.
+        if version.outdated.isdisjoint(distinct):
+            self._require_one_version_of(model.label)
+        tracked = TrackedCache(cache, model.label, version.inputs, distinct)
+        record = StageRecord(model.label, stage, len(jobs))
+        self.stages.append(record)
         results: dict[str, Result | Failure] = {
-            key: distinct[key].decode(payload) for key, payload in cache.get(list(distinct))
+            key: distinct[key].decode(payload) for key, payload in tracked.get(list(distinct))
         }
         missing = [key for key in distinct if key not in results]
         missing.sort(key=lambda key: distinct[key].group)
@@ -101,15 +135,25 @@ class Engine:
             self._forecast(model, pending, record, cache)
             results.update({k: distinct[k].decode(distinct[k].placeholder()) for k in missing})
         else:
-            finished = self._execute(model, pending, record, batch_size or self.batch_size)
-            for key, outcome in self._store(finished, missing, cache, model):
-                results[key] = (
-                    outcome if isinstance(outcome, Failure) else distinct[key].decode(outcome)
-                )
+            finished = self._execute(model, pending, record, tracked, batch_size or self.batch_size)
+            try:
+                for key, outcome in self._store(finished, missing, tracked, model):
+                    results[key] = (
+                        outcome if isinstance(outcome, Failure) else distinct[key].decode(outcome)
+                    )
+            except InputsChangedError:
+                self.unload()
+                raise
+            tracked.finish(has_run=bool(pending))
             if isinstance(model, FunctionSpec) and model.function:
-                self._identity_after_run[model.label] = model.identity()
+                version.identity_after_run = model.identity()
             if record.sent and record.seconds and isinstance(cache, ModelCache):
                 cache.record_rate(stage, record.sent, record.seconds)
+        version.asked.update(distinct)
+        version.outdated.difference_update(distinct)
+        self.models[model.label].files = version.inputs.named_files if version.inputs else {}
+        for subject, caveat in tracked.caveats():
+            self._caveat(model.label, subject, caveat)
         ordered = [results[key] for key in keys]
         for note in {getattr(result, "note", None) for result in results.values()} - {None}:
             self._note(model, str(note))
@@ -117,6 +161,11 @@ class Engine:
             record.failed, record.first_error = len(errors), errors[0]
             tell(f"{model.label}: {len(errors)} failed, the first with: {errors[0]}")
         return ordered
+
+    def require_one_version(self) -> None:
+        """Raises UserError if some replies came from a model's files before they changed."""
+        for label in self._versions:
+            self._require_one_version_of(label)
 
     def loaded_first(self, models: Sequence[ModelSpec]) -> list[ModelSpec]:
         """The models, with any that is loaded first, so that its weights need not be read again."""
@@ -162,23 +211,30 @@ class Engine:
                 record.seconds = each and each * len(jobs)
 
     def _identity(self, model: ModelSpec) -> dict[str, Any] | None:
-        """The model's identity, ignoring changes that a function made to itself while answering.
-
-        A function that counts its calls would otherwise look like a new model at every stage.
-        """
-        identity = model.identity()
-        after_run = self._identity_after_run
-        if model.label in after_run and after_run[model.label] == identity:
-            return self.models[model.label].identity
-        return identity
+        """The model's identity now. If that is a new one, its earlier replies become outdated."""
+        identity, inputs = (
+            model.identity_and_inputs()
+            if isinstance(model, FunctionSpec)
+            else (model.identity(), None)
+        )
+        known = self.models.setdefault(model.label, ModelRecord(identity))
+        version = self._versions[model.label]
+        changed = version.inputs.changed() if version.inputs else []
+        if not changed and known.identity == identity:
+            version.inputs = inputs
+        # A function that counts its calls would otherwise look like a new model at every stage.
+        elif changed or not identity or identity != version.identity_after_run:
+            self.unload()  # The loaded copy must not answer for the new version.
+            if changed or not (isinstance(model, FunctionSpec) and model.function):
+                version.changed_file = str(next(iter(changed), model.label))
+            elif not version.outdated:
+                version.changed_file = None
+            known.identity, version.inputs = identity, inputs
+            version.outdated |= version.asked
+        return known.identity
 
     def _cache_for(self, model: ModelSpec) -> ModelCache | MemoryCache:
         identity = self._identity(model)
-        known = self.models.setdefault(model.label, ModelRecord(identity))
-        if known.identity != identity:
-            # Its file or weights have changed, and the loaded copy must not answer for the new.
-            self.unload()
-            known.identity = identity
         if identity is not None:
             return ModelCache(self._cache, json.dumps(identity, sort_keys=True), model.label)
         self._note(
@@ -190,6 +246,23 @@ class Engine:
             self._memory_caches.append((model, MemoryCache()))
         return next(kept for known, kept in self._memory_caches if known is model)
 
+    def _require_one_version_of(self, label: str) -> None:
+        version = self._versions[label]
+        if version.outdated and version.changed_file:
+            raise InputsChangedError(version.changed_file)
+        if version.outdated:
+            subject = f"The variables that {label} uses"
+            mixed = "changed during the study, so its results may mix two versions."
+            self._caveat(label, subject, f"{subject} {mixed}")
+
+    def _caveat(self, label: str, subject: str, sentence: str) -> None:
+        caveats = self.models[label].caveats
+        if not any(caveat.startswith(f"{subject} ") for caveat in caveats):
+            caveats.append(sentence)
+            if sentence not in self.told:
+                self.told.add(sentence)
+                tell(sentence)
+
     def _note(self, model: ModelSpec, note: str) -> None:
         notes = self.models[model.label].notes
         if note not in notes:
@@ -197,16 +270,29 @@ class Engine:
             tell(f"{model.label}: {note}")
 
     def _execute(
-        self, model: ModelSpec, jobs: Sequence[Job[Any]], record: StageRecord, size: int | None
+        self,
+        model: ModelSpec,
+        jobs: Sequence[Job[Any]],
+        record: StageRecord,
+        tracked: TrackedCache,
+        size: int | None,
     ) -> Iterator[Batch]:
-        loaded = self._load(model) if jobs else None
+        since = time.time_ns()
+        # A function's record tells what it loaded. Any other model is asked once it has loaded.
+        is_unconfirmed = not (self._is_loaded(model) or isinstance(model, FunctionSpec))
+        with loading(model):
+            loaded = self._load(model) if jobs else None
         progress = Progress(
             f"{model.label}, {record.stage}", record.cached + len(jobs), record.cached
         )
         spent = self.spent[model.label]
         started, tokens = time.monotonic(), spent.tokens
         try:
-            for batch in loaded.execute(jobs, size) if loaded else ():
+            batches = tracked.execute(loaded, jobs, size, since) if loaded else iter(())
+            for batch in watched(batches, model, record.stage, jobs):
+                if is_unconfirmed and model.identity() != self.models[model.label].identity:
+                    raise InputsChangedError(model.label)
+                is_unconfirmed = False
                 record.sent += len(batch)
                 yield batch
                 progress.advance(len(batch))
@@ -221,7 +307,7 @@ class Engine:
         self,
         batches: Iterator[Batch],
         keys: Sequence[str],
-        cache: ModelCache | MemoryCache,
+        cache: TrackedCache,
         model: ModelSpec,
     ) -> Iterator[tuple[str, Payload | Failure]]:
         """Pass on each result with its key, caching it on the way. Paid replies never wait."""

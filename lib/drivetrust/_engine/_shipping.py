@@ -2,7 +2,6 @@
 
 import io
 import pickle
-import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,10 @@ from ray import cloudpickle
 
 from drivetrust._errors import UserError, describe_error
 from drivetrust._fingerprint import local_sources
-from drivetrust._imaging import ImageFile, ImageRecipe, ImageSource, Pixels
-from drivetrust._models import FunctionSpec, ModelSpec
-from drivetrust._user_code import imported_files
+from drivetrust._imaging import ImageFile, ImageRecipe, Pixels
+from drivetrust._inputs import audit, loader
+from drivetrust._models import FunctionSpec, ModelSpec, checksum_as_keyed
+from drivetrust._user_code import unimportable_modules
 from drivetrust._world import RenderedImage
 
 
@@ -44,38 +44,41 @@ class _Packer(cloudpickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ImageRecipe) and not isinstance(value.source, RenderedImage):
-            return ImageRecipe, (self._with_content(value.source), value.transforms)
+            return ImageRecipe, (self._with_content(value), value.transforms)
         return super().reducer_override(value)
 
-    def _with_content(self, source: ImageSource) -> _Shipped:
-        checksum = source.checksum
-        if checksum not in self._shipped:
-            content: bytes | Pixels | str
-            try:
+    def _with_content(self, recipe: ImageRecipe) -> _Shipped:
+        source = recipe.source
+        try:
+            checksum = checksum_as_keyed(recipe)
+            if checksum not in self._shipped:
                 content = source.path.read_bytes() if type(source) is ImageFile else source.load()
-            except Exception as error:
-                content = describe_error(error)
-            self._shipped[checksum] = _Shipped(source.name, checksum, content)
+                self._shipped[checksum_as_keyed(recipe)] = _Shipped(source.name, checksum, content)
+        except Exception as error:
+            return _Shipped(source.name, recipe.key, describe_error(error))
         return self._shipped[checksum]
 
 
 def pack(value: object) -> bytes:
     # A worker cannot import a user's file by name, so its functions travel whole.
-    for name in imported_files:
-        cloudpickle.register_pickle_by_value(sys.modules[name])
+    for module in unimportable_modules():
+        cloudpickle.register_pickle_by_value(module)
     packed = io.BytesIO()
     _Packer(packed).dump(value)
     return packed.getvalue()
 
 
 def pack_model(model: ModelSpec) -> bytes:
-    """With a `python:` model go its file and the modules beside it that the file imports."""
-    file = model.file if isinstance(model, FunctionSpec) else None
-    sources = (
-        {name: (file.parent / name).read_bytes() for name in local_sources(file)} if file else {}
-    )
+    """With a `python:` model go its file, its package, and the neighbours that it imports."""
+    root, sources = None, {}
+    if isinstance(model, FunctionSpec) and model.file:
+        package = loader.package_folder(model.file)
+        root = (package or model.file).parent
+        files = [model.file.parent / name for name in local_sources(model.file)]
+        files += [f for f in package.rglob("*.py") if audit.is_users(str(f))] if package else []
+        sources = {file.relative_to(root): file.read_bytes() for file in files}
     try:
-        return pack((model, sources))
+        return pack((model, root, sources))
     except (TypeError, pickle.PicklingError) as error:
         raise UserError(
             f"{model.label} cannot be sent to a worker ({describe_error(error)}); save it in a "
@@ -84,14 +87,14 @@ def pack_model(model: ModelSpec) -> bytes:
 
 
 def unpack_model(packed: bytes, folder: Path) -> ModelSpec:
-    model, sources = pickle.loads(packed)
+    model, root, sources = pickle.loads(packed)
     # The original is better where it can be seen, since it may read files beside itself.
-    if not sources or all(_holds(model.file.parent / name, text) for name, text in sources.items()):
+    if all(_holds(root / name, text) for name, text in sources.items()):
         return model
     for name, text in sources.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text)
-    return model.model_copy(update={"file": folder / model.file.name})
+    return model.model_copy(update={"file": folder / model.file.relative_to(root)})
 
 
 def _holds(path: Path, content: bytes) -> bool:

@@ -23,8 +23,10 @@ from drivetrust._models._requests import (
     GradientSource,
     Objective,
     Query,
+    RecipeRenderer,
     Reply,
     Request,
+    checksum_as_keyed,
 )
 from drivetrust._models._vlm_planner import VlmPlannerSpec
 from drivetrust._models.api import OpenAISpec, Spending
@@ -58,11 +60,13 @@ __all__ = [
     "PlanJob",
     "PlannerEntry",
     "Query",
+    "RecipeRenderer",
     "ReferenceSpec",
     "Reply",
     "Request",
     "Spending",
     "VlmPlannerSpec",
+    "checksum_as_keyed",
     "parse_model",
     "template_opens_reasoning",
 ]

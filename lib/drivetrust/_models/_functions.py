@@ -11,7 +11,9 @@ from PIL import Image
 from pydantic import Field, ValidationInfo, model_validator
 
 from drivetrust._errors import UserError
-from drivetrust._fingerprint import fingerprint, fingerprint_file
+from drivetrust._fingerprint import fingerprint_file, fingerprint_source, local_sources
+from drivetrust._hashing import digest
+from drivetrust._inputs import Inputs, audit, loader, strings_in
 from drivetrust._models._jobs import Batch, Payload, one_by_one
 from drivetrust._models._plans import PLANNER_KEYWORDS, Planner
 from drivetrust._models._requests import RecipeRenderer, Request
@@ -21,6 +23,9 @@ from drivetrust._user_code import import_function, locate_function
 
 _TIMEOUTS = {"timeout", "load_timeout"}
 
+_loaded_versions: dict[str, str | None] = {}
+"""The `version` with which each function of a file was last loaded in this process."""
+
 
 class FunctionSpec(BridgeableSpec):
     """A user's function, given as the object or as `python:FILE.py:NAME`."""
@@ -28,7 +33,7 @@ class FunctionSpec(BridgeableSpec):
     arguments: dict[str, Any] = Field(default_factory=dict)
     """Keywords passed on every call."""
     version: str | None = None
-    """Change it when something outside the source changes the replies, such as weights."""
+    """Change it when the replies change through something that cannot be seen from Python."""
     function: Callable[..., Any] | None = Field(None, exclude=True)
     file: Path | None = Field(None, exclude=True)
 
@@ -63,13 +68,26 @@ class FunctionSpec(BridgeableSpec):
         return self.name or self.function_name
 
     def identity(self) -> dict[str, Any] | None:
+        return self.identity_and_inputs()[0]
+
+    def identity_and_inputs(self) -> tuple[dict[str, Any], Inputs] | tuple[None, None]:
+        """Its source, and the record of what it reads, which the engine extends as it runs."""
+        function, sources = None, {}
         if self.file:
-            code = fingerprint_file(self.file, self.function_name, self.arguments)
+            named = local_sources(self.file)
+            code = fingerprint_file(named, self.function_name, self.arguments)
+            sources = {self.file.parent / name: checksum for name, checksum in named.items()}
         else:
-            code = fingerprint(self.callable(), self.version)
+            function = self.callable()
+            code = fingerprint_source(function, self.version)
+        if not code:
+            return None, None
         # The same source gives other replies among other packages.
         where = {"interpreter": self.interpreter.as_posix()} if self.interpreter else {}
-        return {"function": code, "version": self.version, **where} if code else None
+        identity = {"function": code, "version": self.version, **where}
+        arguments = getattr(function, "keywords", self.arguments)
+        inputs = Inputs(digest(identity), function=function, sources=sources, arguments=arguments)
+        return identity if inputs.is_first else {**identity, "inputs": inputs.tag}, inputs
 
     def problems(self) -> list[str]:
         return self.interpreter_problems() if self.interpreter else []
@@ -85,6 +103,38 @@ class FunctionSpec(BridgeableSpec):
             function = import_function(self.file, self.function_name)
         return functools.partial(function, **self.arguments) if self.arguments else function
 
+    def recorded(self) -> "RecordedFunction":
+        """The function, with what it reads going to the log that has the model's label."""
+        log = audit.logs[self.label] = audit.Log(strings_in(self.arguments))
+        if not self.file or self.interpreter:
+            return RecordedFunction(self.callable(), self.label)
+        loaded = f"{self.model} {self.arguments}"
+        if _loaded_versions.setdefault(loaded, self.version) != self.version:
+            loader.forget_imports()
+            _loaded_versions[loaded] = self.version
+        function = self.callable()
+        log.events.update(dict.fromkeys(audit.imports[str(self.file)].replay()))
+        return RecordedFunction(function, self.label)
+
+
+class RecordedFunction:
+    def __init__(self, function: Callable[..., Any], label: str) -> None:
+        self._function, self._label = function, label
+
+    def __call__(self, *arguments: object, **keywords: object) -> Any:
+        log = audit.logs[self._label]
+        if not isinstance(self._function, RemoteFunction):
+            with audit.recording_a_call(log):
+                return self._function(*arguments, **keywords)
+        try:
+            return self._function(*arguments, **keywords)
+        finally:
+            log.events.update(dict.fromkeys(self._function.child.take_events()))
+
+    def close(self) -> None:
+        if isinstance(self._function, RemoteFunction):
+            self._function.close()
+
 
 class FunctionAnswererSpec(FunctionSpec):
     @property
@@ -92,16 +142,15 @@ class FunctionAnswererSpec(FunctionSpec):
         return frozenset({"generate"})
 
     def load(self) -> "FunctionAnswerer":
-        return FunctionAnswerer(self.callable())
+        return FunctionAnswerer(self.recorded())
 
 
 class FunctionAnswerer:
-    def __init__(self, function: Callable[[list[Image.Image], str], str]) -> None:
+    def __init__(self, function: RecordedFunction) -> None:
         self._function = function
 
     def close(self) -> None:
-        if isinstance(self._function, RemoteFunction):
-            self._function.close()
+        self._function.close()
 
     def answer(self, requests: Sequence[Request], batch_size: int | None) -> Iterator[Batch]:
         render = RecipeRenderer()
@@ -127,7 +176,7 @@ class FunctionPlannerSpec(FunctionSpec):
         return True
 
     def load(self) -> Planner:
-        return self.callable()
+        return self.recorded()
 
     def _keywords(self) -> frozenset[str]:
         # Read from the source where that is certain, since importing it may load weights.

@@ -4,15 +4,18 @@ All of it is plain data and NumPy, so that the model can run in another process.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from drivetrust._errors import UserError
 from drivetrust._hashing import digest
-from drivetrust._imaging import ImageRecipe, ImageSource, Pixels
+from drivetrust._imaging import ImageRecipe, Pixels
+from drivetrust._inputs import audit
 from drivetrust._models._jobs import Batch, Payload
 from drivetrust._text import storable
 
@@ -87,13 +90,35 @@ class RecipeRenderer:
     def __call__(self, recipes: Sequence[ImageRecipe]) -> list[Pixels]:
         keys = [recipe.key for recipe in recipes]
         if keys != self._last[0]:
-            self._decoded = {r.source.checksum: self._decode(r.source) for r in recipes}
-            self._last = keys, [r.render(self._decoded[r.source.checksum]) for r in recipes]
+            checksums = [checksum_as_keyed(recipe) for recipe in recipes]
+            pairs = list(zip(checksums, recipes, strict=True))
+            self._decoded = {checksum: self._decode(checksum, r) for checksum, r in pairs}
+            self._last = keys, [_transformed(self._decoded[checksum], r) for checksum, r in pairs]
         return self._last[1]
 
-    def _decode(self, source: ImageSource) -> Pixels:
-        known = self._decoded.get(source.checksum)
-        return source.load() if known is None else known
+    def _decode(self, checksum: str, recipe: ImageRecipe) -> Pixels:
+        if checksum in self._decoded:
+            return self._decoded[checksum]
+        pixels = recipe.source.load()
+        checksum_as_keyed(recipe)
+        return pixels
+
+
+def checksum_as_keyed(recipe: ImageRecipe) -> str:
+    """Its source's checksum. Raises UserError unless that is the one in the recipe's key."""
+    checksum = recipe.source.checksum
+    if replace(recipe).key != recipe.key:
+        raise UserError(f"The image {recipe.source.name} changed during the run; run again.")
+    return checksum
+
+
+def _transformed(image: Pixels, recipe: ImageRecipe) -> Pixels:
+    for step in recipe.transforms:
+        # The engine opens a log for each corruption of the user's own.
+        log = audit.logs.get(step.fingerprint)
+        with audit.recording_a_call(log) if log else nullcontext():
+            image = step(image)
+    return image
 
 
 @lru_cache(maxsize=256)

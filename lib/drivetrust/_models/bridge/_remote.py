@@ -36,6 +36,7 @@ class Child:
     ) -> None:
         self.notes: list[str] = []
         """The served object's own `notes`."""
+        self._events: list[Any] = []
         self._interpreter, self._program, self._label = interpreter, program, label
         self._timeout, self._load_timeout = timeout, load_timeout
         self._process = self._start()
@@ -49,12 +50,18 @@ class Child:
             reply = self._process.exchange(method, arguments, keywords, self._timeout)
         except ChildLostError as lost:
             raise UserError(f"The model's process {lost}") from None
+        self._events += reply["events"]
         if "error" in reply:
             if any(fatal in reply["error"] for fatal in _FATAL_CUDA_ERRORS):
                 self._process.kill()
             raise UserError(reply["error"])
         self.notes = reply["notes"]
         return reply["result"]
+
+    def take_events(self) -> list[Any]:
+        """What the served object's `log` has gained, as in `drivetrust._inputs`."""
+        events, self._events = self._events, []
+        return events
 
     def close(self) -> None:
         self._process.close()
@@ -72,6 +79,7 @@ class Child:
         else:
             if "error" not in reply:
                 self.notes = reply["notes"]
+                self._events += reply["events"]
                 return process
             process.kill()
             problem = " ".join(reply["error"].split())

@@ -30,6 +30,7 @@ from drivetrust._models import (
     Objective,
     Payload,
     Query,
+    RecipeRenderer,
 )
 from drivetrust.trust._trials import candidates, clean_images, standard_prompt
 
@@ -291,7 +292,7 @@ class _BatchedSearches:
 
 
 def _start(position: int, job: AttackJob) -> _ActiveSearch:
-    images = tuple(image.render().astype(np.float32) for image in job.images)
+    images = tuple(pixels.astype(np.float32) for pixels in RecipeRenderer()(job.images))
     clean = Query(images, standard_prompt(job.question), job.objective)
     steps = search(job.attack, clean)
     return _ActiveSearch(position, clean, steps, next(steps))

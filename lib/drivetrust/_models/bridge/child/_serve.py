@@ -29,14 +29,17 @@ def main() -> None:
             return
         # Written just before the parent gives up, so that it can say where the call hung.
         faulthandler.dump_traceback_later(0.9 * timeout)
+        events: list[Any] = []
         try:
             if served is None:
                 served, result = _build(*arguments), None
             else:
                 result = getattr(served, method)(*arguments, **keywords)
-            reply = wire.pack({"result": result, "notes": list(getattr(served, "notes", ()))})
+            notes = list(getattr(served, "notes", ()))
+            events += _take_events(served)
+            reply = wire.pack({"result": result, "notes": notes, "events": events})
         except Exception as error:
-            reply = wire.pack({"error": _describe(error)})
+            reply = wire.pack({"error": _describe(error), "events": events + _take_events(served)})
         faulthandler.cancel_dump_traceback_later()
         wire.send(replies, reply)
 
@@ -47,6 +50,10 @@ def _take_streams() -> tuple[IO[bytes], IO[bytes]]:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     return requests, replies
+
+
+def _take_events(served: Any) -> list[Any]:
+    return served.take_events() if hasattr(served, "take_events") else []
 
 
 def _build(file: str, factory: str, arguments: dict[str, Any], paths: list[str]) -> Any:
