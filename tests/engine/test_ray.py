@@ -100,15 +100,19 @@ def test_workers_report_what_a_model_and_a_corruption_read(ray, tmp_path):
     )
     write_questions(tmp_path, scenes=1)
     image = ImageRecipe(ImageFile(tmp_path / "0.png", "0.png"))
-    for word, level, calls in [("a", "1", 1), ("a", "1", 0), ("b", "1", 1), ("b", "2", 1)]:
+
+    def run(word, level, **options):
         (tmp_path / "pkg" / "word.txt").write_text(word)
         (tmp_path / "pkg" / "level.txt").write_text(level)
         lift = as_condition(import_function(tmp_path / "pkg" / "m.py", "lift"))
-        engine, model = Engine(workers=1), parse_model(f"python:{tmp_path}/pkg/m.py:f", ANSWERERS)
+        engine, model = Engine(**options), parse_model(f"python:{tmp_path}/pkg/m.py:f", ANSWERERS)
         [reply] = engine.run(model, [Request((lift.apply(image, 0, ""),), "", 2)], "")
         engine.unload()
-        assert (reply.text, engine.stages[0].sent) == (word + level, calls)
         assert not engine.models["f"].caveats
+        return reply.text, engine.stages[0].sent
+
+    assert [run("a", "1", workers=1), run("a", "1")] == [("a1", 1), ("a1", 0)]
+    assert [run("a", "2"), run("b", "1")] == [("a2", 1), ("b1", 1)]
 
 
 def test_an_image_that_has_changed_since_its_key_was_made_is_not_sent(tmp_path):
