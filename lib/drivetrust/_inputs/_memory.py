@@ -17,7 +17,6 @@ from collections.abc import Callable, Mapping
 from pathlib import PurePath
 
 import numpy as np
-from pydantic import BaseModel
 
 from drivetrust._hashing import digest
 from drivetrust._inputs import _audit as audit
@@ -98,7 +97,8 @@ class Memory:
         if isinstance(value, property | functools.cached_property):
             return each(value.fget if isinstance(value, property) else value.func)
         if isinstance(value, types.ModuleType):
-            return self._module(value)
+            self._module(value)
+            return None
         if isinstance(value, types.FunctionType) and audit.is_users(value.__code__.co_filename):
             return [_instructions(value.__code__), *each(*self._held_by(value))]
         if isinstance(value, type):
@@ -107,7 +107,7 @@ class Memory:
             return [self._routine(value), *each(getattr(value, "__wrapped__", None))]
         if (is_called or dataclasses.is_dataclass(value)) and hasattr(value, "__dict__"):
             return each(type(value), vars(value))
-        if isinstance(value, BaseModel):
+        if hasattr(type(value), "model_fields"):
             self._namespaces.append((vars(value), set()))
             return None
         package = type(value).__module__.partition(".")[0]
