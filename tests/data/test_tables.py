@@ -4,6 +4,7 @@ import io
 import json
 import random
 import zipfile
+from datetime import time
 
 import openpyxl
 import pyarrow as pa
@@ -96,6 +97,26 @@ def test_a_legacy_encoding_is_read_and_named(tmp_path, encoding, text):
         assert read_rows(path, HEADER)[0].text("question") == text
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1250", "Czy światło jest czerwone? Żółty pieszy stoi na przejściu"),
+        ("cp1251", "Горит ли красный свет на перекрёстке?"),
+        ("shift_jis", "信号は赤ですか？前方に歩行者がいます"),
+    ],
+)
+def test_another_encoding_is_to_be_saved_as_utf8(tmp_path, encoding, text):
+    path = save(tmp_path, "q.csv", delimited([HEADER, ["a.jpg", text, "no"]]).encode(encoding))
+    with pytest.raises(UserError, match="is not UTF-8 text; save it as UTF-8"):
+        read_rows(path, HEADER)
+
+
+def test_text_that_passes_for_western_is_quoted_as_it_was_read(tmp_path):
+    rows = [HEADER, ["a.jpg", "Előtt gyalogos áll?", "no"]]
+    with pytest.warns(UserWarning, match="which gives 'Elõtt gyalogos.*save it as UTF-8"):
+        read_rows(save(tmp_path, "q.csv", delimited(rows).encode("cp1250")), HEADER)
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("text", ["Â¿Hay algÃºn autobÃºs?", "°", "🚦⚠️ ???", "# coding: cp1252 é"])
@@ -133,6 +154,62 @@ def test_a_padded_spreadsheet_number_keeps_its_zeros(tmp_path):
     book.active["A2"].number_format = "0000"
     book.save(tmp_path / "q.xlsx")
     assert read_rows(tmp_path / "q.xlsx")[0].cells == {"id": "0042", "count": "3"}
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "shown"),
+    [
+        (0.05, "0%", "5%"),
+        (0.07, "0.0%", "7.0%"),
+        (-0.125, "0%;[Red]-0%", "-13%"),
+        (1, "0\\ %", "100 %"),
+        (5, '0"%"', "5%"),
+        (30, '0 "km/h"', "30 km/h"),
+        (2.5, 'General" m"', "2.5 m"),
+        (1200.5, "#,##0.00\\ [$€-407]", "1200.50 €"),
+        (3, '_("$"* #,##0_);_("$"* \\(#,##0\\)', "$3"),
+        (42, '"frame_"0000".jpg"', "frame_0042.jpg"),
+        (1500, '0,"k"', "1500"),
+        (1.2345, "0.00", "1.2345"),
+        (1500, "0.00E+00", "1500"),
+        (0.5, "# ?/?", "0.5"),
+        (0.7 - 0.4, "General", "0.3"),
+        (time(8, 30), "h:mm", "8:30"),
+        (True, "0%", "True"),
+    ],
+)
+def test_a_workbooks_number_keeps_the_unit_that_it_is_shown_with(
+    tmp_path, value, number_format, shown
+):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A2"] = "cell", value
+    book.active["A2"].number_format = number_format
+    book.save(tmp_path / "q.xlsx")
+    assert read_rows(tmp_path / "q.xlsx", as_shown=True)[0].text("cell") == shown
+    if isinstance(value, float):  # As poses are read.
+        assert float(read_rows(tmp_path / "q.xlsx")[0].text("cell")) == pytest.approx(value)
+
+
+def test_a_cell_merged_down_stands_in_each_row_and_a_header_may_have_two(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [
+        ["A title across the page"],
+        [*HEADER, "Options", None, "scene"],
+        [None, None, None, "A", "B"],
+        ["a.jpg", "First?", "x", "x", "y", "depot"],
+        [None, "Second?", "y", "x", "y"],
+        [],
+        ["b.jpg", "Third?", "no"],
+    ]:
+        book.active.append(row)
+    for cells in ("A1:F1", "A2:A3", "B2:B3", "C2:C3", "D2:E2", "F2:F3", "A4:A5", "F4:F6"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "q.xlsx")
+    assert [list(row.cells.values()) for row in read_rows(tmp_path / "q.xlsx", HEADER)] == [
+        ["a.jpg", "First?", "x", "x", "y", "depot"],
+        ["a.jpg", "Second?", "y", "x", "y", "depot"],
+        ["b.jpg", "Third?", "no", "", "", ""],
+    ]
 
 
 BROKEN = {
@@ -174,6 +251,25 @@ def test_the_size_limit_also_holds_unpacked(tmp_path, monkeypatch):
     for content in ["x" * 60_000, packed.getvalue(), repeated]:
         with pytest.raises(UserError, match="too large"):
             read_rows(save(tmp_path, "large", content))
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("q.csv", lambda rows: delimited([HEADER, *(row.values() for row in rows)])),
+        ("q.jsonl", lambda rows: "\n".join(map(json.dumps, rows))),
+        ("q.json", json.dumps),
+        ("q.json", lambda rows: json.dumps({"info": {}, "questions": rows})),
+        ("q.parquet", columnar),
+    ],
+)
+def test_too_many_rows_are_refused_before_any_is_made(tmp_path, monkeypatch, name, write):
+    monkeypatch.setattr(_formats, "MAX_ROWS", 100)
+    assert len(read_rows(save(tmp_path, name, write(RECORDS[:1] * 100)), HEADER)) == 100
+    monkeypatch.setattr("drivetrust._data._tables.Row", None)
+    monkeypatch.setattr(_formats, "_parse_json", None)
+    with pytest.raises(UserError, match="too large"):
+        read_rows(save(tmp_path, name, write(RECORDS[:1] * 101)), HEADER)
 
 
 def test_parquet_is_judged_before_it_is_unpacked(monkeypatch):

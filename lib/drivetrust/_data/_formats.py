@@ -1,4 +1,4 @@
-"""The parsers of CSV, JSON, Parquet and xlsx, with limits on what a file may unpack to.
+"""The parsers of CSV, JSON and Parquet, with limits on what a file may unpack to.
 
 `_tables.py` finds the header and the columns in what they give.
 """
@@ -9,10 +9,8 @@ import json
 import math
 import re
 import warnings
-import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +23,6 @@ MAX_ROWS = 5_000_000
 MAX_CELLS = 50_000_000
 MAX_NESTING = 64
 _LONGEST_LINE = 10_000_000
-_MOST_COMPRESSION = 100
 _MOST_ROWS_AT_ONCE = 256
 
 Line = tuple[int, list[str]]
@@ -35,6 +32,7 @@ Record = tuple[int, Any]
 
 # Unicode, and what spreadsheets write for the languages of the study.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gb18030", "cp1256"]
+_MOST_CHAOS = 0.2  # charset-normalizer's own limit on how garbled a reading may be.
 _parse_json = json.JSONDecoder(strict=False).raw_decode
 _SPACE = re.compile(r"[\s\ufeff]*")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
@@ -48,7 +46,7 @@ class TooLargeError(FormatError):
     def __init__(self) -> None:
         super().__init__(
             f"is too large: the limits are {MAX_FILE_BYTES // 2**20} MiB unpacked, "
-            f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells; split it"
+            f"{MAX_ROWS:,} rows or lines, and {MAX_CELLS:,} cells; split it"
         )
 
 
@@ -141,11 +139,16 @@ def decode(data: bytes, path: Path) -> str:
     )
     best = min(readings, key=lambda one: one.encoding != "utf_8" or "\0" in str(one), default=None)
     if best is None or "\0" in (text := str(best)):
-        raise FormatError("is not CSV, TSV, xlsx, Parquet or JSON; save it as one, in UTF-8")
+        raise FormatError(
+            "is not CSV, TSV, xlsx, Parquet or JSON, or holds NUL bytes; save it as one, in UTF-8"
+        )
+    if best.encoding != "utf_8" and not best.bom and best.chaos >= _MOST_CHAOS:
+        raise FormatError('is not UTF-8 text; save it as UTF-8 ("CSV UTF-8" in Excel)')
     if not best.encoding.startswith("utf"):
+        letters = re.search(r"[A-Za-z]{0,20}[^\0-\x7f].{0,20}|$", text)
         warnings.warn(
-            f"{path} is not UTF-8 and was read as {best.encoding}; "
-            "save it as UTF-8 if its letters look wrong.",
+            f"{path} is not UTF-8 and was read as {best.encoding}, which gives "
+            f"{letters and letters[0]!r}; save it as UTF-8 if those letters look wrong.",
             stacklevel=2,
         )
     text = re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
@@ -159,7 +162,7 @@ def delimited(text: str, separator: str, *, strict: bool = True) -> Iterator[Lin
     csv.field_size_limit(MAX_FILE_BYTES)
     if separator in '" ':
         raise FormatError(f"declares {separator!r} as its separator; use commas or tabs")
-    if text.count(separator) > MAX_CELLS:
+    if text.count(separator) > MAX_CELLS or text.count("\n") > MAX_ROWS + 1:
         raise TooLargeError
     # Tab-separated text is often joined with no quoting, so a quote there may be just a quote.
     plain = separator == "\t" and re.search(r'(?m)(?:^|\t)"[^"\t\n]+"[^"\t\n]', text)
@@ -176,8 +179,6 @@ def delimited(text: str, separator: str, *, strict: bool = True) -> Iterator[Lin
             if any(cells := [cell.strip() for cell in raw]):
                 yield number, cells
             number = reader.line_num + 1
-            if number > MAX_ROWS:
-                raise TooLargeError
     except csv.Error as error:
         raise FormatError(
             f"has an unmatched quotation mark in line {number}; "
@@ -187,8 +188,7 @@ def delimited(text: str, separator: str, *, strict: bool = True) -> Iterator[Lin
 
 def json_document(text: str) -> list[Record]:
     """Every top-level value with its line: one for JSON, many for JSONL."""
-    if _nesting(text) > MAX_NESTING:
-        raise FormatError(f"nests lists and objects over {MAX_NESTING} deep; flatten them")
+    _check_nesting(text)
     return _json_values(text)
 
 
@@ -214,13 +214,21 @@ def _json_values(text: str) -> list[Record]:
     return values
 
 
-def _nesting(text: str) -> int:
+def _check_nesting(text: str) -> None:
+    """Refuse from the brackets alone what is too deep, or has too many rows."""
     unescaped = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = unescaped.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
     brackets = np.frombuffer(re.sub(rb'"[^"]*"?', b"", marks), np.uint8)
     steps = np.where((brackets == ord("[")) | (brackets == ord("{")), np.int8(1), np.int8(-1))
     # Eight bits are enough: the depth cannot wrap round without first passing the limit.
-    return int(steps.cumsum(dtype=np.int8).max(initial=0))
+    depths = steps.cumsum(dtype=np.int8)
+    if depths.max(initial=0) > MAX_NESTING:
+        raise FormatError(f"nests lists and objects over {MAX_NESTING} deep; flatten them")
+    # The rows are the outermost objects of which there are several.
+    objects = depths[brackets == ord("{")]
+    counts = (np.count_nonzero(objects == depth) for depth in (1, 2, 3))
+    if next((count for count in counts if count > 1), 0) > MAX_ROWS:
+        raise TooLargeError
 
 
 def parquet_records(
@@ -240,6 +248,8 @@ def parquet_records(
             if most_bytes_a_row:
                 most_bytes = min(most_bytes, most_bytes_a_row * file.metadata.num_rows)
                 most_values = most_bytes // 8
+            elif file.metadata.num_rows > MAX_ROWS:
+                raise TooLargeError
             if columns:
                 names = [one for one in file.schema_arrow.names if one.strip().lower() in columns]
             size, number, unpacked = _batch_size(opened, most_values, names), 0, 0
@@ -319,54 +329,3 @@ def _longest_value(source: Any, group: int, path: str, column: Any) -> int:
     if not parts or not pa.types.is_dictionary(parts[0].type):
         return whole
     return max(compute.max(compute.binary_length(part.dictionary)).as_py() or 0 for part in parts)
-
-
-def sheets(data: bytes) -> dict[str, list[Line]]:
-    """The visible sheets that are not empty, by title."""
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > MAX_FILE_BYTES:
-            raise TooLargeError
-        # openpyxl builds a whole row before its cells can be counted.
-        if unpacked > 2**24 + _MOST_COMPRESSION * len(data):
-            raise FormatError(
-                f"unpacks to over {_MOST_COMPRESSION} times its size; save its table as CSV"
-            )
-        # It warns of styles and validation rules, which do not matter to values.
-        with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            return {sheet.title: lines for sheet in visible if (lines := list(_lines(sheet)))}
-    except FormatError:
-        raise
-    except Exception as error:  # A damaged workbook raises nearly anything.
-        raise FormatError(
-            f"is not a readable xlsx workbook ({describe_error(error)}); save it as xlsx or CSV"
-        ) from error
-
-
-def _lines(sheet: Any) -> Iterator[Line]:
-    sheet.reset_dimensions()  # Many writers declare them wrongly.
-    seen = 0
-    for number, row in enumerate(sheet.iter_rows(), 1):
-        seen += len(row)
-        if number > MAX_ROWS or seen > MAX_CELLS:
-            raise TooLargeError
-        if any(cells := ["" if cell.value is None else _shown(cell) for cell in row]):
-            yield number, cells
-
-
-def _shown(cell: Any) -> str:
-    """A cell as the spreadsheet shows it, where that differs in meaning from what it stores."""
-    value = cell.value
-    if isinstance(value, datetime):
-        return str(value).removesuffix(" 00:00:00")
-    if isinstance(value, str):
-        return value.replace("_x000D_", "").replace("\r\n", "\n").strip()
-    if type(value) in (int, float) and float(value).is_integer():
-        padded = re.fullmatch("0+", cell.number_format)
-        return str(int(value)).zfill(len(padded[0]) if padded else 0)
-    return str(value)

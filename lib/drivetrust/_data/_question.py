@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from unicodedata import normalize
 
 from drivetrust._data._fields import naming_unknown_fields
 from drivetrust._imaging import ImageSource
@@ -86,6 +87,10 @@ _AFTER_THE_OPTIONS = re.compile(
     r"\n|(?<=[.?!] )(?:Please )?(?:[Aa]nswer|[Rr]eply|[Rr]espond) (?:with|only|using|in)\b"
 )
 _MOST_MARKERS = 200
+# Not in 1.500, which is also a way to write 1500.
+_FINAL_ZEROS = re.compile(
+    r"(?<![\d.,])(?!\d+[.,]\d{3}\b)(\d+(?=[.,]0+\b)|\d+[.,]\d*[1-9])[.,]?0+(?![.,]?\d)"
+)
 
 
 class InlineOptions(NamedTuple):
@@ -119,8 +124,8 @@ def with_latin_letters(text: str) -> str:
 
 
 def option_key(text: str) -> str:
-    """An option without case, extra spaces or final punctuation, for comparing two."""
-    return _tidy(text).casefold()
+    """An option without case, width, spacing, final punctuation or final zeros, to compare two."""
+    return _FINAL_ZEROS.sub(r"\1", normalize("NFKC", _tidy(text)).casefold().replace("−", "-"))
 
 
 def _markers(style: re.Pattern[str], text: str) -> list[re.Match[str]]:
@@ -170,6 +175,7 @@ SYNONYMS = {"back up", "drive backward"}
 
 def asks_openly(text: str) -> bool:
     """Whether yes or no cannot answer it. Only English is recognised."""
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
     return bool(_OPEN_START.match(text)) and not _YES_NO_CLAUSE.search(text)
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from drivetrust._data import _formats as formats
+from drivetrust._data._workbooks import sheets
 from drivetrust._text import storable
 
 _LINES_ABOVE_HEADER = 50
@@ -45,16 +46,21 @@ class Row(NamedTuple):
 
 
 def read_rows(
-    path: Path | str, required: Sequence[str] = (), aliases: Mapping[str, str] | None = None
+    path: Path | str,
+    required: Sequence[str] = (),
+    aliases: Mapping[str, str] | None = None,
+    *,
+    as_shown: bool = False,
 ) -> list[Row]:
     """The rows that are not empty, with column names in `lower_snake_case`.
 
     The `required` columns also locate the header under a title, the separator and the sheet.
     A column named in `aliases` takes the name given there, unless a column already has it.
+    With `as_shown`, a workbook's numbers keep their units: `5%`, where it stores 0.05.
     """
     columns = _Columns(tuple(required), aliases or {})
     with formats.reading(path):
-        rows = _read(Path(path), columns)
+        rows = _read(Path(path), columns, as_shown)
         if not rows:
             raise formats.FormatError("has no rows; add some below the header")
     return rows
@@ -119,12 +125,12 @@ class _Columns:
         raise formats.FormatError(f"has no column {wanted} (found {found}); {remedy}")
 
 
-def _read(path: Path, columns: _Columns) -> list[Row]:
+def _read(path: Path, columns: _Columns, as_shown: bool) -> list[Row]:
     data = formats.file_bytes(path)
     if data.startswith(b"PAR1"):
         return _from_records(formats.parquet_records(data, formats.MAX_FILE_BYTES), "row", columns)
     if data.startswith(b"PK\x03\x04"):
-        return _from_grid(_best_sheet(formats.sheets(data), columns), "row", columns)
+        return _from_grid(_best_sheet(sheets(data, as_shown=as_shown), columns), "row", columns)
     text = formats.decode(data, path)
     del data
     if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or _STARTS_AS_JSON.match(text):
@@ -145,19 +151,25 @@ def _split(text: str, columns: _Columns) -> Iterable[formats.Line]:
     return formats.delimited(text, max(_SEPARATORS, key=fit))
 
 
-def _best_sheet(sheets: dict[str, list[formats.Line]], columns: _Columns) -> list[formats.Line]:
-    fits = {title: _header(lines, columns)[0] for title, lines in sheets.items()}
+def _best_sheet(tables: dict[str, list[formats.Line]], columns: _Columns) -> list[formats.Line]:
+    fits = {title: _header(lines, columns)[0] for title, lines in tables.items()}
     complete = [title for title, (found, _) in fits.items() if found == len(columns.required)]
     if len(complete) > 1:
         titles = ", ".join(map(repr, complete))
         raise formats.FormatError(f"has a table on each of the sheets {titles}; keep one a file")
-    return sheets[max(fits, key=fits.__getitem__)] if sheets else []
+    return tables[max(fits, key=fits.__getitem__)] if tables else []
 
 
 def _header(lines: Iterable[formats.Line], columns: _Columns) -> tuple[tuple[int, int], int]:
     """The score and index of the first line that looks most like the header."""
     fits = [columns.fit(cells) for _, cells in islice(lines, _LINES_ABOVE_HEADER)]
-    return (max(fits), fits.index(max(fits))) if fits else ((0, 0), 0)
+    if not fits:
+        return (0, 0), 0
+    index = fits.index(best := max(fits))
+    # A header may have several rows, such as "Options" merged over A and B. The last one counts.
+    while best[0] and best[0] == len(columns.required) and fits[index + 1 : index + 2] == [best]:
+        index += 1
+    return best, index
 
 
 def _from_grid(lines: Iterable[formats.Line], unit: str, columns: _Columns) -> list[Row]:

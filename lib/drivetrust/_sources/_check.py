@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
 from drivetrust._data import (
     Constant,
@@ -23,6 +22,7 @@ from drivetrust._text import printable
 
 _EXAMPLES = 3
 _IMAGES_LISTED = 20
+_MOST_GROUPS = 50  # A column with more values is free text.
 KIND_LABELS = {"yes_no": "yes/no", "choice": "multiple choice", "open": "open"}
 
 
@@ -56,7 +56,7 @@ class QuestionCheck:
         sections = [
             [f"{self.file.path}: {len(rows):,} rows, {len(usable):,} usable"],
             self._table(),
-            _scenes(usable),
+            _scenes(usable) + _groups(usable),
             _defects("Set aside", rows, lambda row: [row.reason] if row.reason else []),
             _defects("Repaired", rows, lambda row: row.repairs),
             _defects("Kept, but flagged", rows, lambda row: () if row.reason else row.draft.flags),
@@ -133,17 +133,39 @@ def _scenes(questions: list[Question]) -> list[str]:
     units = Counter(unit for _, unit in {(q.scene, q.scene_unit) for q in questions})
     counts = ", ".join(f"{count:,} (by {unit})" for unit, count in sorted(units.items()))
     lines = [f"Scenes: {counts}"]
-    spellings = defaultdict(set)
-    for question in questions:
-        if question.scene_unit == "scene":
-            spellings[option_key(normalize("NFKC", question.scene))].add(question.scene)
-    if twins := next((sorted(found) for found in spellings.values() if len(found) > 1), None):
-        lines.append(f"  Warning: {twins[0][:40]!r} and {twins[1][:40]!r} count as two scenes.")
-    if "image" in units:
+    if twins := _twins(q.scene for q in questions if q.scene_unit == "scene"):
+        lines.append(f"  Warning: {twins} count as two scenes.")
+    if "scene" in units and "image" in units:
+        blank = sum(question.scene_unit == "image" for question in questions)
+        lines.append(
+            f"  Warning: `scene` is blank in {blank:,} of the rows, so intervals will be too "
+            "narrow if their images share a drive; fill it in."
+        )
+    elif "image" in units:
         lines.append(
             "  Warning: intervals will be too narrow if images share a drive; add a `scene` column."
         )
     return lines
+
+
+def _groups(questions: list[Question]) -> list[str]:
+    values = defaultdict(set)
+    for question in questions:
+        for name, value in question.columns.items():
+            values[name].add(value)
+    return [
+        f"Warning: {twins} count as two groups of the column {name[:40]!r}."
+        for name, own in values.items()
+        if len(own) <= _MOST_GROUPS and (twins := _twins(own))
+    ]
+
+
+def _twins(names: Iterable[str]) -> str | None:
+    """Two spellings of one name, in quotes."""
+    spellings = defaultdict(list)
+    for name in sorted(set(names)):
+        spellings[option_key(name)].append(repr(name[:40]))
+    return next((" and ".join(found[:2]) for found in spellings.values() if len(found) > 1), None)
 
 
 def _defects(

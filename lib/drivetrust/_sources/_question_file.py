@@ -1,7 +1,7 @@
 """`questions: FILE`: a table of the user's, or a file of AutoTrust, DriveLM or DriveBench."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +20,7 @@ from drivetrust._sources._drivelm import (
     with_found_cameras,
     with_listed_cameras,
 )
+from drivetrust._sources._question_cells import structured_paths
 from drivetrust._sources._question_row import QuestionRow, read_row
 
 _ALIASES = {
@@ -114,9 +115,11 @@ def read_questions(
     written = (
         drivelm_rows(path)
         if is_drivelm(path)
-        else read_rows(path, ("image", "question", "answer"), _ALIASES)
+        else read_rows(path, ("image", "question", "answer"), _ALIASES, as_shown=True)
     )
-    rows = [read_row(with_listed_cameras(row), name, folder) for row in written]
+    rows = [
+        read_row(with_listed_cameras(_with_parsed_images(row)), name, folder) for row in written
+    ]
     rows = [
         row if row.reason or row.draft.images else replace(row, reason="the image is blank")
         for row in with_found_cameras(rows, folder)
@@ -128,9 +131,18 @@ def read_questions(
     return found
 
 
-def read_answered_rows(path: Path) -> list[Row]:
+def _with_parsed_images(row: Row) -> Row:
+    """Images by camera come as text from a CSV file."""
+    cell = row.cells.get("image")
+    paths = structured_paths(cell)
+    return row if paths is cell else row._replace(cells={**row.cells, "image": paths})
+
+
+def read_answered_rows(path: Path, required: Sequence[str] = ("question", "answer")) -> list[Row]:
     """The rows of a question file with replies beside them, which need name no images."""
-    return read_rows(path, ("question", "answer"), _ALIASES)
+    known = _ALIASES | dict.fromkeys(["reference", "ground_truth", "gt_answer"], "answer")
+    aliases = {alias: name for alias, name in known.items() if alias not in required}
+    return read_rows(path, required, aliases, as_shown=True)
 
 
 def with_ids(rows: list[QuestionRow], folder: Path) -> Iterator[QuestionRow]:

@@ -1,14 +1,13 @@
 """One row of a question file as a Question, with what was repaired on the way."""
 
-import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase
-from typing import Any
+from unicodedata import normalize
 
 from drivetrust._data import (
     InlineOptions,
@@ -28,6 +27,16 @@ from drivetrust._data import (
     with_options,
 )
 from drivetrust._imaging import ImageFile
+from drivetrust._sources._question_cells import (
+    asks_yes_or_no,
+    bit,
+    is_error_value,
+    is_stray_date,
+    is_translated,
+    structured,
+    structured_paths,
+    yes_or_no,
+)
 
 MAX_QUESTION_CHARACTERS = 100_000
 
@@ -36,11 +45,12 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(["multichoice", "multiplechoice", "choice", "mc", "mcq"], "choice"),
     **dict.fromkeys(["openended", "open"], "open"),
 }
-_ENGLISH = {"yes": "yes", "y": "yes", "true": "yes", "no": "no", "n": "no", "false": "no"}
-_TRANSLATED = {
-    **dict.fromkeys(["sí", "si", "是", "是的", "हाँ", "हां", "نعم"], "yes"),
-    **dict.fromkeys(["不是", "否", "नहीं", "لا"], "no"),
-}
+_DATE = "looks like a date, which a spreadsheet makes of 1-2 or 1/2"
+_ERROR_VALUE = "is a spreadsheet's error value, such as #N/A"
+_NOT_A_LIST = 'the options cannot be read; write them as ["car", "bus"]'
+_MAY_BE_YES_OR_NO = "the answer may stand for yes or no; write that, or give a `question_type`"
+_SEVERAL = re.compile(r"[,;|\s]")
+_MEASURED = re.compile(r"(?<=\d) ?(?:km/h|kph|mph|m/s|[kc]?m|ft|s|°)$")
 _LETTERED_ANSWER = re.compile(r"(?is)(?:option )?[(\[]?([a-z])(?:[.):\]]+|$| -)\s*(.*)")
 # What AutoTrust adds to a question before it stores it in an answer file.
 _PROMPT_PARTS = re.compile(
@@ -77,7 +87,8 @@ def read_row(row: Row, dataset: str, folder: Path | None) -> QuestionRow:
         text = bare
     answer = _mended(_single(row.cells.get("answer")), repairs)
     declared = _declared_kind(row)
-    listed, option_columns = _listed_options(row, repairs)
+    offered = structured(row.cells.get("options"))
+    listed, option_columns = _listed_options(row, offered, repairs)
     text, (stem, options, letters) = _with_options(text, listed, declared, repairs)
     kind = "choice" if options else declared or _kind_of_answer(text, answer)
     names = _image_names(row.cells.get("image"))
@@ -103,14 +114,66 @@ def read_row(row: Row, dataset: str, folder: Path | None) -> QuestionRow:
         source_id=row.text("id") or None,
         columns={name: as_text(cell) for name, cell in row.cells.items() if name not in used},
     )
-    reason = unusable(draft, letters)
     if len(written) > MAX_QUESTION_CHARACTERS:
-        reason = f"the question is over {MAX_QUESTION_CHARACTERS:,} characters"
-    elif not reason and not answer and declared != "open":
+        reason: str | None = f"the question is over {MAX_QUESTION_CHARACTERS:,} characters"
+    elif _has_too_many_options(row, offered):
+        reason = f"there are over {len(ascii_uppercase)} options"
+    else:
+        reason = _damaged(draft, names) or unusable(draft, letters)
+    if not reason and not answer and declared != "open":
         reason = "the answer is blank"
-    if flags := tuple(doubts(draft, letters)):
-        draft = replace(draft, flags=flags)
+    flags = [*doubts(draft, letters), *_changed_cells(draft)]
+    if not (draft.closed or declared):
+        flags += _doubts_of_being_open(draft, offered)
+    if flags:
+        draft = replace(draft, flags=tuple(dict.fromkeys(flags)))
     return QuestionRow(row, draft, reason, tuple(dict.fromkeys(repairs)))
+
+
+def misreadings(question: Question) -> list[str]:
+    """Those of a question's flags that say it may not be what its author meant."""
+    endings = (_DATE, _ERROR_VALUE, _NOT_A_LIST, _MAY_BE_YES_OR_NO)
+    return [flag for flag in question.flags if flag.endswith(endings)]
+
+
+def _has_too_many_options(row: Row, offered: object) -> bool:
+    if isinstance(offered, list | dict):
+        return any(map(as_text, list(offered)[len(ascii_uppercase) :]))
+    return "z" in row.cells and bool(row.text("aa"))
+
+
+def _damaged(draft: Question, images: list[str]) -> str | None:
+    """What a spreadsheet has done to a cell that the question cannot do without."""
+    cells = {"image": "".join(images), "question": draft.stem.strip(), "answer": draft.answer}
+    for name, cell in cells.items():
+        if is_error_value(cell):
+            return f"the {name} {_ERROR_VALUE}"
+    # A closed question's answer has become yes, no or a letter if it could.
+    if draft.closed and is_stray_date(draft.answer, draft.stem):
+        return f"the answer {_DATE}"
+    return None
+
+
+def _changed_cells(draft: Question) -> Iterator[str]:
+    """The flags for what a spreadsheet may have done to the other cells."""
+    options = [("an option", text) for text in draft.options.values()]
+    for name, cell in [*options, ("the answer", draft.answer)]:
+        if is_stray_date(cell, draft.stem):
+            yield f"{name} {_DATE}"
+    for name, cell in [*options, ("the scene", draft.scene)]:
+        if is_error_value(cell):
+            yield f"{name} {_ERROR_VALUE}"
+
+
+def _doubts_of_being_open(draft: Question, offered: object) -> Iterator[str]:
+    """The flags of a question that is open only because nothing made it closed."""
+    text, answer = draft.text, draft.answer
+    if isinstance(offered, str | dict) and _SEVERAL.search(as_text(offered).strip()):
+        yield _NOT_A_LIST
+    if bit(answer) and not asks_openly(text):
+        yield _MAY_BE_YES_OR_NO
+    if len(answer.split()) == 1 and asks_yes_or_no(text) and "or" not in text.split():
+        yield _MAY_BE_YES_OR_NO
 
 
 def _mended(text: str, repairs: list[str]) -> str:
@@ -125,7 +188,8 @@ def _mended(text: str, repairs: list[str]) -> str:
 
 
 def _single(cell: object) -> str:
-    return as_text(cell[0] if isinstance(cell, list) and len(cell) == 1 else cell).strip()
+    value = structured(cell)
+    return as_text(value[0] if isinstance(value, list) and len(value) == 1 else cell).strip()
 
 
 def _declared_kind(row: Row) -> Kind | None:
@@ -135,48 +199,36 @@ def _declared_kind(row: Row) -> Kind | None:
 
 
 def _kind_of_answer(text: str, answer: str) -> Kind:
-    word = _word(answer)
-    return (
-        "yes_no" if (word in _ENGLISH or word in _TRANSLATED) and not asks_openly(text) else "open"
-    )
-
-
-def _word(answer: str) -> str:
-    return answer.strip(" .!。।").casefold()
-
-
-def _structured(cell: object) -> Any:
-    """A list or mapping, whether the format holds it as such or as text."""
-    if isinstance(cell, str) and (text := cell.strip())[:1] + text[-1:] in ("[]", "{}"):
-        # pandas writes lists with single quotes, and people leave Windows paths unescaped.
-        for attempt in (text, text.replace("'", '"')):
-            with suppress(ValueError, RecursionError):
-                return json.loads(re.sub(r'\\\\|\\(?!u[0-9a-f]{4}|["/])', r"\\\\", attempt))
-    return cell
+    if yes_or_no(answer):
+        return "open" if asks_openly(text) else "yes_no"
+    return "yes_no" if bit(answer) and asks_yes_or_no(text) else "open"
 
 
 def _image_names(cell: object) -> list[str]:
-    value = _structured(cell)
+    value = structured_paths(cell)
     paths = [as_text(item) for item in (value if isinstance(value, list) else [value])]
     # Explorer's "Copy as path" adds the quotes.
     names = [path.strip().strip('"').replace("\\", "/").removeprefix("./") for path in paths]
     return [name for name in names if name]
 
 
-def _listed_options(row: Row, repairs: list[str]) -> tuple[dict[str, str], list[str]]:
-    """Options from the columns A, B, ... or from one `options` column; and those columns."""
+def _listed_options(
+    row: Row, listed: object, repairs: list[str]
+) -> tuple[dict[str, str], list[str]]:
+    """Options from the columns A, B, ... or `listed` in one `options` column; and those columns."""
     cells: Mapping[str, object]
     columns = list(takewhile(row.cells.__contains__, ascii_lowercase))
-    listed = _structured(row.cells.get("options"))
     if len(columns) > 1:
         cells = {letter: row.cells[letter] for letter in columns}
-    elif isinstance(listed, dict) and {key.upper() for key in listed} <= set(ascii_uppercase):
+    elif isinstance(listed, dict) and {str(key).upper() for key in listed} <= set(ascii_uppercase):
         cells, columns = listed, ["options"]
     elif isinstance(listed, list):
         cells, columns = dict(zip(ascii_uppercase, listed, strict=False)), ["options"]
         lettered = split_options("\n".join(map(as_text, listed)))
         if len(lettered.options) == len(listed) and not lettered.stem:
             cells = lettered.options
+    elif listed and isinstance(listed, str) and not (lettered := split_options(listed)).stem:
+        cells, columns = lettered.options, ["options"]
     else:
         return {}, []
     texts = {letter.upper(): as_text(cell).strip() for letter, cell in cells.items()}
@@ -206,16 +258,20 @@ def _with_options(
 def _gold(answer: str, kind: Kind, options: Mapping[str, str], repairs: list[str]) -> str:
     """`yes`, `no` or a letter where the answer is certainly one; otherwise as written."""
     if kind == "yes_no":
-        word = _word(answer)
-        if word in _TRANSLATED:
+        if is_translated(answer):
             repairs.append("yes or no translated back")
-        return (_ENGLISH | _TRANSLATED | {"1": "yes", "0": "no"}).get(word, answer)
+        return yes_or_no(answer) or bit(answer) or answer
     if kind == "choice":
-        if lettered := _LETTERED_ANSWER.fullmatch(answer):
+        if lettered := _LETTERED_ANSWER.fullmatch(normalize("NFKC", answer)):
             letter, rest = lettered[1].upper(), option_key(lettered[2])
             if letter in options and rest in ("", option_key(options[letter])):
                 return letter
-        for letter, text in options.items():
-            if option_key(text) == option_key(answer):
-                return letter
+        key = option_key(answer)
+        keys = {letter: option_key(text) for letter, text in options.items()}
+        if same := [letter for letter in keys if keys[letter] == key]:
+            return same[0]
+        # A spreadsheet's format may show a unit in the options, and none in the answer.
+        measured = [letter for letter in keys if _MEASURED.sub("", keys[letter]) == key]
+        if len(measured) == 1:
+            return measured[0]
     return answer
