@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings, strategies as st
+from PIL import Image
 
-from drivetrust import UserError
+from drivetrust import QuestionStudy, UserError
 from drivetrust._sources._question_cells import structured
 from drivetrust._sources._question_file import read_questions
 from drivetrust.data import check_questions
@@ -150,6 +151,17 @@ def test_blank_scenes_are_to_be_filled_in_and_not_added(tmp_path):
     report = str(check_questions(write(tmp_path, {"scene": "depot"}, {"image": "b.png"})))
     assert "`scene` is blank in 1 of the rows" in report
     assert "add a `scene`" not in report
+
+
+def test_a_study_warns_of_rows_that_may_be_misread(tmp_path, capsys):
+    Image.new("RGB", (4, 4)).save(tmp_path / "a.png")
+    file = write(tmp_path, {"scene": "depot"}, {"A": "0", "B": "2-Jan", "answer": "B"})
+    study = QuestionStudy("start_here", models=["baseline:constant"], datasets=[file], out=tmp_path)
+    assert len(study.questions) == 2
+    said = capsys.readouterr().out
+    assert "In 1 of the questions of q, an option looks like a date" in said
+    assert "`scene` is blank in 1 of the questions of q" in said
+    assert "add a `scene`" not in said
 
 
 def test_two_spellings_of_a_group_are_named(tmp_path):

@@ -41,7 +41,7 @@ from drivetrust._sources._physical_ai import (
     PhysicalAiClips,
 )
 from drivetrust._sources._question_file import QuestionFile, read_answered_rows, read_questions
-from drivetrust._sources._question_row import QuestionRow, read_row
+from drivetrust._sources._question_row import QuestionRow, misreadings, read_row
 from drivetrust._sources._rendered import RenderedClips, RenderedQuestions
 
 # An entry that is only a path takes the first format of its list.
@@ -118,6 +118,7 @@ __all__ = [
     "find_frames",
     "find_videos",
     "finder_among",
+    "misreadings",
     "nuscenes_surroundings",
     "question_source",
     "read_answered_rows",

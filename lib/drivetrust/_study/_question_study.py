@@ -1,6 +1,7 @@
 """A study of answerers: its questions, and asking them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from drivetrust._hashing import digest
 from drivetrust._imaging import CLEAN, Pixels
 from drivetrust._models import ModelSpec, Reply
 from drivetrust._scoring import Scoring
+from drivetrust._sources import misreadings
 from drivetrust._stats import ask_until_precise, rate, rendered_notice
 from drivetrust._study._asking import AskingStudy
 from drivetrust._study._params import QuestionParams
@@ -47,11 +49,8 @@ class QuestionStudy(AskingStudy):
             tell(f"No data set has `{self._notebook.use}` in its `use`, so there are no questions.")
         if notice := rendered_notice(rendered_sets(self._data)):
             self.say(notice)
-        if unnamed := dict.fromkeys(q.dataset for q in questions if q.scene_unit == "image"):
-            self.say(
-                f"Warning: {', '.join(unnamed)} names no scenes, so each image counts as one. "
-                "If some come from one drive the intervals are too narrow; add a `scene` column."
-            )
+        for warning in _warnings(questions):
+            self.say(f"Warning: {warning}")
         return questions
 
     @reads_data
@@ -200,3 +199,23 @@ def ask_questions(
         scored[model.label] = ask_enough(model, own, precision) if precision else ask(model, own)
     frames = [scored[model.label] for model in models] or [scored_table([], score, scoring)]
     return pd.concat([f for f in frames if len(f)] or frames[:1], ignore_index=True)
+
+
+def _warnings(questions: Sequence[Question]) -> Iterator[str]:
+    """What about the questions' files may make the results wrong."""
+    partly_named = {q.dataset for q in questions if q.scene_unit == "scene"}
+    unnamed = Counter(q.dataset for q in questions if q.scene_unit == "image")
+    too_narrow = "If some come from one drive the intervals are too narrow"
+    if names := ", ".join(name for name in unnamed if name not in partly_named):
+        yield (
+            f"{names} names no scenes, so each image counts as one. {too_narrow}; "
+            "add a `scene` column."
+        )
+    for name in sorted(partly_named & unnamed.keys()):
+        yield (
+            f"`scene` is blank in {unnamed[name]:,} of the questions of {name}, so each of their "
+            f"images counts as one. {too_narrow}; fill it in."
+        )
+    flags = Counter((q.dataset, flag) for q in questions for flag in misreadings(q))
+    for (name, flag), count in flags.items():
+        yield f"In {count:,} of the questions of {name}, {flag}. `drivetrust check` lists the rows."
