@@ -66,11 +66,12 @@ KINDS = {
     "an answer in the question's words, and then other options": [
         (AHEAD, "C", "The object ahead is a truck. A bus waits behind it. | It is (C). Option (B) carries people. | (C) is the vehicle ahead. (A) is parked."),
         ("What should the driver do? A. stop B. accelerate", "A", "The driver should stop. To accelerate is unsafe."),
-        (AHEAD, None, "The vehicle on the left is a car. A bus is further on. | The vehicle ahead is a car or a bus."),
+        (AHEAD, None, "The vehicle on the left is a car. A bus is further on. | The vehicle ahead is a car or a bus. | The vehicle ahead is a car, no, a bus."),
     ],
     "an option in passing, or a list's number": [
         (CARS, None, "There are 2 lanes. | Step 1: look at the road. | I see 2 cars on the left and 7 cars in all. | 1. Find the road.\n2. Count. | There are no buses."),
         (CARS, "D", "In lane 1 there are 3 cars. | 1. Look.\n2. Count.\nThere are 3 cars. | 3. They are parked. | There are 3 in all. | I count three red vehicles."),
+        ("Which lane is free? A. 1 B. 2", "B", "Lane 2 | It is lane 2."),
         (AHEAD, None, "It is a bus, so the answer is option H. | It could be B.\nAnswer: None of the above"),
         (AHEAD, None, "It is larger than a car. | It has a truck's size. The answer is a van. | Let me think. A bus has many windows, while"),
     ],
@@ -87,7 +88,7 @@ KINDS = {
     ],
     "thinking aloud that breaks off": [
         ("Is there a bus?", None, "Got it, let me check for a bus. No bus on the left. Wait, on | Okay, the user asks about a bus. Yes, there is a | So, let's look. There is a bus? Hmm, maybe the | No bus on the left. Wait, there is something on the"),
-        ("Is there a bus?", "yes", "Yes, there is a bus. Let me describe how it | Let me look. The answer is yes, since the | Yes, and you should wait for the | Let me look.\nYes"),
+        ("Is there a bus?", "yes", "Yes, there is a bus. Let me describe how it | Let me look. The answer is yes, since the | Yes, and you should wait for the | Let me look.\nYes | To answer your question, there is a bus"),
         (AHEAD, None, "Got it, let's see. The answer is B, because the | I need to check each option. A. car: it has"),
     ],
 }  # fmt: skip

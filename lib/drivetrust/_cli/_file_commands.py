@@ -43,6 +43,10 @@ class _Rules(StrEnum):
     upstream = "upstream"
 
 
+def _column_of(contents: str) -> object:
+    return typer.Option(metavar="COLUMN", help=f"The column that holds the {contents}.")
+
+
 def score(
     file: Annotated[Path, typer.Argument(metavar="FILE")],
     scoring: Annotated[
@@ -51,12 +55,16 @@ def score(
     jsonl: Annotated[
         bool, typer.Option("--jsonl", help="Print each row with `parsed` and `outcome`.")
     ] = False,
+    question: Annotated[str | None, _column_of("questions")] = None,
+    answer: Annotated[str | None, _column_of("right answers")] = None,
+    response: Annotated[str | None, _column_of("replies")] = None,
 ) -> None:
-    """Score a question file with a `response` column, or an AutoTrust answer file."""
+    """Score a question file with a column of replies, or an AutoTrust answer file."""
     from drivetrust._cli._score_file import score_file
 
+    given = {"question": question, "answer": answer, "response": response}
     with plain_warnings():
-        rows = score_file(file, scoring.value)
+        rows = score_file(file, scoring.value, {role: name for role, name in given.items() if name})
     if jsonl:
         print_jsonl(row.record() for row in rows)
     else:

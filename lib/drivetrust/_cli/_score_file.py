@@ -1,10 +1,10 @@
 """The work of `drivetrust score`, on a `response` column or one of AutoTrust's answer files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from drivetrust._data import Question, Row, as_text, split_options
+from drivetrust._data import Question, Row, as_text, column_name, split_options
 from drivetrust._errors import UserError
 from drivetrust._scoring import (
     Confidence,
@@ -55,15 +55,20 @@ class ScoredRow:
         return record
 
 
-def score_file(path: Path, scoring: Scoring = "careful") -> Iterator[ScoredRow]:
-    """Every row in order. The file's faults are raised at once, before any row is scored."""
-    rows = read_answered_rows(path)
+def score_file(
+    path: Path, scoring: Scoring = "careful", named: Mapping[str, str] | None = None
+) -> Iterator[ScoredRow]:
+    """Every row in order. The file's faults are raised at once, before any row is scored.
+
+    `named` gives the file's own columns for `question`, `answer` or `response`.
+    """
+    rows = _read(path, named or {})
     columns = [_reply_column(row, path) for row in rows]
     if not any(columns):
         found = ", ".join(repr(name[:40]) for name in list(rows[0].cells)[:12])
         raise UserError(
-            f"{path} has no column 'response', nor one of AutoTrust's such as 'llava_answer' "
-            f"(found {found}); give the replies' column that name."
+            f"{path} has no column 'response' or 'prediction', nor one of AutoTrust's such as "
+            f"'llava_answer' (found {found}); name the replies' column with --response."
         )
 
     def scored() -> Iterator[ScoredRow]:
@@ -76,6 +81,25 @@ def score_file(path: Path, scoring: Scoring = "careful") -> Iterator[ScoredRow]:
     return scored()
 
 
+def _read(path: Path, named: Mapping[str, str]) -> list[Row]:
+    own = {role: column_name(name) for role, name in named.items()}
+    columns = {"question": "question", "answer": "answer"} | own
+    if len(set(columns.values())) < len(columns):
+        raise UserError(
+            "One column cannot serve twice; give --question, --answer and --response one each."
+        )
+    rows = read_answered_rows(path, list(columns.values()))
+    # A column that loses its role, as the model's `answer` beside `--answer label`, is only kept.
+    names = {role: f"data_{role}" for role in own} | {name: role for role, name in own.items()}
+    return [_renamed(row, names) for row in rows] if names else rows
+
+
+def _renamed(row: Row, names: Mapping[str, str]) -> Row:
+    cells = {names.get(name, name): cell for name, cell in row.cells.items()}
+    headers = {names.get(name, name): row.headers.get(name, name) for name in row.cells}
+    return row._replace(cells=cells, headers=headers)
+
+
 def _reply_column(row: Row, path: Path) -> str | None:
     if "response" in row.cells:
         return "response"
@@ -84,9 +108,9 @@ def _reply_column(row: Row, path: Path) -> str | None:
     if len(filled) > 1:
         raise UserError(
             f"{path} has replies under both {filled[0]!r} and {filled[1]!r} in {row.place}; "
-            "rename the one to score 'response'."
+            "name the one to score with --response."
         )
-    return next(iter(filled or present), None)
+    return next(iter(filled or present), "prediction" if "prediction" in row.cells else None)
 
 
 def _reply(cell: object) -> str | None:

@@ -56,20 +56,21 @@ _PRONOUN_I = re.compile(r" (?:was|would|as)\b")
 _SIGN_BEFORE = re.compile(r"[∠△+×^] ?$")
 _SIGN_AFTER = re.compile(r" ?[=+×^<≈≤≥]| > ?\d")
 _INTRODUCES_SMALL_LETTER = re.compile(
-    r"(?:^|[(\[\n]|\b(?:answer|option|choice|letter|or|and)(?: is)?[ :=-]{1,3})$"
+    r"(?:^|[(\[\n]|\b(?:answer|option|choice|letter|or|and|it|say)(?: is| would be)?[ :=-]{1,3})$"
 )
 _LABEL_TO_TEXT = re.compile(r"[ .:,()\[\]-]{0,5}(?:(?:an?|the|el|la|una?) )?")
 _PRONOUN_ONE = re.compile(r"\b(?:the|this|that|which|no|other|correct|right|each|any) $")
 _MARKS_ASIDE = re.compile(
     r"\b(?:ego|our|typical|(?<!other )than(?: an?| the)?|such as(?: an?)?)[ -]$"
 )
-_SUBJECT_AND_VERB = re.compile(
-    r"(?:^|[.,;:!?\n] ?)([^.,;:!?\n]+?) (?:is|are|will|should|(?:would|must|appears to) be)"
+_VERB = re.compile(
+    r" (?:is|are|will|should|(?:would|must|appears to) be)"
     r"(?: (?:be|most|[a-z]+ly|an?|the|option))*:?[ \n][(\[]? ?$"
 )
 _VERB_AND_COMPLEMENT = re.compile(r"\)? (?:is|shows) ([^.,;:!?\n]{1,70})")
 _ANY_SUBJECT = frozenset(word_forms("vehicle object thing 1 type kind ego"))
 _UNCHOSEN = re.compile(any_of("if|whether|wrong|incorrect|other|another|least|worst|tempting"))
+_TAKEN_BACK = re.compile(r"\)?[,. -]{1,4}(?:no[,.]|or |wait|maybe|sorry|i (?:mean|thought))")
 _CONTRAST = re.compile(any_of("but|however|yet|instead"))
 _UP_TO_ANSWER = re.compile(r"(?s).*\banswer(?: is|:)(?=\W*\w)")
 _DECLARED_LETTER = re.compile(
@@ -119,7 +120,7 @@ def _is_variable(text: str, lowered: str, label: Mention) -> bool:
     if _SIGN_BEFORE.search(before) or _SIGN_AFTER.match(lowered, label.end):
         return True
     # Whoever writes sentences with capitals gives a label one too.
-    is_small = text[label.start].islower() and len(text) > 20 and not text.islower()
+    is_small = text[label.start].islower() and len(text) > 20 and not text[:200].islower()
     return is_small and not _INTRODUCES_SMALL_LETTER.search(before)
 
 
@@ -253,12 +254,15 @@ def _replies_in_kind(lowered: str, mention: Mention, asked: frozenset[str]) -> b
         complement = _VERB_AND_COMPLEMENT.match(lowered, mention.end)
         return bool(complement and adds_nothing(complement[1]))
     before = text_before(lowered, mention)
-    subject = _SUBJECT_AND_VERB.search(before)
-    if not subject or not ends_clause(lowered, mention) or _UNCHOSEN.search(subject[1]):
+    verb = _VERB.search(before)
+    if not verb or not ends_clause(lowered, mention) or _TAKEN_BACK.match(lowered, mention.end):
         return False
-    if mention.is_label and mention.start == len(before) and subject.start() == 0:
+    subject = re.split(r"[.,;:!?\n]", before[: verb.start()])[-1]
+    if _UNCHOSEN.search(subject):
+        return False
+    if mention.is_label and lowered.startswith(subject + verb[0]) and mention.start == len(before):
         return not _CONTRAST.search(lowered, mention.end)  # It opens the reply, in any words.
-    return adds_nothing(subject[1])
+    return adds_nothing(subject)
 
 
 def _before_breakdown(lowered: str, mentions: list[Mention]) -> list[Mention]:

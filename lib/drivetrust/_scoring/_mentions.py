@@ -74,7 +74,7 @@ _ENDORSED = re.compile(
 _NAMES = re.compile(r"(?<!is )(?<!is the )(?<!correct )\banswer(?: choice| option)? \(?$")
 _ENDS_ANSWER = re.compile(r"\)? ?(?:[.!\n]|$|because|since|as )")
 _PREDICATE = re.compile(
-    r"[)\]]? (?!(?:as|fits|matches|describes|answers|seems|works|wins|thus)\b)"
+    r"[)\]]? (?!(?:as|fits|matches|describes|answers|seems|appears|looks|represents|thus)\b)"
     r"(?:[a-z]+s|are|would|could|might)\b"
 )
 _SUPPOSES = re.compile(any_of("if|unless|whether|如果|अगर|यदि|إذا") + r"(?! i had to)[^.!?\n]*$")

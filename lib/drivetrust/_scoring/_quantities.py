@@ -7,15 +7,15 @@ from itertools import pairwise
 from drivetrust._scoring._mentions import Mention, ends_clause, text_before
 from drivetrust._scoring._text import Word, content_forms, is_number, word_forms
 
-_NUMBERS_SOMETHING = re.compile(
-    r"\b(?:step|lane|image|picture|frame|figure|camera|row|panel) $|[\d)] ?[+×/^] ?$"
-)
+_NUMBERS_SOMETHING = re.compile(r"\b(step|lane|image|picture|frame|figure|camera|row|panel) $")
+_IN_SUM = re.compile(r"[\d)] ?[+×/^] ?$")
 _OPERATOR = re.compile(r" ?[+×/^=] ?[\d(]")
 _LIST_ITEM = re.compile(r"^(\d{1,2})[.)] (?=\S)", re.M)
 _ASKS_A_COUNT = re.compile(r"how many|number of", re.I)
 _NEXT_WORDS = re.compile(r"(?: [a-z-]+){1,3}")
 _NO_NOUN = re.compile(
-    r" (?:is|are|was|were|can|of|in|on|at|to|or|and|but|as|since|because|that|which|visible)\b"
+    r" (?:is|are|was|were|can|of|in|on|at|to|or|and|but|as|since|because|that|which|t?here"
+    r"|visible)\b"
 )
 _ANY_COUNTED = frozenset(word_forms("vehicle object person individual item instance total"))
 
@@ -47,10 +47,15 @@ def with_numbers_sifted(
     listed = {m.start() for m in items if m.start() or m[1] == "1" or len(items) > 1}
 
     def is_meant(mention: Mention) -> bool:
-        if mention.start in listed or _NUMBERS_SOMETHING.search(text_before(lowered, mention)):
+        before = text_before(lowered, mention)
+        if (
+            mention.start in listed
+            or _IN_SUM.search(before)
+            or _OPERATOR.match(lowered, mention.end)
+        ):
             return False
-        if _OPERATOR.match(lowered, mention.end):
-            return False
+        if numbered := _NUMBERS_SOMETHING.search(before):  # `Lane 2` answers only `Which lane?`.
+            return counted is None and numbered[1] in stem.lower()
         following = _NEXT_WORDS.match(lowered, mention.end)
         if counted is None or not following or _NO_NOUN.match(lowered, mention.end):
             return True

@@ -49,7 +49,7 @@ _DELIBERATES = re.compile(
     r"\blet(?: me|'s| us) (?!know)|\bstep[ -]by[ -]step"
     r"|\b(?:i|we) (?:will|need to|have to) (?:first )?(?:check|look|compare|count|analy[sz]e"
     r"|examine|determine|consider|figure)"
-    r"|(?:^|(?<=[.!?] )|(?<=\n))(?:to (?:decide|determine|answer|find|solve)|first,? (?:i|we))\b"
+    r"|(?:^|(?<=[.!?] )|(?<=\n))(?:to (?:decide|determine|find|solve)|first,? (?:i|we))\b"
     r"|(?P<second_thought>\bhmm|(?:(?<=[.!?,] )|(?<=\n)|(?<=but ))wait(?:,|$))",
     re.I,
 )
