@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from drivetrust import QuestionStudy, UserError, _hashing
+from drivetrust import ClipStudy, QuestionStudy, UserError, _hashing, planning
 from drivetrust._engine import Engine, ReplyCache, same_model
 from drivetrust._engine._progress import Progress
 from drivetrust._imaging import ImageFile, ImageRecipe, as_condition
@@ -101,6 +101,24 @@ def test_new_weights_under_an_old_name_get_new_replies(when):
     assert list(record.files) == ["w.txt"] and not record.caveats
 
 
+@pytest.mark.parametrize("keys", [{}, {"arguments": {"weights": "w.npy"}}], ids=["named", "given"])
+def test_a_study_scores_a_planners_new_weights_and_records_them(keys):
+    source = """
+        def plan(observation, seeds, weights="w.npy"):
+            return None, np.outer(observation.future_times, np.load(weights))"""
+    write("planner.py", HEADER + textwrap.dedent(source))
+    errors, records = [], []
+    for out, speed in [("old", 10), ("new", 40)]:
+        np.save("w.npy", [speed, 0])
+        planners = [{"model": "python:planner.py:plan", **keys}]
+        study = ClipStudy("plans", planners=planners, clips=[{"rendered": 1}], out=out)
+        plans = study.plan(planning.plan_trials(study.clips, [], study.seeding), "")
+        errors.append(planning.score_plans(plans)["ade"].mean())
+        records.append(study.finish().manifest["models"]["plan"])
+    assert errors[1] > errors[0] + 50
+    assert list(records[0]["files"]) == ["w.npy"] and not same_model(*records)
+
+
 def test_a_cached_run_loads_nothing_and_keeps_the_identity(monkeypatch):
     write("w.txt", "1")
     spec = model(READERS["at import"])
@@ -169,6 +187,7 @@ IMPORTS = {
     "from above": "from ..pkg import helper; REPLY = helper.REPLY",
     "through importlib": "REPLY = importlib.import_module('hel' + 'per').REPLY",
     "from another folder": "sys.path.insert(0, 'elsewhere'); from far import REPLY",
+    "from a folder above": "sys.path.insert(0, f'{HERE}/../elsewhere'); from far import REPLY",
     "by its path": "import runpy; REPLY = runpy.run_path('elsewhere/far.py')['REPLY']",
 }
 
@@ -315,6 +334,34 @@ def test_a_modules_variables_count_and_a_live_object_in_it_is_said(project):
     held.W = importlib.import_module("torch").nn.Linear(1, 1)
     [caveat] = ask(spec())[2].caveats
     assert "rest on its `version`: it holds a live object (Linear)" in caveat
+
+
+def test_what_a_module_holds_never_stops_a_run_and_plain_values_need_no_caveat(project):
+    np.savez("w.npz", w=[1])
+    held = notebook_module(
+        project,
+        """
+        import collections, dataclasses, datetime, enum, logging, re, threading, types
+        from cv2 import imread
+        import numpy as np
+        Pair = collections.namedtuple("Pair", "a b")
+        Colour = enum.Enum("Colour", "red")
+        @dataclasses.dataclass
+        class Keys: gain: float = 1
+        PLAIN = [Pair, Colour, Keys(), datetime.date.min, re.compile("a"), threading.Lock()]
+        PLAIN += [logging.getLogger(), object(), types.SimpleNamespace(a=1), np.sin, print, PLAIN]
+        with np.load("w.npz") as CLOSED: pass
+        def plain(images, prompt): return str(len(PLAIN))
+        def closed(images, prompt): return str(CLOSED.files)
+        def reader(images, prompt): return str(imread)""",
+    )
+
+    def caveats(name):
+        function = {"model": lambda *given: getattr(held, name)(*given), "name": name}
+        return " ".join(ask(parse_model(function, ANSWERERS))[2].caveats)
+
+    assert not caveats("plain")
+    assert "(NpzFile)" in caveats("closed") and "uses cv2" in caveats("reader")
 
 
 def test_a_module_that_was_edited_but_not_reloaded_does_not_answer_for_the_edit(project):

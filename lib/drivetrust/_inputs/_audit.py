@@ -142,7 +142,7 @@ def file_of(module: object) -> str:
         file = object.__getattribute__(module, "__dict__").get("__file__")
     except AttributeError:
         return ""
-    return file if isinstance(file, str) else ""
+    return _absolute(file) if file and isinstance(file, str) else ""
 
 
 def _loaded_modules() -> Iterator[tuple[str, str, Any]]:
@@ -235,9 +235,13 @@ def _events(
 def _users_path(given: object) -> str:
     if not isinstance(given, (str, bytes, os.PathLike)):
         return ""
-    # Links are not followed, so that pointing one elsewhere counts as a change.
-    path = os.path.abspath(os.fsdecode(given))  # noqa: PTH100
+    path = _absolute(os.fsdecode(given))
     return path if is_users(path) else ""
+
+
+def _absolute(file: str) -> str:
+    # Links are not followed, so that pointing one elsewhere counts as a change.
+    return file if file.startswith("<") else os.path.abspath(file)  # noqa: PTH100
 
 
 def _is_special(path: Path, size: int, stack: list[tuple[str, str]]) -> bool:
@@ -250,7 +254,7 @@ def _is_special(path: Path, size: int, stack: list[tuple[str, str]]) -> bool:
 
 def _stack(frame: FrameType | None) -> Iterator[tuple[str, str]]:
     while frame:
-        yield frame.f_code.co_filename, frame.f_code.co_name
+        yield _absolute(frame.f_code.co_filename), frame.f_code.co_name
         frame = frame.f_back
 
 

@@ -4,6 +4,7 @@ A fingerprint reads source, and takes a module by its files. But a notebook may 
 module before an edit, or have changed its variables since.
 """
 
+import argparse
 import dataclasses
 import enum
 import functools
@@ -23,6 +24,10 @@ from drivetrust._inputs import _audit as audit
 from drivetrust._inputs._code import Mentions, mentions
 
 _DEEPEST = 60
+_NAMESPACES = (types.SimpleNamespace, argparse.Namespace)
+# Modules of the standard library, by what their objects are to a reply.
+_OF_PLAIN_VALUES = {"builtins", "collections", "datetime", "decimal", "fractions", "re", "typing"}
+_WITHOUT_EFFECT = {"logging", "_thread"}
 
 
 class Memory:
@@ -62,6 +67,12 @@ class Memory:
         return audit.file_of(module) in audit.imports
 
     def _describe(self, value: object, depth: int, is_called: bool = False) -> object:
+        try:
+            return self._describe_by_type(value, depth, is_called)
+        except Exception:  # Any object can be here, and looking at it runs its code.
+            return self._live(value)
+
+    def _describe_by_type(self, value: object, depth: int, is_called: bool) -> object:
         def each(*values: object) -> list[object]:
             return [self._describe(part, depth + 1) for part in values]
 
@@ -86,7 +97,7 @@ class Memory:
             return each(value.shape, value.dtype, content)
         if isinstance(value, list | deque):
             return each(*value)
-        if isinstance(value, Mapping):
+        if isinstance(value, dict | types.MappingProxyType):
             return each(*value.items())
         if isinstance(value, functools.partial):
             return [self._describe(value.func, depth + 1), each(value.args, value.keywords)]
@@ -104,14 +115,18 @@ class Memory:
         if isinstance(value, type):
             return each(*map(self._members, value.__mro__))
         if inspect.isroutine(value) or isinstance(value, np.ufunc):
-            return [self._routine(value), *each(getattr(value, "__wrapped__", None))]
-        if (is_called or dataclasses.is_dataclass(value)) and hasattr(value, "__dict__"):
+            held = (getattr(value, name, None) for name in ("__wrapped__", "__self__"))
+            return [self._routine(value), *each(*held)]
+        is_record = dataclasses.is_dataclass(value) or isinstance(value, _NAMESPACES)
+        if (is_called or is_record) and hasattr(value, "__dict__"):
             return each(type(value), vars(value))
         if hasattr(type(value), "model_fields"):
             self._namespaces.append((vars(value), set()))
             return None
         package = type(value).__module__.partition(".")[0]
-        if package in sys.stdlib_module_names and " at 0x" not in repr(value):
+        if package in _WITHOUT_EFFECT or type(value) is object:
+            return None
+        if package in _OF_PLAIN_VALUES and " at 0x" not in repr(value):
             return repr(value)
         params = getattr(value, "params", None) if package == "drivetrust" else None
         return [self._live(value), *each(type(value), params)]
@@ -144,12 +159,15 @@ class Memory:
         }
 
     def _routine(self, routine: object) -> object:
-        name = getattr(routine, "__module__", None) or "builtins"
+        own_name = getattr(routine, "__name__", "")
+        # OpenCV's functions do not say where they come from.
+        is_opencv = getattr(sys.modules.get("cv2"), own_name, None) is routine
+        name = "cv2" if is_opencv else getattr(routine, "__module__", None) or "builtins"
         if hasattr(routine, "cache_info"):
             # It may have kept a file's content, and will then not open the file again.
             return self._live(routine, "cached result") if routine.cache_info().currsize else None
         self._note_package(name, sys.modules.get(name))
-        return getattr(routine, "__name__", None)
+        return own_name
 
     def _note_package(self, name: str, module: object) -> bool:
         """Gives whether the module is the user's own instead."""

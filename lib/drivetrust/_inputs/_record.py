@@ -28,10 +28,10 @@ _WEIGHTS = re.compile(r"\.(safetensors|bin|pt|pth|ckpt|onnx|engine|gguf|h5|pb|tf
 _MOST_WEIGHT_FILES = 200
 # A tag is never made twice, so that replies whose record was deleted are not found again.
 _SALT = uuid.uuid4().hex
+_saved: Counter[str] = Counter()
 
 _in_use: dict[Path, set[str]] = {}
 """The records that this process has used, with the states in which calls left their functions."""
-_saved: Counter[str] = Counter()
 corruptions: dict[str, "Inputs"] = {}
 """By the fingerprint of each of the users' corruptions."""
 
@@ -76,7 +76,7 @@ class Inputs:
         self._own: set[Path] = set()
         self._written: set[Path] = set()
         self._listed: set[Path] = set()
-        self._accepted: set[Event] = set()
+        self._opened: dict[Path, object] = {}
         self._unsaved: dict[str, Any] = {}
 
         folder = cache_folder() / "inputs" / key
@@ -131,13 +131,17 @@ class Inputs:
         # Modules that were loaded before can name further ones.
         while loaded and (further := self._sort_out(self._imported(loaded, reads)) - reads):
             reads |= further
-        for event in sorted(reads - self._accepted, key=str):
-            self._add_read(Path(event[1]), event[2], since, is_elsewhere)
-            self._accepted.add(event)
+        for _, file, opened in sorted(reads, key=str):
+            if (path := Path(file)) not in self._opened or self._opened[path] != opened:
+                self._add_read(path, opened, since, is_elsewhere)
+                self._opened[path] = opened
         if self.unseen and loaded:
-            for path in {*self._guessed_files(), *(self._given_files() if self._is_new else ())}:
-                if (found := stamp(path)) and found[2] >= since:
-                    self._disown(path)
+            for path in self._guessed_files():
+                is_first_sight = path not in self._opened and (
+                    self._is_new or path not in self.files
+                )
+                if is_first_sight and path.stat().st_ctime_ns >= since:
+                    self._disown(path)  # It names the file in order to write it.
                 else:
                     self._add_files([path])
 
@@ -146,7 +150,7 @@ class Inputs:
         for path, checksum in list(self.files.items()):
             if path.suffix != ".py" and "*" not in path.name and _checksum(path) != checksum:
                 is_guess = self.unseen and path in {*self._guessed_files()} - {*self._given_files()}
-                if not is_guess or any(event[1] == str(path) for event in self._accepted):
+                if path in self._opened or not is_guess:
                     raise InputsChangedError(str(path))
                 self._disown(path)
 
