@@ -10,7 +10,7 @@ from drivetrust._runs._columns import (
 from drivetrust._runs._comparison import Comparison, compare_runs
 from drivetrust._runs._index import KEY, Indices, Sample
 from drivetrust._runs._manifest import MANIFEST, read_manifest
-from drivetrust._runs._namesakes import outdated_notebooks, same_model
+from drivetrust._runs._namesakes import outdated_notebooks
 from drivetrust._runs._review import (
     VERDICTS,
     Export,
@@ -75,7 +75,6 @@ __all__ = [
     "plan_outcomes",
     "read_manifest",
     "read_marks",
-    "same_model",
     "sample_tables",
     "save_mark",
     "small_jpeg",

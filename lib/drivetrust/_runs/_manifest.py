@@ -13,7 +13,7 @@ from drivetrust._engine import tell
 from drivetrust._errors import UserError
 from drivetrust._paths import write_atomically
 from drivetrust._runs import _format1
-from drivetrust._runs._namesakes import outdated_notebooks
+from drivetrust._runs._namesakes import merged_models, outdated_notebooks
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -52,7 +52,7 @@ def commit(
         }
         entries[notebook] = entry
         latest = [e for e in entries.values() if e["invocation"] == entry["invocation"]]
-        known = {name: model for e in entries.values() for name, model in e["models"].items()}
+        known = merged_models(entries)
         manifest.update(
             format_version=FORMAT_VERSION,
             name=entry["params"]["name"],

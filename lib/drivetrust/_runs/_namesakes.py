@@ -4,14 +4,28 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from drivetrust._engine import same_model
 from drivetrust._errors import UserError
 
 Record = Mapping[str, Any]
 """What a manifest holds of a model, or of a notebook."""
 
 
-def same_model(a: Record, b: Record) -> bool:
-    return bool(a["identity"] == b["identity"])
+def merged_models(entries: Mapping[str, Record]) -> dict[str, Record]:
+    """A record for each name, with the files, notes and caveats that any notebook has of it."""
+    merged: dict[str, Record] = {}
+    for entry in entries.values():
+        for name, record in entry["models"].items():
+            both = merged.get(name, {}), record
+            merged[name] = {
+                **record,
+                "files": {file: checksum for r in both for file, checksum in r.get("files", {}).items()},
+                **{
+                    key: list(dict.fromkeys(text for r in both for text in r.get(key, ())))
+                    for key in ("notes", "caveats")
+                },
+            }
+    return merged
 
 
 def outdated_notebooks(
@@ -51,5 +65,9 @@ def outdated_notebooks(
 
 def _has_only_changed_itself(model: Record, held: Collection[Record]) -> bool:
     """A function that counts its calls has another identity after each notebook."""
-    changed = (record for record in held if "identity_after" in record)
-    return any(model["identity"] in (one["identity"], one["identity_after"]) for one in changed)
+    return any(
+        same_model(model, {**record, "identity": record[moment]})
+        for record in held
+        if "identity_after" in record
+        for moment in ("identity", "identity_after")
+    )

@@ -9,12 +9,14 @@ from typing import Any
 from PIL import Image
 
 from drivetrust._data import Question, meaning, split_options
+from drivetrust._engine import same_model
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN, ImageSource
 from drivetrust._models import ANSWERERS, PLANNERS, ModelSpec, parse_model
 from drivetrust._runs import Run, Sample, plan_outcomes
 from drivetrust._sources import ImageFinder, finder_among, question_source
 from drivetrust._study._clip_study import ClipStudy
+from drivetrust._study._names import present_record
 from drivetrust._study._question_study import QuestionStudy
 from drivetrust._world import paired_questions, plate_questions
 from drivetrust.planning import L2_THRESHOLD, plan_trials, score_plans, storable_plans
@@ -78,8 +80,8 @@ class Replay:
         }
         shared = {"dimension": _STUDY, "task": "", "is_clip": sample["is_clip"]}
         *reference, changed = ({**row, **shared} for row in rows)
-        recorded = self._run.manifest["models"].get(model.label, {}).get("identity")
-        has_changed = recorded and recorded != json.loads(json.dumps(model.identity(), default=str))
+        recorded = self._run.manifest["models"].get(model.label, {})
+        has_changed = recorded.get("identity") and not same_model(recorded, present_record(model))
         caution = f"{model.label} has changed since the run." if has_changed else ""
         return Answered(changed, next(iter(reference), None), pictures, caution)
 

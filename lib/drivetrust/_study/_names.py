@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
+from drivetrust._engine import same_model
 from drivetrust._errors import UserError
-from drivetrust._models import ModelSpec, VlmPlannerSpec
-from drivetrust._runs import outdated_notebooks, read_manifest, same_model
+from drivetrust._models import FunctionSpec, ModelSpec, VlmPlannerSpec
+from drivetrust._runs import outdated_notebooks, read_manifest
 
 
 def require_one_model_a_name(
@@ -21,7 +22,7 @@ def require_one_model_a_name(
     for given in models:
         model = given.answerer if isinstance(given, VlmPlannerSpec) else given
         first = by_name.setdefault(model.label, model)
-        if first != model and not same_model(_record(first), _record(model)):
+        if first != model and not same_model(present_record(first), present_record(model)):
             raise UserError(
                 f"Two different models are called {model.label!r} ({first.model} and "
                 f"{model.model}); give each its own `name`."
@@ -33,9 +34,16 @@ def require_one_model_a_name(
         if name not in running or entry["invocation"] == invocation
     ]
     held = {name for entry in staying for name in entry["models"]}
-    records = {name: _record(model) for name, model in by_name.items() if name in held}
+    records = {name: present_record(model) for name, model in by_name.items() if name in held}
     outdated_notebooks(folder, entries, records, running, invocation)
 
 
-def _record(model: ModelSpec) -> dict[str, Any]:
-    return {"identity": json.loads(json.dumps(model.identity(), default=str))}
+def present_record(model: ModelSpec) -> dict[str, Any]:
+    """As a manifest would hold it, with the files that are known before it is called."""
+    identity, inputs = (
+        model.identity_and_inputs() if isinstance(model, FunctionSpec) else (model.identity(), None)
+    )
+    return {
+        "identity": json.loads(json.dumps(identity, default=str)),
+        "files": inputs.named_files if inputs else {},
+    }

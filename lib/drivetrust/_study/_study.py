@@ -244,6 +244,7 @@ class Study:
         self._engine.unload()
         self._require_no_failure()
         self._require_own_rows()
+        self._engine.require_one_version()
         self._writer.commit(self._entry(), self._running)
         run = Run(self._writer.folder)
         if not self._invocation.id:
