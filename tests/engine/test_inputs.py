@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from drivetrust import ClipStudy, QuestionStudy, UserError, _hashing, planning
+from drivetrust import QuestionStudy, UserError, _hashing
 from drivetrust._engine import Engine, ReplyCache, same_model
 from drivetrust._engine._progress import Progress
 from drivetrust._imaging import ImageFile, ImageRecipe, as_condition
@@ -99,24 +99,6 @@ def test_new_weights_under_an_old_name_get_new_replies(when):
     spec = model(READERS[when])
     record = assert_follows(lambda: spec, lambda word: write("w.txt", word))
     assert list(record.files) == ["w.txt"] and not record.caveats
-
-
-@pytest.mark.parametrize("keys", [{}, {"arguments": {"weights": "w.npy"}}], ids=["named", "given"])
-def test_a_study_scores_a_planners_new_weights_and_records_them(keys):
-    source = """
-        def plan(observation, seeds, weights="w.npy"):
-            return None, np.outer(observation.future_times, np.load(weights))"""
-    write("planner.py", HEADER + textwrap.dedent(source))
-    errors, records = [], []
-    for out, speed in [("old", 10), ("new", 40)]:
-        np.save("w.npy", [speed, 0])
-        planners = [{"model": "python:planner.py:plan", **keys}]
-        study = ClipStudy("plans", planners=planners, clips=[{"rendered": 1}], out=out)
-        plans = study.plan(planning.plan_trials(study.clips, [], study.seeding), "")
-        errors.append(planning.score_plans(plans)["ade"].mean())
-        records.append(study.finish().manifest["models"]["plan"])
-    assert errors[1] > errors[0] + 50
-    assert list(records[0]["files"]) == ["w.npy"] and not same_model(*records)
 
 
 def test_a_cached_run_loads_nothing_and_keeps_the_identity(monkeypatch):

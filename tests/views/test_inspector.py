@@ -202,6 +202,21 @@ def test_what_if_needs_to_be_handed_a_function_and_says_if_it_has_changed(run):
         assert ("has changed since" in text(panel.widget)) == has_changed
 
 
+def test_what_if_goes_on_with_new_weights_and_says_so(tmp_path, questions):
+    weights, model = tmp_path / "w.txt", tmp_path / "model.py"
+    model.write_text(f"def answer(images, prompt): return open({str(weights)!r}).read()")
+    weights.write_text("old weights")
+    inspector = drivetrust.inspect(
+        question_run(tmp_path / "run", questions, [f"python:{model}:answer"])
+    )
+    for reply, asked in [("old weights", "Is it red"), ("new weights", "Which colour")]:
+        weights.write_text(reply)
+        panel = opened(inspector, condition="clean", text=asked)
+        click(panel.widget, "Ask again")
+        shown = text(panel.detail.what_if.widget)
+        assert reply in shown and ("has changed since" in shown) == (reply == "new weights")
+
+
 def test_a_clip_shows_cameras_changed_words_and_three_paths(tmp_path):
     planner = partial(driver, drift=9)
     run = plan_run(tmp_path / "run", planner, clips=2)

@@ -126,7 +126,7 @@ class Memory:
         package = type(value).__module__.partition(".")[0]
         if package in _WITHOUT_EFFECT or type(value) is object:
             return None
-        if package in _OF_PLAIN_VALUES and " at 0x" not in repr(value):
+        if package.lstrip("_") in _OF_PLAIN_VALUES and " at 0x" not in repr(value):
             return repr(value)
         params = getattr(value, "params", None) if package == "drivetrust" else None
         return [self._live(value), *each(type(value), params)]

@@ -19,7 +19,9 @@ def merged_models(entries: Mapping[str, Record]) -> dict[str, Record]:
             both = merged.get(name, {}), record
             merged[name] = {
                 **record,
-                "files": {file: checksum for r in both for file, checksum in r.get("files", {}).items()},
+                "files": {
+                    file: checksum for r in both for file, checksum in r.get("files", {}).items()
+                },
                 **{
                     key: list(dict.fromkeys(text for r in both for text in r.get(key, ())))
                     for key in ("notes", "caveats")

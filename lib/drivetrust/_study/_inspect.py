@@ -12,6 +12,7 @@ from drivetrust._data import Question, meaning, split_options
 from drivetrust._engine import same_model
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN, ImageSource
+from drivetrust._inputs import InputsChangedError
 from drivetrust._models import ANSWERERS, PLANNERS, ModelSpec, parse_model
 from drivetrust._runs import Run, Sample, plan_outcomes
 from drivetrust._sources import ImageFinder, finder_among, question_source
@@ -65,6 +66,13 @@ class Replay:
     def ask_again(
         self, sample: Sample, clean: Sample | None, prompt: str, condition: str
     ) -> Answered:
+        try:
+            return self._ask(sample, clean, prompt, condition)
+        except InputsChangedError:
+            self._study = None  # A study keeps to one version of its model, and a new one need not.
+            return self._ask(sample, clean, prompt, condition)
+
+    def _ask(self, sample: Sample, clean: Sample | None, prompt: str, condition: str) -> Answered:
         study = self._study_of(sample)
         if sample["is_clip"]:
             rows, [model] = self._plans(study, sample, condition), study.params.planners

@@ -122,7 +122,7 @@ class Study:
         self._has_replied: dict[str, bool] = {}
         self._models_in_rows: dict[str, set[str]] = {}
         start_palette_with([*self._writer.manifest["models"], *self._labels()])
-        self._resume_spending()
+        self._resume_invocation()
 
     @classmethod
     def from_notebook(cls, notebook: str, namespace: Mapping[str, Any]) -> Self:
@@ -298,10 +298,14 @@ class Study:
     def _labels(self) -> list[str]:
         return [model.label for model in self.params.models_used()]
 
-    def _resume_spending(self) -> None:
-        """A budget holds for all the notebooks of one `drivetrust run` together."""
+    def _resume_invocation(self) -> None:
+        """The notebooks of one `drivetrust run` share a budget, and give a caveat once."""
         for entry in self._writer.manifest["notebooks"].values():
-            for stage in entry["stages"] if entry["invocation"] == self._invocation.id else ():
+            if entry["invocation"] != self._invocation.id:
+                continue
+            for model in entry["models"].values():
+                self._engine.told.update(model["caveats"])
+            for stage in entry["stages"]:
                 spent = self._engine.spent[stage["model"]]
                 spent.requests += stage["sent"]
                 spent.tokens += stage["api_tokens"]
