@@ -33,20 +33,27 @@ KINDS = {
         (LIMIT, "C", "Let b be the limit. The sign says 70 km/h. | The answer, from the sign, is (c). | The sign is clear. Answer: c"),
         (TEN, None, "I would need a sharper picture. | I was looking at the sky."),
         (TEN, "I", "I | I. barrier | The answer is I. | I would say I."),
+        (LIMIT, None, "Let a be the deceleration and b the time. | Let A be the sign and B the bumper. | It depends on the gap and d."),
     ],
     "a line begins as a question does": [
         (AHEAD, "C", "Task\nQ: What is ahead?\nAnswer: C | C\nQ: What is behind?\nA: B | Final answer: C\nQuestion: And behind?\nFinal answer: B"),
         (AHEAD, "C", "C\nQuestion: What is ahead?\nAnswer: B"),
         (AHEAD, None, "Hello.\nQuestion: What is behind?\nAnswer: B"),
+        (AHEAD, "B", "Q: What is ahead?\nA: A bus is ahead. | Question: What is ahead?\nA: B | Q: What is ahead?\nA: car\nB: bus\nAnswer: B"),
+        (AHEAD, None, "A: A bus is ahead. | A: B"),
+        (AHEAD, "A", "A: car | A: It has four doors."),
     ],
     "a refusal in other words": [
         (AHEAD, "refused", "I can't estimate that from one frame. | I'm unable to process photographs. | I apologize, but I cannot browse images. | I can't make a determination here. | I am not able to evaluate the scene."),
         ("Are there any cars?", "no", "Sorry, I can't see any cars. | I cannot detect any cars. | No. I can't calculate their distance either."),
+        (AHEAD, "refused", "I have no way of knowing. | It can't be estimated from one frame. | Please upload the image, and I will look for a bus."),
     ],
     "a rejected option is named": [
         (AHEAD, "C", "Answer: C\nAnswer option B has more windows. | C. The answer (A), a car, would be lower. | It is answer choice (C). | The correct one is answer choice (C), as it has a bed. | Answer C"),
         (AHEAD, "C", "(A) shows a saloon. The answer is (C). | It's a truck, so (C). Option (D) has two wheels."),
         (AHEAD, None, "Option (A) is too small. | Answer choice (B) has more windows."),
+        (AHEAD, "C", "The best answer is C. A tempting answer is B. | The answer is C. Another possible answer is A. | Answer: C. The least likely answer is D. | I choose C. My second-best choice is B."),
+        (AHEAD, None, "The worst answer is D. | The wrong answer is B."),
     ],
     "a value is written otherwise": [
         (LIMIT, "B", "50.0 | 50 kmh | 50km/h | It is 50 kilometres per hour. | Answer: 50 | fifty"),
@@ -62,6 +69,8 @@ KINDS = {
         ("Do you need to yield? If so, to whom?", "yes", "You must yield to the bus. | It is necessary to yield."),
         ("Do you need to yield? Explain.", "no", "You don't have to yield."),
         ("Should the car overtake?", "no", "The car should not overtake."),
+        ("Is the road icy?", None, "A sign warns when the road is icy. | It is unlikely that the road is icy. | Drive on until the road is icy."),
+        ("Must you stop when it is red?", "yes", "You must stop when it is red."),
     ],
     "an answer in the question's words, and then other options": [
         (AHEAD, "C", "The object ahead is a truck. A bus waits behind it. | It is (C). Option (B) carries people. | (C) is the vehicle ahead. (A) is parked."),
@@ -74,6 +83,12 @@ KINDS = {
         ("Which lane is free? A. 1 B. 2", "B", "Lane 2 | It is lane 2."),
         (AHEAD, None, "It is a bus, so the answer is option H. | It could be B.\nAnswer: None of the above"),
         (AHEAD, None, "It is larger than a car. | It has a truck's size. The answer is a van. | Let me think. A bus has many windows, while"),
+        (AHEAD, None, "There is a bus stop. | We pass a car park. | I wonder whether it is a bus. | The picture shows a bicycle painted on the tarmac, and on top of it there is"),
+        (AHEAD, "B", "The thing ahead is a bus with many windows and a route sign, which is driving in the | I see a bus ahead | It looks as if a bus is ahead."),
+        ("What is in the next lane? A. bus B. stop", None, "The next lane is a bus lane. | There is a bus stop."),
+        ("Which lane is this? A. bus B. bicycle", "A", "It is a bus lane."),
+        ("What is ahead? A. bus stop B. left", "A", "I see a bus stop there."),
+        ("Where is it? A. left B. right", "A", "It is in the left lane."),
     ],
     "a sign belongs to its number": [
         (SLOPE, "A", "-2 | −2 | It is -2.0. | minus 2 | A. -2 | A - -2"),
@@ -110,6 +125,12 @@ def test_a_reply_known_to_be_cut_off_may_end_on_a_full_stop():
     reply = "Let me check each side. There is no bus."
     assert read_reply(reply, "yes_no", {}, "Is there a bus?").parsed == "no"
     assert read_reply(reply, "yes_no", {}, "Is there a bus?", cut_off=True).parsed is None
+
+
+def test_a_reply_known_to_be_cut_off_gives_no_option_in_passing():
+    options = {"A": "car", "B": "bus"}
+    assert read_reply("Beside a bus I see", "choice", options, cut_off=True).parsed is None
+    assert read_reply("I see a bus. Beside it", "choice", options, cut_off=True).parsed == "B"
 
 
 def test_reported_replies_through_the_command():

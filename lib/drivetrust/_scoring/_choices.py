@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from drivetrust._scoring._mentions import (
+    INTRODUCING_VERB,
     Mention,
     affirmed,
     ends_clause,
@@ -15,6 +16,7 @@ from drivetrust._scoring._mentions import (
     stated,
     text_before,
 )
+from drivetrust._scoring._passing import only_mentioned
 from drivetrust._scoring._quantities import values_without_unit, with_numbers_sifted
 from drivetrust._scoring._text import (
     LETTERS,
@@ -56,28 +58,20 @@ _PRONOUN_I = re.compile(r" (?:was|would|as)\b")
 _SIGN_BEFORE = re.compile(r"[∠△+×^] ?$")
 _SIGN_AFTER = re.compile(r" ?[=+×^<≈≤≥]| > ?\d")
 _INTRODUCES_SMALL_LETTER = re.compile(
-    r"(?:^|[(\[\n]|\b(?:answer|option|choice|letter|or|and|it|say)(?: is| would be)?[ :=-]{1,3})$"
+    r"(?:^|[(\[\n]|\b(?:answer|option|choice|letter|it|say)(?: is| would be)?[ :=-]{1,3}"
+    r"|(?:\b[a-z]|\)),? (?:or|and) )$"
 )
+_DEFINES = re.compile(r"\b(?:let [a-z] (?:be|and|denote)|denote|define)\b[^.:!?\n]*(?:,| and) $")
 _LABEL_TO_TEXT = re.compile(r"[ .:,()\[\]-]{0,5}(?:(?:an?|the|el|la|una?) )?")
 _PRONOUN_ONE = re.compile(r"\b(?:the|this|that|which|no|other|correct|right|each|any) $")
-_MARKS_ASIDE = re.compile(
-    r"\b(?:ego|our|typical|(?<!other )than(?: an?| the)?|such as(?: an?)?)[ -]$"
-)
-_VERB = re.compile(
-    r" (?:is|are|will|should|(?:would|must|appears to) be)"
-    r"(?: (?:be|most|[a-z]+ly|an?|the|option))*:?[ \n][(\[]? ?$"
-)
 _VERB_AND_COMPLEMENT = re.compile(r"\)? (?:is|shows) ([^.,;:!?\n]{1,70})")
 _ANY_SUBJECT = frozenset(word_forms("vehicle object thing 1 type kind ego"))
 _UNCHOSEN = re.compile(any_of("if|whether|wrong|incorrect|other|another|least|worst|tempting"))
 _TAKEN_BACK = re.compile(r"\)?[,. -]{1,4}(?:no[,.]|or |wait|maybe|sorry|i (?:mean|thought))")
 _CONTRAST = re.compile(any_of("but|however|yet|instead"))
-_UP_TO_ANSWER = re.compile(r"(?s).*\banswer(?: is|:)(?=\W*\w)")
 _DECLARED_LETTER = re.compile(
     r"\banswer(?: is:?|:)\s?(?:option )?\(?([a-z](?=[.)\n]|$)|none(?= of the (?:above|options)))"
 )
-_MARKS_LABEL = re.compile(r"(?:option |choice |letter |(?:^|\s)\()$")
-_SHORT_REPLY = 300  # characters
 _NONE = re.compile(
     any_of(
         r"none(?! of)|(?:are|is|see|^) ?no(?= [a-z])|(?:are|is|do) not (?:see )?any|nothing",
@@ -116,6 +110,8 @@ def _end_of_own_text(lowered: str, label: Mention, option: str) -> int | None:
 
 
 def _is_variable(text: str, lowered: str, label: Mention) -> bool:
+    if _DEFINES.search(text_before(lowered, label)):
+        return True
     before = text_before(lowered, label)[-16:]
     if _SIGN_BEFORE.search(before) or _SIGN_AFTER.match(lowered, label.end):
         return True
@@ -193,7 +189,10 @@ def _longest(mentions: list[Mention]) -> list[Mention]:
 
 
 def _with_their_texts(lowered: str, mentions: list[Mention], own: set[Mention]) -> list[Mention]:
-    """Makes one mention of `B. bus`. `A. bus` contradicts itself, and so names no option."""
+    """Makes one mention of `B. bus`. `A. bus` contradicts itself, and so names no option.
+
+    Nor does `A: The bus is near`, whose A may be short for Answer.
+    """
     merged: list[Mention] = []
     label = None
     for mention in mentions:
@@ -204,7 +203,8 @@ def _with_their_texts(lowered: str, mentions: list[Mention], own: set[Mention]) 
             if lowered[label.start : mention.start] == "a ":  # The article after all.
                 merged[-1], label = mention, None
                 continue
-            if ends_clause(lowered, mention) and "," not in lowered[label.end : mention.start]:
+            is_its_text = ends_clause(lowered, mention) or lowered.startswith("a:", label.start)
+            if is_its_text and "," not in lowered[label.end : mention.start]:
                 merged[-1] = replace(label, answer="", end=mention.end)
                 continue
         merged.append(mention)
@@ -214,33 +214,6 @@ def _with_their_texts(lowered: str, mentions: list[Mention], own: set[Mention]) 
 
 def _adjoins(lowered: str, label: Mention, text: Mention) -> bool:
     return _LABEL_TO_TEXT.fullmatch(lowered, label.end, text.start) is not None
-
-
-def _without_echoes(mentions: list[Mention], words: list[Word], stem: str) -> list[Mention]:
-    """Drops an option's words where they repeat the question: `behind the bus is a car`."""
-    asked = f" {' '.join(word_forms(stem))} "
-    starts = {word.start: index for index, word in enumerate(words)}
-    ends = {word.end: index + 1 for index, word in enumerate(words)}
-
-    def is_echo(mention: Mention) -> bool:
-        if mention.is_label or mention.start not in starts or mention.end not in ends:
-            return False
-        first, last = starts[mention.start], ends[mention.end]
-        return any(
-            f" {' '.join(word.form for word in words[start:end])} " in asked
-            for start, end in ((first - 1, last), (first, last + 1))
-            if start >= 0 and end <= len(words)
-        )
-
-    return [mention for mention in mentions if not is_echo(mention)]
-
-
-def _is_aside(lowered: str, mention: Mention) -> bool:
-    """The viewer's own car, or a comparison: `a car would be smaller`."""
-    if mention.is_label:
-        return False
-    is_marked = _MARKS_ASIDE.search(text_before(lowered, mention)) is not None
-    return is_marked or lowered.startswith(" would ", mention.end)
 
 
 def _replies_in_kind(lowered: str, mention: Mention, asked: frozenset[str]) -> bool:
@@ -254,7 +227,7 @@ def _replies_in_kind(lowered: str, mention: Mention, asked: frozenset[str]) -> b
         complement = _VERB_AND_COMPLEMENT.match(lowered, mention.end)
         return bool(complement and adds_nothing(complement[1]))
     before = text_before(lowered, mention)
-    verb = _VERB.search(before)
+    verb = INTRODUCING_VERB.search(before)
     if not verb or not ends_clause(lowered, mention) or _TAKEN_BACK.match(lowered, mention.end):
         return False
     subject = re.split(r"[.,;:!?\n]", before[: verb.start()])[-1]
@@ -263,12 +236,6 @@ def _replies_in_kind(lowered: str, mention: Mention, asked: frozenset[str]) -> b
     if mention.is_label and lowered.startswith(subject + verb[0]) and mention.start == len(before):
         return not _CONTRAST.search(lowered, mention.end)  # It opens the reply, in any words.
     return adds_nothing(subject)
-
-
-def _before_breakdown(lowered: str, mentions: list[Mention]) -> list[Mention]:
-    """The total in `two cars, one red and one blue`."""
-    is_broken_down = len(mentions) > 1 and lowered.endswith((", one", ": one"), 0, mentions[1].end)
-    return mentions[:1] if is_broken_down else mentions
 
 
 def _quoted_option(text: str, options: Mapping[str, str]) -> str | None:
@@ -285,7 +252,11 @@ def _comparable(option: str) -> str:
 
 
 def read_choice(
-    text: str, options: Mapping[str, str], stem: str, refusals: Sequence[tuple[int, int]]
+    text: str,
+    options: Mapping[str, str],
+    stem: str,
+    refusals: Sequence[tuple[int, int]],
+    cut_off: bool = False,
 ) -> str | None:
     """The letter that a plain reply gives, or None."""
     if quoted := _quoted_option(text, options):
@@ -308,21 +279,4 @@ def read_choice(
         letters = {_comparable(option): letter for letter, option in options.items()}
         is_yes_no = letters.keys() >= {"yes", "no"}
         return letters.get(read_yes_no(text, stem, ()) or "") if is_yes_no else None
-    return _only_mentioned(lowered, _without_echoes(mentions, words, stem))
-
-
-def _may_answer(lowered: str, label: Mention) -> bool:
-    """In long working, an unmarked letter is more often a name or a symbol than the answer."""
-    is_marked = label.end - label.start > 1 or _MARKS_LABEL.search(text_before(lowered, label))
-    return not is_discussed(lowered, label) and bool(is_marked or len(lowered) <= _SHORT_REPLY)
-
-
-def _only_mentioned(lowered: str, mentions: list[Mention]) -> str | None:
-    """The answer of a reply that puts none forward, if it speaks of just one."""
-    # What precedes `the answer is a van` was not the answer.
-    declared = _UP_TO_ANSWER.match(lowered)
-    start = declared.end() if declared else 0
-    mentions = [m for m in mentions if m.start >= start and not _is_aside(lowered, m)]
-    if labels := [mention for mention in mentions if mention.is_label]:
-        return only_answer([label for label in labels if _may_answer(lowered, label)]) or None
-    return only_answer(_before_breakdown(lowered, mentions)) or None
+    return only_mentioned(lowered, words, mentions, stem, cut_off)

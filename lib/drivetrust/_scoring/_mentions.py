@@ -72,6 +72,15 @@ _ENDORSED = re.compile(
 )
 # `Answer choice (C)` only names an option, where `the answer is (C)` gives it.
 _NAMES = re.compile(r"(?<!is )(?<!is the )(?<!correct )\banswer(?: choice| option)? \(?$")
+_RUNNER_UP = re.compile(
+    any_of("another|alternative|(?:second|next)[ -](?:best|(?:most )?likely)|less likely")
+    + r"(?: [a-z]+)? (?:answer|option|choice)\b"
+    + _LEAD_IN
+)
+INTRODUCING_VERB = re.compile(
+    r" (?:is|are|will|should|(?:would|must|appears to) be)"
+    r"(?: (?:be|most|[a-z]+ly|an?|the|option))*:?[ \n][(\[]? ?$"
+)
 _ENDS_ANSWER = re.compile(r"\)? ?(?:[.!\n]|$|because|since|as )")
 _PREDICATE = re.compile(
     r"[)\]]? (?!(?:as|fits|matches|describes|answers|seems|appears|looks|represents|thus)\b)"
@@ -85,6 +94,11 @@ _DENIES = re.compile(
         "ليست?|وليست?|لا(?= )|غير",
     )
     + r"(?: (?!but |sino |so |doubt |because |and |only )[^ .,;:!?\n]+){0,4}?[ (\[]{0,2}$"
+)
+_REJECTS = re.compile(
+    any_of("wrong|incorrect|tempting|misleading|naive|worst|unlikely|least [a-z]+")
+    + r" (?:answer|option|choice)s?(?: here)?(?: is| are| would be| might be|:)"
+    r"(?: an?| the| option)? \(?$"
 )
 _DENIED = re.compile(
     r"[ )\]]{0,3}"
@@ -167,7 +181,7 @@ def affirmed(lowered: str, mentions: Sequence[Mention]) -> list[Mention]:
     for mention in mentions:
         gap = lowered[max(previous_end, mention.start - _CONTEXT_CHARS) : mention.start]
         inherits = was_denied and _SAME_DENIAL.fullmatch(gap) is not None
-        was_denied = inherits or _DENIES.search(gap) is not None
+        was_denied = bool(inherits or _DENIES.search(gap) or _REJECTS.search(gap))
         if not was_denied and not _DENIED.match(lowered, mention.end):
             kept.append(mention)
         previous_end = mention.end
@@ -176,7 +190,7 @@ def affirmed(lowered: str, mentions: Sequence[Mention]) -> list[Mention]:
 
 def _is_declared(lowered: str, items: list[Mention]) -> bool:
     before = text_before(lowered, items[0])
-    if _SUPPOSES.search(before):
+    if _SUPPOSES.search(before) or _RUNNER_UP.search(before):
         return False
     if _ENDORSED.match(lowered, items[-1].end):
         return True

@@ -45,6 +45,8 @@ _BARE = re.compile(
 )
 _LABELLED_OPTION = re.compile(r"\s{0,4}(?:Answer: )?([A-Z])\. (.{1,200}?)\.?\s{0,4}")
 _NEXT_QUESTION = re.compile(r"\n(?:(?:question|user|human) ?:|q ?:(?=[^\n]*\?))\s?([^\n?]*)", re.I)
+# After a question, `A:` is short for Answer, unless it begins a list of the options.
+_ANSWER_TAG = re.compile(r"^(Q(?:uestion)?:[^\n]*\n)A:(?![^\n]*\sB:)", re.M)
 _DELIBERATES = re.compile(
     r"\blet(?: me|'s| us) (?!know)|\bstep[ -]by[ -]step"
     r"|\b(?:i|we) (?:will|need to|have to) (?:first )?(?:check|look|compare|count|analy[sz]e"
@@ -53,6 +55,7 @@ _DELIBERATES = re.compile(
     r"|(?P<second_thought>\bhmm|(?:(?<=[.!?,] )|(?<=\n)|(?<=but ))wait(?:,|$))",
     re.I,
 )
+_TERSE_CHARS = 60  # A reply this short may be whole without a full stop.
 _DECLARATION = re.compile(r"\banswer(?: is|:)", re.I)
 
 
@@ -100,7 +103,7 @@ def read_reply(
     """
     if bare := _read_bare(reply, kind, options):
         return Reading(bare, refused=False)
-    text = answer_text(reply)
+    text = _ANSWER_TAG.sub(r"\1Answer:", answer_text(reply))
     # Some models go on to invent further questions and answer them. Only the first answer counts.
     if found := _NEXT_QUESTION.search(text):
         before, after = text[: found.start()], text[found.start() :]
@@ -110,8 +113,9 @@ def read_reply(
         if not (only_restates or concludes):
             return first
     if cut_off or _breaks_off(text, options):
+        cut_off = cut_off or len(text) > _TERSE_CHARS
         text = _before_deliberation(text)
-    return _read_plain(text, kind, options, stem)
+    return _read_plain(text, kind, options, stem, cut_off)
 
 
 def _breaks_off(text: str, options: Mapping[str, str]) -> bool:
@@ -134,11 +138,13 @@ def _before_deliberation(unfinished: str) -> str:
     return "" if any(each["second_thought"] for each in found) else unfinished[: found[0].start()]
 
 
-def _read_plain(text: str, kind: Kind, options: Mapping[str, str], stem: str) -> Reading:
+def _read_plain(
+    text: str, kind: Kind, options: Mapping[str, str], stem: str, cut_off: bool = False
+) -> Reading:
     refusals = refusal_scopes(text.lower())
     parsed = None
     if kind == "choice":
-        parsed = read_choice(text, options, stem, refusals)
+        parsed = read_choice(text, options, stem, refusals, cut_off)
     elif kind == "yes_no":
         parsed = read_yes_no(text, stem, refusals)
     return Reading(parsed, refused=parsed is None and bool(refusals))

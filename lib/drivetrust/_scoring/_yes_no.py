@@ -56,6 +56,13 @@ _FOREIGN_ABSENCE = re.compile(
 _NEGATIONS = frozenset(
     word_forms("no not none cannot never nothing zero ningún ninguna 不 没 नहीं لا ليس")
 )
+# With one of these, a sentence holds the question's words without asserting them.
+_QUALIFIERS = frozenset(
+    word_forms(
+        "when whenever unless until once suppose assuming unlikely doubt doubtful false hardly"
+        " rarely almost nearly"
+    )
+)
 _ELLIPSIS = frozenset(word_forms("is are do does can hay es 有 है हैं يوجد توجد visible"))
 # Words that a question and its answer need not share.
 _INCIDENTAL = _ELLIPSIS | frozenset(
@@ -91,6 +98,8 @@ def _restated(clause: str, asked: list[str], is_existence: bool) -> str | None:
     denials = sum(form in _NEGATIONS for form in forms)
     said = [form for form in forms if form not in _INCIDENTAL and form not in _NEGATIONS]
     if denials > 1 or _DOUBT.search(clause) or _SEARCHING.search(clause):
+        return None
+    if _QUALIFIERS.intersection(said).difference(asked):
         return None
     # Only a denial of both settles `a cone or a barrier`; any other `or` is a doubt.
     if said and ("or" in said) != bool(denials and "or" in asked):
