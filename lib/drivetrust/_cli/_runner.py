@@ -131,7 +131,11 @@ def _command(arguments: list[str], steps: Sequence[Step]) -> str:
             if value is COMPUTED:
                 comments.append(f"# {step.file.name} must set `{key}` as its copy in the run does.")
             else:
-                text = value if isinstance(value, str) else json.dumps(value, default=list)
+                text = (
+                    value
+                    if isinstance(value, str)
+                    else json.dumps(value, ensure_ascii=False, default=list)
+                )
                 words += ["--set", f"{step.name}.{key}={text}"]
     return "\n".join([*comments, shlex.join(["cd", str(Path.cwd())]), shlex.join(words)])
 
