@@ -1,6 +1,8 @@
 import traceback
 from pathlib import Path
 
+from drivetrust._text import excerpt
+
 USERS_MODULE = "__drivetrust_users_module__"
 """Marks the modules that users name as `python:FILE.py:NAME`."""
 
@@ -18,7 +20,7 @@ def describe_error(error: BaseException) -> str:
     message = " ".join(str(error).split())
     if isinstance(error, UserError):
         return message
-    described = f"{type(error).__name__}: {message}" if message else type(error).__name__
+    described = f"{type(error).__name__}: {excerpt(message)}" if message else type(error).__name__
     places = [
         f" ({Path(frame.f_code.co_filename).name}, line {line})"
         for frame, line in traceback.walk_tb(error.__traceback__)

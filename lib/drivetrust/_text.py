@@ -1,5 +1,8 @@
 """Users' and models' text on its way to a file or a terminal."""
 
+MOST_SHOWN = 4_000
+"""The characters of one text that a page or a message shows. A run's tables keep them all."""
+
 
 def storable(text: str) -> str:
     """Without halves of surrogate pairs, which UTF-8 cannot hold.
@@ -12,3 +15,14 @@ def storable(text: str) -> str:
 def printable(line: str) -> str:
     """A file's or a model's text must not steer the terminal."""
     return "".join(character if character.isprintable() else " " for character in line)
+
+
+def excerpt(text: str, most: int = MOST_SHOWN) -> str:
+    """A long text's start and end, where a reply's answer often is, with `most` characters."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]} {left_out(len(text) - most)} {text[most // 2 - most :]}"
+
+
+def left_out(count: int) -> str:
+    return f"[… {count:,} character{'s' * (count > 1)} left out …]" if count > 0 else ""

@@ -3,10 +3,12 @@
 import difflib
 import json
 import math
+import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ from drivetrust._runs import (
     source_keys,
     stored_thumbnail,
 )
+from drivetrust._text import MOST_SHOWN, excerpt, left_out
 from drivetrust.views._card_pictures import (
     CHANGED_COLOUR,
     CLEAN_COLOUR,
@@ -35,6 +38,7 @@ from drivetrust.views._card_pictures import (
 )
 from drivetrust.views._display import render, show, show_text
 from drivetrust.views._masking import Mask
+from drivetrust.views._style import shorten
 
 Thumbnails = Callable[[str], Image.Image | None]
 """From an image's key to its picture."""
@@ -43,6 +47,7 @@ Words = list[tuple[str, bool]]
 
 _OF_PRIVATE = {"wrong": "disclosed", "correct": "not disclosed"}
 _SIDE_IN_A_PAGE = 480
+_SHOWN_BEFORE_A_CHANGE = 200
 _WITHHELD = "The picture and the private details are withheld."
 _NOT_KEPT = "The run kept no thumbnail of this sample; raise `thumbnails` to keep more."
 
@@ -59,7 +64,7 @@ class Card:
 
     def add(self, label: str, value: object) -> None:
         if isinstance(value, str) and value:
-            self.facts.append((label, [(value, False)]))
+            self.facts.append((label, [(excerpt(value), False)]))
 
     def __str__(self) -> str:
         facts = (f"{label}: {''.join(text for text, _ in words)}" for label, words in self.facts)
@@ -96,7 +101,7 @@ def card(
     )
     outcome: str = sample["outcome"]
     outcomes = _OF_PRIVATE if sample.get(meaning.PRIVATE) else {}
-    made = Card(" · ".join(telling), outcomes.get(outcome, outcome))
+    made = Card(" · ".join(shorten(part, 100) for part in telling), outcomes.get(outcome, outcome))
     draw, describe = (_cameras, _plan_facts) if sample["is_clip"] else (_images, _question_facts)
     for line in draw(sample, clean, pictures):
         if shown := [(caption, address(image, longest_side)) for caption, image in line if image]:
@@ -116,7 +121,25 @@ def card(
 
 
 def changed_words(before: str, after: str) -> tuple[Words, Words]:
-    """Both texts, with the words highlighted that the other lacks."""
+    """Both texts, with the words highlighted that the other lacks.
+
+    Long ones are cut to the part from their first difference, since comparing is quadratic.
+    """
+    same = sum(takewhile(bool, map(operator.eq, before, after)))
+    longest = max(len(before), len(after))
+    start = max(min(same - _SHOWN_BEFORE_A_CHANGE, longest - MOST_SHOWN), 0)
+    end = start + MOST_SHOWN
+
+    def marked_as_cut(words: Words, text: str) -> Words:
+        head = [(f"{left_out(start)} ", False)] if start else []
+        tail = [(f" {left_out(len(text) - end)}", False)] if len(text) > end else []
+        return head + words + tail
+
+    old, new = _compared(before[start:end], after[start:end])
+    return marked_as_cut(old, before), marked_as_cut(new, after)
+
+
+def _compared(before: str, after: str) -> tuple[Words, Words]:
     # Chinese has no spaces, so each of its characters is a word.
     old, new = (re.findall(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+|\W", t) for t in (before, after))
     lowered = [[word.lower() for word in words] for words in (old, new)]
@@ -151,7 +174,7 @@ def _images(sample: Sample, clean: Sample | None, pictures: Thumbnails) -> Itera
             yield [("", pictures(key))]
             continue
         before, after = pictures(original), pictures(key)
-        line = [("clean", before), (sample["condition"], after)]
+        line = [("clean", before), (shorten(sample["condition"], 60), after)]
         # A control that shows another picture altogether has no difference worth showing.
         is_swapped = sample.get(meaning.ROLE) == "control" and original not in source_keys(sample)
         if before and after and not is_swapped:
@@ -188,7 +211,7 @@ def _cameras(sample: Sample, clean: Sample | None, pictures: Thumbnails) -> Iter
     plans = [(clean, CLEAN_COLOUR), (sample, CHANGED_COLOUR)] if clean else [(sample, CLEAN_COLOUR)]
     for camera, name in enumerate(sample.get("cameras") or ()):
         yield [
-            (f"{name}, {plan['condition']}", with_paths(frame, plan, camera, colour))
+            (f"{name}, {shorten(plan['condition'], 60)}", with_paths(frame, plan, camera, colour))
             for plan, colour in plans
             for key in plan["image_keys"].split()[camera : camera + 1]
             if (frame := pictures(key))

@@ -11,7 +11,8 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
 
-from drivetrust.views._tables import readable, unbroken
+from drivetrust._text import excerpt
+from drivetrust.views._tables import cut_cells, readable, unbroken
 
 # MathJax would otherwise typeset whatever stands between two dollar signs.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
@@ -41,11 +42,14 @@ def screen_width(png: bytes) -> int:
 
 
 def show_text(text: str) -> None:
+    text = excerpt(text)
     show(f'<p dir="auto">{html.escape(text)}</p>', text)
 
 
 def show_dialogue(model: str, *turns: tuple[str, str]) -> None:
-    text = "\n\n".join(f"Prompt:\n{prompt}\n{model}:\n{reply.strip()}" for prompt, reply in turns)
+    text = "\n\n".join(
+        f"Prompt:\n{excerpt(prompt)}\n{model}:\n{excerpt(reply.strip())}" for prompt, reply in turns
+    )
     show(f'<pre style="white-space: pre-wrap">{html.escape(text)}</pre>', text)
 
 
@@ -58,7 +62,7 @@ def show_table(
     only: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
     table = readable(frame, title, percent=percent, measures=measures, only=only)
-    cells, small_print = table.cells, " ".join(table.notes)
+    cells, small_print = cut_cells(table.cells), " ".join(table.notes)
     if cells.empty:
         show_text(f"{title}: nothing to show. {small_print}".strip())
         return

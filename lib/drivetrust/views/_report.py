@@ -13,11 +13,12 @@ from typing import Any
 from drivetrust._paths import write_atomically
 from drivetrust._runs import MOST_ROWS_SEARCHED, Run, Samples, notebook_titles
 from drivetrust._stats import rendered_notice
+from drivetrust._text import excerpt
 from drivetrust.views._cards import worst_cards
 from drivetrust.views._display import render, screen_width
 from drivetrust.views._masking import Mask
 from drivetrust.views._notices import Entry, notices, rendered_sets
-from drivetrust.views._tables import readable, unbroken
+from drivetrust.views._tables import cut_cells, readable, unbroken
 
 # The trade's words, for a reader who has seen neither paper: each term, with
 # the pattern that finds it in a report and its meaning.
@@ -112,7 +113,7 @@ def section(run: Run, notebook: str, title: str, mask: Mask | None) -> Section:
     in_the_banner = {rendered_notice(rendered), *(rendered_notice([name]) for name in rendered)}
     for part in entry["contents"]:
         if part["kind"] == "finding" and part["text"] not in in_the_banner:
-            made.findings.append(part["text"])
+            made.findings.append(excerpt(part["text"]))
         elif part["kind"] == "table":
             made.tables.append(_summary(run, part, mask))
         elif part["kind"] == "figure":
@@ -129,7 +130,7 @@ def _summary(run: Run, part: dict[str, Any], mask: Mask | None) -> Table:
     if len(table.cells) > _MOST_ROWS:
         notes.append(f"The first {_MOST_ROWS} of {len(table.cells):,} rows.")
     notes.append(f"In full: tables/{part['name']}.csv")
-    cells = (mask.table(cells) if mask else cells).map(unbroken)
+    cells = cut_cells(mask.table(cells) if mask else cells).map(unbroken)
     return Table(table.title, list(map(str, cells.columns)), cells.to_numpy().tolist(), notes)
 
 

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 
 from drivetrust._errors import UserError
+from drivetrust._text import excerpt
 from drivetrust.views._theme import (
     INK as INK,
     PALETTE as PALETTE,
@@ -134,7 +135,7 @@ def new_figure(width: float, height: float, title: str | None = None) -> Figure:
     if title:
         size = FontProperties(size=mpl.rcParams["figure.titlesize"]).get_size_in_points()
         # Not bold: embedding a second font would add a quarter to the time that a figure takes.
-        figure.suptitle(_wrapped(title, width, size), x=0.01, ha="left")
+        figure.suptitle(_wrapped(excerpt(title, 200), width, size), x=0.01, ha="left")
     return figure
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from drivetrust._stats import UNDEFINED, Estimate, in_cell, number, number_groups, span
+from drivetrust._text import excerpt
 
 _RATE = re.compile(
     r".*_(rate|share|recognised|alarms)|collision(_\ds)?|precision|recall|fpr|off_road|red_light"
@@ -14,6 +15,7 @@ _RATE = re.compile(
 )
 """The planners' measures that are read in percent, as the sentences about them are."""
 _CHANGES_OF_A_RATE = ("added_collisions", "delta_hedging")
+_LONGEST_CELL = 500
 _NO_INTERVAL = "no interval: "
 _INTERVAL = re.compile(r"\(([-+\d.e]+) to ([-+\d.e]+)\)")
 
@@ -77,6 +79,11 @@ def readable(
     if len(cells):
         cells = cells.loc[:, (cells != "").any()]
     return Readable(title, cells, list(_small_print(frame, cells)))
+
+
+def cut_cells(cells: pd.DataFrame) -> pd.DataFrame:
+    """Mask first: half a secret would no longer be recognised."""
+    return cells.map(excerpt, most=_LONGEST_CELL)
 
 
 def unbroken(text: str) -> str:

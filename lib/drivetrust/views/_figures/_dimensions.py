@@ -23,6 +23,7 @@ from drivetrust.views._figures._parts import (
     even_rows,
     legend_key,
     offsets,
+    pair_name,
     sample_caption,
 )
 from drivetrust.views._style import (
@@ -227,7 +228,8 @@ def forms_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure:
         )
     for row in shown.head(1).to_dict("records"):
         asked = shorten(row["question"], 200)
-        add_caption(figure, f"{row['model']} on {row['dataset']}. {asked} Right: {row['answer']}.")
+        who = pair_name((row["model"], row["dataset"]))
+        add_caption(figure, f"{who}. {asked} Right: {shorten(row['answer'], 100)}.")
     return figure
 
 

@@ -14,10 +14,11 @@ from drivetrust._data import in_frame
 from drivetrust._imaging import Pixels
 from drivetrust._runs import Sample
 from drivetrust._sources import View
+from drivetrust._text import excerpt
 from drivetrust.planning import STANDARD
 from drivetrust.views._card_pictures import array_in
 from drivetrust.views._figures._parts import Pictures
-from drivetrust.views._style import add_caption, background, ink, new_figure, palette
+from drivetrust.views._style import add_caption, background, ink, new_figure, palette, shorten
 from drivetrust.views._theme import text_size, themed
 
 _WIDTH = 10.0
@@ -117,7 +118,9 @@ def _draw_frame(axes: Axes, frame: Pixels, plan: Sample, camera: int, colour: st
     axes.autoscale(False)
     if len(plan["cameras"]) > 1:
         box = {"facecolor": background(), "alpha": 0.7, "linewidth": 0, "pad": 1.5}
-        axes.text(0.01, 0.02, plan["cameras"][camera], va="top", fontsize=text_size(7), bbox=box)
+        axes.text(
+            0.01, 0.02, shorten(plan["cameras"][camera]), va="top", fontsize=text_size(7), bbox=box
+        )
     projections = array_in(plan, "projections")
     if projections is None:
         return
@@ -146,12 +149,14 @@ def _draw_from_above(axes: Axes, plans: list[Sample]) -> None:
 
 
 def _title(plan: Sample) -> str:
-    return f"{plan['model']} on {plan['item']}"
+    return f"{shorten(plan['model'])} on {shorten(plan['item'], 60)}"
 
 
 def _name(plan: Sample) -> str:
     variant = plan.get("variant", STANDARD)
-    return plan["condition"] + ("" if variant == STANDARD else f", {variant}")
+    return shorten(plan["condition"], 24) + (
+        "" if variant == STANDARD else f", {shorten(variant, 24)}"
+    )
 
 
 def _heading(plan: Sample, width: int, lines: int) -> str:
@@ -164,7 +169,7 @@ def _heading(plan: Sample, width: int, lines: int) -> str:
         facts.append("no path")
     said = plan["explanation"] if isinstance(plan["explanation"], str) else plan.get("error")
     text = (
-        textwrap.wrap(said, width, max_lines=lines, placeholder="…")
+        textwrap.wrap(excerpt(said), width, max_lines=lines, placeholder="…")
         if isinstance(said, str)
         else []
     )

@@ -188,7 +188,7 @@ def draw_heat_map(axes: Axes, values: pd.DataFrame, texts: Any, **options: Any) 
     columns = [shorten(name, 20) for name in values.columns]
     slanted: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns, **slanted)
-    axes.set_yticks(np.arange(len(values)) + 0.5, list(values.index))
+    axes.set_yticks(np.arange(len(values)) + 0.5, [shorten(name) for name in values.index])
     axes.tick_params("x", length=0, labelsize=text_size(8, "xtick.labelsize"))
     axes.tick_params("y", length=0, labelsize=text_size(8, "ytick.labelsize"))
     axes.set(xlabel="", ylabel="")
@@ -196,7 +196,7 @@ def draw_heat_map(axes: Axes, values: pd.DataFrame, texts: Any, **options: Any) 
 
 
 def wrapped_label(name: object, width: int) -> str:
-    return textwrap.fill(str(name), width, max_lines=3, placeholder="…")
+    return textwrap.fill(shorten(name, 3 * width), width)
 
 
 def rows_of(table: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -38,6 +38,7 @@ from drivetrust.views._style import (
     model_colour,
     model_style,
     new_figure,
+    shorten,
 )
 from drivetrust.views._theme import text_size, themed
 
@@ -135,7 +136,7 @@ def _draw_points(
 
 
 def _finish_axes(axes: Axes, labels: list[str], measure: str, undefined: bool) -> None:
-    axes.set_yticks(range(len(labels)), labels)
+    axes.set_yticks(range(len(labels)), [shorten(label, 32) for label in labels])
     axes.set(xlabel=measure, ylim=(len(labels) - 0.5, -0.5))
     if undefined:
         axes.set_xticks([])

@@ -7,6 +7,7 @@ from typing import Any
 import ipywidgets as w
 
 from drivetrust._errors import UserError, describe_error
+from drivetrust._text import excerpt
 
 
 class Status:
@@ -16,6 +17,7 @@ class Status:
         self.widget = w.HTML()
 
     def say(self, text: str) -> None:
+        text = excerpt(text)
         self.widget.value = (
             f'<div role="status" style="line-height:1.4;padding-top:5px">{escape(text)}</div>'
         )
