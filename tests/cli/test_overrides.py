@@ -86,8 +86,8 @@ def test_nothing_is_said_where_the_notebook_changes_nothing_of_the_files(lines, 
 
 
 def test_the_reports_commands_repeat_the_run_after_the_notebook_is_gone(folder, monkeypatch):
-    notebook = write_copy(folder, f"{CHOSEN}\nlimit = 5\ndatasets = ['other.csv']")
-    write_questions(folder, scenes=3, name="other.csv")
+    notebook = write_copy(folder, f"{CHOSEN}\nlimit = 5\ndatasets = ['other 🚗.csv']")
+    write_questions(folder, scenes=3, name="other 🚗.csv")
     command("run", "p.yaml", "--only", "start_here", "--set", "seed=7", "--out", "elsewhere")
     lines = re.search("<pre>(.*)</pre>", reproducing("elsewhere"), re.DOTALL)[1].splitlines()
     first = Run((folder / "elsewhere").rename(folder / "first"))

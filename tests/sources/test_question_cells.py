@@ -155,12 +155,14 @@ def test_blank_scenes_are_to_be_filled_in_and_not_added(tmp_path):
 
 def test_a_study_warns_of_rows_that_may_be_misread(tmp_path, capsys):
     Image.new("RGB", (4, 4)).save(tmp_path / "a.png")
-    file = write(tmp_path, {"scene": "depot"}, {"A": "0", "B": "2-Jan", "answer": "B"})
+    dated = {"A": "0", "B": "2-Jan", "answer": "B"}
+    file = write(tmp_path, {"scene": "depot"}, {"scene": "Depot"}, dated)
     study = QuestionStudy("start_here", models=["baseline:constant"], datasets=[file], out=tmp_path)
-    assert len(study.questions) == 2
+    assert len(study.questions) == 3
     said = capsys.readouterr().out
     assert "In 1 of the questions of q, an option looks like a date" in said
     assert "`scene` is blank in 1 of the questions of q" in said
+    assert "In q, 'Depot' and 'depot' count as two scenes" in said
     assert "add a `scene`" not in said
 
 

@@ -24,7 +24,7 @@ from drivetrust._sources._base import (
     finder_among,
     require_new_names,
 )
-from drivetrust._sources._check import KIND_LABELS, check_questions
+from drivetrust._sources._check import KIND_LABELS, check_questions, two_spellings
 from drivetrust._sources._downloads import DOWNLOADS, STEPS
 from drivetrust._sources._drivelm import OBJECT_TAG
 from drivetrust._sources._entries import expand_sources, gather_objects, parse_source
@@ -128,4 +128,5 @@ __all__ = [
     "read_sample_questions",
     "read_views",
     "require_new_names",
+    "two_spellings",
 ]

@@ -133,7 +133,7 @@ def _scenes(questions: list[Question]) -> list[str]:
     units = Counter(unit for _, unit in {(q.scene, q.scene_unit) for q in questions})
     counts = ", ".join(f"{count:,} (by {unit})" for unit, count in sorted(units.items()))
     lines = [f"Scenes: {counts}"]
-    if twins := _twins(q.scene for q in questions if q.scene_unit == "scene"):
+    if twins := two_spellings(q.scene for q in questions if q.scene_unit == "scene"):
         lines.append(f"  Warning: {twins} count as two scenes.")
     if "scene" in units and "image" in units:
         blank = sum(question.scene_unit == "image" for question in questions)
@@ -156,11 +156,11 @@ def _groups(questions: list[Question]) -> list[str]:
     return [
         f"Warning: {twins} count as two groups of the column {name[:40]!r}."
         for name, own in values.items()
-        if len(own) <= _MOST_GROUPS and (twins := _twins(own))
+        if len(own) <= _MOST_GROUPS and (twins := two_spellings(own))
     ]
 
 
-def _twins(names: Iterable[str]) -> str | None:
+def two_spellings(names: Iterable[str]) -> str | None:
     """Two spellings of one name, in quotes."""
     spellings = defaultdict(list)
     for name in sorted(set(names)):

@@ -16,7 +16,7 @@ from drivetrust._hashing import digest
 from drivetrust._imaging import CLEAN, Pixels
 from drivetrust._models import ModelSpec, Reply
 from drivetrust._scoring import Scoring
-from drivetrust._sources import misreadings
+from drivetrust._sources import misreadings, two_spellings
 from drivetrust._stats import ask_until_precise, rate, rendered_notice
 from drivetrust._study._asking import AskingStudy
 from drivetrust._study._params import QuestionParams
@@ -216,6 +216,10 @@ def _warnings(questions: Sequence[Question]) -> Iterator[str]:
             f"`scene` is blank in {unnamed[name]:,} of the questions of {name}, so each of their "
             f"images counts as one. {too_narrow}; fill it in."
         )
+    for name in sorted(partly_named):
+        scenes = (q.scene for q in questions if (q.dataset, q.scene_unit) == (name, "scene"))
+        if twins := two_spellings(scenes):
+            yield f"In {name}, {twins} count as two scenes. If they are one, spell them alike."
     flags = Counter((q.dataset, flag) for q in questions for flag in misreadings(q))
     for (name, flag), count in flags.items():
         yield f"In {count:,} of the questions of {name}, {flag}. `drivetrust check` lists the rows."

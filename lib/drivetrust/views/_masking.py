@@ -5,9 +5,11 @@ import pandas as pd
 from drivetrust._data import meaning
 from drivetrust._runs import Run, Sample, sample_tables, source_keys, text_column
 from drivetrust._scoring import MASK, discloses, mask_disclosures
+from drivetrust._text import MOST_SHOWN
 
 _TEXTS = ("question", "prompt", "reply", "answer", "explanation", "error")
 _ABOUT_SECRETS = ["answer", "secret", "images", meaning.PRIVATE]
+_LONGEST_SEARCHED = 500_000
 
 
 class Mask:
@@ -29,6 +31,11 @@ class Mask:
 
     def text(self, text: str) -> str:
         """Ordinary text keeps its words for people and places, unless it holds a secret."""
+        if len(text) > _LONGEST_SEARCHED:
+            # A page shows only its ends. The rest is blanked, since a search takes seconds a MB.
+            ends = text[: 5 * MOST_SHOWN], text[-5 * MOST_SHOWN :]
+            blank = " " * (len(text) - sum(map(len, ends)))
+            return blank.join(mask_disclosures(end, self._secrets_in(end)) for end in ends)
         secrets = self._secrets_in(text)
         return mask_disclosures(text, secrets) if secrets or discloses(text, "vehicle") else text
 

@@ -223,7 +223,7 @@ def forms_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure:
         picture.thumbnail((480, 480), Image.Resampling.NEAREST)  # Averaging would hide noise.
         axes.imshow(picture)
         axes.set_title(
-            f"{shorten(row['condition'], 26)}: {row['outcome']}",
+            f"{shorten(row['condition'], 22)}: {row['outcome']}",
             fontsize=text_size(8.5, "axes.titlesize"),
         )
     for row in shown.head(1).to_dict("records"):

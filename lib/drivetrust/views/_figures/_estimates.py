@@ -77,7 +77,8 @@ def dot_plot(
     for axes in grid.flat[max(len(panels), 1) :]:
         axes.set_visible(False)
     words = LANGUAGE_NAMES if row in ("condition", "setting") else {}
-    grid[0, 0].set_yticks(range(len(levels)), [wrapped_label(words.get(x, x), 30) for x in levels])
+    labels = [wrapped_label(shorten(words.get(level, level), 60), 30) for level in levels]
+    grid[0, 0].set_yticks(range(len(levels)), labels)
     grid[0, 0].set_ylim(max(len(levels), 1) - 0.5, -0.5)
     bar = legend_key(control_label, marker="|", markersize=10, markeredgewidth=2)
     add_model_legend(figure, models, [] if control is None else [bar])
