@@ -393,6 +393,22 @@ def test_a_releases_replies_are_used_with_a_caveat_until_a_file_changes():
     assert (reply, record.caveats) == ("2", [])
 
 
+@pytest.mark.parametrize("how", ["by its package", "from another folder"])
+def test_a_releases_replies_are_used_until_a_module_that_it_imports_changes(how):
+    def write_deeper(word):
+        for folder in ("pkg", "elsewhere"):
+            write(f"{folder}/deeper.py", f"REPLY = {word!r}")
+
+    write("pkg/helper.py", "from .deeper import REPLY")
+    write("elsewhere/far.py", "from deeper import REPLY")
+    write_deeper("1")
+    spec = model(f"{IMPORTS[how]}\ndef answer(images, prompt): return REPLY", "pkg/model.py")
+    cache_as_released(spec, "released")
+    assert ask(spec)[:2] == ("released", 0)
+    write_deeper("2")
+    assert ask(spec)[:2] == ("2", 3)
+
+
 def test_a_releases_replies_need_no_caveat_if_the_function_can_read_nothing():
     write("plain.py", "import numpy as np\ndef answer(images, prompt): return str(np.pi)")
     cache_as_released(model(file="plain.py"), "released")

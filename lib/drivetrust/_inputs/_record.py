@@ -117,6 +117,8 @@ class Inputs:
         if not (held or self._mentions().may_read(stems)):
             return False
         if self._is_new:
+            while modules := self._guessed_modules() - {*self._sources, *self.files}:
+                self._add_files(modules)
             self._add_files(self._guessed_files())
         return True
 
@@ -326,6 +328,16 @@ class Inputs:
                 weights = list(filter(_WEIGHTS.search, _matches(path / "*")))
                 if len(weights) <= _MOST_WEIGHT_FILES:
                     yield from filter(Path.is_file, (path / name for name in weights))
+
+    def _guessed_modules(self) -> set[Path]:
+        """The files that its imports may mean: near its code, or in a folder that it names."""
+        mentioned = self._mentions()
+        folders = {*self._folders, self._folders[0].parent, *self._paths(mentioned.strings)}
+        folders.update(path.parent for path in self.files if path.suffix == ".py")
+        stems = [name.replace(".", "/") for name in mentioned.modules]
+        names = [stem + ending for stem in stems for ending in (".py", "/__init__.py")]
+        paths = (folder / name for folder in filter(os.path.isdir, folders) for name in names)
+        return {path for path in filter(os.path.isfile, paths) if is_users(str(path))}
 
     def _paths(self, texts: Iterable[str]) -> set[Path]:
         names = [text for text in texts if 0 < len(text) < 1024 and text.isprintable()]
