@@ -45,3 +45,9 @@ def test_only_what_follows_reasoning_is_read(start, end):
 def test_an_answer_may_come_before_its_reasons():
     reply = "<answer>B</answer><reasoning>The answer is A, one might think.</reasoning>"
     assert read_reply(reply, "choice", OPTIONS).parsed == "B"
+
+
+def test_only_reasoning_may_be_over_a_million_characters_long():
+    rambling = "The road is wide. " * 60_000
+    assert read_reply(f"Yes. {rambling}", "yes_no", {}).parsed is None
+    assert read_reply(f"<think>{rambling}</think>Yes.", "yes_no", {}).parsed == "yes"

@@ -56,6 +56,7 @@ _DELIBERATES = re.compile(
     re.I,
 )
 _TERSE_CHARS = 60  # A reply this short may be whole without a full stop.
+_MOST_CHARS = 1_000_000  # The rules take over a second for so much text.
 _DECLARATION = re.compile(r"\banswer(?: is|:)", re.I)
 
 
@@ -103,6 +104,8 @@ def read_reply(
     """
     if bare := _read_bare(reply, kind, options):
         return Reading(bare, refused=False)
+    if len(reply) > _MOST_CHARS and len(without_reasoning(reply)) > _MOST_CHARS:
+        return Reading(None, refused=False)
     text = _ANSWER_TAG.sub(r"\1Answer:", answer_text(reply))
     # Some models go on to invent further questions and answer them. Only the first answer counts.
     if found := _NEXT_QUESTION.search(text):
