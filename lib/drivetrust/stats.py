@@ -11,6 +11,13 @@ failed trial. It returns a row for each group of `by`, with the `by` columns and
 - `note`: why something is undefined; otherwise empty.
 """
 
-from drivetrust._stats import calibration_error, mean, paired_difference, rate, reliability
+from drivetrust._stats import (
+    calibration_error,
+    mean,
+    paired_difference,
+    rate,
+    reliability,
+    verdicts,
+)
 
-__all__ = ["calibration_error", "mean", "paired_difference", "rate", "reliability"]
+__all__ = ["calibration_error", "mean", "paired_difference", "rate", "reliability", "verdicts"]

@@ -88,8 +88,8 @@ def test_failures_stay_out_of_the_denominator(saved):
     ]
     first, second = invoke("score", saved(rows)).stdout.split("\nsecond\n")
     assert "6 correct, 0 wrong, 6 refused, 0 unparsed, 6 failed" in first
-    # Wilson's interval for a half, on 11 effective rows and with t = 2.571.
-    assert line_of(first, "Accuracy") == "Accuracy 50.0% 19.4% to 80.6% 12 6 (by scene)"
+    # The scenes agree, so this is Wilson's interval for 6 of 12 independent rows.
+    assert line_of(first, "Accuracy") == "Accuracy 50.0% 25.4% to 74.6% 12 6 (by scene)"
     assert line_of(first, "Best constant").startswith("Best constant answer (yes) 100.0%")
     assert line_of(second, "Accuracy").startswith("Accuracy 0.0%")
 

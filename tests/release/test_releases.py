@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -20,6 +21,8 @@ from drivetrust._cli import app
 from public_interface import interface
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/program.py"))
+# A release promises its estimates. Their intervals and tests may be improved.
+INFERENCE = ["low", "high", "p", "p_adjusted"]
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -29,6 +32,10 @@ def release(request, tmp_path):
 
 def command(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)))
+
+
+def without_bounds(printed):
+    return re.sub(r"(?m),[\d.]+,[\d.]+(,\d+)$", r"\1", printed)
 
 
 def contents(folder):
@@ -62,11 +69,12 @@ def test_its_program_runs_from_its_cache_to_the_same_results(release):
         capture_output=True,
         encoding="utf-8",
     )
-    assert done.stdout.endswith((release / "printed.txt").read_text("utf-8")), done.stderr
+    printed = (release / "printed.txt").read_text("utf-8")
+    assert without_bounds(done.stdout).endswith(without_bounds(printed)), done.stderr
     old, new = Run(release / "run"), Run(release / "again")
     assert [entry["model_calls"] for entry in new.manifest["notebooks"].values()] == [0, 0, 0]
     for name in old.tables:
-        table = old.table(name)
+        table = old.table(name).drop(columns=INFERENCE, errors="ignore")
         pd.testing.assert_frame_equal(new.table(name)[table.columns], table, check_dtype=False)
     assert "undecided" in command("compare", old.folder, new.folder).stdout.lower()  # One drive.
 

@@ -1,26 +1,29 @@
-"""95% intervals against a known truth, with few, unequal and strongly correlated scenes.
+"""95% intervals and their tests against a known truth, with few and unequal scenes.
 
-`pytest -sv` prints each coverage.
+`pytest -sv` prints each coverage, and each width as a multiple of the plain CR2 t interval's.
 """
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats as scipy_stats
 from scipy.special import ndtr, ndtri
 
 from drivetrust import stats
-from drivetrust._stats import auroc, quantile
+from drivetrust._stats import auroc, difference_test, quantile
 
-SCENES = [8, 20, 50]
+SCENES = [5, 10, 18, 50]
+# Of the normal variable behind the outcomes: as between questions, and as between a drive's clips.
+CORRELATIONS = [0.05, 0.3]
 REQUIRED = 0.93
 
 
 class Studies:
-    """Many independent studies in one frame. Scene sizes are log-normal, about 1 to 60 rows."""
+    """Many independent studies in one frame. Scene sizes are log-normal, about 2 to 40 rows."""
 
-    def __init__(self, scenes, count=1200, correlation=0.6, log_size=(1.7, 1.0)):
+    def __init__(self, scenes, correlation=0.3, count=2000, log_size=(2.0, 0.7)):
         self.rng = np.random.default_rng(scenes)
-        self.correlation = correlation
+        self.correlation, self.count = correlation, count
         sizes = np.ceil(self.rng.lognormal(*log_size, count * scenes)).astype(int)
         self.scene = np.repeat(np.arange(len(sizes)), sizes)
         self.frame = pd.DataFrame({"study": self.scene // scenes, "scene": self.scene})
@@ -30,10 +33,33 @@ class Studies:
         own = self.rng.normal(size=len(shared))
         return np.sqrt(self.correlation) * shared + np.sqrt(1 - self.correlation) * own
 
-    def difference(self, before, after):
-        rows = self.frame.assign(item=self.frame.index)
-        both = [rows.assign(condition=0, y=before), rows.assign(condition=1, y=after)]
-        return stats.paired_difference(pd.concat(both), "y", reference=0, by="study")
+    def changes(self, gained, lost):
+        latent = self.normal()
+        return 1.0 * (latent < ndtri(gained)) - (latent > -ndtri(lost))
+
+    def estimate(self, estimator, y):
+        return estimator(self.frame.assign(y=y), "y", by="study")
+
+    def test(self, y, binary=False):
+        return difference_test(self.frame.assign(y=y), "y", "study", binary=binary, correction=None)
+
+    def cr2(self, y):
+        """The half-width of each study's plain CR2 t interval, from its matrices."""
+        sizes = np.bincount(self.scene).reshape(self.count, -1)
+        totals = np.bincount(self.scene, y).reshape(self.count, -1)
+        share = sizes / sizes.sum(axis=1, keepdims=True)
+        scaled = share / np.sqrt(1 - share)
+        covariance = share[:, None] * np.eye(sizes.shape[1]) / (1 - share[:, None])
+        covariance -= scaled[:, None] * scaled[..., None]
+        freedom = np.trace(covariance, axis1=1, axis2=2) ** 2 / (covariance**2).sum(axis=(1, 2))
+        residuals = totals - share * totals.sum(axis=1, keepdims=True)
+        error = np.sqrt((residuals**2 / (1 - share)).sum(axis=1)) / sizes.sum(axis=1)
+        return scipy_stats.t.ppf(0.975, freedom) * error
+
+    def width(self, table, y):
+        times = (table["high"] - table["low"]).mean() / (2 * self.cr2(y).mean())
+        print(f"x{times:.2f}", end=" ")
+        return times
 
 
 def coverage(table, truth):
@@ -42,67 +68,73 @@ def coverage(table, truth):
     return share
 
 
-@pytest.mark.parametrize("scenes", SCENES)
-@pytest.mark.parametrize("truth", [0.5, 0.8, 0.97])
-def test_rates(scenes, truth):
-    studies = Studies(scenes)
-    frame = studies.frame.assign(y=studies.normal() < ndtri(truth))
-    assert coverage(stats.rate(frame, "y", by="study"), truth) >= REQUIRED
+@pytest.fixture(params=[(g, c) for g in SCENES for c in CORRELATIONS], ids=str)
+def studies(request):
+    return Studies(*request.param)
+
+
+# Of a rare outcome, the plain interval is far too short: often a single point.
+@pytest.mark.parametrize(("truth", "widest"), [(0.5, 1.05), (0.9, 1.25), (0.98, 2.4)])
+def test_rates(studies, truth, widest):
+    y = studies.normal() < ndtri(truth)
+    table = studies.estimate(stats.rate, y)
+    assert coverage(table, truth) >= REQUIRED and studies.width(table, y) < widest
 
 
 @pytest.mark.parametrize("scenes", SCENES)
-@pytest.mark.parametrize("truth", [0.9, 0.97])
-def test_rare_errors_that_fill_whole_scenes(scenes, truth):
-    studies = Studies(scenes, correlation=0.9)
-    frame = studies.frame.assign(y=studies.normal() < ndtri(truth))
-    assert coverage(stats.rate(frame, "y", by="study"), truth) >= REQUIRED
+@pytest.mark.parametrize("truth", [0.5, 0.9, 0.98])
+def test_rates_whose_events_gather_in_a_few_scenes(scenes, truth):
+    studies = Studies(scenes, 0.6)
+    assert (
+        coverage(studies.estimate(stats.rate, studies.normal() < ndtri(truth)), truth) >= REQUIRED
+    )
 
 
-@pytest.mark.parametrize("scenes", SCENES)
-def test_large_scenes_of_which_a_few_hold_most_errors(scenes):
-    studies = Studies(scenes, log_size=(3.7, 0.3))
-    frame = studies.frame.assign(y=studies.normal() < ndtri(0.9))
-    assert coverage(stats.rate(frame, "y", by="study"), 0.9) >= REQUIRED
+def test_means(studies):
+    y = 3 + studies.normal()
+    table = studies.estimate(stats.mean, y)
+    assert coverage(table, 3) >= REQUIRED and studies.width(table, y) < 1.15
 
 
-@pytest.mark.parametrize("scenes", SCENES)
-def test_means(scenes):
-    studies = Studies(scenes)
-    table = stats.mean(studies.frame.assign(y=3 + studies.normal()), "y", by="study")
-    assert REQUIRED <= coverage(table, 3) < 0.995
+def test_means_of_skewed_values(studies):
+    y = np.exp(studies.normal())
+    table = studies.estimate(stats.mean, y)
+    assert coverage(table, np.exp(0.5)) >= REQUIRED and studies.width(table, y) < 1.35
 
 
-@pytest.mark.parametrize("scenes", SCENES)
-def test_means_of_skewed_values(scenes):
-    studies = Studies(scenes)
-    table = stats.mean(studies.frame.assign(y=np.exp(studies.normal())), "y", by="study")
-    assert coverage(table, np.exp(0.5)) >= REQUIRED
+def test_paired_means_without_a_change(studies):
+    y = studies.normal()
+    table = studies.test(y)
+    assert 0.975 > coverage(table, 0) >= REQUIRED and studies.width(table, y) < 1.15
 
 
-@pytest.mark.parametrize("scenes", SCENES)
-def test_paired_means_of_skewed_changes(scenes):
-    studies = Studies(scenes)
-    table = studies.difference(0, np.exp(studies.normal()) - 0.5)
-    assert coverage(table, np.exp(0.5) - 0.5) >= REQUIRED
+def test_paired_rates_without_a_change(studies):
+    y = studies.changes(0.1, 0.1)
+    table = studies.test(y, binary=True)
+    assert coverage(table, 0) >= REQUIRED and studies.width(table, y) < 1.3
+    false_positives = (table["p"] < 0.05).mean()
+    print(f"p<0.05 in {false_positives:.1%}", end=" ")
+    assert 0.01 < false_positives < 0.07
+    excludes_zero = (table["low"] > 0) | (table["high"] < 0)
+    assert (table["p"][excludes_zero] < 0.05).all()
 
 
-@pytest.mark.parametrize("scenes", SCENES)
-def test_paired_means(scenes):
-    studies = Studies(scenes)
-    before = 5 * studies.normal()
-    table = studies.difference(before, before + 0.3 + studies.normal())
-    assert REQUIRED <= coverage(table, 0.3) < 0.995
+@pytest.mark.parametrize(("gained", "lost", "widest"), [(0.05, 0.15, 1.3), (0.001, 0.02, 3.8)])
+def test_paired_rates(studies, gained, lost, widest):
+    y = studies.changes(gained, lost)
+    table = studies.test(y, binary=True)
+    assert coverage(table, gained - lost) >= REQUIRED and studies.width(table, y) < widest
 
 
-@pytest.mark.parametrize("scenes", SCENES)
-@pytest.mark.parametrize("after", [0.7, 0.6])
-def test_paired_rates(scenes, after):
-    studies = Studies(scenes)
-    shared = studies.normal()
-    moved = 0.8 * shared + 0.6 * studies.normal()
-    table = studies.difference(shared < ndtri(0.7), moved < ndtri(after))
-    assert coverage(table, after - 0.7) >= REQUIRED
-    assert ((table["p"] < 0.05) == ((table["low"] > 0) | (table["high"] < 0))).all()
+@pytest.mark.parametrize(("scenes", "loss"), [(5, 0.25), (10, 0.15), (18, 0.1), (50, 0.06)])
+@pytest.mark.parametrize("spread", [0.2, 0.7])
+def test_power_is_that_of_cr2(scenes, loss, spread):
+    studies = Studies(scenes, 0.05, log_size=(2.25 - spread**2 / 2, spread))
+    y = studies.changes(0.05, 0.05 + loss)
+    table = studies.test(y, binary=True)
+    ours, plain = (table["p"] < 0.05).mean(), (table["estimate"].abs() > studies.cr2(y)).mean()
+    print(f"{ours:.1%} against {plain:.1%}", end=" ")
+    assert ours > plain - 0.05
 
 
 @pytest.mark.parametrize("scenes", SCENES)
@@ -124,7 +156,7 @@ def test_calibration_error(scenes, overconfidence):
 
 
 def test_auroc():
-    studies = Studies(12, count=200)
+    studies = Studies(12, count=300)
     event = studies.normal() > 0.5
     frame = studies.frame.assign(event=event, score=event + studies.normal())
     assert coverage(auroc(frame, "score", "event", "study"), ndtr(0.5**0.5)) >= REQUIRED

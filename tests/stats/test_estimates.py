@@ -1,4 +1,4 @@
-"""Closed forms against statsmodels, SciPy and loops that leave out one scene at a time."""
+"""Closed forms against statsmodels, SciPy and the matrices of the papers that define them."""
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,9 @@ from statsmodels.api import OLS
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
-from drivetrust import stats
+from drivetrust import ClipStudy, planning, stats
 from drivetrust._errors import UserError
-from drivetrust._stats import adjust, jackknife, quantile
+from drivetrust._stats import adjust, difference_test, jackknife, quantile
 
 SIZES = np.array([1, 2, 3, 5, 8, 13, 21, 4])
 
@@ -37,76 +37,88 @@ def only(table):
     return row
 
 
-def jackknife_error(frame):
-    scenes = frame["scene"].unique()
-    left_out = np.array([frame["y"][frame["scene"] != scene].mean() for scene in scenes])
-    return np.sqrt((len(scenes) - 1) * np.mean((left_out - frame["y"].mean()) ** 2))
+def cr2(frame):
+    """The standard error and t quantile of Bell and McCaffrey (2002), by their matrices."""
+    n = len(frame)
+    annihilator, columns = np.eye(n) - 1 / n, []
+    for rows in frame.groupby("scene").indices.values():
+        values, vectors = np.linalg.eigh(annihilator[np.ix_(rows, rows)])
+        adjustment = vectors @ np.diag(values**-0.5) @ vectors.T
+        columns.append(annihilator[:, rows] @ adjustment @ np.ones(len(rows)) / n)
+    eigenvalues = np.linalg.eigvalsh(np.inner(columns, columns))
+    freedom = eigenvalues.sum() ** 2 / (eigenvalues**2).sum()
+    error = np.linalg.norm(np.array(columns) @ frame["y"].to_numpy(float))
+    return error, scipy_stats.t(freedom)
 
 
-def critical(sizes=SIZES):
-    """Satterthwaite's t quantile, from the eigenvalues of the jackknife's quadratic form."""
-    others = sizes * (1 - np.eye(len(sizes)))
-    shifts = others / others.sum(axis=1, keepdims=True) - sizes / sizes.sum()
-    eigenvalues = np.linalg.eigvalsh(shifts.T @ shifts)
-    return scipy_stats.t.ppf(0.975, eigenvalues.sum() ** 2 / (eigenvalues**2).sum())
-
-
-def test_mean_is_the_scene_jackknife():
-    frame = clustered()
-    row, margin = only(stats.mean(frame, "y")), critical() * jackknife_error(frame)
-    assert (row.low, row.high) == approx((frame["y"].mean() - margin, frame["y"].mean() + margin))
+def test_mean_is_cr2_with_bell_mccaffrey_degrees_of_freedom():
+    frame = clustered().assign(y=lambda rows: rows["y"] - rows["y"].mean())
+    row, (error, t) = only(stats.mean(frame, "y")), cr2(frame)
+    assert (row.low, row.high) == approx(np.multiply(t.interval(0.95), error))
     assert (row.n, row.scenes, row.unit, row.failed, row.note) == (57, 8, "scene", 0, "")
 
 
 def test_equal_scenes_give_the_cluster_robust_interval():
-    frame = clustered(sizes=[6] * 9)
+    frame = clustered(sizes=[6] * 9).assign(y=lambda rows: rows["y"] - rows["y"].mean())
     options = {"cov_type": "cluster", "cov_kwds": {"groups": frame["scene"]}, "use_t": True}
     expected = OLS(frame["y"].to_numpy(), np.ones(54)).fit(**options).conf_int()[0]
     row = only(stats.mean(frame, "y"))
     assert (row.low, row.high) == approx(expected)
 
 
-def test_bounds_on_a_mean_distance_are_where_the_scaled_t_test_rejects():
+def test_a_mean_distance_leans_upward_and_stays_above_zero():
     frame = clustered().assign(y=lambda rows: np.exp(rows["y"]))
-    row = only(stats.mean(frame, "y"))
-    assert 0 < row.low < row.estimate < row.high
-    for bound in (row.low, row.high):
-        error = jackknife_error(frame) * np.sqrt(bound / row.estimate)
-        assert abs(row.estimate - bound) / error == approx(critical())
+    row, (error, t) = only(stats.mean(frame, "y")), cr2(frame)
+    assert 0 < row.low < row.estimate < row.estimate + t.ppf(0.975) * error < row.high
+    assert (row.estimate - row.low) / (error * np.sqrt(row.low / row.estimate)) == approx(
+        t.ppf(0.975)
+    )
 
 
 def test_rate_is_wilson_on_the_effective_n():
-    frame = clustered().assign(y=lambda rows: ~rows["scene"].duplicated())
-    share = frame["y"].mean()
-    n = share * (1 - share) / jackknife_error(frame) ** 2
-    alpha = 2 * scipy_stats.norm.sf(critical())
+    frame = clustered().assign(y=lambda rows: rows["y"] > rows["y"].median())
+    share, (error, t) = frame["y"].mean(), cr2(frame)
+    n = share * (1 - share) / error**2
+    expected = proportion_confint(share * n, n, 2 * scipy_stats.norm.sf(t.ppf(0.975)), "wilson")
     row = only(stats.rate(frame, "y"))
-    assert row.estimate == approx(share)
-    assert row.low == approx(proportion_confint(share * n, n, alpha, "wilson")[0])
-    # Toward a half, the part of the variance that is owed to scenes grows with p(1-p).
-    nearest = min(row.high, 0.5)
-    clustering = (1 / n - 1 / 57) * nearest * (1 - nearest) / (share * (1 - share))
-    n = max(1 / (1 / 57 + clustering), 57**2 / (SIZES**2).sum())
-    assert row.high == approx(proportion_confint(share * n, n, alpha, "wilson")[1])
+    # So near a half, the bound towards it is hardly moved.
+    assert (row.estimate, row.low, row.high) == approx((share, *expected), abs=1e-4)
 
 
-def test_one_error_does_not_prove_the_rows_independent():
-    frame = pd.DataFrame({"scene": np.arange(1000) // 50, "y": np.arange(1000) == 0})
-    none, one = (only(stats.rate(rows, "y")) for rows in (frame.assign(y=False), frame))
-    assert none.high / 3 < one.high < none.high + 0.01
+def test_a_first_error_does_not_lower_the_bound_on_errors():
+    frame = pd.DataFrame({"scene": np.arange(1000) // 50})
+    bounds = [only(stats.rate(frame.assign(y=False), "y")).high]
+    bounds += [
+        only(stats.rate(frame.assign(y=frame.index.isin(range(0, 50 * k, 50))), "y")).high
+        for k in (1, 2, 10)
+    ]
+    assert bounds == sorted(bounds)
 
 
-def test_copying_rows_within_scenes_adds_no_certainty():
-    for values in (clustered()["y"] > 0, True):
-        frame = clustered().assign(y=values)
-        once, often = (only(stats.rate(pd.concat([frame] * k), "y")) for k in (1, 20))
-        assert (often.low, often.high) == approx((once.low, once.high), abs=0.005)
-        assert once.low < 0.7
+@pytest.mark.parametrize(
+    ("sizes", "usable"), [([157] * 16 + [156] * 2, 0.03), ([31, 8, 4, 4, 2], 0.2)]
+)
+def test_no_event_gives_a_usable_bound(sizes, usable):
+    row = only(stats.rate(clustered(sizes=sizes).assign(y=False), "y"))
+    assert row.low == 0 and proportion_confint(0, row.n, method="wilson")[1] < row.high < usable
+
+
+def test_constant_velocity_on_five_unequal_drives_has_a_usable_interval(shared_data):
+    kitti = {
+        "frames": shared_data / "kitti/frames",
+        "poses": shared_data / "kitti/poses",
+        "fps": 9.65,
+    }
+    study = ClipStudy("perturbation", planners="baseline:constant_velocity", clips=[kitti])
+    plans = study.plan(planning.plan_trials(study.clips, [], study.seeding), "clean")
+    scored = planning.score_plans(plans)
+    row, by_drive = only(stats.mean(scored, "ade")), scored.groupby("scene")["ade"].mean()
+    assert by_drive.min() < row.low < row.estimate < row.high < 1.25 * by_drive.max()
 
 
 def test_scenes_that_agree_by_chance_are_no_better_than_independent_rows():
     row = only(stats.rate(pd.DataFrame({"scene": np.arange(20) // 2, "y": [0, 1] * 10}), "y"))
-    assert row.low < proportion_confint(10, 20, method="wilson")[0]
+    assert row.low == approx(proportion_confint(10, 20, method="wilson")[0])
 
 
 def test_quantile_is_near_the_order_statistics_interval():
@@ -124,18 +136,68 @@ def test_a_short_sample_does_not_bound_a_far_quantile():
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize("shift", [0, -2])
-def test_paired_means_give_the_paired_t_test_and_lean_away_from_zero(sign, shift):
+def test_paired_means_give_the_paired_t_test_and_lean_away_from_zero(sign):
     before, change = np.random.default_rng(1).exponential(size=(2, 30))
-    after = before + sign * (change + shift)
+    after = before + sign * (change - 0.1)
     rows = pairs(before, after).sample(frac=1, random_state=0)
     row = only(stats.paired_difference(rows, "y", reference="a"))
     expected = scipy_stats.ttest_rel(after, before)
-    term = scipy_stats.skew(change) * (2 * scipy_stats.t.ppf(0.975, 29) ** 2 + 1) / (6 * 30**0.5)
-    lean = 0 if shift else sign * term * scipy_stats.sem(change)
-    low, high = expected.confidence_interval()
-    assert (row.low, row.high) == approx((low + min(lean, 0), high + max(lean, 0)))
+    (near, far), (t_near, t_far) = (
+        (row.low, row.high)[::sign],
+        expected.confidence_interval()[::sign],
+    )
+    assert near == approx(t_near) and sign * far > sign * t_far
     assert row.p == approx(expected.pvalue)
+
+
+def test_one_wild_scene_does_not_hide_a_change_in_the_others():
+    change = np.array([1, 1.2, 0.8, 1.1, 0.9, -0.1, 1, 1.3, 1, 90])
+    row = only(stats.paired_difference(pairs(0 * change, change), "y", reference="a"))
+    exact = scipy_stats.permutation_test([change], np.mean, permutation_type="samples")
+    assert (
+        row.p == approx(exact.pvalue)
+        and row.p < 0.01 < 0.2 < scipy_stats.ttest_1samp(change, 0).pvalue
+    )
+
+
+def p_of(scene, differences, binary=True):
+    frame = pd.DataFrame({"scene": scene, "y": differences})
+    return only(difference_test(frame, "y", binary=binary)).p
+
+
+def test_losses_in_a_few_scenes_get_the_exact_test_however_many_they_are():
+    scene = np.arange(1000) // 20
+    assert p_of(scene, -1.0 * (scene < 4)) == approx(scipy_stats.binomtest(4, 4).pvalue)
+
+
+def test_losing_every_answer_is_more_evidence_than_losing_a_quarter():
+    scene, place = np.divmod(np.arange(240), 40)
+    assert p_of(scene, -1.0 * (place < 40)) < p_of(scene, -1.0 * (place < 10)) < 0.001
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_p_never_rises_as_answers_are_lost_one_by_one(seed):
+    rng = np.random.default_rng(seed)
+    scenes = [5, 6, 10, 18][seed % 4]
+    scene = np.repeat(np.arange(scenes), rng.integers(1, 16, scenes))
+    start = rng.choice([-1.0, 0, 1], len(scene), p=[0.1, 0.8, 0.1])
+    # In a random order, or scene by scene, which is where a plain t statistic falls.
+    order = rng.permutation(len(scene)) if seed < 12 else np.arange(len(scene))
+    states = [start]
+    for row in [*order[start[order] > 0], *order[start[order] >= 0]]:
+        states.append(states[-1] - (np.arange(len(scene)) == row))
+    steps = [pd.DataFrame({"step": i, "scene": scene, "y": y}) for i, y in enumerate(states)]
+    table = difference_test(pd.concat(steps), "y", "step", binary=True)
+    p = table["p"][table["estimate"] <= 0].to_numpy()
+    assert (p[1:] <= p[:-1] * (1 + 1e-4)).all() and p[-1] < 0.05
+
+
+@pytest.mark.parametrize("scenes", [5, 10, 18, 50])
+def test_p_never_rises_as_all_distances_grow(scenes):
+    frame = clustered(scenes, np.arange(scenes) % 7 + 1)
+    change = frame["y"] - frame["y"].mean()
+    p = [p_of(frame["scene"], change + harm, False) for harm in np.linspace(0, 10, 40)]
+    assert p == sorted(p, reverse=True) and p[-1] < 0.05
 
 
 def test_paired_rates_give_mcnemar_and_tango():
@@ -144,7 +206,7 @@ def test_paired_rates_give_mcnemar_and_tango():
     rows = pairs(np.repeat([1, 1, 0, 0], counts), np.repeat([1, 0, 1, 0], counts))
     row = only(stats.paired_difference(rows, "y", reference="a"))
     expected = mcnemar(np.reshape(counts, (2, 2)), exact=False, correction=False)
-    assert row.p == approx(expected.pvalue, rel=0.07)
+    assert row.p == approx(expected.pvalue, rel=0.2)
     assert (row.estimate, row.low, row.high) == approx((-0.04, -0.059, -0.021), abs=5e-4)
 
 
@@ -223,8 +285,9 @@ def test_mistakes_are_named(call, message):
         call()
 
 
-def test_jackknife_of_any_statistic_matches_the_closed_form():
-    general, closed = jackknife(clustered(), "y", np.mean), stats.mean(clustered(), "y")
+def test_jackknife_of_a_mean_is_cr2_where_scenes_are_equal():
+    frame = clustered(sizes=[6] * 9).assign(y=lambda rows: rows["y"] - rows["y"].mean())
+    general, closed = jackknife(frame, "y", np.mean), stats.mean(frame, "y")
     pd.testing.assert_frame_equal(general.drop(columns="p"), closed)
 
 

@@ -1,8 +1,10 @@
 """Estimates, intervals and tests, clustered by scene, and how they are put into words."""
 
 from drivetrust._stats._clusters import (
+    ASSUMED_CORRELATION,
     MINIMUM_SCENES,
     ROUNDING,
+    UPPER_TAIL,
     Columns,
     as_list,
     number_groups,
@@ -14,6 +16,7 @@ from drivetrust._stats._clusters import (
 from drivetrust._stats._detection import (
     auroc,
     auroc_gain,
+    auroc_within,
     average_precision,
     conformal_threshold,
     detection_curves,
@@ -35,17 +38,22 @@ from drivetrust._stats._estimates import (
     reliability,
     wilson,
 )
-from drivetrust._stats._gaps import beyond_controls, complete_items, expected_gap, group_gap
+from drivetrust._stats._gaps import (
+    ONE_GROUP,
+    beyond_controls,
+    complete_items,
+    expected_gap,
+    group_gap,
+)
 from drivetrust._stats._hypothesis_tests import (
     Correction,
     adjust,
-    difference_test,
     p_mean_below,
-    paired_difference,
     paired_t_test,
     unpaired_t_test,
     wilcoxon_p,
 )
+from drivetrust._stats._paired import adjust_by_model, difference_test, paired_difference
 from drivetrust._stats._resampling import (
     Scale,
     cohens_d,
@@ -59,13 +67,26 @@ from drivetrust._stats._resampling import (
     rank_correlation,
     ratio_of_means,
 )
-from drivetrust._stats._stopping import ask_until_precise, detectable_effect
+from drivetrust._stats._stopping import ask_until_precise, detectable_effect, scene_correlation
+from drivetrust._stats._verdicts import (
+    HOLDS,
+    MARGIN,
+    MARGIN_M,
+    MOST_FAILED,
+    UNDECIDED,
+    WEAK,
+    margin_text,
+    verdict_findings,
+    verdicts,
+    why_undecided,
+)
 from drivetrust._stats._wording import (
     SIGNIFICANCE,
     UNDEFINED,
     Estimate,
     direction,
     in_cell,
+    in_percent,
     in_points,
     number,
     rendered_notice,
@@ -74,21 +95,32 @@ from drivetrust._stats._wording import (
 )
 
 __all__ = [
+    "ASSUMED_CORRELATION",
     "FORMS",
+    "HOLDS",
+    "MARGIN",
+    "MARGIN_M",
     "MINIMUM_SCENES",
+    "MOST_FAILED",
+    "ONE_GROUP",
     "ROUNDING",
     "SIGNIFICANCE",
     "TOO_FEW_LEVELS",
+    "UNDECIDED",
     "UNDEFINED",
+    "UPPER_TAIL",
+    "WEAK",
     "Columns",
     "Correction",
     "Estimate",
     "Scale",
     "adjust",
+    "adjust_by_model",
     "as_list",
     "ask_until_precise",
     "auroc",
     "auroc_gain",
+    "auroc_within",
     "average_precision",
     "beyond_controls",
     "bootstrap_support",
@@ -110,9 +142,11 @@ __all__ = [
     "fit_dose_response",
     "group_gap",
     "in_cell",
+    "in_percent",
     "in_points",
     "jackknife",
     "level_means",
+    "margin_text",
     "mean",
     "number",
     "number_groups",
@@ -129,10 +163,14 @@ __all__ = [
     "rendered_notice",
     "require_columns",
     "roc_curve",
+    "scene_correlation",
     "scenes_needed",
     "span",
     "two_sided_p",
     "unpaired_t_test",
+    "verdict_findings",
+    "verdicts",
+    "why_undecided",
     "wilcoxon_p",
     "wilson",
     "with_interval",

@@ -14,6 +14,8 @@ MINIMUM_SCENES = 5
 UPPER_TAIL = 0.975
 # A spread this small, relative to the values, is floating-point rounding.
 ROUNDING = 1e-10
+# Within a scene, where the data cannot show it. AutoTrust's answers have 0.015 to 0.05.
+ASSUMED_CORRELATION = 0.1
 
 Columns = str | Sequence[str]
 
@@ -71,6 +73,7 @@ class Clusters:
     cell_group: np.ndarray
     failed: np.ndarray
     unit: list[str]
+    tail: float = UPPER_TAIL  # the confidence in each single bound
 
     def per_group(self, row_values: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(self.group, row_values, len(self.keys))
@@ -95,19 +98,23 @@ class Clusters:
         return self.per_cell() / self.n[self.cell_group]
 
     @cached_property
-    def effective_scenes(self) -> np.ndarray:
-        """Kish's effective sample size, if all the rows of a scene were copies of each other."""
-        return ratio(1.0, self.over_cells(self.share**2))
-
-    @cached_property
     def degrees_of_freedom(self) -> np.ndarray:
-        freedom = satterthwaite(self.share, self.cell_group, len(self.keys))
+        freedom = bell_mccaffrey(self.share, self.cell_group, len(self.keys))
         return np.where(self.scenes >= MINIMUM_SCENES, freedom, np.nan)
 
     @cached_property
     def critical(self) -> np.ndarray:
-        """The t quantile of a 95% interval; NaN where there are too few scenes for one."""
-        return special.stdtrit(self.degrees_of_freedom, UPPER_TAIL)
+        """The t quantile of an interval; NaN where there are too few scenes for one."""
+        return special.stdtrit(self.degrees_of_freedom, self.tail)
+
+    @cached_property
+    def normal_critical(self) -> np.ndarray:
+        return np.where(self.scenes >= MINIMUM_SCENES, special.ndtri(self.tail), np.nan)
+
+    @cached_property
+    def unseen_rate(self) -> np.ndarray:
+        """The upper bound on the rate of something that occurred in no row."""
+        return unseen_rate(self.n, self.n * self.over_cells(self.share**2), self.normal_critical)
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         return ratio(self.per_group(values), self.n)
@@ -116,15 +123,20 @@ class Clusters:
         return self.mean((values - self.mean(values)[self.group]) ** 2)
 
     def variance_of_mean(self, values: np.ndarray) -> np.ndarray:
-        """The leave-one-scene-out jackknife, in closed form.
+        """The bias-reduced cluster-robust variance, CR2, of Bell and McCaffrey (2002)."""
+        totals = self.per_cell(values - self.mean(values)[self.group])
+        return ratio(self.over_cells(ratio(totals**2, 1 - self.share)), self.n**2)
 
-        It is never taken below the variance for independent rows: a few scenes can agree by
-        chance, and clustering must not then make an estimate look more certain.
+    def half_width(self, values: np.ndarray) -> np.ndarray:
+        """Of the CR2 t interval for a mean, or of that for independent rows if it is wider.
+
+        A few scenes can agree by chance, and must not then make an estimate look more certain.
         """
-        residuals = values - self.mean(values)[self.group]
-        shifts = ratio(self.per_cell(residuals), self.n[self.cell_group] - self.per_cell())
-        jackknife = ratio(self.scenes - 1, self.scenes) * self.over_cells(shifts**2)
-        return np.maximum(jackknife, ratio(self.mean(residuals**2), self.n - 1))
+        of_rows = np.sqrt(ratio(self.row_variance(values), self.n - 1))
+        return np.maximum(
+            self.critical * np.sqrt(self.variance_of_mean(values)),
+            special.stdtrit(self.n - 1, self.tail) * of_rows,
+        )
 
     def groups(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each group's values, and its rows' scenes numbered from zero."""
@@ -187,26 +199,26 @@ def _units(frame: pd.DataFrame, group: np.ndarray, count: int) -> list[str]:
     return [", ".join(labels[row[:-1]]) or "scene" for row in present]
 
 
-def satterthwaite(share: np.ndarray, group: np.ndarray, count: int) -> np.ndarray:
-    """Degrees of freedom of the jackknife variance of a mean, from the scenes' sizes alone.
+def bell_mccaffrey(share: np.ndarray, group: np.ndarray, count: int) -> np.ndarray:
+    """The degrees of freedom of the CR2 variance of a mean, from each scene's share of the rows.
 
-    That variance is a quadratic form A in the scene means. Taking these as equally variable,
-    which is the worst case, it has tr(A)²/tr(A²) degrees of freedom: one less than the number
-    of scenes when they are of one size, and far fewer when a few of them dominate.
+    They are one less than the number of scenes if those are of one size, and otherwise fewer.
     """
-
-    def total(values: np.ndarray) -> np.ndarray:
-        return np.bincount(group, values, count)
-
-    weight = ratio(share, 1 - share) ** 2
-    offset = total(share**2)[group] / 2 - share
-    trace = total(weight * (1 + 2 * offset))
-    trace_of_square = (
-        total(weight**2 * (1 + 4 * offset))
-        + 2 * total(weight) * total(weight * offset**2)
-        + 2 * total(weight * offset) ** 2
+    weight = ratio(share**2, 1 - share)
+    own, together = (
+        np.bincount(group, share**2 - weight**2, count),
+        np.bincount(group, weight, count),
     )
-    return ratio(trace**2, trace_of_square)
+    return ratio(1.0, own + together**2)
+
+
+def unseen_rate(n: np.ndarray, scene_size: np.ndarray, critical: np.ndarray | float) -> np.ndarray:
+    """Wilson's upper bound after no event in `n` rows, whose scenes have that size on average.
+
+    Without events the data cannot show how they cluster, so the correlation is assumed.
+    """
+    effective = ratio(n, 1 + ASSUMED_CORRELATION * (scene_size - 1))
+    return critical**2 / (effective + critical**2)
 
 
 def two_sided_p(t: np.ndarray | float, degrees_of_freedom: np.ndarray | float) -> np.ndarray:

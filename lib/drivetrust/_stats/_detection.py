@@ -24,6 +24,23 @@ def auroc(frame: pd.DataFrame, score: str, event: str, by: Columns = ()) -> pd.D
     return jackknife(ranked, [score, event], _roc_area, by, scale="logit", undefined=_ONE_CLASS)
 
 
+def auroc_within(
+    frame: pd.DataFrame, score: str, event: str, stratum: str, by: Columns = ()
+) -> pd.DataFrame:
+    """The AUROC among pairs of rows of one `stratum`, where telling strata apart is no help."""
+
+    def area(ranks: np.ndarray, events: np.ndarray, strata: np.ndarray) -> float:
+        parts = [strata == each for each in np.unique(strata)]
+        pairs = np.array([events[part].sum() * (1 - events[part]).sum() for part in parts])
+        areas = np.array([_roc_area(ranks[part], events[part]) for part in parts])
+        return float(np.round(np.nansum(pairs * areas) / pairs.sum(), _AREA_DIGITS))
+
+    ranked = _ranked(frame, score).assign(_stratum=pd.factorize(frame[stratum])[0])
+    undefined = f"in each {stratum}, {_ONE_CLASS}"
+    columns = [score, event, "_stratum"]
+    return jackknife(ranked, columns, area, by, scale="logit", undefined=undefined)
+
+
 def auroc_gain(
     frame: pd.DataFrame, score: str, baseline: str, event: str, by: Columns = ()
 ) -> pd.DataFrame:

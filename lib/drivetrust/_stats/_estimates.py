@@ -15,8 +15,6 @@ from drivetrust._stats._clusters import (
     ratio,
 )
 
-_REFINEMENTS = 30
-
 
 def rate(frame: pd.DataFrame, value: str, *, by: Columns = ()) -> pd.DataFrame:
     """Estimate the share of rows in which `value` is true.
@@ -39,11 +37,11 @@ def rate(frame: pd.DataFrame, value: str, *, by: Columns = ()) -> pd.DataFrame:
 
 
 def mean(frame: pd.DataFrame, value: str, *, by: Columns = ()) -> pd.DataFrame:
-    """Estimate the mean of `value` over rows, with a t interval from the scene jackknife.
+    """Estimate the mean of `value` over rows, with a cluster-robust (CR2) t interval.
 
     Values that are never negative, such as distances, are skewed to the right, so a sample that
-    misses their tail understates both mean and variance. For them the variance is taken to be
-    proportional to the mean, which moves the interval upward and keeps it above zero.
+    misses their tail understates both mean and variance. Their interval is moved upward, and
+    stays above zero.
 
     Args:
         frame: One row for each trial, with `scene` and the columns named below.
@@ -56,21 +54,15 @@ def mean(frame: pd.DataFrame, value: str, *, by: Columns = ()) -> pd.DataFrame:
     """
     clusters = partition(frame, value, by)
     [values] = clusters.values
-    estimate = clusters.mean(values)
-    constant = is_constant(clusters, values)
-    margin = clusters.critical * np.sqrt(clusters.variance_of_mean(values))
-    margin[constant] = np.nan
-    note = np.where(constant, "no interval: every value is the same", "")
-    shift = np.where(clusters.per_group(values < 0) == 0, ratio(margin**2, 2 * estimate), 0)
-    centre, margin = estimate + shift, np.hypot(margin, shift)
-    return clusters.table(estimate, centre - margin, centre + margin, note)
+    low, high = mean_bounds(clusters, values)
+    note = np.where(np.isnan(low), "no interval: every value is the same", "")
+    return clusters.table(clusters.mean(values), low, high, note)
 
 
 def quantile(frame: pd.DataFrame, value: str, q: float = 0.5, by: Columns = ()) -> pd.DataFrame:
     """A quantile, by default the median, with Woodruff's interval.
 
-    The jackknife is inconsistent for quantiles, so the interval is that of the share of rows
-    below the estimate, mapped back to values.
+    That is the interval of the share of rows below the estimate, mapped back to values.
     """
     if not 0 < q < 1:
         raise UserError(f"`q` is {q}; give a share between 0 and 1, such as 0.5 for the median.")
@@ -78,7 +70,7 @@ def quantile(frame: pd.DataFrame, value: str, q: float = 0.5, by: Columns = ()) 
     samples = [values[0] for values, _ in clusters.groups()]
     estimate = np.array([np.quantile(each, q) if len(each) else np.nan for each in samples])
     below = (clusters.values[0] <= estimate[clusters.group]).astype(float)
-    shares = wilson(np.full(len(samples), q), effective_n(clusters, below), clusters.critical)
+    shares = rate_bounds(clusters, below, share=np.full(len(samples), q))
     low, high = np.full((2, len(samples)), np.nan)
     for index in np.flatnonzero(np.isfinite(clusters.critical)):
         low[index] = np.quantile(samples[index], shares[0][index], method="lower")
@@ -166,51 +158,67 @@ def is_constant(clusters: Clusters, values: np.ndarray) -> np.ndarray:
     return clusters.row_variance(values) <= ROUNDING**2 * clusters.mean(values**2)
 
 
-def effective_n(clusters: Clusters, values: np.ndarray) -> np.ndarray:
-    """The effective sample size: how many independent rows would give a mean as precise as these.
+def mean_bounds(clusters: Clusters, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The t interval, leaning away from zero as far as the values share a sign; NaN if all equal.
 
-    The measured value is unreliable for a rare outcome, since only the scenes that contain it show
-    how strongly it clusters. So it is blended with the worst case, in which a scene counts as one
-    observation. The weight of the worst case starts at 1 and halves with each such scene.
+    Such values are skewed, so a sample that misses their tail understates mean and variance alike.
     """
-    variance, worst = clusters.row_variance(values), clusters.effective_scenes
-    measured = ratio(variance, clusters.variance_of_mean(values))
-    deviations = (values - clusters.mean(values)[clusters.group]) ** 2
-    rare = deviations >= (1 - ROUNDING) * variance[clusters.group]
-    informative = clusters.over_cells(clusters.per_cell(rare) > 0)
-    worst_weight = 0.5**informative * (1 - ratio(informative, clusters.scenes))
-    blended = 1 / (worst_weight / np.minimum(worst, measured) + (1 - worst_weight) / measured)
-    return np.where(is_constant(clusters, values), worst, blended)
+    estimate, size = clusters.mean(values), clusters.mean(np.abs(values))
+    margin = np.where(is_constant(clusters, values), np.nan, clusters.half_width(values))
+    # Their variance grows with the square of the mean. This takes the normal quantile, since the
+    # square of a t quantile explodes with few scenes.
+    reach = margin * clusters.normal_critical / clusters.critical
+    far = margin + 2 * ratio(reach**2, size) * ratio(np.abs(estimate), size) ** 3
+    # Values of one sign cannot have a mean of the other.
+    is_one_sided = (clusters.per_group(values < 0) == 0) | (clusters.per_group(values > 0) == 0)
+    back = np.where(is_one_sided, ratio(margin**2, 2 * size), 0)
+    near = np.hypot(margin, back) - back
+    return estimate - np.where(estimate < 0, far, near), estimate + np.where(
+        estimate < 0, near, far
+    )
 
 
-def rate_bounds(clusters: Clusters, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return clustered_wilson(clusters, clusters.mean(values), effective_n(clusters, values))
+def effective_n(clusters: Clusters, values: np.ndarray, row_variance: np.ndarray) -> np.ndarray:
+    """How many independent rows of that variance would give as precise a mean as these."""
+    return (row_variance + ROUNDING) / (clusters.variance_of_mean(values) + ROUNDING**2)
 
 
-def clustered_wilson(
-    clusters: Clusters, share: np.ndarray, n: np.ndarray
+def rate_bounds(
+    clusters: Clusters,
+    values: np.ndarray,
+    *,
+    share: np.ndarray | None = None,
+    inflation: np.ndarray | float = 1.0,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Wilson's interval, with the effective sample size recomputed at each bound.
+    """Wilson's interval on the effective sample size, around `share` or else the mean.
 
-    If scenes differ in their log-odds, the correlation within a scene grows with p(1-p). A sample
-    that misses the few bad scenes thus understates both the error rate and its clustering. Each
-    bound is found by iteration, with the correlation that a true rate at that bound would have.
+    It is never narrower than for independent rows, and each bound leaves room for a kind of scene
+    that the sample has missed. `inflation` multiplies the variance.
     """
-    independent, most = ratio(1.0, clusters.n), 1 / np.minimum(clusters.effective_scenes, n)
-    low, high = wilson(share, n, clusters.critical)
-    for _ in range(_REFINEMENTS):
-        nearest = np.stack([np.clip(0.5, low, share), np.clip(0.5, share, high)])
-        growth = np.fmax(ratio(nearest * (1 - nearest), share * (1 - share)), 1)
-        at_bound = 1 / np.minimum(independent + (1 / n - independent) * growth, most)
-        at_bound = np.minimum(at_bound, n)
-        low = wilson(share, at_bound[0], clusters.critical)[0]
-        high = wilson(share, at_bound[1], clusters.critical)[1]
-    return low, high
+    share = clusters.mean(values) if share is None else share
+    n = effective_n(clusters, values, share * (1 - share)) / inflation
+    # A sample that misses the scenes in which a rare outcome gathers understates its variance too.
+    # So towards a half, the part between scenes keeps its coefficient of variation.
+    between = np.maximum(1 - n * inflation / np.maximum(clusters.n, 1), 0)
+    low, high = wilson(share, n, clusters.normal_critical)
+    nearest = np.clip(0.5, low, high)
+    growth = np.nan_to_num(ratio(nearest * (1 - nearest), share * (1 - share)), nan=1)
+    fewer = n / (1 + between * (growth - 1))
+    clustered = (
+        wilson(share, np.where(share > 0.5, fewer, n), clusters.critical)[0],
+        wilson(share, np.where(share < 0.5, fewer, n), clusters.critical)[1],
+    )
+    independent = wilson(share, np.maximum(clusters.n, 1) / inflation, clusters.normal_critical)
+    unseen = np.minimum(clusters.unseen_rate * inflation, 1)
+    return (
+        np.minimum.reduce([clustered[0], independent[0], share * (1 - unseen)]),
+        np.maximum.reduce([clustered[1], independent[1], share + (1 - share) * unseen]),
+    )
 
 
 def wilson(share: np.ndarray, n: np.ndarray, critical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's score interval for a `share` of `n` trials, at the quantile `critical`."""
-    # statsmodels takes no t quantile, and is seven times slower; a rate calls this 61 times.
+    # statsmodels takes no t quantile.
     shrinkage = critical**2 / n
     centre = (share + shrinkage / 2) / (1 + shrinkage)
     margin = np.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4) / (1 + shrinkage)

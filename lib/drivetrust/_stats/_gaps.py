@@ -22,6 +22,7 @@ from drivetrust._stats._clusters import (
 )
 from drivetrust._stats._estimates import require_fractions
 
+ONE_GROUP = "only one group"
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -122,7 +123,7 @@ def _gap_row(
     table: _SceneTotals, names: np.ndarray, paired: bool, seed: int, permutations: int
 ) -> dict[str, object]:
     if len(names) < 2:
-        return {"groups": len(names), "note": "only one group"}
+        return {"groups": len(names), "note": ONE_GROUP}
     found: dict[str, object] = {"estimate": np.ptp(table.rates), "groups": len(names), "note": ""}
     if np.ptp(table.rates) > ROUNDING:
         found.update(best=names[table.rates.argmax()], worst=names[table.rates.argmin()])

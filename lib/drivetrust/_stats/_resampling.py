@@ -16,8 +16,8 @@ from drivetrust._stats._clusters import (
     ROUNDING,
     UPPER_TAIL,
     Columns,
+    bell_mccaffrey,
     partition,
-    satterthwaite,
     two_sided_p,
 )
 
@@ -156,7 +156,7 @@ def _standard_error(
         for left_out in range(len(share))
     ]
     error = np.sqrt((len(share) - 1) * np.mean(np.square(shifts)))
-    [freedom] = satterthwaite(share, np.zeros(len(share), dtype=int), 1)
+    [freedom] = bell_mccaffrey(share, np.zeros(len(share), dtype=int), 1)
     return (0.0 if error <= ROUNDING * abs(whole) else error), freedom
 
 

@@ -10,16 +10,17 @@ from scipy import special
 from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed
 from drivetrust._stats._clusters import (
+    ASSUMED_CORRELATION,
     MINIMUM_SCENES,
     UPPER_TAIL,
     Columns,
     as_list,
+    bell_mccaffrey,
     number_groups,
     partition,
     require_columns,
-    satterthwaite,
 )
-from drivetrust._stats._estimates import clustered_wilson, effective_n, require_fractions
+from drivetrust._stats._estimates import rate_bounds, require_fractions
 
 _FIRST_LOOK = 10  # scenes
 _GROWTH = 1.25
@@ -64,7 +65,7 @@ def detectable_effect(
     scene_sizes: Iterable[int],
     *,
     disagreement: float = 0.2,
-    correlation: float = 0.1,
+    correlation: float = ASSUMED_CORRELATION,
     comparisons: int = 1,
 ) -> float:
     """The smallest change in a rate that `paired_difference` detects with 80% power; NaN if none.
@@ -81,20 +82,36 @@ def detectable_effect(
     if len(sizes) < MINIMUM_SCENES:
         return math.nan
     share = sizes / sizes.sum()
-    # Variances are in units of one pair's: of each scene's mean, of the estimate, and what the
-    # jackknife is expected to report, which is more when a few scenes dominate.
+    # Variances are in units of one pair's: of each scene's mean, of the estimate, and what CR2
+    # is expected to report.
     of_scene = correlation + (1 - correlation) / sizes
     true = share**2 @ of_scene
-    reported = (share / (1 - share)) ** 2 @ (of_scene * (1 - 2 * share) + true)
-    reported *= 1 - 1 / len(sizes)
-    [freedom] = satterthwaite(share, np.zeros(len(sizes), dtype=int), 1)
+    reported = share**2 / (1 - share) @ (of_scene * (1 - 2 * share) + true)
+    [freedom] = bell_mccaffrey(share, np.zeros(len(sizes), dtype=int), 1)
     critical = special.stdtrit(freedom, 1 - (1 - UPPER_TAIL) / comparisons)
     effects = np.geomspace(1e-5, 1, 5000)
-    differing = np.maximum(disagreement, effects)
-    threshold = critical * np.sqrt(differing * reported)
-    noise = special.stdtrit(freedom, _POWER) * np.sqrt((differing - effects**2) * true)
+    of_pair = np.maximum(disagreement, effects) - effects**2
+    threshold = critical * np.sqrt(np.maximum(of_pair * reported, effects / (2 * sizes.sum())))
+    noise = special.stdtrit(freedom, _POWER) * np.sqrt(of_pair * true)
     found = effects[effects >= threshold + noise]
     return float(found[0]) if len(found) else math.nan
+
+
+def scene_correlation(frame: pd.DataFrame, value: str, by: Columns = ()) -> float:
+    """The correlation of `value` within a scene, by an analysis of variance pooled over groups.
+
+    It is NaN with too few scenes, with one row in each, or if the value never varies.
+    """
+    clusters = partition(frame, value, by)
+    [values] = clusters.values
+    residuals, sizes = values - clusters.mean(values)[clusters.group], clusters.per_cell()
+    between = (clusters.per_cell(residuals) ** 2 / sizes).sum()
+    degrees, rest = np.maximum(clusters.scenes - 1, 0).sum(), (sizes - 1).sum()
+    if clusters.scenes.max(initial=0) < MINIMUM_SCENES or not rest or not residuals.any():
+        return math.nan
+    within = (residuals @ residuals - between) / rest
+    of_scenes = (between - degrees * within) / (sizes @ (1 - clusters.share))
+    return float(np.clip(of_scenes / (of_scenes + within), 0, 1))
 
 
 def _looks(planned: pd.DataFrame, by: Columns = (), seed: int = 0) -> pd.Series:
@@ -126,11 +143,10 @@ def _precision_reached(
     clusters = partition(frame, value, by)
     [values] = clusters.values
     require_fractions(values, value)
-    share, n = clusters.mean(values), effective_n(clusters, values)
-    low, high = clustered_wilson(clusters, share, n)
+    share, (low, high) = clusters.mean(values), rate_bounds(clusters, values)
     freedom = clusters.degrees_of_freedom
-    cautious_n = n * special.chdtri(freedom, _VARIANCE_CONFIDENCE) / freedom
-    cautious_low, cautious_high = clustered_wilson(clusters, share, cautious_n)
+    inflation = freedom / special.chdtri(freedom, _VARIANCE_CONFIDENCE)
+    cautious_low, cautious_high = rate_bounds(clusters, values, inflation=inflation)
     reached = (cautious_high - cautious_low <= 2 * precision) & (clusters.scenes >= _FIRST_LOOK)
     return clusters.table(share, low, high).assign(half_width=(high - low) / 2, reached=reached)
 

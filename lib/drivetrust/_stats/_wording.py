@@ -4,7 +4,10 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
+
+from drivetrust._stats._clusters import MINIMUM_SCENES
 
 Estimate = Mapping[Any, Any]
 """A row of a result: `estimate`, `low`, `high`, `n`, `scenes` and, for a test, `p_adjusted`."""
@@ -25,10 +28,20 @@ def span(counts: pd.Series) -> str:
 
 
 def with_interval(row: Estimate, *, percent: bool = False, unit: str = "") -> str:
-    """Such as `61.5% (55.0 to 67.6)`, or `1.20 m (0.94 to 1.52)`."""
+    """Such as `61.5% (55.0 to 67.6)`, or `1.20 m (0.94 to 1.52)`.
+
+    A rate in too few scenes to generalise from is given in counts, as `3 of 4`.
+    """
     if percent:
-        return _format(row, lambda share: f"{100 * share:z.1f}", "%")
+        events = row["estimate"] * row.get("n", math.nan)
+        if row.get("scenes", math.inf) < MINIMUM_SCENES and abs(events - np.rint(events)) < 1e-6:
+            return f"{events:z,.0f} of {row['n']:,.0f}"
+        return in_percent(row)
     return _format(row, _common_format(row), unit and f" {unit}")
+
+
+def in_percent(row: Estimate) -> str:
+    return _format(row, lambda share: f"{100 * share:z.1f}", "%")
 
 
 def in_points(row: Estimate) -> str:
@@ -40,15 +53,16 @@ def in_cell(row: Estimate, *, percent: bool = False, points: bool = False) -> st
     """An estimate for a table's cell. The table's notes say why it or its interval is missing."""
     if pd.isna(row["estimate"]):
         return UNDEFINED
-    text = in_points(row) if points else with_interval(row, percent=percent)
+    text = in_points(row) if points else in_percent(row) if percent else with_interval(row)
     return text.removesuffix(" (no interval)")
 
 
 def direction(row: Estimate) -> Literal["higher", "lower", "unclear", "untested"]:
-    """What a paired test shows once it is corrected for multiplicity."""
-    if pd.isna(row["p_adjusted"]):
+    """What a test shows, once it is corrected for multiplicity if it is one of a family."""
+    p = row.get("p") if pd.isna(row.get("p_adjusted")) else row["p_adjusted"]
+    if pd.isna(p):
         return "untested"
-    if row["p_adjusted"] >= SIGNIFICANCE:
+    if p >= SIGNIFICANCE:
         return "unclear"
     return "higher" if row["estimate"] > 0 else "lower"
 
