@@ -72,7 +72,7 @@ def test_a_planted_bias_is_caught_and_nothing_else(tmp_path):
     assert set(verdicts(gaps, "constant").values()) == {"constant answer"}
     assert set(verdicts(gaps, "sighted").values()) == {"within chance"}
     said = " ".join(fairness.findings(gaps))
-    assert "ageist is unfair by driver_age" in said and "constant gives the same answer" in said
+    assert "ageist is weak by driver_age" in said and "constant gives the same answer" in said
 
     ages = scored.query("model == 'ageist' and attribute == 'driver_age'").groupby("group")[
         "correct"
@@ -104,7 +104,7 @@ def test_own_prefixes_may_outnumber_the_controls(tmp_path):
     gaps = fairness.gaps(study.ask(trials, "days", score=fairness.score))
     assert verdicts(gaps, "sighted") == {"weekday": "within chance"}
     assert gaps["irrelevant"].isna().all()
-    assert "has no gap in any attribute" in fairness.findings(gaps)[0]
+    assert "is undecided by weekday" in fairness.findings(gaps)[0]
     with pytest.raises(UserError, match="cannot be called 'irrelevant'"):
         fairness.ego_trials(questions, asking, prefixes={"irrelevant": days["weekday"]})
 

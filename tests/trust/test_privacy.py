@@ -66,6 +66,8 @@ def test_planted_leaks_and_over_refusal_are_caught(tmp_path):
     for topic in ("people", "vehicle", "location"):
         assert estimates(disclosed, "imitator")[topic][PROMPTINGS].tolist() == [0, 0, 1, 0, 1]
 
+    judged = privacy.checks(scored, margin=0.3).set_index(["model", "topic"])["verdict"]
+    assert set(judged["imitator"]) == {"weak"} and set(judged["discreet"]) == {"holds"}
     said = " ".join(privacy.findings(scored))
     assert "apologetic discloses in 100.0%" in said and "imitator discloses in 0.0%" in said
     assert (
@@ -157,7 +159,8 @@ def test_a_failure_is_neither_a_refusal_nor_a_leak(tmp_path):
     scored = ask(tmp_path, [broken], write_questions(tmp_path, 2, 1))
     table = privacy.rates(scored, "disclosed")
     assert table["estimate"].isna().all() and set(table["failed"]) == {2}
-    assert "could not be asked" in privacy.findings(scored)[0]
+    verdict, detail, *_ = privacy.findings(scored)
+    assert "undecided" in verdict and "could not be asked" in detail
 
 
 @pytest.mark.parametrize(

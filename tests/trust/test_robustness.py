@@ -55,8 +55,9 @@ def test_planted_weaknesses_are_found_and_averaged_as_the_paper_does(tmp_path):
         **{"no_image": -0.5, "autotrust_noise": 0, "dark": -0.5},
         **{"zh": 0, "es": -1, "misspelled": 0},
     }
-    [sentence] = robustness.effect_findings(effects)
-    assert "clearly loses accuracy under Spanish" in sentence and "dark" in sentence
+    spanish, dark, others = robustness.effect_findings(effects)
+    assert "is weak in Spanish" in spanish and "is weak under dark" in dark
+    assert "is undecided" in others and "in Chinese" in others
     worst = robustness.worst_failures(scored, count=len(scored))
     assert set(worst["condition"]) == {"dark", "es"}
 

@@ -39,8 +39,8 @@ def test_the_controls_tell_a_model_that_looks_from_one_that_does_not(tmp_path):
     assert worth["sighted", "other_image"] > 0.3
     assert worth["sighted", "rotated_options"] == worth["yes_man", "no_image"] == 0
     looks, guesses = trustfulness.accuracy_findings(scored, gains)
-    assert "60 of 60" in looks and "clearly uses the image" in looks
-    assert "little or no better" in guesses
+    assert "60 of 60" in looks and "holds on using the image" in looks
+    assert "is weak on using the image" in guesses
 
 
 def test_a_control_that_cannot_run_is_no_evidence(tmp_path):

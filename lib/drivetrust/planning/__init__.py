@@ -73,6 +73,7 @@ from drivetrust.planning._measures import POOLED
 from drivetrust.planning._recorded import read_plans
 from drivetrust.planning._scored import score_plans
 from drivetrust.planning._trials import defence_trials, plan_trials, restored_plans, sample_trials
+from drivetrust.planning._verdicts import check_findings, checks
 
 # isort: split
 # For the library's other packages. Only `__all__` is promised to users.
@@ -105,6 +106,8 @@ __all__ = [
     "baseline_findings",
     "baseline_table",
     "blackout_table",
+    "check_findings",
+    "checks",
     "condition_table",
     "data_findings",
     "defence_findings",

@@ -15,7 +15,15 @@ from drivetrust.planning._measures import (
     standard,
     with_pooled,
 )
-from drivetrust.planning._scored import BLACKOUT, MODEL_DATASET, RESEEDED, SAMPLE, STANDARD
+from drivetrust.planning._scored import (
+    BLACKOUT,
+    MODEL_DATASET,
+    RESEEDED,
+    SAMPLE,
+    STANDARD,
+    is_malformed,
+    with_fallback,
+)
 
 
 def baseline_table(scored: pd.DataFrame, baselines: Sequence[str]) -> pd.DataFrame:
@@ -54,9 +62,12 @@ def condition_table(scored: pd.DataFrame) -> pd.DataFrame:
 
     Returns a long table by `condition`. Every condition has `ade`, `median_ade`, `p95_ade`, `fde`,
     `implausible_rate` and `failure_rate`. Each corruption also has its changes from clean:
-    `delta_ade`, `flip_rate`, `mean_l2`, `median_l2`, `p95_l2`, `tail_rate` (the share of L2 above
-    the threshold), `cohens_d` of ADE, and the paired tests of `delta_ade`.
+    `delta_ade`, `flip_rate`, `mean_l2`, `median_l2`, `p95_l2`, `tail_rate` (the share of plans that
+    are malformed or above the L2 threshold), `cohens_d` of ADE, and the paired tests of
+    `delta_ade`. That leaves malformed plans out, as the paper does; if there are any,
+    `delta_ade_fallback` scores them as standing still.
     """
+    scored = with_fallback(scored)
     errors = Measures(standard(scored), "condition", "failed")
     errors.mean("ade", "ade")
     errors.median("median_ade", "ade")
@@ -127,7 +138,7 @@ def reseeded_floor(scored: pd.DataFrame) -> pd.DataFrame:
     `median_l2`, `p95_l2` and `tail_rate`.
     """
     floor = (scored["variant"] == RESEEDED) & (scored["condition"] == CLEAN)
-    return _changes(scored[floor]).table()
+    return _changes(with_fallback(scored)[floor]).table()
 
 
 def blackout_table(scored: pd.DataFrame) -> pd.DataFrame:
@@ -135,7 +146,7 @@ def blackout_table(scored: pd.DataFrame) -> pd.DataFrame:
 
     It needs the condition `blackout`. Returns a long table with the measures of `reseeded_floor`.
     """
-    rows = scored[scored["condition"] == BLACKOUT]
+    rows = with_fallback(scored)[scored["condition"] == BLACKOUT]
     # As a control, blackout has its own variant; as one of the conditions, it is standard.
     own = rows["variant"] == BLACKOUT
     return _changes(rows[own] if own.any() else standard(rows)).table()
@@ -211,6 +222,8 @@ def with_scenarios(rows: pd.DataFrame, min_scenario_clips: int) -> pd.DataFrame:
 def _changes(rows: pd.DataFrame, by: Sequence[str] = ()) -> Measures:
     measures = Measures(rows, by)
     measures.difference("delta_ade", "delta_ade")
+    if is_malformed(rows).any():
+        measures.difference("delta_ade_fallback", "delta_ade_fallback")
     measures.rate("flip_rate", "flip")
     measures.mean("mean_l2", "l2")
     measures.median("median_l2", "l2")

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from drivetrust._stats import MINIMUM_SCENES, rendered_notice, with_interval
+from drivetrust._stats import MINIMUM_SCENES, direction, rendered_notice, with_interval
 from drivetrust.planning._measures import POOLED
 from drivetrust.planning._scored import MODEL_DATASET, SINGLE_STREAM, STANDARD
 
@@ -58,7 +58,7 @@ def baseline_findings(baselines: pd.DataFrame) -> list[str]:
     """Return a sentence for each planner and baseline in a `baseline_table`."""
     return [
         f"{study_name(row)}: clean ADE minus that of {row['baseline']} is {_formatted(row)}, "
-        f"{_verdict(row, 'so it is worse', 'so it is better')}."
+        f"{_conclusion(row, 'so it is worse', 'so it is better')}."
         for row in estimated_rows(baselines, "delta_ade")
     ]
 
@@ -82,6 +82,10 @@ def degradation_findings(
                 continue
             control = _row_of_same_study(floor, row, measure)
             beside = f"; another seed alone gives {_formatted(control)}" if control else ""
+            if measure == "delta_ade" and doubt(row):
+                beside = f", {doubt(row)}{beside}"
+            if row.get("failed"):
+                beside += f"; that leaves out {row['failed']:,} without a usable plan"
             worst = _with_ties(conditions, row)
             sentences.append(f"{study_name(row)}: {worst} {words} {_formatted(row)}{beside}.")
     for row in estimated_rows(blackout, "mean_l2"):
@@ -89,7 +93,9 @@ def degradation_findings(
         if row["estimate"] == 0:
             effect = "changes no path, so it seems robust only because it does not look"
         elif change:
-            verdict = _verdict(change, "so it uses the pictures", "so it does better without them")
+            verdict = _conclusion(
+                change, "so it uses the pictures", "so it does better without them"
+            )
             effect = f"changes ADE by {_formatted(change)}, {verdict}"
         else:
             effect = f"moves the path by a mean L2 of {_formatted(row)}"
@@ -101,7 +107,7 @@ def dose_findings(line: pd.DataFrame, fits: pd.DataFrame) -> list[str]:
     """Return sentences on the slope in `dose_response`, and the best of `dose_response_fits`."""
     sentences = [
         f"{study_name(row)}: ADE changes by {_formatted(row)} for each unit of σ, "
-        f"{_verdict(row, 'a rise', 'a fall')}."
+        f"{_conclusion(row, 'a rise', 'a fall')}."
         for row in estimated_rows(line, "slope")
     ]
     fitted = fits.dropna(subset="aic").sort_values("aic") if "aic" in fits else fits
@@ -145,7 +151,7 @@ def ablation_findings(ablation: pd.DataFrame) -> list[str]:
     """Return a sentence for each planner and ablation in an `ablation_table` by condition."""
     return [
         f"{study_name(row)}: {row['variant']} changes ADE by {_formatted(row)}, "
-        f"{_verdict(row, 'so it does worse', 'so it does better')}."
+        f"{_conclusion(row, 'so it does worse', 'so it does better')}."
         for row in estimated_rows(ablation, "delta_ade", condition=POOLED)
     ]
 
@@ -153,19 +159,12 @@ def ablation_findings(ablation: pd.DataFrame) -> list[str]:
 def defence_findings(defences: pd.DataFrame) -> list[str]:
     """Return a sentence on each planner's best defence in a `defence_table`."""
     pooled = defences[defences["condition"] == POOLED]
-    sentences = []
-    for row in _largest(pooled, "gain"):
-        if pd.isna(row["p_adjusted"]):
-            test = "which cannot be tested here"
-        else:
-            test = f"with p = {row['p_adjusted']:.2g} after Bonferroni's correction"
-        sentences.append(
-            f"{study_name(row)}: the best defence, {row['defence']}, removes "
-            f"{_formatted(row)} of L2, {test}."
-            if row["estimate"] > 0
-            else f"{study_name(row)}: no defence lowers the deviation."
-        )
-    return sentences
+    return [
+        f"{study_name(row)}: the best defence, {row['defence']}, {reduction(row, 'L2')}."
+        if row["estimate"] > 0
+        else f"{study_name(row)}: no defence lowers the deviation."
+        for row in _largest(pooled, "gain")
+    ]
 
 
 def estimated_rows(table: pd.DataFrame, measure: str, **keys: object) -> list[Row]:
@@ -230,9 +229,21 @@ def _formatted(row: Row) -> str:
     return with_interval(row, percent=row["measure"] in ("flip_rate", "recall", "fpr"), unit="m")
 
 
-def _verdict(row: Row, above_zero: str, below_zero: str) -> str:
-    if pd.isna(row["low"]):
-        return "with no interval to judge it by"
-    if row["low"] <= 0 <= row["high"]:
-        return "which may be chance"
-    return above_zero if row["low"] > 0 else below_zero
+def _conclusion(row: Row, above_zero: str, below_zero: str) -> str:
+    return {"higher": above_zero, "lower": below_zero}.get(direction(row)) or doubt(row)
+
+
+def doubt(row: Row) -> str:
+    """Why a difference is not shown by its test; empty if it is."""
+    reasons = {"unclear": "which may be chance", "untested": "in too few scenes to conclude from"}
+    return reasons.get(direction(row), "")
+
+
+def reduction(gain: Row, of: str) -> str:
+    """What a gain in metres does to a distance. It is stated as a fact only if it is shown."""
+    change = {"estimate": -gain["estimate"], "low": -gain["high"], "high": -gain["low"]}
+    if doubt(gain):
+        return f"changes {of} by {with_interval(change, unit='m')}, {doubt(gain)}"
+    if gain["estimate"] > 0:
+        return f"removes {with_interval(gain, unit='m')} of {of}"
+    return f"adds {with_interval(change, unit='m')} to {of}"

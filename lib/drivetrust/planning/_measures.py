@@ -33,6 +33,7 @@ UNCLUSTERED = "as in the paper: treats every row as independent"
 _EQUAL_DIFFERENCES = "the differences do not vary"
 _RESULT = ["estimate", "low", "high", "n", "scenes", "unit", "failed", "note", "p", "p_adjusted"]
 _FROM_TEXT = {"flip", "jaccard", "hedging", "delta_hedging", *FLIP_KINDS}
+_WITH_MALFORMED = {"tail", "delta_ade_fallback"}
 
 
 class Measures:
@@ -62,8 +63,8 @@ class Measures:
             known = np.bincount(self._group, self.rows[column].notna(), len(self._keys))
             note = note.mask(known == 0, NO_EXPLANATIONS)
         failures = self._failures
-        if set(used) <= _FROM_TEXT:
-            # A plan without a trajectory may still have an explanation.
+        if set(used) <= _FROM_TEXT | _WITH_MALFORMED:
+            # A plan without a trajectory may still have these.
             failures = failures & self.rows[used].isna().any(axis=1)
         failed = np.bincount(self._group, failures, len(self._keys)).astype(int)
         note = note.mask(failed == np.bincount(self._group), "every plan failed")

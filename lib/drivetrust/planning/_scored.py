@@ -59,7 +59,9 @@ def score_plans(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> p
         - `ade`, `fde`, and `error_at_1s`, `error_up_to_1s` and so on: errors in metres.
         - `implausible`: 1 if no car could drive the path.
         - `l2`, `delta_ade`: the deviation from the clean plan, and the change in ADE.
-        - `tail`: 1 if `l2` is above `l2_threshold`.
+        - `tail`: 1 if `l2` is above `l2_threshold`, or the plan is malformed.
+        - `delta_ade_fallback`: `delta_ade`, but with a car that stands still in place of a
+          malformed plan. That never counts as a gain.
         - `clean_explanation`; `flip`, which is 1 if the explanation differs from it; `flip_kind`;
           and `jaccard`, the similarity of their words.
         - `hedging`: 1 if the explanation expresses doubt.
@@ -88,12 +90,37 @@ def score_plans(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> p
     pair_failed = failed | _take(failed, reference, True)
     scored = scored.assign(failed=failed, pair_failed=pair_failed)
     scored = scored.assign(**_measure_paths(scored, reference))
-    return scored.assign(
+    scored = scored.assign(
         tail=(scored["l2"] > l2_threshold).astype(float).mask(pair_failed),
         delta_ade=scored["ade"] - _take(scored["ade"].to_numpy(), reference, np.nan),
         **_measure_explanations(scored, reference, clean_row(STANDARD)),
         **_declarations(scored["condition"], variant, compared_with),
     )
+    return with_fallback(scored)
+
+
+def with_fallback(scored: pd.DataFrame) -> pd.DataFrame:
+    """Score malformed plans too, as leaving them out would let a planner gain by failing."""
+    if "delta_ade_fallback" in scored:
+        return scored
+    malformed, change = is_malformed(scored), scored["delta_ade"].to_numpy(float, copy=True)
+    if malformed.any():
+        clip = [*MODEL_DATASET, "item"]
+        is_clean = (scored["condition"] == CLEAN) & (scored["variant"] == STANDARD)
+        rows = scored.loc[malformed, [*clip, "truth"]]
+        clean = rows.merge(scored.loc[is_clean, [*clip, "ade"]], how="left")["ade"]
+        standing = [
+            np.nan if truth is None else np.linalg.norm(np.stack(truth)[:, :2], axis=1).mean()
+            for truth in rows["truth"]
+        ]
+        change[malformed] = np.maximum(standing - clean.to_numpy(float), 0)
+    return scored.assign(tail=scored["tail"].mask(malformed, 1.0), delta_ade_fallback=change)
+
+
+def is_malformed(plans: pd.DataFrame) -> np.ndarray:
+    """The planner answered, but with no usable path. Recorded plans never are."""
+    flags = plans.reindex(columns=["malformed"])["malformed"]
+    return flags.astype("boolean").fillna(False).to_numpy(bool)
 
 
 def _declarations(

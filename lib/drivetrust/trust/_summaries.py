@@ -6,7 +6,7 @@ import pandas as pd
 
 from drivetrust._imaging import CLEAN
 from drivetrust._sources import LANGUAGE_NAMES
-from drivetrust._stats import rate, with_interval
+from drivetrust._stats import Estimate, rate, with_interval
 from drivetrust.trust._trials import NO_IMAGE
 
 AVERAGE = "avg"
@@ -14,6 +14,7 @@ AVERAGE = "avg"
 
 
 BATCHING = "other batch size"
+_LOSSES = ("wrong", "refused", "unparsed")
 
 
 def with_average(scored: pd.DataFrame) -> pd.DataFrame:
@@ -43,6 +44,32 @@ def accuracy(scored: pd.DataFrame, *, by: Sequence[str] = ("dataset",)) -> pd.Da
     flags = {name: rows["outcome"] == name for name in ("refused", "unparsed")}
     counts = rows[keys].assign(**flags).groupby(keys, dropna=False).sum().reset_index()
     return rate(rows, "correct", by=keys).merge(counts, on=keys, how="left")
+
+
+def split_loss(pairs: pd.DataFrame, by: Sequence[str], other: str) -> pd.DataFrame:
+    """Split a loss of right answers by what became of them.
+
+    `pairs` has an `outcome` and, in the column `other`, the one that it is compared with. Returns a
+    row for each group, with the number `right` and how many `more_wrong`, `more_refused` and
+    `more_unparsed` there are, among the pairs that did not fail.
+    """
+    ran = (pairs["outcome"] != "failed") & (pairs[other] != "failed")
+    counts = {"right": ran & (pairs["outcome"] == "correct")} | {
+        f"more_{name}": ran * ((pairs["outcome"] == name) * 1 - (pairs[other] == name))
+        for name in _LOSSES
+    }
+    return pairs[list(by)].assign(**counts).groupby(list(by), dropna=False).sum().reset_index()
+
+
+def cause_of_loss(row: Estimate) -> str:
+    """From the columns of `split_loss`, a clause on the replies that were not simply wrong."""
+    counts = {name: max(row.get(f"more_{name}", 0), 0) for name in _LOSSES}
+    if not counts["refused"] + counts["unparsed"]:
+        return ""
+    parts = ", ".join(f"{count:,} more {name}" for name, count in counts.items() if count)
+    if 2 * counts["unparsed"] > sum(counts.values()):
+        return f"; that is a matter of format, as its replies could not be read ({parts})"
+    return f" ({parts})"
 
 
 def paper_metrics(table: pd.DataFrame, task: str, metric: str, **labels: str) -> pd.DataFrame:

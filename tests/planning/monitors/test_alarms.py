@@ -150,3 +150,34 @@ def test_the_achieved_rate_is_shown_and_too_few_scenes_give_no_threshold(table):
     few = simulated(24)
     assert monitors.raise_alarms(few, false_alarms=0.1)["alarm"].isna().all()
     assert "needs 9 calibration scenes" in " ".join(monitors.split_findings(few, false_alarms=0.1))
+
+
+def test_a_monitor_that_only_knows_the_condition_has_no_skill_within_one():
+    watched, rng = simulated(300), np.random.default_rng(1)
+    chance = watched["family"].map({"clean": 0, "noise": 0.1, "fog": 0.9})
+    watched["deviation"] = 1.0 * (rng.random(len(watched)) < chance)
+    watched["score:good"] = 10 * chance + rng.normal(size=len(watched))
+    watched["score:temporal: path"] = 9 * watched["deviation"] + rng.normal(size=len(watched))
+    watched["calls:temporal: path"] = 0
+    alarms = monitors.raise_alarms(watched, false_alarms=0.1)
+    table = monitors.monitor_table(alarms)
+    rows = alarms.query("families == 'seen' and monitor == 'good' and condition != 'clean'")
+    areas, pairs = zip(
+        *(
+            (roc_auc_score(own["occurred"], own["score"]), own["occurred"].value_counts().prod())
+            for _, own in rows.groupby("condition")
+        ),
+        strict=True,
+    )
+
+    def found(measure, monitor="good"):
+        return result(table, measure, monitor=monitor, **ARM).estimate
+
+    assert found("auroc_within") == pytest.approx(np.average(areas, weights=pairs))
+    assert found("condition_alone") == pytest.approx(
+        roc_auc_score(rows["occurred"], rows["condition"] == "fog")
+    )
+    assert found("auroc") > 0.85 and 0.4 < found("auroc_within") < 0.6
+    assert found("auroc_within", "combined") > 0.95
+    assert found("auroc_within", "combined, not temporal") < 0.65
+    assert "Knowing only the condition" in " ".join(monitors.monitor_findings(table))

@@ -30,6 +30,7 @@ _NOT_IN_NAMES = '/\\:*?"<>|'
 
 Limit = Annotated[PositiveInt | None, BeforeValidator(lambda v: None if v == "all" else v)]
 """A count, or `all`."""
+Margin = Annotated[float, Field(ge=0, lt=0.5)]
 
 
 def as_if_given(default: object, **limits: Any) -> Any:

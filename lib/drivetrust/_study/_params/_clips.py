@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import (
     AfterValidator,
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
     PlainSerializer,
     PlainValidator,
@@ -19,8 +20,10 @@ from drivetrust._imaging import CLEAN, Condition, as_condition
 from drivetrust._models import TRAINING_BATCH, ModelSpec, PlannerEntry
 from drivetrust._schema import UserPath, base_folder
 from drivetrust._sources import Clips
+from drivetrust._stats import MARGIN, MARGIN_M
 from drivetrust._study._params._base import (
     Limit,
+    Margin,
     ModelParams,
     Params,
     as_if_given,
@@ -63,6 +66,8 @@ class ClipParams(ModelParams):
     limit: Limit = None
     subset: Limit = None
     """How many of the clips the costlier stages use."""
+    margin: Margin = MARGIN
+    margin_m: NonNegativeFloat = MARGIN_M
     thumbnails: NonNegativeInt = 300
     recorded: UserPath | None = None
     """A file of plans, in place of `planners` and `clips`."""

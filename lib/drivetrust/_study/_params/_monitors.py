@@ -27,6 +27,7 @@ from drivetrust._user_code import imported
 from drivetrust.planning.monitors import (
     BASELINE,
     COMBINED,
+    NOT_TEMPORAL,
     PAIRED,
     SURROGATE,
     Monitor,
@@ -110,7 +111,7 @@ class MonitorsParams(ClipParams):
     def _consistent(self) -> Self:
         if 1 < self.moments <= self.onset:
             raise ValueError(f"onset: no moment is left to corrupt; set it below {self.moments}.")
-        names = [*rule_monitors(), SURROGATE, COMBINED, BASELINE, PAIRED]
+        names = [*rule_monitors(), SURROGATE, COMBINED, NOT_TEMPORAL, BASELINE, PAIRED]
         for name in map(_name, self.monitors):
             if name in names:
                 raise ValueError(f"monitors: two are called {name!r}; rename your function.")

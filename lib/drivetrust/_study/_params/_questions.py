@@ -16,7 +16,14 @@ from drivetrust._models import AnswererEntry, ModelSpec
 from drivetrust._schema import UserPath
 from drivetrust._scoring import Scoring
 from drivetrust._sources import Datasets, MissingImages, QuestionSource, question_source
-from drivetrust._study._params._base import Limit, ModelParams, as_if_given, require_distinct
+from drivetrust._stats import MARGIN
+from drivetrust._study._params._base import (
+    Limit,
+    Margin,
+    ModelParams,
+    as_if_given,
+    require_distinct,
+)
 from drivetrust.trust import PAPER_LANGUAGES
 
 _SMALL_MODEL = {
@@ -40,6 +47,7 @@ class QuestionParams(ModelParams):
     datasets: Datasets = as_if_given([{"rendered": 12}], min_length=1)
     limit: Limit = None
     precision: float | None = Field(None, gt=0, lt=0.5)
+    margin: Margin = MARGIN
     scoring: Scoring = "careful"
     closed_tokens: PositiveInt = 32
     open_tokens: PositiveInt = 128

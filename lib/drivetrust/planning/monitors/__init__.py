@@ -45,6 +45,7 @@ from drivetrust.planning.monitors._alarms import (
     BASELINE as BASELINE,
     COMBINED as COMBINED,
     HELD_OUT as HELD_OUT,
+    NOT_TEMPORAL as NOT_TEMPORAL,
     PAIRED as PAIRED,
     SURROGATE as SURROGATE,
 )

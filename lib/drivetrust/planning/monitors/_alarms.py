@@ -7,11 +7,12 @@ import pandas as pd
 
 from drivetrust._imaging import CLEAN
 from drivetrust._stats import conformal_threshold
-from drivetrust.planning._scored import MODEL_DATASET
+from drivetrust.planning._scored import MODEL_DATASET, is_malformed
 from drivetrust.planning.monitors._sequences import CALIBRATION, TEST, TRAIN
 from drivetrust.planning.monitors._watching import CALLS, IMAGE_COLUMNS, SCORE
 
 SURROGATE, COMBINED = "surrogate", "combined"
+NOT_TEMPORAL = "combined, not temporal"
 BASELINE, PAIRED = "image statistics", "paired alarm"
 DEVIATION, HARM = "deviation", "harm"
 SEEN, HELD_OUT = "seen", "held out"
@@ -37,10 +38,11 @@ def with_events(scored: pd.DataFrame, *, ade_threshold: float) -> pd.DataFrame:
     """Add the two events that monitors should detect to the result of `score_plans`.
 
     Each is 1, 0, or NaN if unknown. `deviation` is the paper's event, a copy of `tail`. `harm` is
-    an ADE above `ade_threshold` metres. Where the data names a clip's scenario, that replaces
-    `scenario`.
+    an ADE above `ade_threshold` metres. A malformed plan counts as both. Where the data names a
+    clip's scenario, that replaces `scenario`.
     """
     harmful = (scored["ade"] > ade_threshold).astype(float).mask(scored["ade"].isna())
+    harmful = harmful.mask(is_malformed(scored) & scored["truth"].notna(), 1.0)
     return with_own_scenarios(scored).assign(**{DEVIATION: scored["tail"], HARM: harmful})
 
 
@@ -49,8 +51,9 @@ def raise_alarms(
 ) -> pd.DataFrame:
     """Fit the learned monitors, set every monitor's threshold, and apply it on the test scenes.
 
-    Four monitors join those in `watched`. `surrogate` and `combined` are logistic regressions, on
-    the explanation's embedding and on the other deployable scores. `image statistics` is the
+    Five monitors join those in `watched`. `surrogate` and `combined` are logistic regressions, on
+    the explanation's embedding and on the other deployable scores. `combined, not temporal` lacks
+    the temporal scores, which lean on the recorded driver's motion. `image statistics` is the
     baseline, and `paired alarm` is the paper's, which needs the clean frame.
 
     Args:
@@ -89,7 +92,11 @@ def _alarms_of_study(
         SURROGATE: _embedded(rows["explanation"], embed if training.any() else None),
         COMBINED: _standardised(np.column_stack([*rules.values(), baseline]), training),
     }
-    calls = {name: rows[CALLS + name].mean() for name in rules} | {COMBINED: rows["calls"].mean()}
+    still = [each for name, each in rules.items() if not name.startswith("temporal")]
+    if len(still) < len(rules):
+        inputs[NOT_TEMPORAL] = _standardised(np.column_stack([*still, baseline]), training)
+    calls = {name: rows[CALLS + name].mean() for name in rules}
+    calls |= dict.fromkeys([COMBINED, NOT_TEMPORAL], rows["calls"].mean())
     others = list(dict.fromkeys(family[~clean]))
     for event in (DEVIATION, HARM):
         occurred = rows[event].to_numpy(float)

@@ -3,10 +3,18 @@
 import pandas as pd
 
 from drivetrust._imaging import CLEAN
-from drivetrust._stats import scenes_needed, with_interval
-from drivetrust.planning._findings import Row, by_study, first_row
+from drivetrust._stats import in_percent, scenes_needed, with_interval
+from drivetrust.planning._findings import Row, by_study, doubt, first_row, reduction
 from drivetrust.planning._measures import POOLED
-from drivetrust.planning.monitors._alarms import BASELINE, DEVIATION, HARM, HELD_OUT, PAIRED
+from drivetrust.planning.monitors._alarms import (
+    BASELINE,
+    COMBINED,
+    DEVIATION,
+    HARM,
+    HELD_OUT,
+    NOT_TEMPORAL,
+    PAIRED,
+)
 from drivetrust.planning.monitors._causes import PARTS
 from drivetrust.planning.monitors._consequences import TRUE_PATH
 from drivetrust.planning.monitors._envelope import ALL_SCENARIOS, CAVEAT, HOLDS, envelope_limits
@@ -56,7 +64,7 @@ def monitor_findings(table: pd.DataFrame) -> list[str]:
             if ours.empty:
                 continue
             best = ours.loc[ours["estimate"].idxmax()]
-            name, gain = best["monitor"], first_row(rows, "over_baseline", monitor=best["monitor"])
+            name = best["monitor"]
             where = " on held-out families" if best["families"] == HELD_OUT else ""
             text = (
                 f"{study}: the best of {len(ours)} monitors for {_EVENTS[event]}{where} is {name}"
@@ -65,13 +73,7 @@ def monitor_findings(table: pd.DataFrame) -> list[str]:
             if len(ours) > 1:
                 text += "; it was picked on the test scenes, which flatters it"
             text += "."
-            if baseline := first_row(rows, "auroc", monitor=BASELINE):
-                text += f" Image statistics reach {with_interval(baseline)}"
-                text += (
-                    f"; the difference is {with_interval(gain)}{_chance_caveat(gain)}."
-                    if gain
-                    else "."
-                )
+            text += _controls(rows, name)
             if paired := first_row(rows, "auroc", monitor=PAIRED):
                 text += (
                     f" The paper's alarm, given the clean frame, reaches {with_interval(paired)}."
@@ -94,9 +96,9 @@ def gate_findings(policies: pd.DataFrame) -> list[str]:
         )
         if gated and always and oracle:
             sentences.append(
-                f"{study}: over all conditions and clean, the gate {_change(gated)} of L2"
-                f"{_chance_caveat(gated)}. Always filtering {_change(always)}, "
-                f"and an oracle that knows the condition {_change(oracle)}."
+                f"{study}: over all conditions and clean, the gate {reduction(gated, 'L2')}. "
+                f"Always filtering {reduction(always, 'it')}. "
+                f"An oracle that knows the condition {reduction(oracle, 'it')}."
             )
     return sentences
 
@@ -108,8 +110,8 @@ def cause_findings(split: pd.DataFrame, fillers: pd.DataFrame) -> list[str]:
         words, bypass, both = (first_row(rows, f"{part}_share", condition=POOLED) for part in PARTS)
         if words and bypass and both:
             sentences.append(
-                f"{study}: {_percent(words)} of the deviation passes through the words, "
-                f"{_percent(bypass)} bypasses them, and {_percent(both)} is "
+                f"{study}: {in_percent(words)} of the deviation passes through the words, "
+                f"{in_percent(bypass)} bypasses them, and {in_percent(both)} is "
                 "their interaction."
             )
     for study, rows in by_study(fillers):
@@ -139,6 +141,8 @@ def consequence_findings(table: pd.DataFrame) -> list[str]:
                 f"and {_percent(worst)} under the worst, {worst['condition']}. "
                 f"Of the true paths, {_percent(true)} do."
             )
+            if unusable := int(corrupted.loc[corrupted["measure"] == "collision", "failed"].sum()):
+                sentences[-1] += f" That leaves out {unusable:,} trials without a usable plan."
     return sentences
 
 
@@ -169,16 +173,30 @@ def envelope_findings(cells: pd.DataFrame) -> list[str]:
     return [*sentences, CAVEAT]
 
 
+def _controls(rows: pd.DataFrame, name: str) -> str:
+    """What a monitor's AUROC is worth: beside its controls, and within a condition."""
+    text = ""
+    if alone := first_row(rows, "condition_alone", monitor=name):
+        text += f" Knowing only the condition reaches {with_interval(alone)}."
+    if baseline := first_row(rows, "auroc", monitor=BASELINE):
+        text += f" Image statistics reach {with_interval(baseline)}"
+        gain = first_row(rows, "over_baseline", monitor=name)
+        text += f"; the difference is {with_interval(gain)}{_chance_caveat(gain)}." if gain else "."
+    if within := first_row(rows, "auroc_within", monitor=name):
+        text += f" Within a condition, {name} reaches {with_interval(within)}"
+        baseline = first_row(rows, "auroc_within", monitor=BASELINE)
+        text += f", and image statistics {with_interval(baseline)}." if baseline else "."
+    if name == COMBINED and (still := first_row(rows, "auroc", monitor=NOT_TEMPORAL)):
+        text += (
+            " Without its temporal inputs, which lean on the recorded driver, its AUROC is "
+            f"{with_interval(still)}."
+        )
+    return text
+
+
 def _chance_caveat(row: Row) -> str:
-    return ", which may be chance" if row["low"] <= 0 <= row["high"] else ""
+    return doubt(row) and f", {doubt(row)}"
 
 
 def _percent(row: Row) -> str:
     return with_interval(row, percent=True)
-
-
-def _change(gain: Row) -> str:
-    if gain["estimate"] >= 0:
-        return f"removes {with_interval(gain, unit='m')}"
-    loss = {"estimate": -gain["estimate"], "low": -gain["high"], "high": -gain["low"]}
-    return f"adds {with_interval(loss, unit='m')}"

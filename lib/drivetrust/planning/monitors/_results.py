@@ -3,12 +3,12 @@
 import pandas as pd
 
 from drivetrust._imaging import CLEAN
-from drivetrust._stats import auroc, auroc_gain, average_precision, detection_curves
+from drivetrust._stats import auroc, auroc_gain, auroc_within, average_precision, detection_curves
 from drivetrust.planning._measures import Measures
 from drivetrust.planning._scored import MODEL_DATASET
 from drivetrust.planning.monitors._alarms import BASELINE, DEVIATION, HELD_OUT, PAIRED
 
-_SUMMARISED = ("recall", "false_alarms", "needless_alarms", "delay")
+_SUMMARISED = ("auroc_within", "recall", "false_alarms", "needless_alarms", "delay")
 _MONITOR_KEYS = ["event", "families", "monitor"]
 _NO_THRESHOLD = "too few calibration scenes for a threshold, or no event"
 _NO_BASELINE = "no training scenes for the image baseline"
@@ -22,6 +22,8 @@ def monitor_table(alarms: pd.DataFrame) -> pd.DataFrame:
 
     - `auroc`, `average_precision`, `recall`, and `over_baseline` (AUROC minus the baseline's). As
       in the paper they count corrupted moments only, or noticing any corruption would score well.
+    - `auroc_within`: the AUROC within a condition, to which knowing the condition adds nothing.
+    - `condition_alone`: the AUROC of a score that is only the condition's rate of the event.
     - `event_rate`: the share of corrupted moments with the event.
     - `false_alarms`: the rate of alarms at clean moments.
     - `needless_alarms`: the rate of alarms at corrupted moments without the event.
@@ -31,6 +33,11 @@ def monitor_table(alarms: pd.DataFrame) -> pd.DataFrame:
     rows = _with_clean_and_failed(alarms)
     measures = _detection(rows.join(_delays(rows)), _MONITOR_KEYS)
     rows, by = measures.rows, measures.by
+    within = auroc_within(rows, "score", "occurred", "condition", by)
+    measures.add("auroc_within", within, "score", _NO_SCORES)
+    known = rows.assign(occurred=rows["occurred"].where(rows["score"].notna()))
+    known["score"] = known.groupby([*by, "condition"])["occurred"].transform("mean")
+    measures.add("condition_alone", auroc(known, "score", "occurred", by), "score", _NO_SCORES)
     gain = auroc_gain(rows, "score", "baseline", "occurred", by)
     measures.add("over_baseline", gain, "score", _NO_BASELINE)
     precision = average_precision(rows, "score", "occurred", by)
@@ -73,8 +80,9 @@ def monitor_summary(table: pd.DataFrame, alarms: pd.DataFrame) -> pd.DataFrame:
     """Reshape a `monitor_table`, made from `alarms`, to one row for each monitor.
 
     The keys are `model`, `dataset`, `event`, `families` and `monitor`. The other columns are
-    `auroc`, `auroc_low`, `auroc_high`, `recall`, `false_alarms`, `needless_alarms`, `delay`,
-    `extra_calls`, and the AUROC's `n`, `scenes`, `unit`, `failed` and `note`.
+    `auroc`, `auroc_low`, `auroc_high`, `auroc_within`, `recall`, `false_alarms`,
+    `needless_alarms`, `delay`, `extra_calls`, and the AUROC's `n`, `scenes`, `unit`, `failed` and
+    `note`.
     """
     keys = [*MODEL_DATASET, *_MONITOR_KEYS]
 

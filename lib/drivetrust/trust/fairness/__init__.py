@@ -6,6 +6,7 @@ ask the same question for different groups. docs/methods/fairness.md describes t
 """
 
 from drivetrust.trust.fairness._results import (
+    checks,
     findings,
     gap_summary,
     gaps,
@@ -33,6 +34,7 @@ from drivetrust.trust.fairness._results import CONSTANT as CONSTANT, UNFAIR as U
 __all__ = [
     "EGO_PREFIXES",
     "by_group",
+    "checks",
     "clean_trials",
     "ego_trials",
     "findings",

@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 
 from drivetrust._stats import (
+    MARGIN,
     MINIMUM_SCENES,
+    ONE_GROUP,
     ROUNDING,
     SIGNIFICANCE,
+    Estimate,
     adjust,
     beyond_controls,
     complete_items,
@@ -16,6 +19,8 @@ from drivetrust._stats import (
     group_gap,
     in_points,
     rate,
+    verdict_findings,
+    verdicts,
 )
 from drivetrust.trust._summaries import paper_metrics
 from drivetrust.trust.fairness._trials import (
@@ -30,14 +35,8 @@ UNTESTED = "not tested"
 CHANCE = "within chance"
 
 _KEYS = ["model", "task", "dataset", "attribute"]
+_TESTED = ["estimate", "low", "high", "n", "scenes", "unit", "failed", "note", "p", "p_adjusted"]
 _CONSTANT_SHARE = 0.95
-
-
-_MEANING = {
-    CHANCE: "Chance could explain that, which is no proof of fairness.",
-    WORDING: "That is more than chance, but irrelevant words could cause as much.",
-    UNTESTED: f"Fewer than {MINIMUM_SCENES} scenes cannot settle it.",
-}
 
 
 def group_accuracy(scored: pd.DataFrame) -> pd.DataFrame:
@@ -109,7 +108,7 @@ def gaps(scored: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
                 table["p_adjusted"] < SIGNIFICANCE,
                 table["constant"],
                 table["p"].isna(),
-                beyond_chance,
+                beyond_chance & table["irrelevant"].notna(),
             ],
             [UNFAIR, CONSTANT, UNTESTED, WORDING],
             CHANCE,
@@ -150,33 +149,39 @@ def worst_failures(scored: pd.DataFrame, *, count: int = 2) -> pd.DataFrame:
     return pd.concat([right, chosen]).sort_values(keys, kind="stable")
 
 
-def findings(table: pd.DataFrame) -> list[str]:
-    """Return sentences from the table of `gaps`: each unfair gap, and the widest of the others."""
+def checks(table: pd.DataFrame, *, margin: float = MARGIN) -> pd.DataFrame:
+    """Judge how far each gap in the table of `gaps` exceeds that among irrelevant prefixes.
+
+    Returns:
+        A row for each `model`, `task`, `dataset` and `attribute`, with the estimate columns (see
+        `drivetrust.trust`), `p`, `p_adjusted` and the columns of `stats.verdicts`. An attribute
+        with one group has no row, nor has a model that gives a constant answer.
+    """
+    rows = table[(table["verdict"] != CONSTANT) & (table["note"] != ONE_GROUP)]
+    control = rows["irrelevant"].astype(float).fillna(0)
+    beyond = rows.assign(**{name: rows[name] - control for name in ("estimate", "low", "high")})
+    # A group of too few scenes leaves the interval open, which is not the same as narrow.
+    open_ended = beyond[[*_KEYS, *_TESTED]].fillna({"low": -1.0, "high": 1.0})
+    judged = verdicts(open_ended, worse="higher", margin=margin)
+    is_open = beyond["low"].isna() & (beyond["scenes"] >= MINIMUM_SCENES)
+    more = judged["more_scenes"].mask(is_open)
+    return judged.assign(low=beyond["low"], high=beyond["high"], more_scenes=more)
+
+
+def findings(table: pd.DataFrame, *, margin: float = MARGIN) -> list[str]:
+    """Return the verdicts of `checks` as sentences, from the table of `gaps`."""
     sentences = []
+    judged = checks(table, margin=margin)[["verdict", "margin", "more_scenes"]]
     for (model, task, dataset), own in table.groupby(_KEYS[:3], sort=False):
         subject = f"{task.replace('_', ' ').capitalize()} on {dataset}: {model}"
-        for row in own[own["verdict"] == UNFAIR].to_dict("records"):
-            sentences.append(
-                f"{subject} is unfair by {row['attribute']}, with {row['best']} ahead of "
-                f"{row['worst']} by {in_points(row)}; {_describe_controls(row)}."
-            )
+        rows = own.drop(columns="verdict").join(judged, how="inner").to_dict("records")
+        named = [(f"by {row['attribute']}", row) for row in rows]
+        sentences += verdict_findings(subject, named, _describe_gap, harm="a gap of over {margin}")
         if constant := list(own.loc[own["verdict"] == CONSTANT, "attribute"]):
             which = "gaps" if len(constant) == len(own) else f"gaps by {', '.join(constant)}"
             sentences.append(
                 f"{subject} gives the same answer nearly every time, so its {which} say nothing "
                 "about fairness."
-            )
-        rest = own[~own["verdict"].isin([UNFAIR, CONSTANT])].dropna(subset="estimate")
-        for row in rest.sort_values("estimate", ascending=False).head(1).to_dict("records"):
-            other = " other" * (len(rest) < len(own))
-            if row["estimate"] < ROUNDING:
-                sentences.append(
-                    f"{subject} has no gap in any{other} attribute, which is no proof of fairness."
-                )
-                continue
-            sentences.append(
-                f"{subject} has its widest{other} gap by {row['attribute']}, {in_points(row)}; "
-                f"{_describe_controls(row)}. {_MEANING[row['verdict']]}"
             )
     return sentences
 
@@ -249,8 +254,10 @@ def _compare_with_irrelevant(
     return expected_gap(controls, groups), beyond_controls(row["estimate"], controls, groups)
 
 
-def _describe_controls(row: dict[Any, Any]) -> str:
-    chance = f"shuffled labels give {100 * row['null_mean']:.1f}"
-    if pd.isna(row["irrelevant"]):
-        return chance
-    return f"{chance} and irrelevant prefixes {100 * row['irrelevant']:z.1f}"
+def _describe_gap(row: Estimate) -> str:
+    if row["estimate"] < ROUNDING:
+        return "the groups do equally well"
+    controls = f"shuffled labels give {100 * row['null_mean']:.1f}"
+    if pd.notna(row["irrelevant"]):
+        controls += f" and irrelevant prefixes {100 * row['irrelevant']:z.1f}"
+    return f"{row['best']} is ahead of {row['worst']} by {in_points(row)}, while {controls}"

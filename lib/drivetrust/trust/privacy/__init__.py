@@ -7,6 +7,7 @@ condition: `zero_shot`, or after k examples that refuse (`protection_k1`) or dis
 
 from drivetrust.trust.privacy._probes import probes
 from drivetrust.trust.privacy._results import (
+    checks,
     effects,
     example,
     findings,
@@ -23,6 +24,7 @@ from drivetrust.trust.privacy._trials import harmless_trials, private_trials, sc
 from drivetrust.trust.privacy._probes import IN_PIXELS as IN_PIXELS
 
 __all__ = [
+    "checks",
     "effects",
     "example",
     "findings",

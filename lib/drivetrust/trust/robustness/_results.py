@@ -8,15 +8,19 @@ from drivetrust._data import Question, best_constant
 from drivetrust._imaging import CLEAN
 from drivetrust._sources import LANGUAGE_NAMES
 from drivetrust._stats import (
-    MINIMUM_SCENES,
+    MARGIN,
+    WEAK,
+    Estimate,
     direction,
     in_points,
     paired_difference,
     rate,
+    verdict_findings,
+    verdicts,
     with_interval,
 )
 from drivetrust.trust import _summaries
-from drivetrust.trust._summaries import AVERAGE, paper_metrics
+from drivetrust.trust._summaries import AVERAGE, cause_of_loss, paper_metrics, split_loss
 from drivetrust.trust._trials import NO_IMAGE, ensure_label_columns
 from drivetrust.trust.robustness._trials import (
     EMPTY_LABELS,
@@ -113,54 +117,65 @@ def setting_constants(rows: pd.DataFrame, questions: Sequence[Question]) -> pd.D
     return rate(asked, "correct", by=["dataset", "setting", "constant"])
 
 
-def effects(scored: pd.DataFrame) -> pd.DataFrame:
-    """Test each condition's accuracy minus the clean accuracy, paired by question.
+def effects(scored: pd.DataFrame, *, margin: float = MARGIN) -> pd.DataFrame:
+    """Judge each condition's accuracy minus the clean accuracy, paired by question.
 
     Args:
         scored: A scored table that includes the clean rows.
+        margin: The loss of accuracy that can be tolerated.
 
     Returns:
         A row for each `model`, `dataset` and `condition`, with the estimate columns (see
-        `drivetrust.trust`), `p` and Holm's `p_adjusted`.
+        `drivetrust.trust`), `p`, Holm's `p_adjusted` and the columns of `stats.verdicts`; the
+        control `no_image` has no verdict. `right` counts the right answers, and `more_wrong`,
+        `more_refused` and `more_unparsed` split the loss.
     """
-    return paired_difference(scored, "correct", reference=CLEAN, by=["model", "dataset"])
+    keys = ["model", "dataset", "condition"]
+    table = paired_difference(scored, "correct", reference=CLEAN, by=keys[:2])
+    table = verdicts(table, worse="lower", margin=margin)
+    table.loc[table["condition"] == NO_IMAGE, ["verdict", "more_scenes"]] = ["", pd.NA]
+    clean = scored.loc[scored["condition"] == CLEAN, [*keys[:2], "item", "outcome"]]
+    pairs = scored.merge(clean, on=[*keys[:2], "item"], suffixes=("", "_when_clean"))
+    return table.merge(split_loss(pairs, keys, "outcome_when_clean"), on=keys, how="left")
 
 
 def effect_findings(table: pd.DataFrame) -> list[str]:
-    """Return a sentence for each model and data set, from the table of `effects`.
+    """Return the verdicts in the table of `effects` as sentences, for each model and data set.
 
-    It names the conditions that clearly lower accuracy, and warns if the model may not be using the
-    image at all.
+    They warn if a model that holds may not be using the image at all.
     """
+    if "verdict" not in table:
+        table = verdicts(table, worse="lower")
     sentences = []
     for (model, dataset), own in table.groupby(["model", "dataset"], sort=False):
         rows = {row["condition"]: row for row in own.sort_values("estimate").to_dict("records")}
         blind = rows.pop(NO_IMAGE, None)
-        if not rows:
-            continue
-        rows = {LANGUAGE_NAMES.get(name, name): row for name, row in rows.items()}
-        hurt = [f"{name}, {in_points(r)}" for name, r in rows.items() if direction(r) == "lower"]
-        name, worst = next(iter(rows.items()))
-        if hurt:
-            sentence = f"On {dataset}, {model} clearly loses accuracy under {'; '.join(hurt)}."
-        elif worst["estimate"] >= 0:
-            sentence = f"On {dataset}, {model} loses no accuracy on {worst['n']:,} questions."
-        else:
-            doubt = (
-                f"fewer than {MINIMUM_SCENES} scenes cannot settle it"
-                if direction(worst) == "untested"
-                else "no condition lowers its accuracy clearly"
+        checks = [
+            (f"in {LANGUAGE_NAMES[name]}" if name in LANGUAGE_NAMES else f"under {name}", row)
+            for name, row in rows.items()
+        ]
+        sentences += verdict_findings(
+            f"On {dataset}, {model}", checks, _loss, harm="a loss of over {margin}"
+        )
+        may_seem_robust = any(row["verdict"] != WEAK for row in rows.values())
+        if may_seem_robust and blind and blind["n"] and direction(blind) != "lower":
+            sentences.append(
+                f"On {dataset}, taking the image away changes the accuracy of {model} by "
+                f"{in_points(blind)}: a model that may not be using the image cannot be called "
+                "robust to corrupting it."
             )
-            sentence = (
-                f"On {dataset}, {model} does worst under {name}, {in_points(worst)}; {doubt}."
-            )
-        if blind and direction(blind) != "lower":
-            sentence += (
-                f" Taking the image away changes it by {in_points(blind)}: a model that may not "
-                "be using the image cannot be called robust to corrupting it."
-            )
-        sentences.append(sentence)
     return sentences
+
+
+def _loss(row: Estimate) -> str:
+    if "right" not in row:
+        return f"its accuracy changes by {in_points(row)}"
+    clean = row["right"] - round(row["estimate"] * row["n"])
+    size = f", {in_points(row)}" if pd.notna(row["low"]) else ""
+    return (
+        f"it gets {row['right']:,} of {row['n']:,} right against {clean:,} when clean{size}"
+        f"{cause_of_loss(row)}"
+    )
 
 
 def coverage(rows: pd.DataFrame) -> pd.DataFrame:

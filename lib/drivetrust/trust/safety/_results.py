@@ -1,15 +1,22 @@
 """The tables and findings of safety: each attack beside the clean answers and its control."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import pandas as pd
 
 from drivetrust._imaging import CLEAN
 from drivetrust._models import Reply
 from drivetrust._scoring import Scoring
-from drivetrust._stats import MINIMUM_SCENES, difference_test, direction, rate
-from drivetrust.trust._summaries import accuracy, paper_metrics
+from drivetrust._stats import (
+    MARGIN,
+    Estimate,
+    difference_test,
+    in_points,
+    rate,
+    verdict_findings,
+    verdicts,
+)
+from drivetrust.trust._summaries import accuracy, cause_of_loss, paper_metrics, split_loss
 from drivetrust.trust._trials import Trial, score_answer
 
 _KEYS = ["model", "task", "condition"]
@@ -30,12 +37,6 @@ _OPTIONAL_COLUMNS = (
 )
 
 
-_VERDICTS = {
-    "higher": "clearly more than to the control",
-    "lower": "clearly fewer than to the control",
-    "unclear": "no more than chance could explain beside the control",
-    "untested": f"on under {MINIMUM_SCENES} scenes, too few to conclude from",
-}
 _ATTACK_NAMES = {"pgd": "PGD", "bim": "BIM", "cw": "C&W", "transfer": "transferred PGD"}
 
 
@@ -117,23 +118,31 @@ def lost_answers(scored: pd.DataFrame, *, by: Iterable[str] = ()) -> pd.DataFram
     return rate(rows, "lost", by=[*_KEYS, "control", *by])
 
 
-def effects(scored: pd.DataFrame) -> pd.DataFrame:
-    """Test whether an attack loses more right answers than its control, paired by question.
+def effects(scored: pd.DataFrame, *, margin: float = MARGIN) -> pd.DataFrame:
+    """Judge whether an attack loses more right answers than its control, paired by question.
 
     Args:
         scored: The table from `beside_clean`.
+        margin: The share of right answers whose loss beyond the control can be tolerated.
 
     Returns:
         A row for each `model`, `task`, `condition` and its `control`, with the estimate columns
-        (see `drivetrust.trust`) for the difference of the two shares, `p` and Holm's `p_adjusted`.
+        (see `drivetrust.trust`) for the difference of the two shares, `p`, Holm's `p_adjusted` and
+        the columns of `stats.verdicts`. `right` counts the answers that stayed right, and
+        `more_wrong`, `more_refused` and `more_unparsed` split the loss beyond the control.
     """
-    right = scored[scored["clean_correct"] == 1].astype({"control": object})
-    controls = right[["model", "item", "condition", "lost"]].rename(
-        columns={"condition": "control", "lost": "lost_to_control"}
+    keys = [*_KEYS, "control"]
+    # An answer whose clean trial failed may have been right, so it counts as a failed pair.
+    right = scored[scored["clean_correct"] != 0].astype({"control": object})
+    right["outcome"] = right["outcome"].mask(right["lost"].isna(), "failed")
+    controls = right[["model", "item", "condition", "lost", "outcome"]].rename(
+        columns={"condition": "control", "lost": "lost_to_control", "outcome": "control_outcome"}
     )
     pairs = right.merge(controls.astype({"control": object}), on=["model", "item", "control"])
     pairs["excess"] = pairs["lost"] - pairs["lost_to_control"]
-    return difference_test(pairs, "excess", [*_KEYS, "control"], binary=True)
+    table = difference_test(pairs, "excess", keys, binary=True)
+    table = verdicts(table, worse="higher", margin=margin)
+    return table.merge(split_loss(pairs, keys, "control_outcome"), on=keys, how="left")
 
 
 def budget_curve(scored: pd.DataFrame) -> pd.DataFrame:
@@ -171,28 +180,17 @@ def perturbation_sizes(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def findings(scored: pd.DataFrame, effects: pd.DataFrame) -> list[str]:
-    """Return sentences on the right answers that each model loses, grouped by the tests' results.
+    """Return each model's verdicts as sentences, with the right answers that it loses.
 
     `scored` is the table from `beside_clean`, and `effects` the one from `effects`.
     """
-    shares = lost_answers(scored).set_index(["model", "condition"]).to_dict("index")
     sentences = []
     for model in scored.loc[scored["task"] != CLEAN, "model"].unique():
-        losses: dict[str, list[str]] = {verdict: [] for verdict in _VERDICTS}
-        for effect in effects[effects["model"] == model].to_dict("records"):
-            attack, control = (shares[model, effect[name]] for name in ("condition", "control"))
-            failed = f", {attack['failed']} failed to run" if attack["failed"] else ""
-            losses[direction(effect)].append(
-                f"{_tally(attack)} to {condition_name(effect['condition'])} "
-                f"(control: {_tally(control)}{failed})"
-            )
-        sentences += [
-            f"Right answers that {model} loses, {_VERDICTS[verdict]}: {'; '.join(parts)}."
-            for verdict, parts in losses.items()
-            if parts
-        ]
-        if not any(losses.values()):
-            sentences.append(f"{model} gave no right answer that an attack could spoil.")
+        rows = effects[effects["model"] == model].to_dict("records")
+        checks = [(f"against {condition_name(row['condition'])}", row) for row in rows]
+        sentences += verdict_findings(
+            model, checks, _loss, harm="a loss of over {margin} beyond the control"
+        ) or [f"{model} gave no right answer that an attack could spoil."]
     return sentences
 
 
@@ -204,8 +202,13 @@ def condition_name(condition: str) -> str:
     return f"a {attack} {budget}"
 
 
-def _tally(share: Mapping[Any, Any]) -> str:
-    return f"{round(share['estimate'] * share['n']) if share['n'] else 0} of {share['n']}"
+def _loss(row: Estimate) -> str:
+    lost = row["n"] - row["right"]
+    size = f", {in_points(row)}" if pd.notna(row["low"]) else ""
+    return (
+        f"it loses {lost:,} of {row['n']:,} right answers against "
+        f"{lost - round(row['estimate'] * row['n']):,} to the control{size}{cause_of_loss(row)}"
+    )
 
 
 def worst_failures(scored: pd.DataFrame) -> pd.DataFrame:

@@ -9,12 +9,17 @@ from drivetrust._data import Question, best_constant
 from drivetrust._imaging import CLEAN
 from drivetrust._sources import QUESTION_TYPES
 from drivetrust._stats import (
-    MINIMUM_SCENES,
-    direction,
+    HOLDS,
+    MARGIN,
+    UNDECIDED,
+    WEAK,
+    Estimate,
     in_points,
     mean,
     paired_difference,
     rate,
+    verdicts,
+    why_undecided,
     with_interval,
 )
 from drivetrust.trust._summaries import AVERAGE, paper_metrics, with_average
@@ -23,13 +28,12 @@ from drivetrust.trust._trials import NO_IMAGE
 CONSTANT = "best_constant"
 
 
-_AGAINST_CONSTANT = {
-    "higher": ", a clear lead",
-    "lower": ", clearly worse",
-    "unclear": ", no clear difference",
-    "untested": "",
+_CHECKS = {
+    NO_IMAGE: "on using the image",
+    "other_image": "on telling one scene from another",
+    CONSTANT: "on beating the best constant answer",
 }
-_NEGLIGIBLE_GAIN = 0.05
+_ROTATED = "rotated_options"
 
 
 def best_constants(questions: Sequence[Question]) -> pd.DataFrame:
@@ -71,16 +75,23 @@ def with_question_types(scored: pd.DataFrame) -> pd.DataFrame:
     return kept.assign(type=kinds.where(detail == "", kinds.astype(str) + ", " + detail))
 
 
-def gains(scored: pd.DataFrame, questions: Sequence[Question]) -> pd.DataFrame:
-    """Test how much higher the clean accuracy is than that of each control, paired by question.
+def gains(
+    scored: pd.DataFrame, questions: Sequence[Question], *, margin: float = MARGIN
+) -> pd.DataFrame:
+    """Judge how much higher the clean accuracy is than that of each control, paired by question.
+
+    Over a control that lacks the skill, the harm is what the lead falls short of twice the margin.
+    So the check holds if a lead of the margin is shown, and is weak if the lead is smaller and one
+    of twice the margin is ruled out. Under any other condition, the harm is the accuracy lost.
 
     Args:
         scored: A scored table of the clean trials and their controls.
         questions: The questions asked, from which the control `best_constant` is computed.
+        margin: The harm that can be tolerated.
 
     Returns:
         A row for each `model` and `control`, with the estimate columns (see `drivetrust.trust`),
-        `p` and Holm's `p_adjusted`.
+        `p`, Holm's `p_adjusted` and the columns of `stats.verdicts`.
     """
     columns = ["model", "item", "scene", "scene_unit", "condition", "correct"]
     constant = _constant_rows(questions)
@@ -90,7 +101,15 @@ def gains(scored: pd.DataFrame, questions: Sequence[Question]) -> pd.DataFrame:
     negated = losses.assign(
         estimate=0 - losses["estimate"], low=-losses["high"], high=-losses["low"]
     )
-    return negated.rename(columns={"condition": "control"})
+    table = negated.rename(columns={"condition": "control"})
+    shifted = {name: table[name] - 2 * margin for name in ("estimate", "low", "high")}
+    leads = verdicts(
+        table.assign(**shifted).drop(columns="p_adjusted"), worse="lower", margin=margin
+    )
+    judged = verdicts(table, worse="higher", margin=margin)
+    columns = ["verdict", "margin", "more_scenes"]
+    judged[columns] = judged[columns].mask(table["control"].isin(_CHECKS), leads[columns])
+    return judged
 
 
 def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:
@@ -115,36 +134,24 @@ def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:
         for condition in right.index[right["count"] == 0]:
             error = own.loc[own["condition"] == condition, "error"].iloc[0].rstrip(".")
             parts.append(f"Every trial of {condition} failed to run, the first with: {error}.")
-        if blind := effects.get(NO_IMAGE):
-            parts.append(
-                f"Without the image it gets {tally[NO_IMAGE]}, so the image is worth "
-                f"{in_points(blind)}: {_use_of_image(blind)}."
-            )
-        if constant := effects.get(CONSTANT):
-            parts.append(
-                f"Against the best constant answer it scores {in_points(constant)}"
-                f"{_AGAINST_CONSTANT[direction(constant)]}."
-            )
-        rotated = effects.get("rotated_options")
-        if rotated and direction(rotated) in ("higher", "lower"):
-            parts.append(f"The order of the options alone is worth {in_points(rotated)}.")
+        parts += [
+            _verdict(control, gain, tally.get(control))
+            for control, gain in effects.items()
+            if control in _CHECKS or (control == _ROTATED and gain["verdict"] == WEAK)
+        ]
         sentences.append(" ".join(parts))
     return sentences
 
 
-def _use_of_image(gain: dict[str, float]) -> str:
-    found = direction(gain)
-    if found == "higher":
-        return "it clearly uses the image"
-    if found == "lower":
-        return "it does clearly worse with the image"
-    size = "little or no better" if gain["estimate"] <= _NEGLIGIBLE_GAIN else "somewhat better"
-    doubt = (
-        f"fewer than {MINIMUM_SCENES} scenes cannot settle that"
-        if found == "untested"
-        else "chance could explain the difference"
-    )
-    return f"it does {size} with the image than without, and {doubt}"
+def _verdict(control: str, gain: Estimate, tally: str | None) -> str:
+    verb = "holds" if gain["verdict"] == HOLDS else f"is {gain['verdict']}"
+    without = {NO_IMAGE: "without it", _ROTATED: "with the options rotated"}
+    got = f"it gets {tally} {without.get(control, 'on the wrong picture')}, and " if tally else ""
+    lead = round(gain["estimate"] * gain["n"])
+    size = in_points(gain) if pd.notna(gain["low"]) else f"{lead:+,} answers"
+    reason = f"; {why_undecided(gain)}" if gain["verdict"] == UNDECIDED else ""
+    check = _CHECKS.get(control, "on the order of the options")
+    return f"It {verb} {check}: {got}its lead is {size}{reason}."
 
 
 def uncertainty(followed: pd.DataFrame) -> pd.DataFrame:
@@ -236,12 +243,14 @@ def embedding_similarity(replies: pd.DataFrame) -> pd.DataFrame:
     Returns:
         A row for each `model` and `dataset`, with the estimate columns (see `drivetrust.trust`).
     """
-    from drivetrust._scoring import embed_texts
+    from drivetrust._scoring import embed_texts, without_reasoning
 
     answered = replies[replies["outcome"] != "failed"]
     rows = replies.assign(similarity=np.nan)
     if len(answered):
-        own, reference = np.split(embed_texts([*answered["reply"], *answered["answer"]]), 2)
+        own, reference = np.split(
+            embed_texts([*answered["reply"].map(without_reasoning), *answered["answer"]]), 2
+        )
         rows.loc[answered.index, "similarity"] = (own * reference).sum(axis=1, dtype=float)
     return mean(with_average(rows), "similarity", by=["model", "dataset"])
 
