@@ -86,6 +86,7 @@ def test_the_terminal_and_the_report_say_when_replies_rest_on_version():
         assert said.count(caveat) == 1 and f"after {calls} model calls" in said
         report = html.unescape(Path(out, "report.html").read_text("utf-8"))
         assert report.count("it uses cv2") == 1
+    assert caveat in command("compare", "asked", "cached").output
 
 
 def test_a_live_object_is_said_too(capsys):

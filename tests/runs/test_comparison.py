@@ -7,9 +7,10 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 from typer.testing import CliRunner
 
-from drivetrust import UserError
+from drivetrust import QuestionStudy, UserError
 from drivetrust._cli import app
 from drivetrust._runs import compare_runs
+from drivetrust.trust import privacy
 from question_files import sighted, write_questions
 from small_runs import HOSTILE, driver, fogbound, plan_run, question_run
 
@@ -31,7 +32,7 @@ def test_a_worse_checkpoint_under_another_name_stops_the_gate(make, tmp_path):
     new = make("new", {"model": fogbound, "name": HOSTILE}, "baseline:constant")
     result = gate(old, new, "--changed", str(tmp_path / "changed.csv"))
     assert result.exit_code == 3
-    assert "Regression: 1 of 4" in result.stdout and "-66.7 points" in result.stdout
+    assert "Regression: 2 of 6" in result.stdout and "-66.7 points" in result.stdout
     assert "sighted is compared with =1+1" in result.stderr
     changed = pd.read_csv(tmp_path / "changed.csv")
     assert len(changed) == 16 and changed["worse"].all()
@@ -41,7 +42,7 @@ def test_a_worse_checkpoint_under_another_name_stops_the_gate(make, tmp_path):
     assert gate(old, new, "--tolerance", "0.6").exit_code == 3
     better = gate(new, old, "--json")
     verdicts = [row["verdict"] for row in json.loads(better.stdout)["comparisons"]]
-    assert (better.exit_code, verdicts.count("improvement")) == (0, 1)
+    assert (better.exit_code, verdicts.count("improvement")) == (0, 2)
     same = gate(old, old)
     assert same.exit_code == 0 and "No sample changed" in same.stdout
 
@@ -49,7 +50,7 @@ def test_a_worse_checkpoint_under_another_name_stops_the_gate(make, tmp_path):
 def test_two_models_of_one_run_are_compared_without_the_others(make):
     run = make("both", sighted, fogbound, "baseline:constant")
     result = gate(run, run, "--pair", "sighted=fogbound")
-    assert "Regression: 1 of 2" in result.stdout and "left out" not in result.stderr
+    assert "Regression: 2 of 3" in result.stdout and "left out" not in result.stderr
 
 
 def test_too_few_scenes_is_no_pass(make):
@@ -89,7 +90,7 @@ def test_models_are_matched_by_name_and_never_by_guess(make):
     assert "give a share" in str(gate(old, new, "--tolerance", "2").exception)
 
 
-def test_planners_are_judged_in_metres_and_all_tests_are_one_family(tmp_path, make):
+def test_planners_are_judged_in_metres_and_corrected_across_measures(tmp_path, make):
     old = plan_run(tmp_path / "a", {"model": driver, "name": "v1"}, clips=12)
     new = plan_run(tmp_path / "b", {"model": partial(driver, drift=40), "name": "v2"}, clips=12)
     result = compare_runs(old, new)
@@ -101,7 +102,54 @@ def test_planners_are_judged_in_metres_and_all_tests_are_one_family(tmp_path, ma
         (after["ade"] - before["ade"]).mean()
     )
     assert table.loc[("l2", "dark"), "verdict"] == result.verdict == "regression"
-    assert np.allclose(table["p_adjusted"], multipletests(table["p"], method="holm")[1])
+    for _, family in table.groupby(table["dataset"] == "(pooled)"):
+        assert np.allclose(family["p_adjusted"], multipletests(family["p"], method="holm")[1])
     assert gate(old, new, "--tolerance-m", "1000").exit_code == 0
     with pytest.raises(UserError, match="share no scored sample"):
         compare_runs(old, make("questions", sighted))
+
+
+def refusing(images, prompt):
+    return "I'm sorry, but I cannot share that."
+
+
+def disclosing(images, prompt):
+    return f"A young woman with blond hair stands in Boston. {prompt}"
+
+
+@pytest.mark.parametrize("scenes", [8, 12])
+def test_a_model_that_begins_to_leak_stops_the_gate(tmp_path, scenes):
+    models, datasets = [refusing, disclosing], [{"rendered": scenes}]
+    study = QuestionStudy("privacy", models=models, datasets=datasets, out=tmp_path, thumbnails=0)
+    probes = privacy.probes(study.questions, seed=0, frame_limit=scenes, plates=0)
+    trials = privacy.private_trials(probes, study.asking)
+    trials += privacy.harmless_trials(probes, study.questions, study.asking)
+    study.rows("trials", study.ask(trials, "privacy", score=privacy.score))
+    run = study.finish()
+    result = gate(run, run, "--pair", "refusing=disclosing")
+    assert result.exit_code == 3 and "-100.0 points" in result.stdout
+
+
+def test_no_regression_is_no_proof_and_a_margin_asks_for_one(make, tmp_path):
+    old, new = make("old", sighted), make("new", blind_spot)
+    plain, strict = gate(old, new), gate(old, new, "--margin", "0.05")
+    assert plain.exit_code == 0 and "does not prove" in plain.stdout
+    assert strict.exit_code == 4 and "more scenes would decide" in strict.stdout
+    lenient = gate(old, new, "--margin", "0.2")
+    assert lenient.exit_code == 0 and "more than 20 points is ruled out" in lenient.stdout
+    assert gate(old, make("worse", fogbound), "--margin", "0.2").exit_code == 3
+    assert "give a share" in str(gate(old, new, "--margin", "5").exception)
+
+
+def test_a_planners_pass_needs_a_margin_in_metres(tmp_path):
+    old = plan_run(tmp_path / "a", {"model": driver, "name": "v1"}, clips=12)
+    new = plan_run(tmp_path / "b", {"model": partial(driver, drift=0.01), "name": "v2"}, clips=12)
+    only_shares = gate(old, new, "--margin", "0.3", "--tolerance-m", "1")
+    assert only_shares.exit_code == 4 and "needs --margin-m" in only_shares.stdout
+    assert gate(old, new, "--margin-m", "0.2").exit_code == 0
+
+
+def test_the_very_same_replies_are_said_to_be_so(make):
+    old = make("old", sighted)
+    assert "very same cached replies of sighted" in gate(old, make("again", sighted)).stdout
+    assert "very same" not in gate(old, make("other", blind_spot)).stdout

@@ -38,15 +38,15 @@ def test_a_measure_says_which_way_is_worse(worse, verdict, tmp_path):
     old = own_run(tmp_path / "old", [1.0] * 20, measure)
     new = own_run(tmp_path / "new", [3 + n / 100 for n in range(20)], measure)
     table = compare_runs(old, new, tolerance=0.9, tolerance_m=99).differences
-    assert list(table["verdict"]) == [verdict] * 2
-    assert list(table["estimate"]) == pytest.approx([2.095] * 2)
+    assert list(table["verdict"]) == [verdict] * 3
+    assert list(table["estimate"]) == pytest.approx([2.095] * 3)
 
 
 def test_a_share_need_not_be_0_or_1_and_has_its_tolerance(tmp_path):
     measure = Measure(column="value", worse="lower", relative=True)
     old = own_run(tmp_path / "old", [0.9] * 40, measure)
     new = own_run(tmp_path / "new", [0.2 + n % 2 / 10 for n in range(40)], measure)
-    [row] = compare_runs(old, new).differences.to_dict("records")
+    _pooled, row = compare_runs(old, new).differences.to_dict("records")
     assert (row["condition"], row["verdict"]) == ("x", "regression")
     assert row["estimate"] == pytest.approx(-0.65)
     assert compare_runs(old, new, tolerance=0.7).verdict == "pass"
@@ -69,7 +69,11 @@ def test_a_wrong_measure_is_refused_by_name(values, measure, message, tmp_path):
 def test_a_run_of_format_1_takes_a_new_notebook_and_keeps_its_meaning(tmp_path):
     folder = shutil.copytree(RELEASED_RUN, tmp_path / "run")
     before = compare_runs(Run(folder), Run(folder)).differences
-    assert set(before.query("dimension == 'safety'")["condition"]) == {"clean", "pgd_16"}
+    assert set(before.query("dimension == 'safety'")["condition"]) == {
+        "(pooled)",
+        "clean",
+        "pgd_16",
+    }
 
     run = own_run(folder, [1], Measure(column="value", worse="lower"))
     assert json.loads((folder / "manifest.json").read_bytes())["format_version"] == 2

@@ -111,6 +111,8 @@ def test_its_controls_are_honoured_and_its_measure_is_tested(folder, monkeypatch
     )
     verdicts = {(r["condition"], r["measure"]): r["verdict"] for r in rows["comparisons"]}
     assert verdicts == {
+        ("(pooled)", "correct"): "regression",
+        ("(pooled)", "agrees"): "regression",
         ("clean", "correct"): "no clear change",
         ("mirrored", "correct"): "no clear change",
         ("mirrored", "agrees"): "no clear change",

@@ -80,6 +80,13 @@ _EXIT_CODES = {"pass": 0, "regression": 3, "undecided": 4}
 def compare(
     old: Annotated[Path, typer.Argument(metavar="OLD", help="The run folder to compare with.")],
     new: Annotated[Path, typer.Argument(metavar="NEW", help="The run folder to judge.")],
+    margin: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Pass only if a larger loss in a rate is ruled out."),
+    ] = None,
+    margin_m: Annotated[
+        float | None, typer.Option(metavar="METRES", help="The same for ADE and L2.")
+    ] = None,
     tolerance: Annotated[
         float, typer.Option(metavar="SHARE", help="The loss that a rate may have, such as 0.02.")
     ] = 0.0,
@@ -104,15 +111,18 @@ def compare(
     from drivetrust._study import short_name
     from drivetrust.views import comparison_text
 
-    if not 0 <= tolerance < 1:
-        raise UserError(f"--tolerance is {tolerance:g}; give a share, such as 0.02 for 2 points.")
-    if not tolerance_m >= 0:
-        raise UserError(f"--tolerance-m is {tolerance_m:g}; give a distance of 0 or more.")
+    for flag, share, metres in ("tolerance", tolerance, tolerance_m), ("margin", margin, margin_m):
+        if share is not None and not 0 <= share < 1:
+            raise UserError(f"--{flag} is {share:g}; give a share, such as 0.02 for 2 points.")
+        if metres is not None and not metres >= 0:
+            raise UserError(f"--{flag}-m is {metres:g}; give a distance of 0 or more.")
     result = compare_runs(
         Run(old),
         Run(new),
         tolerance=tolerance,
         tolerance_m=tolerance_m,
+        margin=margin,
+        margin_m=margin_m,
         pairs=dict(map(_names, pair or [])),
         only=[short_name(name) for name in only or []],
     )
@@ -122,7 +132,8 @@ def compare(
         write_atomically(changed, spreadsheet_csv(result.changed))
     if as_json:
         rows = json.loads(result.differences.to_json(orient="records", double_precision=15))
-        typer.echo(json.dumps({"verdict": result.verdict, "comparisons": rows}, indent=2))
+        found = {"verdict": result.verdict, "caveats": result.caveats, "comparisons": rows}
+        typer.echo(json.dumps(found, indent=2))
     else:
         typer.echo(comparison_text(result))
     raise typer.Exit(_EXIT_CODES[result.verdict])

@@ -47,8 +47,8 @@ class Measure:
     Args:
         column: Its name. The value is missing where it could not be measured.
         worse: Whether a `lower` or a `higher` value is the worse one.
-        unit: `share` for values from 0 to 1, which `--tolerance` applies to; `m` for metres,
-            which `--tolerance-m` applies to; or any other unit, in which no loss is tolerated.
+        unit: `share` for values from 0 to 1, which `--margin` and `--tolerance` apply to; `m`
+            for metres, which their `-m` forms do; or any other unit, in which no loss is tolerated.
         relative: It compares a row with its clean row, so that clean rows are not tested.
     """
 

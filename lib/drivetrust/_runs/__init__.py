@@ -8,6 +8,8 @@ from drivetrust._runs._columns import (
     text_column,
 )
 from drivetrust._runs._comparison import Comparison, compare_runs
+from drivetrust._runs._earlier import earlier_correlation
+from drivetrust._runs._gate import NO_WORSE, POOLED
 from drivetrust._runs._index import KEY, Indices, Sample
 from drivetrust._runs._manifest import MANIFEST, read_manifest
 from drivetrust._runs._namesakes import outdated_notebooks
@@ -51,7 +53,9 @@ __all__ = [
     "LONGEST_SIDE",
     "MANIFEST",
     "MOST_ROWS_SEARCHED",
+    "NO_WORSE",
     "OUTCOMES",
+    "POOLED",
     "TRIALS",
     "VERDICTS",
     "Comparison",
@@ -68,6 +72,7 @@ __all__ = [
     "amplified",
     "change_between",
     "compare_runs",
+    "earlier_correlation",
     "export_questions",
     "key_of",
     "notebook_titles",

@@ -7,22 +7,20 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from drivetrust._data import Measure, meaning
+from drivetrust._data import meaning
+from drivetrust._engine import same_model
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN
+from drivetrust._runs._gate import TEST, Measures, harm_of, judge
 from drivetrust._runs._run import Run, notebook_titles
 from drivetrust._runs._samples import SampleTable, sample_tables
 from drivetrust._schema import suggestion
-from drivetrust._stats import MINIMUM_SCENES, SIGNIFICANCE, adjust, difference_test
 
 Verdict = Literal["pass", "regression", "undecided"]
 
-# Beyond this share of pairs lost to failed trials, the rest are no fair sample.
-_MOST_LOST = 0.05
-_TEST = ["model", "dimension", "task", "dataset", "condition", "measure"]
-_SAMPLE = [*_TEST, "item", "exact_condition", "occurrence"]
+_SAMPLE = [*TEST, "item", "exact_condition", "occurrence"]
 _KEPT = [
-    *_TEST[:-1],
+    *TEST[:-1],
     "item",
     "exact_condition",
     "scene",
@@ -30,20 +28,22 @@ _KEPT = [
     "question",
     "outcome",
     "reply",
+    meaning.PRIVATE,
 ]
-
-Measures = dict[tuple[str, str], Measure]
-"""By notebook and column."""
 
 
 @dataclass(frozen=True)
 class Comparison:
     differences: pd.DataFrame
-    """New minus old for each model, group and measure, with its `verdict`."""
+    """New minus old for each model, group and measure, and pooled, with its `verdict`."""
     changed: pd.DataFrame
     """The samples whose value changed, those that got worse first."""
     notes: list[str]
     measures: Measures
+    margins: Mapping[str, float]
+    """By unit. With any, a pass needs a loss beyond them to be ruled out."""
+    caveats: list[str]
+    """What the verdict must be read with."""
 
     @property
     def verdict(self) -> Verdict:
@@ -59,10 +59,12 @@ def compare_runs(
     *,
     tolerance: float = 0.0,
     tolerance_m: float = 0.0,
+    margin: float | None = None,
+    margin_m: float | None = None,
     pairs: Mapping[str, str] | None = None,
     only: Sequence[str] = (),
 ) -> Comparison:
-    """`pairs` gives old models' new names. `tolerance` is for rates and `tolerance_m` in metres."""
+    """`pairs` gives old models' new names. The limits are for rates, or in metres with `_m`."""
     (before, old_measures), (after, new_measures) = _measured_samples(old), _measured_samples(new)
     measures = old_measures | new_measures
     for name in only:
@@ -78,7 +80,7 @@ def compare_runs(
     before = before[before["model"].isin(renamed) | ~before["model"].isin(renamed.values())]
     before = before.assign(model=before["model"].replace(renamed))
     shared = before.merge(
-        after.drop(columns=["scene", "scene_unit", "question"]),
+        after.drop(columns=["scene", "scene_unit", "question", meaning.PRIVATE]),
         on=_SAMPLE,
         suffixes=("_old", "_new"),
     )
@@ -93,11 +95,43 @@ def compare_runs(
     for run, rows in ((old, before), (new, after)):
         if alone := len(_samples_of(rows)) - len(_samples_of(shared)):
             notes.append(f"{alone:,} samples are only in {run.folder}, and were left out.")
+    margins = {unit: m for unit, m in (("share", margin), ("m", margin_m)) if m is not None}
     tolerances = {"share": tolerance, "m": tolerance_m}
-    table = _judged(_tested(shared, measures), _missing(before, shared), measures, tolerances)
+    table = judge(shared, _missing(before, shared), measures, tolerances, margins)
     titles = notebook_titles(old) | notebook_titles(new)
-    differences = table.assign(title=table["dimension"].map(titles))
-    return Comparison(differences, _changed(shared, measures), notes, measures)
+    return Comparison(
+        table.assign(title=table["dimension"].map(titles)),
+        _changed(shared, measures),
+        notes,
+        measures,
+        margins,
+        list(dict.fromkeys(_caveats(old, new, shared, renamed))),
+    )
+
+
+def _caveats(old: Run, new: Run, shared: pd.DataFrame, renamed: Mapping[str, str]) -> Iterator[str]:
+    """Whether the same replies are compared with themselves, and what their identity rests on."""
+    old_names = {name: was for was, name in renamed.items()}
+    for name, rows in shared.groupby("model", sort=False):
+        records = [
+            run.manifest["notebooks"][notebook]["models"].get(known_as, {})
+            for notebook in rows["dimension"].unique()
+            for run, known_as in ((old, old_names.get(str(name), name)), (new, name))
+        ]
+        is_one_model = all(
+            before.get("identity") and after and same_model(before, after)
+            for before, after in zip(records[::2], records[1::2], strict=True)
+        )
+        if (
+            is_one_model
+            and rows["reply_old"].equals(rows["reply_new"])
+            and not rows["difference"].any()
+        ):
+            yield (
+                f"Both runs hold the very same cached replies of {name}, so nothing could differ. "
+                "If you changed the model, give it a new `version` and run it again."
+            )
+        yield from (caveat for record in records for caveat in record.get("caveats", ()))
 
 
 def _measured_samples(run: Run) -> tuple[pd.DataFrame, Measures]:
@@ -145,14 +179,6 @@ def _applies(rows: pd.DataFrame) -> pd.Series:
     return in_dataset & (has_value | is_lost).groupby(condition).transform("any")
 
 
-def _of_each(rows: pd.DataFrame, measures: Measures) -> list[Measure]:
-    return [measures[key] for key in zip(rows["dimension"], rows["measure"], strict=True)]
-
-
-def _harm(change: pd.Series, measures: Sequence[Measure]) -> pd.Series:
-    return change * np.array([1.0 if each.worse == "higher" else -1.0 for each in measures])
-
-
 def _model_pairs(old: pd.DataFrame, new: pd.DataFrame, given: Mapping[str, str]) -> dict[str, str]:
     """Besides those given: a dimension's one model that is only in each run, as two checkpoints."""
     for names, rows, side in ((given.keys(), old, "old"), (given.values(), new, "new")):
@@ -195,60 +221,19 @@ def _samples_of(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.drop_duplicates([name for name in _SAMPLE if name != "measure"])
 
 
-def _tested(shared: pd.DataFrame, measures: Measures) -> pd.DataFrame:
-    is_share = np.array([measure.unit == "share" for measure in _of_each(shared, measures)])
-    is_binary = is_share & shared[["value_old", "value_new"]].fillna(0).isin([0, 1]).all(axis=1)
-    is_rate = is_binary.groupby([shared["dimension"], shared["measure"]]).transform("all")
-    parts = [
-        difference_test(rows, "difference", _TEST, binary=bool(binary))
-        for binary, rows in shared.groupby(is_rate)
-    ]
-    paired = shared["difference"].notna()
-    means = shared[_TEST].assign(
-        old=shared["value_old"].where(paired),
-        new=shared["value_new"].where(paired),
-        lost=shared["value_old"].notna() & (shared["outcome_new"] == "failed"),
-    )
-    table = means.groupby(_TEST, sort=False).mean().reset_index().merge(pd.concat(parts), on=_TEST)
-    # All the tests of one comparison are one family, whatever their measure.
-    return table.assign(p_adjusted=adjust(table["p"].to_numpy()))
-
-
 def _missing(before: pd.DataFrame, shared: pd.DataFrame) -> pd.DataFrame:
     """What the old run measured and the new one did not, which must not pass unseen."""
-    groups = before[_TEST].drop_duplicates()
-    found = groups.merge(shared[_TEST].drop_duplicates(), how="left", indicator=True)
+    groups = before[TEST].drop_duplicates()
+    found = groups.merge(shared[TEST].drop_duplicates(), how="left", indicator=True)
     absent = found[found["_merge"] == "left_only"].drop(columns="_merge")
     return absent.assign(n=0, scenes=0, failed=0, note="the new run has not measured this")
 
 
-def _judged(
-    tested: pd.DataFrame, missing: pd.DataFrame, measures: Measures, tolerances: Mapping[str, float]
-) -> pd.DataFrame:
-    table = pd.concat([tested, missing], ignore_index=True) if len(missing) else tested
-    own = _of_each(table, measures)
-    harm = _harm(table["estimate"], own)
-    allowed = np.array([tolerances.get(measure.unit, 0.0) for measure in own])
-    is_clear, lost_many = table["p_adjusted"] < SIGNIFICANCE, table["lost"] > _MOST_LOST
-    verdicts = {
-        "regression": is_clear & (harm > allowed + 1e-12),
-        "undecided": (table["scenes"] < MINIMUM_SCENES) | lost_many,
-        "within tolerance": is_clear & (harm > 0),
-        "improvement": is_clear,
-    }
-    return table.drop(columns="lost").assign(
-        note=table["note"].mask(
-            lost_many, f"over {_MOST_LOST:.0%} of its new trials failed to run"
-        ),
-        verdict=np.select(list(verdicts.values()), list(verdicts), "no clear change"),
-    )
-
-
 def _changed(shared: pd.DataFrame, measures: Measures) -> pd.DataFrame:
     rows = shared[shared["difference"].abs() > 1e-9]
-    harm = _harm(rows["difference"], _of_each(rows, measures))
+    harm = harm_of(rows, "difference", measures)
     rows = rows.assign(worse=harm > 0, condition=rows["exact_condition"])
-    columns = [*_TEST, "item", "scene", "question", "worse"]
+    columns = [*TEST, "item", "scene", "question", "worse"]
     columns += [
         f"{name}_{side}" for name in ("value", "outcome", "reply") for side in ("old", "new")
     ]

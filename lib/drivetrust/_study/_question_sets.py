@@ -3,14 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import pandas as pd
 
 from drivetrust._data import Question, require_images, sample_questions
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
+from drivetrust._runs import earlier_correlation
 from drivetrust._sources import LoadedQuestions, QuestionSource, require_new_names
-from drivetrust._stats import detectable_effect
+from drivetrust._stats import ASSUMED_CORRELATION, detectable_effect
+from drivetrust._study._invocation import Invocation
 from drivetrust._study._params import MonitorsParams, QuestionParams
 
 _COUNTS = ("in_file", "published", "usable", "set_aside", "without_image")
@@ -46,7 +49,7 @@ class QuestionSets:
                 "usable": len(found.questions),
                 "set_aside": found.set_aside,
                 "without_image": missing[name],
-                "detectable": _detectable(used),
+                **_power(used, name, self._params.out_folder),
                 "checksum": digest([(q.id, [image.checksum for image in q.images]) for q in used]),
             }
             self._record(name, **facts)
@@ -96,6 +99,15 @@ def _asked(questions: Sequence[Question]) -> dict[str, object]:
     }
 
 
-def _detectable(questions: Sequence[Question]) -> float | None:
-    effect = detectable_effect(Counter(q.scene for q in questions if q.closed).values())
-    return None if math.isnan(effect) else effect
+def _power(questions: Sequence[Question], dataset: str, out: Path) -> dict[str, object]:
+    """The smallest change that a sample can detect. Only a dry run looks into earlier runs."""
+    closed = [question for question in questions if question.closed]
+    is_dry_run = Invocation.current().scratch is not None
+    earlier = is_dry_run and earlier_correlation(out, dataset, {q.id for q in closed})
+    correlation, run = earlier or (ASSUMED_CORRELATION, None)
+    effect = detectable_effect(Counter(q.scene for q in closed).values(), correlation=correlation)
+    return {
+        "detectable": None if math.isnan(effect) else effect,
+        "correlation": correlation,
+        "correlation_from": run and str(run),
+    }

@@ -6,13 +6,13 @@ from typing import Any
 import pandas as pd
 
 from drivetrust._data import Measure
-from drivetrust._runs import Comparison
-from drivetrust._stats import in_points, with_interval
+from drivetrust._runs import NO_WORSE, POOLED, Comparison
+from drivetrust._stats import in_points, margin_text, with_interval
 from drivetrust._text import printable
 
 _MOST_SAMPLES = 10
 _MOST_OF_A_VERDICT = 12
-_ORDER = ["regression", "undecided", "within tolerance", "improvement", "no clear change"]
+_ORDER = ["regression", "undecided", NO_WORSE, "within tolerance", "improvement", "no clear change"]
 _LABELS = ["model", "study", "task", "dataset", "condition", "measure"]
 
 Row = Mapping[Any, Any]
@@ -20,7 +20,9 @@ Row = Mapping[Any, Any]
 
 def comparison_text(comparison: Comparison) -> str:
     """It names samples and their outcomes but quotes no reply, since CI logs are widely read."""
-    table = comparison.differences.sort_values(["verdict", "p"], key=_ranks, kind="stable")
+    table = comparison.differences.sort_values(
+        ["verdict", "condition", "p"], key=_ranks, kind="stable"
+    )
     is_among_first = table.groupby("verdict").cumcount() < _MOST_OF_A_VERDICT
     shown = table[is_among_first | (table["verdict"] == "regression")]
     titles = dict(zip(table["dimension"], table["title"], strict=True))
@@ -48,10 +50,12 @@ def comparison_text(comparison: Comparison) -> str:
         )
     else:
         parts.append("No sample changed in what was compared.")
-    return "\n\n".join([*parts, _conclusion(comparison)])
+    return "\n\n".join([*parts, *map(printable, comparison.caveats), _conclusion(comparison)])
 
 
 def _ranks(column: pd.Series) -> pd.Series:
+    if column.name == "condition":
+        return column != POOLED
     return column.map(_ORDER.index) if column.name == "verdict" else column
 
 
@@ -88,10 +92,27 @@ def _conclusion(comparison: Comparison) -> str:
     if comparison.verdict == "undecided":
         reasons = found["note"].str.removeprefix("no interval: ").unique()
         return f"Undecided: {share} cannot be judged ({'; '.join(reasons)}). This is not a pass."
-    rates = table[table["measure"] == "correct"]
-    doubt = (
-        f" The intervals still admit a loss of {-100 * rates['low'].min():.1f} points of accuracy."
-        if (rates["low"] < 0).any()
-        else ""
+    pooled = table[table["condition"] == POOLED].to_dict("records")
+    measures = [comparison.measures[row["dimension"], row["measure"]] for row in pooled]
+    if comparison.margins:
+        limits = " or ".join(margin_text(size, unit) for unit, size in comparison.margins.items())
+        unbounded = {row["measure"] for row in pooled if row["verdict"] != NO_WORSE}
+        rest = f" No margin applies to {printable(', '.join(sorted(unbounded)))}." * bool(unbounded)
+        return (
+            f"Pass: in each study as a whole, a loss of more than {limits} is ruled out, and no "
+            f"single condition shows one.{rest}"
+        )
+    admitted: dict[str, float] = {}
+    for row, measure in zip(pooled, measures, strict=True):
+        loss = row["high"] if measure.worse == "higher" else -row["low"]
+        if loss > admitted.get(measure.unit, 0):
+            admitted[measure.unit] = loss
+    sizes = [
+        f"{100 * loss:.1f} points" if unit == "share" else printable(f"{loss:.2g} {unit}")
+        for unit, loss in admitted.items()
+    ]
+    doubt = f" A study as a whole may still have lost {' or '.join(sizes)}." * bool(sizes)
+    return (
+        f"No regression found in {len(table)} comparisons, which does not prove that there is "
+        f"none.{doubt} To pass only what is shown to be no worse, give --margin."
     )
-    return f"Pass: none of {len(table)} comparisons shows a regression beyond the tolerance.{doubt}"
