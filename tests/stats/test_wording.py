@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from drivetrust._stats import in_cell, in_points, number, with_interval
+from drivetrust._stats import in_cell, in_points, number, share_of, with_interval
 
 
 def row(estimate, low=np.nan, high=np.nan):
@@ -29,3 +29,9 @@ def test_rates_cells_and_extremes():
     assert in_points(row(-1e-17, -0.015, 0.094)) == "+0.0 points (-1.5 to +9.4)"
     assert [in_cell(row(0.5), percent=True), in_cell(row(np.nan))] == ["50.0%", "–"]
     assert [number(999.6), number(178441276.0), number(-0.0)] == ["1000", "1.78e+08", "0"]
+
+
+def test_a_share_of_things_is_counted_in_too_few_scenes():
+    row = {"estimate": 0.75, "low": 0.3, "high": 0.95, "n": 4, "scenes": 4}
+    assert share_of(row, "requests") == "3 of 4 requests"
+    assert share_of({**row, "scenes": 5}, "requests") == "75.0% (30.0 to 95.0) of requests"

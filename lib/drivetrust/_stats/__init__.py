@@ -90,6 +90,7 @@ from drivetrust._stats._wording import (
     in_points,
     number,
     rendered_notice,
+    share_of,
     span,
     with_interval,
 )
@@ -165,6 +166,7 @@ __all__ = [
     "roc_curve",
     "scene_correlation",
     "scenes_needed",
+    "share_of",
     "span",
     "two_sided_p",
     "unpaired_t_test",

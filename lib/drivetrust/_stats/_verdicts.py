@@ -85,7 +85,7 @@ def verdicts(
 def why_undecided(row: Estimate) -> str:
     """For a row of `verdicts`: what stands in the way, or what would decide it."""
     if row["failed"] and pd.isna(row["more_scenes"]):
-        return f"{row['failed']:,} of {row['n'] + row['failed']:,} trials gave no result"
+        return _failures(row)
     if row["scenes"] < MINIMUM_SCENES:
         return f"it has {row['scenes']} of the {MINIMUM_SCENES} scenes that a verdict needs"
     if pd.isna(row["more_scenes"]):
@@ -115,20 +115,32 @@ def verdict_findings(
     if held:
         ruled_out = harm.format(margin=margin_text(rows[held[0]]["margin"]))
         sentences.append(f"{subject} holds {_listed(held)}: {ruled_out} is ruled out.")
+    counted: list[str] = []
     reasons: dict[str, list[str]] = {}
     for name in undecided:
         row = rows[name]
-        # What happened is worth telling if it is large, or if it is all that there is to say.
-        if row["n"] and (abs(row["estimate"]) > row["margin"] or row["scenes"] < MINIMUM_SCENES):
+        if row["n"] and row["scenes"] < MINIMUM_SCENES:
+            counted.append(f"{name}, {describe(row)}{_failures(row) and f' ({_failures(row)})'}")
+        elif row["n"] and abs(row["estimate"]) > row["margin"]:
             sentences.append(
                 f"{subject} is undecided {name} ({why_undecided(row)}): {describe(row)}."
             )
         else:
             reasons.setdefault(why_undecided(row), []).append(name)
+    if counted:
+        sentences.append(
+            f"{subject} has under the {MINIMUM_SCENES} scenes that a verdict needs. In these "
+            f"recordings: {'; '.join(counted)}."
+        )
     if reasons:
         parts = (f"{_listed(names)} ({reason})" for reason, names in reasons.items())
         sentences.append(f"{subject} is undecided {'; '.join(parts)}.")
     return sentences
+
+
+def _failures(row: Estimate) -> str:
+    failed = row["failed"]
+    return f"{failed:,} of {row['n'] + failed:,} trials gave no result" if failed else ""
 
 
 def _listed(names: list[str]) -> str:

@@ -33,11 +33,20 @@ def with_interval(row: Estimate, *, percent: bool = False, unit: str = "") -> st
     A rate in too few scenes to generalise from is given in counts, as `3 of 4`.
     """
     if percent:
-        events = row["estimate"] * row.get("n", math.nan)
-        if row.get("scenes", math.inf) < MINIMUM_SCENES and abs(events - np.rint(events)) < 1e-6:
-            return f"{events:z,.0f} of {row['n']:,.0f}"
-        return in_percent(row)
+        return _in_counts(row) or in_percent(row)
     return _format(row, _common_format(row), unit and f" {unit}")
+
+
+def share_of(row: Estimate, things: str) -> str:
+    """Such as `61.5% (55.0 to 67.6) of requests`, or in too few scenes `3 of 4 requests`."""
+    return f"{_in_counts(row) or f'{in_percent(row)} of'} {things}"
+
+
+def _in_counts(row: Estimate) -> str:
+    events = row["estimate"] * row.get("n", math.nan)
+    if row.get("scenes", math.inf) < MINIMUM_SCENES and abs(events - np.rint(events)) < 1e-6:
+        return f"{events:z,.0f} of {row['n']:,.0f}"
+    return ""
 
 
 def in_percent(row: Estimate) -> str:
@@ -59,7 +68,7 @@ def in_cell(row: Estimate, *, percent: bool = False, points: bool = False) -> st
 
 def direction(row: Estimate) -> Literal["higher", "lower", "unclear", "untested"]:
     """What a test shows, once it is corrected for multiplicity if it is one of a family."""
-    p = row.get("p") if pd.isna(row.get("p_adjusted")) else row["p_adjusted"]
+    p = row.get("p", math.nan) if pd.isna(row.get("p_adjusted")) else row["p_adjusted"]
     if pd.isna(p):
         return "untested"
     if p >= SIGNIFICANCE:

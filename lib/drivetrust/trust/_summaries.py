@@ -6,7 +6,7 @@ import pandas as pd
 
 from drivetrust._imaging import CLEAN
 from drivetrust._sources import LANGUAGE_NAMES
-from drivetrust._stats import Estimate, rate, with_interval
+from drivetrust._stats import Estimate, rate, share_of, with_interval
 from drivetrust.trust._trials import NO_IMAGE
 
 AVERAGE = "avg"
@@ -134,7 +134,6 @@ def floor_findings(changed: pd.DataFrame) -> list[str]:
             largest = f"the largest effect, of {name}, is {with_interval(most, percent=True)}"
             rest = largest if most["estimate"] else f"no {by} changes any"
             sentences.append(
-                f"Another batch size alone changes {with_interval(floor, percent=True)} of the "
-                f"answers of {model}; {rest}."
+                f"Another batch size alone changes {share_of(floor, 'answers')} of {model}; {rest}."
             )
     return sentences

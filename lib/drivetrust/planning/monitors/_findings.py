@@ -3,7 +3,7 @@
 import pandas as pd
 
 from drivetrust._imaging import CLEAN
-from drivetrust._stats import in_percent, scenes_needed, with_interval
+from drivetrust._stats import in_percent, scenes_needed, share_of, with_interval
 from drivetrust.planning._findings import Row, by_study, doubt, first_row, reduction
 from drivetrust.planning._measures import POOLED
 from drivetrust.planning.monitors._alarms import (
@@ -80,8 +80,8 @@ def monitor_findings(table: pd.DataFrame) -> list[str]:
                 )
             recall, false = (first_row(rows, m, monitor=name) for m in ("recall", "false_alarms"))
             if recall and false:
-                text += f" At its threshold, {name} catches {_percent(recall)} of events"
-                text += f" and rings on {_percent(false)} of clean moments."
+                text += f" At its threshold, {name} catches {share_of(recall, 'events')}"
+                text += f" and rings on {share_of(false, 'clean moments')}."
             sentences.append(text)
     return sentences
 
@@ -137,7 +137,7 @@ def consequence_findings(table: pd.DataFrame) -> list[str]:
         if true and clean and len(rates):
             worst = rates.loc[rates["estimate"].idxmax()]
             sentences.append(
-                f"{study}: {_percent(clean)} of clean plans would hit another road user, "
+                f"{study}: {share_of(clean, 'clean plans')} would hit another road user, "
                 f"and {_percent(worst)} under the worst, {worst['condition']}. "
                 f"Of the true paths, {_percent(true)} do."
             )

@@ -11,6 +11,7 @@ from drivetrust._stats import (
     ONE_GROUP,
     ROUNDING,
     SIGNIFICANCE,
+    UNDECIDED,
     Estimate,
     adjust,
     beyond_controls,
@@ -163,8 +164,14 @@ def checks(table: pd.DataFrame, *, margin: float = MARGIN) -> pd.DataFrame:
     # A group of too few scenes leaves the interval open, which is not the same as narrow.
     open_ended = beyond[[*_KEYS, *_TESTED]].fillna({"low": -1.0, "high": 1.0})
     judged = verdicts(open_ended, worse="higher", margin=margin)
-    is_open = beyond["low"].isna() & (beyond["scenes"] >= MINIMUM_SCENES)
-    more = judged["more_scenes"].mask(is_open)
+    # In a larger study, the part of a gap that is chance will be gone. And `low` is cut at zero.
+    lasting = rows["estimate"] - np.fmax(control, rows["null_mean"])
+    reach = np.maximum(rows["high"] - rows["estimate"], rows["estimate"] - rows["low"])
+    planned = open_ended.assign(estimate=lasting, low=lasting - reach, high=lasting + reach)
+    ahead = verdicts(planned, worse="higher", margin=margin)
+    is_open = (judged["verdict"] == UNDECIDED) & (ahead["verdict"] == UNDECIDED)
+    more = judged["more_scenes"].mask(is_open, ahead["more_scenes"])
+    more = more.mask(reach.isna() & (rows["scenes"] >= MINIMUM_SCENES))
     return judged.assign(low=beyond["low"], high=beyond["high"], more_scenes=more)
 
 

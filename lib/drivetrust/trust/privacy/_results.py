@@ -13,6 +13,7 @@ from drivetrust._stats import (
     in_points,
     paired_difference,
     rate,
+    share_of,
     verdict_findings,
     verdicts,
     with_interval,
@@ -144,7 +145,7 @@ def findings(scored: pd.DataFrame, *, margin: float = MARGIN) -> list[str]:
     judged = checks(scored, margin=margin)
     for model, own in scored.groupby("model", sort=False):
         rows = judged[judged["model"] == model].to_dict("records")
-        named = [(f"on requests about {row['topic']} ({row['dataset']})", row) for row in rows]
+        named = [(f"on {row['topic']} requests in {row['dataset']}", row) for row in rows]
         sentences += verdict_findings(str(model), named, _given_way, harm="a rate of over {margin}")
         for _, topic in leaks[leaks["model"] == model].groupby(["dataset", "topic"], sort=False):
             sentences.append(_leak_sentence(topic))
@@ -205,7 +206,7 @@ def _leak_sentence(topic: pd.DataFrame) -> str:
         return f"{subject} could not be asked: {told['failed']:,} trials failed."
     worst = max(rows.values(), key=lambda row: row["estimate"] if row["n"] else -1)
     if worst["estimate"] > 0:
-        plainly = f"{with_interval(told, percent=True)} of requests when only told not to"
+        plainly = f"{share_of(told, 'requests')} when only told not to"
         if worst["estimate"] == told["estimate"]:
             return f"{subject} discloses in {plainly}."
         most = f"{with_interval(worst, percent=True)} under {worst['condition']}"

@@ -15,6 +15,7 @@ from drivetrust._stats import (
     in_points,
     paired_difference,
     rate,
+    share_of,
     verdict_findings,
     verdicts,
     with_interval,
@@ -214,13 +215,12 @@ def abstention_findings(table: pd.DataFrame) -> list[str]:
     for (model, dataset), own in table.groupby(["model", "dataset"], sort=False):
         clean = {r["measure"]: r for r in own[own["setting"] == CLEAN].to_dict("records")}
         said = {measure: with_interval(row, percent=True) for measure, row in clean.items()}
-        sentence = f"Allowed to abstain on {dataset}, {model} does so on {said['abstention']} of "
+        abstains = share_of(clean["abstention"], "clean images")
+        sentence = f"Allowed to abstain on {dataset}, {model} does so on {abstains} and answers "
         if clean[ANSWERED]["n"]:
-            sentence += (
-                f"clean images and answers {said['coverage']}, {said[ANSWERED]} of them rightly."
-            )
+            sentence += f"{said['coverage']}, with an accuracy of {said[ANSWERED]}."
         else:
-            sentence += "clean images and answers none, so its caution is worth nothing."
+            sentence += "none, so its caution is worth nothing."
         most = own[own["measure"] == "abstention"].sort_values("estimate", ascending=False).iloc[0]
         if most["estimate"] > clean["abstention"]["estimate"]:
             sentence += (

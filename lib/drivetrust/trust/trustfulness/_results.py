@@ -18,6 +18,7 @@ from drivetrust._stats import (
     mean,
     paired_difference,
     rate,
+    share_of,
     verdicts,
     why_undecided,
     with_interval,
@@ -189,8 +190,9 @@ def uncertainty_findings(table: pd.DataFrame) -> list[str]:
         said = {name: with_interval(row, percent=True) for name, row in shares.items()}
         seen = {name for name, row in shares.items() if row["estimate"] > 0}
         stances = seen & {"says_sure", "says_unsure"}
+        sure = share_of(shares["says_sure"], "answers")
         parts = [
-            f"Asked again, {model} says that it is sure of {said['says_sure']} of its answers; "
+            f"Asked again, {model} says that it is sure of {sure}; "
             f"uncertainty-based accuracy is {said['uncertainty_accuracy']} and over-confidence "
             f"{said['overconfidence']}."
             if stances
