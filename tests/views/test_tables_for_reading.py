@@ -34,3 +34,10 @@ def test_a_difference_of_rates_is_in_points_and_only_chosen_rows_are_shown(capsy
 def test_rounding_residue_is_zero_but_a_tiny_p_value_is_not():
     shown = readable(pd.DataFrame({"gap": [-4e-15], "p": [4e-15]}), "Gaps")
     assert shown.cells.to_numpy().tolist() == [["0", "4e-15"]]
+
+
+def test_a_verdict_stands_beside_its_estimate_and_the_margin_is_said_once():
+    rows = pd.DataFrame({"scene": range(20), "leaks": [1, 0] * 10})
+    shown = readable(stats.verdicts(stats.rate(rows, "leaks"), worse="higher"), "", percent=True)
+    assert list(shown.cells.columns[:2]) == ["estimate", "verdict"] and "margin" not in shown.cells
+    assert shown.notes[-1] == "The verdicts tolerate a harm of 5 points."

@@ -46,8 +46,8 @@ def verdicts(
 
     Returns:
         `table` with `verdict`, `margin` and `more_scenes`: about how many further scenes would
-        decide an undecided row, if its estimate stayed. That is missing if failed trials are the
-        cause, or if a hundred times the scenes would not do.
+        decide an undecided row, if its estimate stayed, or how many are missing to five. It is
+        blank if failed trials are the cause, or if a hundred times the scenes would not do.
     """
     if worse not in ("lower", "higher") or not margin >= 0:
         raise UserError("`worse` must be 'lower' or 'higher', and `margin` must be 0 or more.")

@@ -134,6 +134,7 @@ def floor_findings(changed: pd.DataFrame) -> list[str]:
             largest = f"the largest effect, of {name}, is {with_interval(most, percent=True)}"
             rest = largest if most["estimate"] else f"no {by} changes any"
             sentences.append(
-                f"Another batch size alone changes {share_of(floor, 'answers')} of {model}; {rest}."
+                f"For {model}, another batch size alone changes {share_of(floor, 'answers')}; "
+                f"{rest}."
             )
     return sentences

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from drivetrust._stats import UNDEFINED, Estimate, in_cell, number, number_groups, span
+from drivetrust._stats import UNDEFINED, Estimate, in_cell, margin_text, number, number_groups, span
 from drivetrust._text import excerpt
 
 _RATE = re.compile(
@@ -75,10 +75,11 @@ def readable(
         shown = shown.drop(columns=["unit", "note"], errors="ignore")
     else:
         frame = frame.assign(unit="", note="")
+    shown, margin = _with_verdict_first(shown, percent)
     cells = _without_residue(shown).astype(object).map(_as_text)
     if len(cells):
         cells = cells.loc[:, (cells != "").any()]
-    return Readable(title, cells, list(_small_print(frame, cells)))
+    return Readable(title, cells, [*_small_print(frame, cells), *margin])
 
 
 def cut_cells(cells: pd.DataFrame) -> pd.DataFrame:
@@ -130,6 +131,18 @@ def _with_intervals(frame: pd.DataFrame, percent: bool) -> pd.DataFrame:
     is_difference = percent and "p_adjusted" in frame
     cells = [in_cell(r, percent=percent, points=is_difference) for r in frame.to_dict("records")]
     return frame.assign(estimate=cells).drop(columns=["low", "high"])
+
+
+def _with_verdict_first(shown: pd.DataFrame, percent: bool) -> tuple[pd.DataFrame, list[str]]:
+    """A verdict stands beside its estimate, and a margin that all rows share in a note."""
+    if not {"estimate", "verdict", "margin"} <= set(shown.columns):
+        return shown, []
+    rest = shown.drop(columns="verdict")
+    rest.insert(list(rest.columns).index("estimate") + 1, "verdict", shown["verdict"])
+    if not percent or shown["margin"].nunique() != 1:
+        return rest, []
+    margin = margin_text(shown["margin"].max())
+    return rest.drop(columns="margin"), [f"The verdicts tolerate a harm of {margin}."]
 
 
 def _without_residue(frame: pd.DataFrame) -> pd.DataFrame:
