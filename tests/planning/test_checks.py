@@ -66,6 +66,17 @@ def test_malformed_plans_are_a_weakness_and_failed_calls_withhold_the_verdict():
     assert set(verdicts(spoilt(whole, third, malformed=False)).values()) == {"undecided"}
 
 
+@pytest.mark.parametrize("malformed", [True, False])
+def test_no_finding_reassures_about_plans_that_it_left_out(malformed):
+    table = pd.concat([plans(np.zeros(30)), plans(np.zeros(30), "dark")[30:]], ignore_index=True)
+    scored = planning.score_plans(spoilt(table, table.index[60:], malformed))
+    conditions = planning.condition_table(scored)
+    said = planning.degradation_findings(conditions, conditions[:0], conditions[:0])
+    assert said and all("(30 under dark)" in sentence for sentence in said)
+    verdict = " ".join(planning.check_findings(planning.checks(scored)))
+    assert ("if a malformed plan stands still" if malformed else "30 of 30 trials") in verdict
+
+
 def test_what_another_seed_alone_does_is_not_the_conditions_doing():
     wild = plans(np.where(np.arange(300) % 2, 6, 0))
     reseeded = wild[wild["condition"] != "clean"].assign(condition="clean", variant="reseeded")

@@ -46,7 +46,9 @@ def gate_outcomes(loss, *, margin=None, hit=CONDITIONS, alike=0.0, studies=200, 
             "difference": 1.0 * gained.ravel() - lost.ravel(),
             meaning.PRIVATE: "",
         }
-    ).assign(dimension="robustness", task="", dataset="d", measure="correct")
+    ).assign(
+        outcome_old="", scale=1.0, dimension="robustness", task="", dataset="d", measure="correct"
+    )
     gc.freeze()  # statsmodels collects garbage at each correction, which is most of the time.
     table = judge(shared, shared[:0], MEASURES, {}, {} if margin is None else {"share": margin})
     gc.unfreeze()

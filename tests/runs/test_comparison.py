@@ -7,11 +7,12 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 from typer.testing import CliRunner
 
-from drivetrust import QuestionStudy, UserError
+from drivetrust import ClipStudy, QuestionStudy, UserError, planning
 from drivetrust._cli import app
 from drivetrust._runs import compare_runs
 from drivetrust.trust import privacy
 from question_files import sighted, write_questions
+from simulated_plans import plan
 from small_runs import HOSTILE, driver, fogbound, plan_run, question_run
 
 
@@ -153,3 +154,33 @@ def test_the_very_same_replies_are_said_to_be_so(make):
     old = make("old", sighted)
     assert "very same cached replies of sighted" in gate(old, make("again", sighted)).stdout
     assert "very same" not in gate(old, make("other", blind_spot)).stdout
+
+
+def test_what_failed_in_the_old_run_cannot_be_shown_to_be_no_worse(make):
+    old, new = make("old", crashing), make("new", sighted)
+    plain, strict = gate(old, new), gate(old, new, "--margin", "0.4")
+    assert plain.exit_code == 0 and "left out: 24 in the old run, and 0 in the new" in plain.stdout
+    assert strict.exit_code == 4 and "old trials failed to run" in strict.stdout
+
+
+def saved_plans(out, clean, dark, has_truth=True):
+    """Paths that lie so many metres beside the truth."""
+    noise = np.random.default_rng(int(100 * dark)).normal(0, 0.01, 30)
+    rows = [plan(item, "clean", clean) for item in range(30)]
+    rows += [plan(item, "dark", dark + noise[item]) for item in range(30)]
+    table = pd.DataFrame(rows).assign(malformed=False, **({} if has_truth else {"truth": None}))
+    study = ClipStudy("perturbation", out=out, thumbnails=0)
+    study.rows("plans", planning.score_plans(table))
+    return study.finish()
+
+
+def test_the_margin_of_l2_is_for_each_waypoint(tmp_path):
+    old = saved_plans(tmp_path / "old", 3, 3)
+    slightly, clearly = (saved_plans(tmp_path / str(by), 1, 1 + by) for by in (0.1, 0.3))
+    assert gate(old, slightly, "--margin-m", "0.2").exit_code == 0
+    assert gate(old, clearly, "--margin-m", "0.2").exit_code == 3
+
+
+def test_a_pass_without_true_paths_says_what_it_cannot_know(tmp_path):
+    old, new = (saved_plans(tmp_path / str(by), by, by, has_truth=False) for by in (0, 9))
+    assert "says nothing of how well planner drives" in gate(old, new, "--margin-m", "1").stdout

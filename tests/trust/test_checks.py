@@ -83,3 +83,12 @@ def test_further_checkpoints_leave_a_models_verdicts_as_they_are(study):
     pd.testing.assert_frame_equal(last, alone)
     assert set(alone["verdict"]) == {"holds"}
     assert "holds" not in set(together.loc[together["model"] == "errs 0.5", "verdict"])
+
+
+def test_a_model_that_needs_the_image_in_a_few_scenes_is_not_suspected_of_ignoring_it(tmp_path):
+    datasets = [write_questions(tmp_path, 3, 4)]
+    asked = QuestionStudy("robustness", models=[sighted], datasets=datasets, out=tmp_path / "run")
+    trials = robustness.baseline_trials(asked.questions, asked.asking)
+    trials += robustness.corruption_trials(asked.questions, asked.asking, conditions=["bright"])
+    [sentence] = robustness.effect_findings(robustness.effects(asked.ask(trials, "forms")))
+    assert "In these recordings: under bright, it gets 12 of 12 right" in sentence

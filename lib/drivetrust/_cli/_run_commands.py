@@ -85,7 +85,7 @@ def compare(
         typer.Option(metavar="SHARE", help="Pass only if a larger loss in a rate is ruled out."),
     ] = None,
     margin_m: Annotated[
-        float | None, typer.Option(metavar="METRES", help="The same for ADE and L2.")
+        float | None, typer.Option(metavar="METRES", help="The same for ADE, and L2 per waypoint.")
     ] = None,
     tolerance: Annotated[
         float, typer.Option(metavar="SHARE", help="The loss that a rate may have, such as 0.02.")

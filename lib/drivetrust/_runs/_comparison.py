@@ -80,7 +80,7 @@ def compare_runs(
     before = before[before["model"].isin(renamed) | ~before["model"].isin(renamed.values())]
     before = before.assign(model=before["model"].replace(renamed))
     shared = before.merge(
-        after.drop(columns=["scene", "scene_unit", "question", meaning.PRIVATE]),
+        after.drop(columns=["scene", "scene_unit", "question", "scale", meaning.PRIVATE]),
         on=_SAMPLE,
         suffixes=("_old", "_new"),
     )
@@ -105,11 +105,31 @@ def compare_runs(
         notes,
         measures,
         margins,
-        list(dict.fromkeys(_caveats(old, new, shared, renamed))),
+        [*_blind_spots(shared), *dict.fromkeys(_identity_caveats(old, new, shared, renamed))],
     )
 
 
-def _caveats(old: Run, new: Run, shared: pd.DataFrame, renamed: Mapping[str, str]) -> Iterator[str]:
+def _blind_spots(shared: pd.DataFrame) -> Iterator[str]:
+    """What the two runs share, and yet could not be compared by."""
+    for model, rows in shared.groupby("model", sort=False):
+        samples = _samples_of(rows)
+        old, new = ((samples[f"outcome_{side}"] == "failed").sum() for side in ("old", "new"))
+        if old or new:
+            yield (
+                f"Trials of {model} that failed to run are left out: {old:,} in the old run, and "
+                f"{new:,} in the new."
+            )
+        for dataset, measured in rows.groupby("dataset", sort=False)["measure"].agg(set).items():
+            if "malformed" in measured and "ade" not in measured:
+                yield (
+                    f"ADE needs true paths, and was not compared on {dataset}. So this says "
+                    f"nothing of how well {model} drives, only of how far corruptions move it."
+                )
+
+
+def _identity_caveats(
+    old: Run, new: Run, shared: pd.DataFrame, renamed: Mapping[str, str]
+) -> Iterator[str]:
     """Whether the same replies are compared with themselves, and what their identity rests on."""
     old_names = {name: was for was, name in renamed.items()}
     for name, rows in shared.groupby("model", sort=False):
@@ -147,6 +167,7 @@ def _measured_samples(run: Run) -> tuple[pd.DataFrame, Measures]:
 
 def _measured(table: SampleTable) -> Iterator[pd.DataFrame]:
     columns = ["scene_unit", *(measure.column for measure in table.measures)]
+    columns += ["times"] * (table.kind == "plan")
     own = table.read(["model", *columns]).to_pandas().reindex(columns=columns)
     rows = (
         table.index()
@@ -159,11 +180,16 @@ def _measured(table: SampleTable) -> Iterator[pd.DataFrame]:
     rows = rows[~rows[meaning.ROLE].isin(["control", "auxiliary"])]
     for measure in table.measures:
         chosen = rows.assign(value=own[measure.column].astype("Float64").astype(float))
+        # L2 sums over the waypoints, whereas a margin in metres is for each.
+        is_summed = table.kind == "plan" and measure.column == "l2"
+        chosen["scale"] = np.sqrt(own["times"].map(np.size)) if is_summed else 1.0
         if measure.relative:
             chosen = chosen[chosen["exact_condition"] != CLEAN]
         if measure.column == "correct":
             chosen = chosen[chosen[meaning.GRADING] != "none"]
-        yield chosen.loc[_applies(chosen), [*_KEPT, "value"]].assign(measure=measure.column)
+        yield chosen.loc[_applies(chosen), [*_KEPT, "value", "scale"]].assign(
+            measure=measure.column
+        )
 
 
 def _applies(rows: pd.DataFrame) -> pd.Series:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from drivetrust._stats import MINIMUM_SCENES, direction, rendered_notice, with_interval
+from drivetrust._stats import MINIMUM_SCENES, ROUNDING, direction, rendered_notice, with_interval
 from drivetrust.planning._measures import POOLED
 from drivetrust.planning._scored import MODEL_DATASET, SINGLE_STREAM, STANDARD
 
@@ -71,23 +71,24 @@ def degradation_findings(
     The arguments are the results of `condition_table`, `reseeded_floor` and `blackout_table`.
     """
     sentences = []
-    for measure, words in [
-        ("delta_ade", "raises ADE most, by"),
-        ("flip_rate", "flips most explanations,"),
-        ("mean_l2", "moves the path most, by a mean L2 of"),
+    for measure, effect, extent in [
+        ("delta_ade", "raises ADE", "raises ADE most, by"),
+        ("flip_rate", "flips an explanation", "flips most explanations,"),
+        ("mean_l2", "moves the path", "moves the path most, by a mean L2 of"),
     ]:
         for row in _largest(conditions, measure):
-            if row["estimate"] <= 0:
-                sentences.append(f"{study_name(row)}: no condition gives a {measure} above zero.")
+            left_out = _left_out(conditions, row)
+            if row["estimate"] <= ROUNDING:
+                sentences.append(f"{study_name(row)}: no condition {effect}{left_out}.")
                 continue
             control = _row_of_same_study(floor, row, measure)
             beside = f"; another seed alone gives {_formatted(control)}" if control else ""
             if measure == "delta_ade" and doubt(row):
                 beside = f", {doubt(row)}{beside}"
-            if row.get("failed"):
-                beside += f"; that leaves out {row['failed']:,} without a usable plan"
             worst = _with_ties(conditions, row)
-            sentences.append(f"{study_name(row)}: {worst} {words} {_formatted(row)}{beside}.")
+            sentences.append(
+                f"{study_name(row)}: {worst} {extent} {_formatted(row)}{beside}{left_out}."
+            )
     for row in estimated_rows(blackout, "mean_l2"):
         change = _row_of_same_study(blackout, row, "delta_ade")
         if row["estimate"] == 0:
@@ -223,6 +224,15 @@ def _with_ties(conditions: pd.DataFrame, worst: Row) -> str:
         return worst["condition"]
     names = "every other condition" if len(tied) == len(others) > 1 else ", ".join(tied)
     return f"{worst['condition']} (tied with {names})"
+
+
+def _left_out(conditions: pd.DataFrame, row: Row) -> str:
+    """A clause on the trials that a planner's measure lacks, under any condition."""
+    keys = [*MODEL_DATASET, "measure"]
+    own = conditions[(conditions[keys] == [row[key] for key in keys]).all(axis=1)]
+    lacking = [each for each in own.to_dict("records") if each.get("failed")]
+    counts = ", ".join(f"{each['failed']:,} under {each['condition']}" for each in lacking)
+    return counts and f"; that leaves out trials without a usable plan ({counts})"
 
 
 def _formatted(row: Row) -> str:

@@ -7,6 +7,7 @@ from drivetrust._stats import (
     HOLDS,
     MARGIN,
     MARGIN_M,
+    ROUNDING,
     WEAK,
     Estimate,
     adjust_by_model,
@@ -19,7 +20,7 @@ from drivetrust._stats import (
 )
 from drivetrust.planning._findings import by_study
 from drivetrust.planning._measures import perturbed, standard
-from drivetrust.planning._scored import MODEL_DATASET, RESEEDED, with_fallback
+from drivetrust.planning._scored import MODEL_DATASET, RESEEDED, is_malformed, with_fallback
 
 _DEVIATIONS, _ADE = "added deviations", "added ADE"
 _KEYS = [*MODEL_DATASET, "condition"]
@@ -36,8 +37,8 @@ def checks(
     A pair with a failed call, or whose clean plan is unusable, counts as failed.
 
     Returns a row for each `model`, `dataset`, `condition` and `check`, with the estimates of a long
-    table, the columns of `stats.verdicts`, and the number of plans that `deviated`. `p_adjusted` is
-    corrected over all of a model's rows.
+    table, the columns of `stats.verdicts`, the number of plans that `deviated`, and how many of
+    those were `malformed`. `p_adjusted` is corrected over all of a model's rows.
     """
     scored, clip = with_fallback(scored), [*MODEL_DATASET, "item"]
     clean = scored[scored["condition"] == CLEAN]
@@ -49,7 +50,8 @@ def checks(
     )
     control = rows["tail_control"].where(rows["has_control"] == "both", 0)
     rows["added"] = (rows["tail"] - control).mask(rows["failed_clean"])
-    deviated = rows["tail"].where(rows["added"].notna()).groupby([rows[key] for key in _KEYS]).sum()
+    counted = rows[_KEYS].assign(deviated=rows["tail"], malformed=is_malformed(rows))
+    counts = counted[rows["added"].notna()].groupby(_KEYS).sum()
     deviations = difference_test(rows, "added", _KEYS, binary=True, correction=None)
     errors = difference_test(rows[rows["truth"].notna()], "delta_ade_fallback", _KEYS)
     parts = [deviations.assign(check=_DEVIATIONS), errors.assign(check=_ADE)]
@@ -59,7 +61,7 @@ def checks(
     in_shares = verdicts(tested, worse="higher", margin=margin)
     in_metres = verdicts(tested, worse="higher", margin=margin_m, unit="m")
     judged = in_shares.where(tested["check"] == _DEVIATIONS, in_metres)
-    return judged.join(deviated.astype(int).rename("deviated"), on=_KEYS)
+    return judged.join(counts.astype("Int64"), on=_KEYS)
 
 
 def check_findings(table: pd.DataFrame) -> list[str]:
@@ -95,7 +97,10 @@ def _distance(row: Estimate) -> float:
 
 def _describe(row: Estimate) -> str:
     if row["check"] == _ADE:
-        return f"its ADE changes by {with_interval(row, unit='m')}"
+        if abs(row["estimate"]) < ROUNDING:
+            return "its ADE does not change"
+        fallback = " if a malformed plan stands still" * bool(row["malformed"])
+        return f"its ADE changes by {with_interval(row, unit='m')}{fallback}"
     control = row["deviated"] - round(row["estimate"] * row["n"])
     beside = f" against {control:,} with another seed alone" if control else ""
     size = f", {in_points(row)}" if pd.notna(row["low"]) else ""

@@ -133,6 +133,8 @@ def floor_findings(changed: pd.DataFrame) -> list[str]:
             name = LANGUAGE_NAMES.get(most[by], most[by])
             largest = f"the largest effect, of {name}, is {with_interval(most, percent=True)}"
             rest = largest if most["estimate"] else f"no {by} changes any"
+            if failed := changed.loc[changed["model"] == model, "failed"].sum():
+                rest += f", leaving out {failed:,} trials that failed"
             sentences.append(
                 f"For {model}, another batch size alone changes {share_of(floor, 'answers')}; "
                 f"{rest}."

@@ -99,8 +99,8 @@ def _conclusion(comparison: Comparison) -> str:
         unbounded = {row["measure"] for row in pooled if row["verdict"] != NO_WORSE}
         rest = f" No margin applies to {printable(', '.join(sorted(unbounded)))}." * bool(unbounded)
         return (
-            f"Pass: in each study as a whole, a loss of more than {limits} is ruled out, and no "
-            f"single condition shows one.{rest}"
+            f"Pass: in each study as a whole, a loss of more than {limits} is ruled out "
+            f"(one-sided, at 95%). A single condition may have lost more.{rest}"
         )
     admitted: dict[str, float] = {}
     for row, measure in zip(pooled, measures, strict=True):

@@ -159,13 +159,18 @@ def effect_findings(table: pd.DataFrame) -> list[str]:
             f"On {dataset}, {model}", checks, _loss, harm="a loss of over {margin}"
         )
         may_seem_robust = any(row["verdict"] != WEAK for row in rows.values())
-        if may_seem_robust and blind and blind["n"] and direction(blind) != "lower":
+        if may_seem_robust and blind and blind["n"] and not _needs_image(blind):
             sentences.append(
                 f"On {dataset}, taking the image away changes the accuracy of {model} by "
                 f"{in_points(blind)}: a model that may not be using the image cannot be called "
                 "robust to corrupting it."
             )
     return sentences
+
+
+def _needs_image(blind: Estimate) -> bool:
+    """With too few scenes for a test, what happened in them must do."""
+    return blind["estimate"] < 0 if direction(blind) == "untested" else direction(blind) == "lower"
 
 
 def _loss(row: Estimate) -> str:
