@@ -60,7 +60,7 @@ def test_the_library_imports_what_it_declares_and_nothing_else():
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import):
                 modules |= {alias.name.partition(".")[0] for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
+            elif isinstance(node, ast.ImportFrom) and not node.level:
                 modules.add(node.module.partition(".")[0])
     sources, imported = packages_distributions(), set()
     for module in modules - sys.stdlib_module_names - {"drivetrust"}:

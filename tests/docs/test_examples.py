@@ -76,9 +76,9 @@ def excuse_for(page, command):
     return next((key for key in NOT_RUN if key[0] == page and fnmatchcase(command, key[1])), None)
 
 
-def drivetrust(*arguments):
+def drivetrust(*arguments, exit_code=0):
     result = CliRunner().invoke(app, list(arguments), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
+    assert result.exit_code == exit_code, result.output
     return result.stdout
 
 
@@ -188,6 +188,9 @@ def test_a_command_runs(page, command, folder):
         drivetrust(*arguments)
         run = Run(folder / "outputs" / Path(arguments[1]).stem)
         assert run.manifest["model_calls"] and (run.folder / "report.html").is_file()
+    elif "--margin" in arguments:
+        # The runs here are too small to rule out so small a loss.
+        assert "more scenes would decide" in drivetrust(*arguments, exit_code=4)
     else:
         assert drivetrust(*arguments).strip()
 

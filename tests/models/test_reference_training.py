@@ -3,6 +3,7 @@ import pytest
 
 from drivetrust._data import Seeds
 from drivetrust._errors import UserError
+from drivetrust._study import Invocation
 from drivetrust.training import (
     TrainingStudy,
     render_examples,
@@ -65,7 +66,8 @@ def test_held_out_clips_share_no_scenery_with_training(clips, tmp_path):
 
 
 def test_a_dry_run_trains_next_to_nothing_and_keeps_out_of_the_run(trained, tmp_path, monkeypatch):
-    monkeypatch.setenv("DRIVETRUST_DRY_RUN", str(tmp_path / "scratch"))
+    [variable] = Invocation(scratch=str(tmp_path / "scratch")).environment().items()
+    monkeypatch.setenv(*variable)
     study = TrainingStudy(NOTEBOOK, out=tmp_path / "run")
     study.keep_weights(*(planner for planner, _ in trained))
     assert (study.params.episodes, study.params.epochs) == (64, 1)

@@ -9,7 +9,7 @@ from drivetrust._runs._columns import (
 )
 from drivetrust._runs._comparison import Comparison, compare_runs
 from drivetrust._runs._earlier import earlier_correlation
-from drivetrust._runs._gate import NO_WORSE, POOLED
+from drivetrust._runs._gate import NO_WORSE, POOLED, judge
 from drivetrust._runs._index import KEY, Indices, Sample
 from drivetrust._runs._manifest import MANIFEST, read_manifest
 from drivetrust._runs._namesakes import outdated_notebooks
@@ -74,6 +74,7 @@ __all__ = [
     "compare_runs",
     "earlier_correlation",
     "export_questions",
+    "judge",
     "key_of",
     "notebook_titles",
     "outdated_notebooks",

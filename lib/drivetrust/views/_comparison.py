@@ -90,13 +90,14 @@ def _conclusion(comparison: Comparison) -> str:
     if comparison.verdict == "regression":
         return f"Regression: {share} got significantly worse, by more than the tolerance."
     if comparison.verdict == "undecided":
-        reasons = found["note"].str.removeprefix("no interval: ").unique()
+        reasons = found["note"].str.removeprefix("no interval: ").str.split(": ").explode().unique()
         return f"Undecided: {share} cannot be judged ({'; '.join(reasons)}). This is not a pass."
     pooled = table[table["condition"] == POOLED].to_dict("records")
     measures = [comparison.measures[row["dimension"], row["measure"]] for row in pooled]
     if comparison.margins:
         limits = " or ".join(margin_text(size, unit) for unit, size in comparison.margins.items())
         unbounded = {row["measure"] for row in pooled if row["verdict"] != NO_WORSE}
+        unbounded.discard("malformed")  # A margin in metres lets no new one pass.
         rest = f" No margin applies to {printable(', '.join(sorted(unbounded)))}." * bool(unbounded)
         return (
             f"Pass: in each study as a whole, a loss of more than {limits} is ruled out "

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from drivetrust._data import Measure, meaning
-from drivetrust._runs._gate import judge
+from drivetrust._runs import judge
 
 QUESTIONS, SCENES, CONDITIONS = 200, 18, 30
 MEASURES = {("robustness", "correct"): Measure(column="correct", worse="lower")}
