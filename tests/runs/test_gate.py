@@ -2,6 +2,7 @@
 
 import pytest
 from scipy.stats import binomtest
+
 from simulated_gate import gate_outcomes
 
 pytestmark = pytest.mark.parametrize("alike", [0, 0.25])
