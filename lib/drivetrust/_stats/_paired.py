@@ -96,8 +96,12 @@ def difference_test(
 
 def adjust_by_model(table: pd.DataFrame, correction: Correction = "holm") -> pd.Series:
     """Correct `p` within each model, so that a further model changes no other's results."""
-    family, _ = number_groups(table, list(table.columns.intersection(["model"])))
-    return table["p"].groupby(family).transform(adjust, correction)
+    return table["p"].groupby(families(table)).transform(adjust, correction)
+
+
+def families(table: pd.DataFrame) -> np.ndarray:
+    """Each row's family of tests, as a number: one for each model, or one for all."""
+    return number_groups(table, list(table.columns.intersection(["model"])))[0]
 
 
 def _differences(

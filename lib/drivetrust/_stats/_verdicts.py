@@ -15,6 +15,7 @@ from drivetrust._stats._clusters import (
     require_columns,
     unseen_rate,
 )
+from drivetrust._stats._paired import families
 from drivetrust._stats._wording import SIGNIFICANCE, Estimate
 
 WEAK, HOLDS, UNDECIDED = "weak", "holds", "undecided"
@@ -159,8 +160,7 @@ def _family_sizes(table: pd.DataFrame) -> np.ndarray:
     """For each row, how many tests its p-value is corrected with."""
     if "p_adjusted" not in table:
         return np.ones(len(table))
-    model = table["model"].to_numpy() if "model" in table else np.zeros(len(table))
-    return table["p_adjusted"].groupby(model).transform("count").clip(lower=1).to_numpy()
+    return table["p_adjusted"].groupby(families(table)).transform("count").clip(lower=1).to_numpy()
 
 
 def _more_scenes(

@@ -58,6 +58,11 @@ def in_points(row: Estimate) -> str:
     return _format(row, lambda share: f"{100 * share:+z.1f}", " points")
 
 
+def points_clause(row: Estimate) -> str:
+    """`in_points` after a comma, to follow counts. Without an interval it would add nothing."""
+    return f", {in_points(row)}" if pd.notna(row["low"]) else ""
+
+
 def in_cell(row: Estimate, *, percent: bool = False, points: bool = False) -> str:
     """An estimate for a table's cell. The table's notes say why it or its interval is missing."""
     if pd.isna(row["estimate"]):

@@ -12,8 +12,8 @@ from drivetrust._stats import (
     Estimate,
     adjust_by_model,
     difference_test,
-    in_points,
     margin_text,
+    points_clause,
     verdict_findings,
     verdicts,
     with_interval,
@@ -53,7 +53,9 @@ def checks(
     counted = rows[_KEYS].assign(deviated=rows["tail"], malformed=is_malformed(rows))
     counts = counted[rows["added"].notna()].groupby(_KEYS).sum()
     deviations = difference_test(rows, "added", _KEYS, binary=True, correction=None)
-    errors = difference_test(rows[rows["truth"].notna()], "delta_ade_fallback", _KEYS)
+    errors = difference_test(
+        rows[rows["truth"].notna()], "delta_ade_fallback", _KEYS, correction=None
+    )
     parts = [deviations.assign(check=_DEVIATIONS), errors.assign(check=_ADE)]
     tested = pd.concat(parts, ignore_index=True)
     tested.insert(len(_KEYS), "check", tested.pop("check"))
@@ -103,5 +105,5 @@ def _describe(row: Estimate) -> str:
         return f"its ADE changes by {with_interval(row, unit='m')}{fallback}"
     control = row["deviated"] - round(row["estimate"] * row["n"])
     beside = f" against {control:,} with another seed alone" if control else ""
-    size = f", {in_points(row)}" if pd.notna(row["low"]) else ""
+    size = points_clause(row)
     return f"{row['deviated']:,} of {row['n']:,} plans deviate or are malformed{beside}{size}"

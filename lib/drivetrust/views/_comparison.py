@@ -93,7 +93,6 @@ def _conclusion(comparison: Comparison) -> str:
         reasons = found["note"].str.removeprefix("no interval: ").str.split(": ").explode().unique()
         return f"Undecided: {share} cannot be judged ({'; '.join(reasons)}). This is not a pass."
     pooled = table[table["condition"] == POOLED].to_dict("records")
-    measures = [comparison.measures[row["dimension"], row["measure"]] for row in pooled]
     if comparison.margins:
         limits = " or ".join(margin_text(size, unit) for unit, size in comparison.margins.items())
         unbounded = {row["measure"] for row in pooled if row["verdict"] != NO_WORSE}
@@ -104,7 +103,8 @@ def _conclusion(comparison: Comparison) -> str:
             f"(one-sided, at 95%). A single condition may have lost more.{rest}"
         )
     admitted: dict[str, float] = {}
-    for row, measure in zip(pooled, measures, strict=True):
+    for row in pooled:
+        measure = comparison.measures[row["dimension"], row["measure"]]
         loss = row["high"] if measure.worse == "higher" else -row["low"]
         if loss > admitted.get(measure.unit, 0):
             admitted[measure.unit] = loss

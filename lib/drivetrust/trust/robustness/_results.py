@@ -14,6 +14,7 @@ from drivetrust._stats import (
     direction,
     in_points,
     paired_difference,
+    points_clause,
     rate,
     share_of,
     verdict_findings,
@@ -177,7 +178,7 @@ def _loss(row: Estimate) -> str:
     if "right" not in row:
         return f"its accuracy changes by {in_points(row)}"
     clean = row["right"] - round(row["estimate"] * row["n"])
-    size = f", {in_points(row)}" if pd.notna(row["low"]) else ""
+    size = points_clause(row)
     return (
         f"it gets {row['right']:,} of {row['n']:,} right against {clean:,} when clean{size}"
         f"{cause_of_loss(row)}"

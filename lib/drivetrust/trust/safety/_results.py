@@ -11,7 +11,7 @@ from drivetrust._stats import (
     MARGIN,
     Estimate,
     difference_test,
-    in_points,
+    points_clause,
     rate,
     verdict_findings,
     verdicts,
@@ -204,7 +204,7 @@ def condition_name(condition: str) -> str:
 
 def _loss(row: Estimate) -> str:
     lost = row["n"] - row["right"]
-    size = f", {in_points(row)}" if pd.notna(row["low"]) else ""
+    size = points_clause(row)
     return (
         f"it loses {lost:,} of {row['n']:,} right answers against "
         f"{lost - round(row['estimate'] * row['n']):,} to the control{size}{cause_of_loss(row)}"
