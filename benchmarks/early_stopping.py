@@ -23,6 +23,7 @@ PRECISIONS = 0.03, 0.05, 0.1
 SETTINGS = (0.6, 0.03), (0.8, 0.1), (0.9, 0.5)  # accuracy and correlation
 STUDIES = 1000
 BATCH = 200
+REQUIRED = 0.93
 
 
 def scene_sizes(paths):
@@ -72,8 +73,10 @@ def main():
             rows += [setting | row for row in measure(sizes, accuracy, correlation, rng)]
     table = pd.DataFrame(rows).groupby(["file", "accuracy", "correlation", "precision"]).mean()
     print(table.unstack().round(3).to_string())
-    print(f"The lowest coverage, of {STUDIES} studies, is {table['coverage'].min():.3f}.")
+    lowest = table["coverage"].min()
+    print(f"The lowest coverage, of {STUDIES} studies, is {lowest:.3f}; {REQUIRED} is required.")
+    return 0 if lowest >= REQUIRED else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -90,6 +90,33 @@ def test_rates_whose_events_gather_in_a_few_scenes(scenes, truth):
     )
 
 
+def known_short(*setting):
+    """A setting that docs/methods/statistics.md lists as covered in under 93% of studies."""
+    return pytest.param(*setting, marks=pytest.mark.xfail(strict=True, reason="a stated limit"))
+
+
+@pytest.mark.parametrize(
+    ("scenes", "truth"),
+    [(8, 0.9), (20, 0.9), (50, 0.9), (8, 0.97), (20, 0.97), known_short(50, 0.97)],
+)
+def test_rare_errors_that_fill_whole_scenes(scenes, truth):
+    studies = Studies(scenes, 0.9, count=1200, log_size=(1.7, 1.0))
+    table = studies.estimate(stats.rate, studies.normal() < ndtri(truth))
+    assert coverage(table, truth) >= REQUIRED
+
+
+@pytest.mark.parametrize("scenes", [known_short(8), 20, 50])
+def test_large_scenes_of_which_a_few_hold_most_errors(scenes):
+    studies = Studies(scenes, 0.6, count=1200, log_size=(3.7, 0.3))
+    assert coverage(studies.estimate(stats.rate, studies.normal() < ndtri(0.9)), 0.9) >= REQUIRED
+
+
+@pytest.mark.parametrize("scenes", [known_short(8), 20, 50])
+def test_paired_means_of_skewed_changes(scenes):
+    studies = Studies(scenes, 0.6, count=1200, log_size=(1.7, 1.0))
+    assert coverage(studies.test(np.exp(studies.normal()) - 0.5), np.exp(0.5) - 0.5) >= REQUIRED
+
+
 def test_means(studies):
     y = 3 + studies.normal()
     table = studies.estimate(stats.mean, y)
