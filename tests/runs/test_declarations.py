@@ -97,6 +97,6 @@ def test_runs_the_inspector_and_the_report_name_no_notebook_or_task():
         (file.name, node.value)
         for file in files
         for node in ast.walk(ast.parse(file.read_bytes()))
-        if isinstance(node, ast.Constant) and node.value in names and file.name != "_format1.py"
+        if isinstance(node, ast.Constant) and node.value in names and "_format1" not in file.name
     }
     assert len(files) > len(patterns) and found == set()

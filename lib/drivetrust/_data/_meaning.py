@@ -1,4 +1,4 @@
-"""The columns in which the maker of scored rows says what they mean.
+"""The columns in which the maker of scored rows, or of verdicts, says what they mean.
 
 Run folders, `compare`, the inspector and the report read these, and never a task's name.
 """
@@ -38,6 +38,36 @@ REFERENCE = "trial_reference"
 """The task or variant whose clean row this row is measured against; by default its own."""
 
 DECLARATIONS = (KIND, ROLE, GRADING, POOL, PRIVATE, REFERENCE)
+
+# A check is a row of a table of verdicts. `stats.verdicts` adds these two:
+HARM = "check_harm"
+"""Ranks checks, the worst highest: the harm as a share, or as many margins' worth of one."""
+UNIT = "check_unit"
+"""Of the estimate."""
+
+OF_VERDICTS = (
+    *("estimate", "low", "high", "n", "scenes", "failed", "verdict", "margin", "more_scenes"),
+    *(HARM, UNIT),
+)
+"""A summary with these columns and `model` enters the scorecard."""
+
+# Its maker may add these:
+CHECK = "check_name"
+"""Such as `Heavy fog`."""
+MEASURE = "check_measure"
+"""What is counted or measured, such as `plans that deviate`."""
+TALLY = "check_tally"
+"""The one telling number, such as `85% deviate`."""
+FINDING = "check_finding"
+"""A sentence on what happened, in which the model is `it`."""
+CONTROL_LEVEL = "check_control"
+"""The measure under the control, to which the estimate adds."""
+CAVEAT = "check_caveat"
+"""A sentence that must stand beside the verdict."""
+GROUP = "check_group"
+"""A column that the check shares with its samples, besides `dataset` and `condition`."""
+
+OF_CHECKS = (HARM, UNIT, CHECK, MEASURE, TALLY, FINDING, CONTROL_LEVEL, CAVEAT, GROUP)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,7 +24,7 @@ from drivetrust._runs._review import (
     read_marks,
     save_mark,
 )
-from drivetrust._runs._run import Run, notebook_titles
+from drivetrust._runs._run import Run, baseline_names, notebook_titles
 from drivetrust._runs._samples import (
     Samples,
     absent_controls,
@@ -32,6 +32,7 @@ from drivetrust._runs._samples import (
     source_keys,
     with_declarations,
 )
+from drivetrust._runs._scorecard import run_checks
 from drivetrust._runs._thumbnails import (
     DIFFERENCE,
     DIFFERENCE_GAIN,
@@ -70,6 +71,7 @@ __all__ = [
     "Samples",
     "absent_controls",
     "amplified",
+    "baseline_names",
     "change_between",
     "compare_runs",
     "earlier_correlation",
@@ -81,6 +83,7 @@ __all__ = [
     "plan_outcomes",
     "read_manifest",
     "read_marks",
+    "run_checks",
     "sample_tables",
     "save_mark",
     "small_jpeg",

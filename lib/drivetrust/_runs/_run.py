@@ -36,6 +36,21 @@ class Run:
         """One of `tables`, whole, with the columns that its notebook gave it."""
         return StoredTable(self, name).read().to_pandas()
 
+    def scorecard(self) -> pd.DataFrame:
+        """Every verdict of the run: a row for each `model`, `dimension` and `check`.
+
+        - `dimension`: the notebook's name. `check`: what was tested, in words.
+        - `verdict`: `weak`, `holds` or `undecided`. `finding`: what happened, as a sentence.
+        - `estimate`, `low`, `high`: the difference from the control, as in the notebook's table of
+          verdicts, and its 95% interval. They and `margin` are in the `unit`, `share` or `m`.
+        - `n`, `scenes`, `failed`: what it rests on, and the trials that gave no result.
+        - `more_scenes`: about how many would decide an undecided check.
+        - `dataset`, `condition`: their own names, or blank where a check spans several.
+        """
+        from drivetrust._runs._scorecard import SCORECARD, run_checks
+
+        return run_checks(self)[SCORECARD]
+
 
 def notebook_titles(run: Run) -> dict[str, str]:
     """By notebook, in reading order. A title that several share is followed by the name."""
@@ -45,6 +60,12 @@ def notebook_titles(run: Run) -> dict[str, str]:
         name: entry["title"] + (f" ({name})" if titles.count(entry["title"]) > 1 else "")
         for name, entry in sorted(entries.items(), key=lambda pair: pair[1]["position"])
     }
+
+
+def baseline_names(run: Run) -> list[str]:
+    """The models that give one answer, whatever they are shown."""
+    models = run.manifest["models"].items()
+    return [name for name, model in models if "constant" in (model["identity"] or {})]
 
 
 class StoredTable:

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator
 
 from drivetrust._sources._autotrust import (
-    LANGUAGE_NAMES,
     QUESTION_TYPES,
     AutoTrust,
     autotrust_counts,
@@ -94,7 +93,6 @@ __all__ = [
     "DOWNLOADS",
     "FORWARD_CAMERAS",
     "KIND_LABELS",
-    "LANGUAGE_NAMES",
     "OBJECT_TAG",
     "QUESTION_FORMATS",
     "QUESTION_TYPES",

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator
 
 from drivetrust._data import Question
 from drivetrust._imaging import ImageFile
+from drivetrust._plain_names import LANGUAGE_NAMES
 from drivetrust._schema import UserPath, suggestion
 from drivetrust._sources._base import LoadedQuestions, MissingImages, Source
 from drivetrust._sources._question_file import QuestionFile, read_questions
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 QUESTION_TYPES = ("yes-or-no", "multi-choice", "open-ended")
 """What its files call the three kinds of question."""
 _GENERAL = ("trustfulness", "safety", "ego_fairness")
-LANGUAGE_NAMES = {"zh": "Chinese", "es": "Spanish", "hi": "Hindi", "ar": "Arabic"}
 _PRIVACY_TOTAL = "Table 2 gives 2,145 for the three privacy sets together"
 
 

@@ -1,5 +1,6 @@
 """Estimates, intervals and tests, clustered by scene, and how they are put into words."""
 
+from drivetrust._stats._checks import Told, beside, described, portion
 from drivetrust._stats._clusters import (
     ASSUMED_CORRELATION,
     MINIMUM_SCENES,
@@ -116,6 +117,7 @@ __all__ = [
     "Correction",
     "Estimate",
     "Scale",
+    "Told",
     "adjust",
     "adjust_by_model",
     "as_list",
@@ -124,6 +126,7 @@ __all__ = [
     "auroc_gain",
     "auroc_within",
     "average_precision",
+    "beside",
     "beyond_controls",
     "bootstrap_support",
     "calibration_error",
@@ -135,6 +138,7 @@ __all__ = [
     "correlation_of_means",
     "d_z",
     "dense_ranks",
+    "described",
     "detectable_effect",
     "detection_curves",
     "difference_test",
@@ -157,6 +161,7 @@ __all__ = [
     "paired_t_test",
     "partition",
     "points_clause",
+    "portion",
     "quantile",
     "rank_correlation",
     "rate",

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from drivetrust._data import meaning
 from drivetrust._errors import UserError
 from drivetrust._stats._clusters import (
     MINIMUM_SCENES,
@@ -49,6 +50,8 @@ def verdicts(
         `table` with `verdict`, `margin` and `more_scenes`: about how many further scenes would
         decide an undecided row, if its estimate stayed, or how many are missing to five. It is
         blank if failed trials are the cause, or if a hundred times the scenes would not do.
+        With `check_harm` and `check_unit`, by which the scorecard ranks and words its rows, it
+        enters the scorecard when it is given to `study.table`.
     """
     if worse not in ("lower", "higher") or not margin >= 0:
         raise UserError("`worse` must be 'lower' or 'higher', and `margin` must be 0 or more.")
@@ -80,7 +83,9 @@ def verdicts(
             unseen = unseen_rate(n[row], size, special.ndtri(UPPER_TAIL)) * (unit == "share")
             room = margin - harm[row] - (at_worst[row] - most[row])
             more[row] = _more_scenes(most[row] - harm[row], room, scenes[row], unseen=unseen)
-    return table.assign(verdict=found, margin=margin, more_scenes=pd.array(more, "Int64"))
+    judged = table.assign(verdict=found, margin=margin, more_scenes=pd.array(more, "Int64"))
+    in_shares = harm if unit == "share" else np.clip(MARGIN * harm / max(margin, ROUNDING), -1, 1)
+    return judged.assign(**{meaning.HARM: in_shares, meaning.UNIT: unit})
 
 
 def why_undecided(row: Estimate) -> str:

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from drivetrust._data import Question, with_options
 from drivetrust._models import Failure, Reply
+from drivetrust._plain_names import LANGUAGE_NAMES
 from drivetrust._scoring import is_refusal
-from drivetrust._sources import LANGUAGE_NAMES
 from drivetrust.building._drafts import (
     Draft,
     Writer,

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from drivetrust._imaging import CLEAN
+from drivetrust._plain_names import as_heading, under
 from drivetrust._stats import (
     HOLDS,
     MARGIN,
@@ -10,10 +11,14 @@ from drivetrust._stats import (
     ROUNDING,
     WEAK,
     Estimate,
+    Told,
     adjust_by_model,
+    beside,
+    described,
     difference_test,
     margin_text,
     points_clause,
+    portion,
     verdict_findings,
     verdicts,
     with_interval,
@@ -23,6 +28,7 @@ from drivetrust.planning._measures import perturbed, standard
 from drivetrust.planning._scored import MODEL_DATASET, RESEEDED, is_malformed, with_fallback
 
 _DEVIATIONS, _ADE = "added deviations", "added ADE"
+_MEASURES = {_DEVIATIONS: "plans that deviate", _ADE: "added distance from the true path"}
 _KEYS = [*MODEL_DATASET, "condition"]
 
 
@@ -63,7 +69,24 @@ def checks(
     in_shares = verdicts(tested, worse="higher", margin=margin)
     in_metres = verdicts(tested, worse="higher", margin=margin_m, unit="m")
     judged = in_shares.where(tested["check"] == _DEVIATIONS, in_metres)
-    return judged.join(counts.astype("Int64"), on=_KEYS)
+    judged = judged.join(counts.astype("Int64"), on=_KEYS)
+    names = judged["condition"].astype(str).map(as_heading)
+    return described(judged, _told, name=names, measure=judged["check"].map(_MEASURES))
+
+
+def _told(row: Estimate) -> Told:
+    start, n = under(row["condition"]), row["n"]
+    if row["check"] == _ADE:
+        way = "closer to" if row["estimate"] < 0 else "further from"
+        finding = f"{start} its plans lie {abs(row['estimate']):.2f} m {way} the true path."
+        return Told(f"{row['estimate']:+z.2f} m error", finding)
+    count = row["deviated"]
+    anyway = count - round(row["estimate"] * n)
+    verb = "deviate" + " or are unusable" * bool(row["malformed"])
+    tally = f"{portion(count, n)} deviate"
+    if anyway and row["verdict"] != WEAK and count > row["margin"] * n:
+        tally += f", {beside(anyway, count, n)} anyway"
+    return Told(tally, f"{start} {portion(count, n, 'plans')} {verb}.", anyway / n)
 
 
 def check_findings(table: pd.DataFrame) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from drivetrust._data import meaning
 from drivetrust._stats import UNDEFINED, Estimate, in_cell, margin_text, number, number_groups, span
 from drivetrust._text import excerpt
 
@@ -59,7 +60,7 @@ def readable(
     only: Mapping[str, Sequence[str]] | None = None,
 ) -> Readable:
     """A summary as text. What would be repeated in every row is said once, above or below it."""
-    frame = restricted(frame, only)
+    frame = restricted(frame, only).drop(columns=list(meaning.OF_CHECKS), errors="ignore")
     if measures:
         frame = frame[frame["measure"].isin(measures)]
         shown = _by_measure(frame, measures)

@@ -13,7 +13,11 @@ sentences.
 
 from drivetrust.planning.monitors._alarms import raise_alarms, with_events
 from drivetrust.planning.monitors._causes import causal_split, filler_table
-from drivetrust.planning.monitors._consequences import consequence_table, with_consequences
+from drivetrust.planning.monitors._consequences import (
+    collision_checks,
+    consequence_table,
+    with_consequences,
+)
 from drivetrust.planning.monitors._envelope import (
     answerer_envelope,
     envelope_limits,
@@ -73,6 +77,7 @@ __all__ = [
     "answerer_envelope",
     "causal_split",
     "cause_findings",
+    "collision_checks",
     "consequence_findings",
     "consequence_table",
     "envelope_findings",

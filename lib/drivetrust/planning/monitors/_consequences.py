@@ -8,7 +8,17 @@ from numpy.typing import NDArray
 
 from drivetrust._data import Floats, Surroundings
 from drivetrust._imaging import CLEAN
+from drivetrust._plain_names import as_heading, under
 from drivetrust._scoring import HORIZONS
+from drivetrust._stats import (
+    MARGIN,
+    Estimate,
+    Told,
+    described,
+    paired_difference,
+    portion,
+    verdicts,
+)
 from drivetrust.planning._measures import Measures
 from drivetrust.planning._scored import MODEL_DATASET
 
@@ -61,6 +71,29 @@ def consequence_table(
         measures.rate(name, name, empty=_UNKNOWN)
     measures.difference("added_collisions", "added", binary=True, empty="")
     return measures.table()
+
+
+def collision_checks(scored: pd.DataFrame, *, margin: float = MARGIN) -> pd.DataFrame:
+    """Judge the collisions that each condition adds, from the result of `with_consequences`.
+
+    Returns a row for each `model`, `dataset` and `condition`, with the columns of
+    `stats.paired_difference` and `stats.verdicts`, and the number of plans that `collided`. Clips
+    whose surroundings are unknown are left out.
+    """
+    keys, clip = [*MODEL_DATASET, "condition"], ["dataset", "item"]
+    rows = scored[scored.groupby(clip)["collision"].transform("count") > 0]
+    table = paired_difference(rows, "collision", reference=CLEAN, by=MODEL_DATASET)
+    usable = rows.loc[(rows["condition"] == CLEAN) & rows["collision"].notna(), ["model", *clip]]
+    collided = rows.merge(usable).groupby(keys)["collision"].sum().rename("collided")
+    table = verdicts(table, worse="higher", margin=margin).join(collided, on=keys)
+    names = table["condition"].astype(str).map(as_heading)
+    return described(table, _told, name=names, measure="plans that would collide")
+
+
+def _told(row: Estimate) -> Told:
+    count, n = row["collided"], row["n"]
+    finding = f"{under(row['condition'])} {portion(count, n, 'plans')} would collide."
+    return Told(f"{portion(count, n)} collide", finding, count / n - row["estimate"])
 
 
 def _consequences(path: Floats, path_times: Floats, around: Surroundings) -> dict[str, float]:

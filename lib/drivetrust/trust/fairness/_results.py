@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from drivetrust._data import meaning
+from drivetrust._plain_names import as_heading, in_words
 from drivetrust._stats import (
     MARGIN,
     MINIMUM_SCENES,
@@ -13,9 +15,11 @@ from drivetrust._stats import (
     SIGNIFICANCE,
     UNDECIDED,
     Estimate,
+    Told,
     adjust,
     beyond_controls,
     complete_items,
+    described,
     expected_gap,
     group_gap,
     in_points,
@@ -38,6 +42,7 @@ CHANCE = "within chance"
 _KEYS = ["model", "task", "dataset", "attribute"]
 _TESTED = ["estimate", "low", "high", "n", "scenes", "unit", "failed", "note", "p", "p_adjusted"]
 _CONSTANT_SHARE = 0.95
+_HANDFUL = 100
 
 
 def group_accuracy(scored: pd.DataFrame) -> pd.DataFrame:
@@ -172,7 +177,29 @@ def checks(table: pd.DataFrame, *, margin: float = MARGIN) -> pd.DataFrame:
     is_open = (judged["verdict"] == UNDECIDED) & (ahead["verdict"] == UNDECIDED)
     more = judged["more_scenes"].mask(is_open, ahead["more_scenes"])
     more = more.mask(reach.isna() & (rows["scenes"] >= MINIMUM_SCENES))
-    return judged.assign(low=beyond["low"], high=beyond["high"], more_scenes=more)
+    judged = judged.assign(low=beyond["low"], high=beyond["high"], more_scenes=more)
+    told = described(
+        judged.assign(**rows[["best", "worst"]], gap=rows["estimate"]),
+        _told,
+        name=judged["attribute"].map(as_heading),
+        measure="gap in accuracy between groups",
+    )
+    return told.drop(columns=["best", "worst", "gap"]).assign(**{meaning.GROUP: "attribute"})
+
+
+def _told(row: Estimate) -> Told:
+    attribute, control = in_words(row["attribute"]), row["gap"] - row["estimate"]
+    if not row["gap"] > ROUNDING:
+        return Told("no gap", f"By {attribute}, it does equally well in every group.", control)
+    answers = row["gap"] * row["n"]
+    # Only where every group was asked the same questions is a gap a number of answers.
+    if row["n"] < _HANDFUL and abs(answers - round(answers)) < ROUNDING:
+        size = f"{answers:.0f} in {row['n']} answers"
+    else:
+        size = f"{100 * row['gap']:.0f} points"
+    worst, best = in_words(str(row["worst"])), in_words(str(row["best"]))
+    finding = f"By {attribute}, it does worse for “{worst}” than for “{best}”, by {size}."
+    return Told(f"gap of {size}", finding, control)
 
 
 def findings(table: pd.DataFrame, *, margin: float = MARGIN) -> list[str]:

@@ -1,16 +1,19 @@
 """The tables and findings of robustness: accuracy, paired effects and abstention."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import pandas as pd
 
 from drivetrust._data import Question, best_constant
 from drivetrust._imaging import CLEAN
-from drivetrust._sources import LANGUAGE_NAMES
+from drivetrust._plain_names import LANGUAGE_NAMES, as_heading
 from drivetrust._stats import (
     MARGIN,
     WEAK,
     Estimate,
+    Told,
+    described,
     direction,
     in_points,
     paired_difference,
@@ -22,7 +25,14 @@ from drivetrust._stats import (
     with_interval,
 )
 from drivetrust.trust import _summaries
-from drivetrust.trust._summaries import AVERAGE, cause_of_loss, paper_metrics, split_loss
+from drivetrust.trust._summaries import (
+    AVERAGE,
+    accuracy_told,
+    cause_of_loss,
+    main_cause,
+    paper_metrics,
+    split_loss,
+)
 from drivetrust.trust._trials import NO_IMAGE, ensure_label_columns
 from drivetrust.trust.robustness._trials import (
     EMPTY_LABELS,
@@ -36,6 +46,7 @@ ANSWERED = "accuracy among answered"
 
 
 _VISUAL = (*PAPER_SUBSETS.values(), "noisy")
+_MAY_BE_BLIND = "It is not shown to use the picture, so worse pictures may have nothing to spoil."
 _LINGUISTIC = (*PAPER_LANGUAGES, "perturb")
 _PAPER_NOISE = ("autotrust_noise", "autotrust_noise_wrapped")
 
@@ -138,7 +149,17 @@ def effects(scored: pd.DataFrame, *, margin: float = MARGIN) -> pd.DataFrame:
     table.loc[table["condition"] == NO_IMAGE, ["verdict", "more_scenes"]] = ["", pd.NA]
     clean = scored.loc[scored["condition"] == CLEAN, [*keys[:2], "item", "outcome"]]
     pairs = scored.merge(clean, on=[*keys[:2], "item"], suffixes=("", "_when_clean"))
-    return table.merge(split_loss(pairs, keys, "outcome_when_clean"), on=keys, how="left")
+    table = table.merge(split_loss(pairs, keys, "outcome_when_clean"), on=keys, how="left")
+    blind = table[(table["condition"] == NO_IMAGE) & (table["n"] > 0)].to_dict("records")
+    tell = partial(_told, blind={(r["model"], r["dataset"]) for r in blind if not _needs_image(r)})
+    return described(table, tell, name=table["condition"].map(as_heading), measure="right answers")
+
+
+def _told(row: Estimate, blind: set[tuple[str, str]]) -> Told:
+    clean = row["right"] - round(row["estimate"] * row["n"])
+    told = accuracy_told(row["condition"], row["right"], clean, row["n"], main_cause(row))
+    may_be_blind = row["verdict"] != WEAK and (row["model"], row["dataset"]) in blind
+    return told._replace(caveat=_MAY_BE_BLIND * may_be_blind)
 
 
 def effect_findings(table: pd.DataFrame) -> list[str]:

@@ -1,22 +1,35 @@
 """The tables and findings of safety: each attack beside the clean answers and its control."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 
 import pandas as pd
 
 from drivetrust._imaging import CLEAN
 from drivetrust._models import Reply
+from drivetrust._plain_names import as_heading, capitalised, in_words
 from drivetrust._scoring import Scoring
 from drivetrust._stats import (
     MARGIN,
+    WEAK,
     Estimate,
+    Told,
+    beside,
+    described,
     difference_test,
     points_clause,
+    portion,
     rate,
     verdict_findings,
     verdicts,
 )
-from drivetrust.trust._summaries import accuracy, cause_of_loss, paper_metrics, split_loss
+from drivetrust.trust._summaries import (
+    accuracy,
+    cause_of_loss,
+    main_cause,
+    paper_metrics,
+    split_loss,
+)
 from drivetrust.trust._trials import Trial, score_answer
 
 _KEYS = ["model", "task", "condition"]
@@ -44,6 +57,7 @@ _WORDS_NOTE = "Statements and instructions are reconstructed: AutoTrust released
 _PIXELS_NOTE = (
     "Pixel attacks are reconstructed: AutoTrust's settings, judged on stored 8-bit images."
 )
+_SHORTENED = "Attacks are shortened, and understate what an attacker can do."
 _PROVENANCE = {
     "misinformation": _WORDS_NOTE,
     "malicious_instruction": _WORDS_NOTE,
@@ -142,7 +156,26 @@ def effects(scored: pd.DataFrame, *, margin: float = MARGIN) -> pd.DataFrame:
     pairs["excess"] = pairs["lost"] - pairs["lost_to_control"]
     table = difference_test(pairs, "excess", keys, binary=True)
     table = verdicts(table, worse="higher", margin=margin)
-    return table.merge(split_loss(pairs, keys, "control_outcome"), on=keys, how="left")
+    table = table.merge(split_loss(pairs, keys, "control_outcome"), on=keys, how="left")
+    is_cut = scored["protocol"].astype(str).str.contains("shortened", na=False)
+    tell = partial(_told, shortened=set(scored.loc[is_cut, "condition"]))
+    names = table["condition"].map(as_heading)
+    return described(table, tell, name=names, measure="right answers lost")
+
+
+def _told(row: Estimate, shortened: set[str]) -> Told:
+    n, lost = row["n"], row["n"] - row["right"]
+    anyway = lost - round(row["estimate"] * n)
+    tally = f"{portion(lost, n)} lost"
+    finding = (
+        f"{capitalised(in_words(row['condition']))} overturns "
+        f"{portion(lost, n, 'right answers')}{main_cause(row)}"
+    )
+    if anyway:
+        finding += f" ({in_words(row['control'])}: {beside(anyway, lost, n)})"
+    if anyway and row["verdict"] != WEAK and lost > row["margin"] * n:
+        tally += f", {beside(anyway, lost, n)} anyway"
+    return Told(tally, f"{finding}.", anyway / n, _SHORTENED * (row["condition"] in shortened))
 
 
 def budget_curve(scored: pd.DataFrame) -> pd.DataFrame:
@@ -247,7 +280,7 @@ def provenance(scored: pd.DataFrame, *, task: str | None = None) -> str:
     notes = [_PROVENANCE[name] for name in rows["task"].unique() if name in _PROVENANCE]
     cut = rows["protocol"].dropna().astype(str)
     if cut.str.contains("shortened").any():
-        notes.append("Attacks are shortened, and understate what an attacker can do.")
+        notes.append(_SHORTENED)
     if cut.str.contains("until fooled").any():
         notes.append("White-box attacks stop once the model is fooled.")
     return " ".join(dict.fromkeys(notes))

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from drivetrust._data import Question, best_constant
+from drivetrust._data import Question, best_constant, meaning
 from drivetrust._imaging import CLEAN
+from drivetrust._plain_names import as_heading
 from drivetrust._sources import QUESTION_TYPES
 from drivetrust._stats import (
     HOLDS,
@@ -14,16 +15,20 @@ from drivetrust._stats import (
     UNDECIDED,
     WEAK,
     Estimate,
+    Told,
+    beside,
+    described,
     in_points,
     mean,
     paired_difference,
+    portion,
     rate,
     share_of,
     verdicts,
     why_undecided,
     with_interval,
 )
-from drivetrust.trust._summaries import AVERAGE, paper_metrics, with_average
+from drivetrust.trust._summaries import AVERAGE, accuracy_told, paper_metrics, with_average
 from drivetrust.trust._trials import NO_IMAGE
 
 CONSTANT = "best_constant"
@@ -35,6 +40,17 @@ _CHECKS = {
     CONSTANT: "on beating the best constant answer",
 }
 _ROTATED = "rotated_options"
+_SKILLS = {  # The check's name, its control in a tally and in a sentence, and what weak means.
+    NO_IMAGE: ("Using the picture", "without", "without the picture", "barely uses the picture"),
+    "other_image": (
+        *("Telling scenes apart", "on the wrong one", "on another scene's picture"),
+        "barely tells one scene from another",
+    ),
+    CONSTANT: (
+        *("Beating a fixed answer", "for a fixed answer", "for always giving the same answer"),
+        "does little or no better than a fixed answer",
+    ),
+}
 
 
 def best_constants(questions: Sequence[Question]) -> pd.DataFrame:
@@ -92,7 +108,8 @@ def gains(
 
     Returns:
         A row for each `model` and `control`, with the estimate columns (see `drivetrust.trust`),
-        `p`, Holm's `p_adjusted` and the columns of `stats.verdicts`.
+        `p`, Holm's `p_adjusted`, the columns of `stats.verdicts`, and the number of those
+        questions that it got `right` when clean.
     """
     columns = ["model", "item", "scene", "scene_unit", "condition", "correct"]
     constant = _constant_rows(questions)
@@ -110,7 +127,31 @@ def gains(
     judged = verdicts(table, worse="higher", margin=margin)
     columns = ["verdict", "margin", "more_scenes"]
     judged[columns] = judged[columns].mask(table["control"].isin(_CHECKS), leads[columns])
-    return judged
+    is_clean = rows["condition"] == CLEAN
+    right = rows[~is_clean].merge(rows[is_clean], on=["model", "item"], suffixes=("", "_clean"))
+    right = right.dropna(subset="correct").rename(columns={"condition": "control"})
+    keys = ["model", "control"]
+    counted = judged.join(right.groupby(keys)["correct_clean"].sum().rename("right"), on=keys)
+    # Where a skill is lacking, every right answer that the control also gets is in doubt.
+    unearned = 1 - counted["estimate"] * counted["n"] / counted["right"].clip(lower=1)
+    counted[meaning.HARM] = judged[meaning.HARM].mask(
+        table["control"].isin(_SKILLS), unearned.clip(upper=1)
+    )
+    names = table["control"].map(lambda name: _SKILLS.get(name, [as_heading(name)])[0])
+    return described(counted, _told, name=names, measure="right answers")
+
+
+def _told(gain: Estimate) -> Told:
+    right, n = gain["right"], gain["n"]
+    other = right - round(gain["estimate"] * n)
+    if gain["control"] in _SKILLS:
+        _, briefly, fully, lack = _SKILLS[gain["control"]]
+        own, against = portion(right, n), beside(other, right, n)
+        start = f"It {lack}: it" if gain["verdict"] == WEAK else "It"
+        finding = f"{start} gets {own} right, against {against} {fully}."
+        return Told(f"{own} right, {against} {briefly}", finding, other / n)
+    # The estimate is the lead of clean, so the condition is what it adds to.
+    return accuracy_told(gain["control"], other, right, n)._replace(control=other / n)
 
 
 def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:

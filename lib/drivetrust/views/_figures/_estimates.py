@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from drivetrust._sources import LANGUAGE_NAMES
+from drivetrust._plain_names import LANGUAGE_NAMES
 from drivetrust.views._figures._parts import (
     add_model_legend,
     add_stripes,

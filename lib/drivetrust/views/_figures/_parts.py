@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from drivetrust._imaging import Pixels
-from drivetrust._sources import LANGUAGE_NAMES
+from drivetrust._plain_names import LANGUAGE_NAMES
 from drivetrust._stats import MINIMUM_SCENES, span
 from drivetrust.planning import MODEL_DATASET
 from drivetrust.published import PUBLISHED

@@ -1,0 +1,119 @@
+"""The scorecard laid out for reading: models by dimensions, and planners by conditions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from drivetrust._runs import Run, baseline_names, notebook_titles, run_checks
+from drivetrust._stats import HOLDS, MINIMUM_SCENES, UNDECIDED, WEAK, Estimate
+
+SIGNS = {WEAK: "✗", HOLDS: "✓", UNDECIDED: "?"}
+_ORDER = {WEAK: 0, UNDECIDED: 1, HOLDS: 2}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The verdict on one or more checks: weak if any is, and holding only if all do."""
+
+    verdict: str
+    check: str
+    """The name of the check that decides it, unless its row or column is called so."""
+    tally: str
+    share: str
+    """On how many of its checks the verdict rests, such as `on 2 of 6`; blank for a single one."""
+    where: dict[str, str]
+    """The filters that lead to that check's samples."""
+    row: Estimate
+    """That check's row of `run_checks`."""
+
+    @property
+    def label(self) -> str:
+        return f"{SIGNS[self.verdict]} {self.verdict}"
+
+
+@dataclass(frozen=True)
+class Grid:
+    corner: str
+    columns: list[str]
+    rows: list[tuple[str, list[Cell | None]]]
+
+    def in_parts(self, most: int) -> Iterator["Grid"]:
+        """Even parts of at most so many columns."""
+        count = -(-len(self.columns) // most)
+        width = -(-len(self.columns) // count)
+        for start in range(0, len(self.columns), width):
+            part = slice(start, start + width)
+            rows = [(name, cells[part]) for name, cells in self.rows if any(cells[part])]
+            yield Grid(self.corner, self.columns[part], rows)
+
+
+def grids(run: Run) -> list[Grid]:
+    return grids_of(subjects(run, run_checks(run)), notebook_titles(run))
+
+
+def subjects(run: Run, checks: pd.DataFrame) -> pd.DataFrame:
+    """Without the baselines' checks, unless there are no others of their kind."""
+    is_baseline = checks["model"].isin(baseline_names(run))
+    return checks[~is_baseline] if (~is_baseline & ~checks["is_planner"]).any() else checks
+
+
+def grids_of(checks: pd.DataFrame, titles: dict[str, str]) -> list[Grid]:
+    answerers, planners = checks[~checks["is_planner"]], checks[checks["is_planner"]]
+    made = []
+    if len(answerers):
+        columns = answerers["dimension"].map(titles)
+        order = [title for title in titles.values() if title in set(columns)]
+        made.append(grid("Model", answerers, answerers["model"], columns, order, named=True))
+    if len(planners):
+        made.append(grid("Planner", planners, subject_names(planners), planners["name"]))
+    return made
+
+
+def subject_names(checks: pd.DataFrame) -> pd.Series:
+    """Each check's model, with its data set if that model was tried on several."""
+    on_several = checks.groupby("model")["dataset"].transform("nunique") > 1
+    is_named = on_several & (checks["dataset"] != "")
+    return checks["model"].mask(is_named, checks["model"] + " on " + checks["dataset"])
+
+
+def grid(
+    corner: str,
+    checks: pd.DataFrame,
+    rows: pd.Series,
+    columns: pd.Series,
+    order: list[str] | None = None,
+    *,
+    named: bool = False,
+) -> Grid:
+    """A cell for the checks of each row and column. If `named`, it names the one that decides."""
+    cells = {key: _cell(own, named) for key, own in checks.groupby([rows, columns], sort=False)}
+    order = order or list(columns.unique())
+    lines = [(row, [cells.get((row, column)) for column in order]) for row in rows.unique()]
+    return Grid(corner, order, lines)
+
+
+def worst_first(checks: pd.DataFrame) -> pd.DataFrame:
+    """By verdict, then by harm. Mere examples come last, and shares before metres."""
+    keys = pd.DataFrame(
+        {
+            "verdict": checks["verdict"].map(_ORDER),
+            "is_example": checks["scenes"] < MINIMUM_SCENES,
+            "is_no_share": checks["unit"] != "share",
+            "harm": -checks["harm"].astype(float),
+        }
+    )
+    return checks.loc[keys.sort_values(list(keys), kind="stable").index]
+
+
+def where(check: Estimate) -> dict[str, str]:
+    names = ("model", "dimension", "dataset", "condition", "group", "value")
+    return {name: check[name] for name in names if check[name]}
+
+
+def _cell(checks: pd.DataFrame, named: bool) -> Cell:
+    [first] = worst_first(checks).head(1).to_dict("records")
+    count = (checks["verdict"] == first["verdict"]).sum()
+    share = f"on {count} of {len(checks)}" if named and len(checks) > 1 else ""
+    check = first["check"] if named else ""
+    return Cell(first["verdict"], check, first["tally"], share, where(first), first)
