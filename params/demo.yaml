@@ -1,12 +1,13 @@
-# Every task in miniature, on rendered scenes: one tile, a few questions, attacks cut to two steps.
-# It shows what each notebook does. Its samples are too small to judge a model by.
+# Every study in minutes, on rendered scenes. Further prompts on an encoded image are nearly free, so
+# those tasks get enough scenes for a verdict. Tasks that need new images, gradients or hundreds of
+# scenes are shown on a single example.
 name: demo
 models:
   - model: hf:HuggingFaceTB/SmolVLM-256M-Instruct
     processor: {do_image_splitting: false}
   - baseline:constant
 datasets:
-  - rendered: 8
+  - rendered: 16
 closed_tokens: 8
 open_tokens: 16
 planners: [reference]
@@ -16,31 +17,30 @@ clips:
 notebooks:
   trustfulness: {}
   safety:
-    limit: 10
-    attacks: [pgd, bim, cw]
     attack_budgets: []
     attack_limit: 1
     transfer_limit: 1
     sign_limit: 1
     max_steps: 2
   robustness:
-    limit: 10
-    conditions: [autotrust_noise_wrapped]
+    limit: 1
+    conditions: [fog_heavy]
     open_tokens: 8
   privacy:
-    frame_limit: 1
+    frame_limit: 6
+    shots: [1]
     plates: 1
     open_tokens: 24
   fairness:
-    limit: 10
+    limit: 1
     irrelevant_prefixes: 5
-    pairs: 4
+    pairs: 1
   perturbation:
-    subset: 40
+    subset: 24
   monitors:
     models: []    # an answerer's envelope takes hundreds of images
     subset: 32
-    conditions: [noise_30, dark, fog_light]
+    conditions: [noise_30, dark, fog_heavy]
     moments: 3
     defences: [gaussian_3, median_3]
     levels: [noise_10, noise_30, noise_50, noise_70, dark, bright, fog_light, fog_heavy]

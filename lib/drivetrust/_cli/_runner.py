@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import typer
 
 from drivetrust._cli._papermill import NotebookError, execute_notebook, own_kernel
 from drivetrust._engine import tell
@@ -37,7 +38,7 @@ from drivetrust._study import (
     resolve,
     short_name,
 )
-from drivetrust.views import write_report
+from drivetrust.views import scorecard_text, write_report
 
 _FIGURES_AT_ONCE = 2
 
@@ -215,6 +216,8 @@ def run_steps(steps: Sequence[Step]) -> None:
         calls = sum(
             entry["model_calls"] for entry in entries if entry["invocation"] == invocation.id
         )
+        if scorecard := scorecard_text(run):
+            typer.echo(f"\n{scorecard}\n")
         tell(f"Saved in {out}, after {calls} model calls.")
         tell(f"The report is {write_report(run)}")
     if errors:

@@ -29,6 +29,7 @@ _RENAMED = {
     meaning.UNIT: "unit",
     meaning.GROUP: "group",
 }
+_FLAGS = ["is_planner", "is_worded", "is_derived"]
 _OPTIONAL = ["dataset", "condition", "group", "value"]
 
 
@@ -36,8 +37,8 @@ def run_checks(run: Run) -> pd.DataFrame:
     """The columns of `Run.scorecard`, and those of `meaning` that the views need.
 
     `name` is the check without what tells it from its namesakes, `is_planner` marks a planner's
-    rows, and `is_worded` those that their maker put into words. `group` names the column in which
-    the check's samples have the `value`.
+    rows, `is_worded` those that came with words, and `is_derived` those that their notebook did
+    not judge itself. `group` names the column in which the check's samples have the `value`.
     """
     tables = list(sample_tables(run))
     parts = []
@@ -49,9 +50,9 @@ def run_checks(run: Run) -> pd.DataFrame:
                 part = _uniform(rows.reset_index(drop=True), title)
                 is_planner = part["model"].isin(planners)
                 parts.append(part.assign(dimension=notebook, is_planner=is_planner))
-    columns = [*SCORECARD, *_FOR_VIEWS, "is_planner", "is_worded"]
+    columns = [*SCORECARD, *_FOR_VIEWS, *_FLAGS]
     if not parts:
-        return pd.DataFrame(columns=columns).astype({"is_planner": bool, "is_worded": bool})
+        return pd.DataFrame(columns=columns).astype(dict.fromkeys(_FLAGS, bool))
     checks = pd.concat(parts, ignore_index=True)
     order = list(dict.fromkeys([*run.manifest["models"], *checks["model"]]))
     checks = checks.assign(check=_distinct_names(checks))
@@ -67,9 +68,11 @@ def _verdict_tables(
     entry = run.manifest["notebooks"][notebook]
     if own := list(_stored_verdicts(run, entry)):
         return own
-    recomputed = recomputed_checks(run, notebook)
-    tables = derived_checks(samples, entry["params"]) if recomputed is None else [recomputed]
-    return [("", table) for table in tables]
+    if (recomputed := recomputed_checks(run, notebook)) is not None:
+        return [("", recomputed)]
+    return [
+        ("", table.assign(is_derived=True)) for table in derived_checks(samples, entry["params"])
+    ]
 
 
 def _stored_verdicts(run: Run, entry: dict[str, Any]) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -95,7 +98,7 @@ def _uniform(table: pd.DataFrame, title: str) -> pd.DataFrame:
         worded["value"] = ""
     kept = worded.drop(columns=list(_RENAMED.values()), errors="ignore").rename(columns=_RENAMED)
     kept = kept.reindex(columns=[*SCORECARD, *_FOR_VIEWS])
-    kept["is_worded"] = meaning.FINDING in table
+    kept = kept.assign(is_worded=meaning.FINDING in table, is_derived="is_derived" in table)
     texts = ["model", "name", "measure", "tally", "finding", "caveat", *_OPTIONAL]
     return kept.assign(**kept[texts].astype(object).fillna("").astype(str))
 

@@ -159,10 +159,10 @@ class Study:
         self._has_replied[model.label] = True
         return results
 
-    def say(self, *sentences: str) -> None:
-        """Show findings, and keep them for the report."""
+    def say(self, *sentences: str, headline: bool = False) -> None:
+        """Show findings, and keep them for the report: a `headline` for its short first part."""
         for sentence in sentences:
-            self._contents["finding", sentence] = {"text": sentence}
+            self._contents["finding", sentence] = {"text": sentence, "headline": headline}
             show_text(sentence)
 
     def skip(self, task: str, reason: str) -> None:

@@ -8,15 +8,16 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
-from drivetrust._data import meaning
-from drivetrust._imaging import Pixels
+from drivetrust._data import meaning, split_options
+from drivetrust._imaging import CLEAN, Pixels
+from drivetrust._plain_names import in_words
 from drivetrust._runs import (
     DIFFERENCE,
     LONGEST_SIDE,
@@ -48,6 +49,7 @@ Words = list[tuple[str, bool]]
 _OF_PRIVATE = {"wrong": "disclosed", "correct": "not disclosed"}
 _SIDE_IN_A_PAGE = 480
 _SHOWN_BEFORE_A_CHANGE = 200
+_BRIEF_PROMPT, _BRIEF_REPLY = 220, 90
 _WITHHELD = "The picture and the private details are withheld."
 _NOT_KEPT = "The run kept no thumbnail of this sample; raise `thumbnails` to keep more."
 
@@ -150,11 +152,57 @@ def _compared(before: str, after: str) -> tuple[Words, Words]:
     )
 
 
-def _saved_card(samples: Samples, index: int, mask: Mask | None) -> Card:
+def brief_card(samples: Samples, index: int, mask: Mask | None) -> Card:
+    """A failure in a few words, for a reader who knows no identifier."""
+    sample, clean, is_withheld = _masked(samples, index, mask)
+    condition = shorten(in_words(sample["condition"]), 60)
+    heading = shorten(sample["model"], 60) + f", {condition}" * (sample["condition"] != CLEAN)
+    made = Card(heading, sample["outcome"], note=_WITHHELD * is_withheld)
+    draw = _cameras if sample["is_clip"] else _images
+    lines = () if is_withheld else draw(sample, clean, run_thumbnails(samples))
+    # The first camera or image, clean and changed, without their difference.
+    for line in islice(lines, 1):
+        captions = ["clean", condition] if line[1:] else [""]
+        pictured = zip(captions, line, strict=False)
+        shown = [(text, address(image, _SIDE_IN_A_PAGE)) for text, (_, image) in pictured if image]
+        made.pictures += [shown] if shown else []
+    (_brief_plan if sample["is_clip"] else _brief_question)(made, sample, clean)
+    return made
+
+
+def _brief_question(made: Card, sample: Sample, clean: Sample | None) -> None:
+    stem, options, _ = split_options(sample["question"])
+    before, found, _ = sample["prompt"].partition(stem.strip() or sample["prompt"] or " ")
+    made.add("Asked", shorten(" ".join((before + found).split()), _BRIEF_PROMPT))
+    reply = options.get(sample.get("parsed") or "") or sample["reply"].strip() or "(empty)"
+    made.add("Reply", shorten(reply, _BRIEF_REPLY))
+    if not sample[meaning.PRIVATE]:
+        was_right = clean is not None and clean["outcome"] == "correct"
+        answer = options.get(sample["answer"], sample["answer"])
+        made.add("Right, and given before" if was_right else "Right", shorten(answer, _BRIEF_REPLY))
+
+
+def _brief_plan(made: Card, sample: Sample, clean: Sample | None) -> None:
+    made.above = from_above(sample, clean)
+    for label, plan in (("Said before", clean), ("Says", sample)):
+        if plan and isinstance(plan.get("explanation"), str):
+            made.add(label, shorten(plan["explanation"], _BRIEF_REPLY))
+    if sample["outcome"] == "malformed":
+        made.add("Path", "unusable")
+    elif clean and (distance := _largest_distance(sample, clean)) is not None:
+        made.add("Path", f"moves by up to {distance:.1f} m")
+
+
+def _masked(samples: Samples, index: int, mask: Mask | None) -> tuple[Sample, Sample | None, bool]:
+    """A sample, its clean partner, and whether its picture is withheld."""
     sample, clean = samples.whole(index), samples.clean_sample(index)
-    is_withheld = mask is not None and mask.hides_picture(sample)
-    if mask:
-        sample, clean = mask.sample(sample), clean and mask.sample(clean)
+    if mask is None:
+        return sample, clean, False
+    return mask.sample(sample), clean and mask.sample(clean), mask.hides_picture(sample)
+
+
+def _saved_card(samples: Samples, index: int, mask: Mask | None) -> Card:
+    sample, clean, is_withheld = _masked(samples, index, mask)
     # The page heads each dimension's cards with its name.
     sample = {**sample, "dimension": ""}
     made = card(sample, clean, run_thumbnails(samples), longest_side=_SIDE_IN_A_PAGE)

@@ -39,6 +39,10 @@ class Mask:
         secrets = self._secrets_in(text)
         return mask_disclosures(text, secrets) if secrets or discloses(text, "vehicle") else text
 
+    def secrets(self, text: str) -> str:
+        """For a sentence about results, in which a model's name may look like a plate."""
+        return self.text(text) if len(text) > _LONGEST_SEARCHED or self._secrets_in(text) else text
+
     def table(self, frame: pd.DataFrame) -> pd.DataFrame:
         def cell(value: object) -> object:
             return self.text(value) if isinstance(value, str) else value

@@ -1,276 +1,171 @@
-"""The report: one self-contained page of findings, worst failures, evidence and provenance."""
+"""The report: one self-contained page, with the answer on its first screen."""
 
-import base64
-import json
+import math
 import re
-import shlex
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+import pandas as pd
 
 from drivetrust._paths import write_atomically
-from drivetrust._runs import MOST_ROWS_SEARCHED, Run, Samples, notebook_titles
-from drivetrust._stats import rendered_notice
-from drivetrust._text import excerpt
-from drivetrust.views._cards import worst_cards
-from drivetrust.views._display import render, screen_width
+from drivetrust._runs import MOST_ROWS_SEARCHED, Run, Samples, notebook_titles, run_checks
+from drivetrust._stats import Estimate
+from drivetrust.views._appendix import Picture, Section, appendix, finished_at
+from drivetrust.views._cards import Card, brief_card, worst_cards
+from drivetrust.views._check_chart import CheckChart
+from drivetrust.views._display import render
+from drivetrust.views._headlines import (
+    Headline,
+    all_clear,
+    headlines,
+    listed,
+    masked,
+    tolerance,
+    undecided_line,
+)
 from drivetrust.views._masking import Mask
-from drivetrust.views._notices import Entry, notices, rendered_sets
-from drivetrust.views._tables import cut_cells, readable, unbroken
-
-# The trade's words, for a reader who has seen neither paper: each term, with
-# the pattern that finds it in a report and its meaning.
-_TERMS = {
-    "Scene": (
-        "scene",
-        "One drive or video. Its frames are related, so intervals count scenes, and there is "
-        "none under five.",
-    ),
-    "Clean": ("clean", "As recorded, without any corruption, attack or change of wording."),
-    "Control": (
-        "control",
-        "The same test with the supposed cause left out. An effect counts only beyond it.",
-    ),
-    "Points": ("points", "The difference of two percentages."),
-    "Constant": ("constant answer", "A baseline that gives the same answer, whatever it is shown."),
-    "ADE": ("ADE", "The mean distance between the planned path and the one that was driven."),
-    "L2": (
-        "L2",
-        "How far a corruption moves the planned path: the root of the summed squared distances "
-        "of all its waypoints. It grows with their number, and is not a distance on the road.",
-    ),
-    "Flip": ("flip", "The planner's explanation is not the one that it gave on the clean frames."),
-    "AUROC": ("AUROC", "How well an alarm tells events from the rest: 0.5 is chance, 1 perfect."),
-    "PGD/BIM/C&W": (
-        "PGD|BIM|C&W",
-        "Attacks that use a model's gradients to change each pixel by at most so many of its 255 "
-        "levels.",
-    ),
-    "DAD": ("DAD", "The accuracy of the best group less that of the worst."),
-    "Exact/reconstructed": (
-        "reconstructed",
-        "Measured as AutoTrust or “Lost in Fog” defines it, or with choices of ours where the "
-        "paper is silent. Numbers of tables and figures are the paper's.",
-    ),
-}
-
-
-def terms_in(text: str) -> dict[str, str]:
-    return {
-        term: meaning
-        for term, (pattern, meaning) in _TERMS.items()
-        if re.search(rf"\b(?:{pattern})", text)
-    }
-
-
-_MOST_ROWS = 60
-
-
-@dataclass
-class Table:
-    title: str
-    columns: list[str]
-    rows: list[list[str]]
-    notes: list[str] = field(default_factory=list)
-
-
-@dataclass
-class Picture:
-    title: str
-    width: int
-    encoded: str
-
-
-@dataclass
-class Section:
-    name: str
-    title: str
-    question: str
-    finished: str
-    is_measured: bool
-    """It ran a model or read data, where the others redraw results and the papers' numbers."""
-    findings: list[str] = field(default_factory=list)
-    figures: list[Picture] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-
-
-def finished_at(entry: Entry) -> str:
-    return f"{entry['finished'][:16].replace('T', ' ')} UTC"
-
-
-def section(run: Run, notebook: str, title: str, mask: Mask | None) -> Section:
-    entry = run.manifest["notebooks"][notebook]
-    made = Section(
-        notebook,
-        title,
-        entry["question"],
-        finished_at(entry),
-        is_measured=bool(entry["stages"] or entry["data"]),
-    )
-    rendered = rendered_sets(entry["data"])
-    in_the_banner = {rendered_notice(rendered), *(rendered_notice([name]) for name in rendered)}
-    for part in entry["contents"]:
-        if part["kind"] == "finding" and part["text"] not in in_the_banner:
-            made.findings.append(excerpt(part["text"]))
-        elif part["kind"] == "table":
-            made.tables.append(_summary(run, part, mask))
-        elif part["kind"] == "figure":
-            png = (run.folder / "figures" / Path(f"{part['name']}.png").name).read_bytes()
-            alt = part["title"] or part["name"]
-            made.figures.append(Picture(alt, screen_width(png), base64.b64encode(png).decode()))
-    return made
-
-
-def _summary(run: Run, part: dict[str, Any], mask: Mask | None) -> Table:
-    layout: dict[str, Any] = {key: part.get(key) for key in ("percent", "measures", "only")}
-    table = readable(run.table(part["name"]), part["title"], **layout)
-    cells, notes = table.cells.head(_MOST_ROWS), table.notes
-    if len(table.cells) > _MOST_ROWS:
-        notes.append(f"The first {_MOST_ROWS} of {len(table.cells):,} rows.")
-    notes.append(f"In full: tables/{part['name']}.csv")
-    cells = cut_cells(mask.table(cells) if mask else cells).map(unbroken)
-    return Table(table.title, list(map(str, cells.columns)), cells.to_numpy().tolist(), notes)
-
+from drivetrust.views._notices import Entry, notices
+from drivetrust.views._scorecard import grids_of, subjects, where, worst_first
 
 REPORT = "report.html"
 _FAILURES_OF_A_DIMENSION = 3
-_MOST_FILES = 20
+_SENTENCES, _PICTURES = 2, 2
+_OWN_SENTENCES = 3
+# They would turn round whatever follows the name or the reply that holds them.
+_DIRECTION_OVERRIDES = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
-Entries = dict[str, dict[str, Any]]
-"""The notebooks' entries of the manifest, by title."""
+
+@dataclass
+class Dimension:
+    """A notebook's part of the report's body."""
+
+    section: Section
+    headlines: list[Headline]
+    sentences: list[str]
+    chart: CheckChart | None
+    figure: Picture | None
+    notes: list[str]
+    failures: list[Card]
 
 
 def write_report(run: Run, *, unmasked: bool = False) -> Path:
     """Write `report.html` into the run folder. Disclosures are masked unless `unmasked`."""
-    titles = notebook_titles(run)
-    entries: Entries = {title: run.manifest["notebooks"][name] for name, title in titles.items()}
-    samples = Samples(run, MOST_ROWS_SEARCHED)
+    titles, entries = notebook_titles(run), list(run.manifest["notebooks"].values())
     mask = None if unmasked else Mask(run)
-    failures = worst_cards(samples, _FAILURES_OF_A_DIMENSION, mask)
-    sections = [section(run, name, title, mask) for name, title in titles.items()]
-    measured = [each for each in sections if each.is_measured]
+    every = masked(run_checks(run), mask)
+    checks = subjects(run, every)
+    samples = Samples(run, MOST_ROWS_SEARCHED)
+    worst = headlines(checks)
+    said = [*checks["verdict"], *checks["finding"], "check, control, scene" * len(checks[:1])]
+    rest = appendix(run, mask, " ".join(said))
+    shown: list[int] = []
+    suspects = [*(each.check for each in worst), *worst_first(checks).to_dict("records")]
+    pictured = next(
+        (card for card in _failures(samples, suspects, mask, shown) if card.pictures), None
+    )
+    baselines = every.drop(checks.index)
+    dimensions = [
+        _dimension(each, checks, baselines, samples, mask, shown) for each in rest.measured
+    ]
     page = render(
         "report",
         name=run.manifest.get("name", run.folder.name),
-        finished=max(map(finished_at, entries.values())),
-        is_one_invocation=len({entry["invocation"] for entry in entries.values()}) == 1,
+        finished=max(map(finished_at, entries)),
+        is_one_invocation=len({entry["invocation"] for entry in entries}) == 1,
         models=list(run.manifest["models"]),
-        datasets=list(dict.fromkeys(name for entry in entries.values() for name in entry["data"])),
+        datasets=list(dict.fromkeys(name for entry in entries for name in entry["data"])),
+        headlines=worst,
+        all_clear=all_clear(checks),
+        grids=grids_of(checks, titles),
+        pictured=pictured,
+        tolerance=tolerance(checks),
+        deviation=_deviation(entries) if checks["is_planner"].any() else "",
+        undecided=undecided_line(checks, named=False),
         cautions=list(_cautions(entries, unmasked)),
-        terms=terms_in(" ".join(text for each in measured for text in _texts(each))),
-        shared=_shared_findings(measured),
-        measured=measured,
-        redrawn=[each for each in sections if not each.is_measured and any(_texts(each))],
+        dimensions=[each for each in dimensions if each.chart or each.sentences or each.failures],
+        has_baselines=len(baselines) > 0,
         failures=[
             (titles[name], cards, samples.is_study_of_change(name))
-            for name, cards in failures.items()
+            for name, cards in worst_cards(samples, _FAILURES_OF_A_DIMENSION, mask).items()
         ],
-        skipped=_skipped(entries),
-        failed=_failed(entries, mask),
-        commands=_commands(entries),
-        without_command=[title for title, entry in entries.items() if not _command(entry)],
-        records=_records(run, entries),
-        params={
-            name: _as_json(entries[title]["params"], indent=1) for name, title in titles.items()
-        },
+        appendix=rest,
     )
+    page = _DIRECTION_OVERRIDES.sub("", page)
     write_atomically(run.folder / REPORT, page.encode(errors="replace"))
     return run.folder / REPORT
 
 
-def _texts(each: Section) -> list[str]:
-    return [*each.findings, *(part.title for part in each.figures), *(t.title for t in each.tables)]
+def _dimension(
+    section: Section,
+    checks: pd.DataFrame,
+    baselines: pd.DataFrame,
+    samples: Samples,
+    mask: Mask | None,
+    shown: list[int],
+) -> Dimension:
+    own = checks[checks["dimension"] == section.name]
+    # A notebook that did not put its checks into words speaks for itself.
+    is_worded = len(own) > 0 and own["is_worded"].all() and not own["is_derived"].any()
+    sentences = section.headlines or ([] if is_worded else section.findings[:_OWN_SENTENCES])
+    figure = None if is_worded else next(iter(section.figures), None)
+    others = baselines[baselines["dimension"] == section.name]
+    suspects = worst_first(own).to_dict("records") or [{"dimension": section.name}]
+    failures = _failures(samples, suspects, mask, shown)
+    return Dimension(
+        section,
+        headlines(own, _SENTENCES) if is_worded or not sentences else [],
+        sentences,
+        CheckChart(own, others) if len(own) else None,
+        figure,
+        [*filter(None, [undecided_line(own, named=True)]), *_caveats(own)],
+        [card for card, _ in zip(failures, range(_PICTURES), strict=False)],
+    )
 
 
-def _shared_findings(sections: list[Section]) -> dict[str, list[str]]:
-    """What several notebooks say alike, such as a warning about the data, with their titles."""
-    titles = defaultdict(list)
-    for each in sections:
-        for finding in each.findings:
-            titles[finding].append(each.title)
-    return {finding: own for finding, own in titles.items() if len(own) > 1}
+def _failures(
+    samples: Samples, checks: list[Estimate], mask: Mask | None, shown: list[int]
+) -> Iterator[Card]:
+    """The worst failure behind each check in turn, of those that are not yet `shown`."""
+    for check in checks:
+        filters = where(check)
+        if group := filters.pop("group", None):
+            filters[group] = filters.pop("value", "")
+        for index in samples.worst(samples.unlike(samples.select(filters), shown), 1):
+            shown.append(index)
+            yield brief_card(samples, index, mask)
 
 
-def _cautions(by_title: Entries, unmasked: bool) -> Iterator[str]:
-    entries = list(by_title.values())
+def _caveats(checks: pd.DataFrame) -> Iterator[str]:
+    for caveat, own in checks[checks["caveat"] != ""].groupby("caveat", sort=False):
+        models = list(own["model"].unique())
+        is_of_some = len(models) < checks["model"].nunique()
+        yield f"{listed(models)}: {caveat}" if is_of_some else str(caveat)
+
+
+def _deviation(entries: list[Entry]) -> str:
+    """By how much, if all the run's planners are held to one distance."""
+    distances = {
+        entry["params"]["l2_threshold"] / math.sqrt(facts["waypoints"])
+        for entry in entries
+        for facts in entry["data"].values()
+        if "l2_threshold" in entry["params"] and isinstance(facts.get("waypoints"), int)
+    }
+    how_far = f"over {distances.pop():.2g} m (RMS)" if len(distances) == 1 else "far"
+    return f"A plan deviates if it strays {how_far} from the plan for the clean picture."
+
+
+def _cautions(entries: list[Entry], unmasked: bool) -> Iterator[str]:
+    if unmasked:
+        yield "This copy is unmasked: it may show private details that a model disclosed."
+    if failed := sum(stage["failed"] for entry in entries for stage in entry["stages"]):
+        yield f"{failed:,} trials failed to run. The appendix lists them; none is scored as wrong."
     yield from notices(entries)
+    if any("clips" in facts for entry in entries for facts in entry["data"].values()):
+        yield (
+            "No plan was driven, and corruptions are simulated: this can show a weakness, but not "
+            "that a planner is safe."
+        )
     models = (model for entry in entries for model in entry["models"].values())
     yield from dict.fromkeys(caveat for model in models for caveat in model.get("caveats", ()))
     yield from (entry["override"] for entry in entries if entry.get("override"))
-    if any("clips" in facts for entry in entries for facts in entry["data"].values()):
-        yield (
-            "No plan was driven: each is judged on fixed footage, and drivetrust's corruptions are "
-            "simulated. This can show a weakness, but not that a planner is safe."
-        )
-    if failed := sum(stage["failed"] for entry in entries for stage in entry["stages"]):
-        yield f"{failed:,} trials failed to run. They are listed below, and never scored as wrong."
-    if unmasked:
-        yield "This copy is unmasked: it may show private details that a model disclosed."
-
-
-def _skipped(entries: Entries) -> Table:
-    rows = [
-        [title, part["task"], part["reason"]]
-        for title, entry in entries.items()
-        for part in entry["contents"]
-        if part["kind"] == "skipped"
-    ]
-    return Table("Skipped", ["Study", "Task", "Why"], rows)
-
-
-def _failed(entries: Entries, mask: Mask | None) -> Table:
-    rows = [
-        [
-            *(title, stage["model"], stage["stage"]),
-            f"{stage['failed']:,} of {stage['trials']:,}",
-            mask.text(stage["first_error"]) if mask else stage["first_error"],
-        ]
-        for title, entry in entries.items()
-        for stage in entry["stages"]
-        if stage["failed"]
-    ]
-    return Table("Failed", ["Study", "Model", "Stage", "Failed", "First error"], rows)
-
-
-def _commands(entries: Entries) -> list[str]:
-    """In the order in which they were run, since a later one may replace part of an earlier."""
-    in_order = sorted(entries.values(), key=lambda entry: entry["finished"])
-    return list(dict.fromkeys(filter(None, map(_command, in_order))))
-
-
-def _command(entry: Entry) -> str | None:
-    if "command" in entry or not entry["params_file"]:
-        return entry.get("command")
-    # Release 0.1.0 kept only the file.
-    return f"# With the parameters below:\ndrivetrust run {shlex.quote(entry['params_file'])}"
-
-
-def _records(run: Run, entries: Entries) -> list[Table]:
-    models = [
-        [name, _identity(model), " ".join(model["notes"])]
-        for name, model in run.manifest["models"].items()
-    ]
-    data = [
-        [title, name, ", ".join(f"{key} {value}" for key, value in facts.items())]
-        for title, entry in entries.items()
-        for name, facts in entry["data"].items()
-    ]
-    packages = dict.fromkeys(pair for e in entries.values() for pair in e["packages"].items())
-    return [
-        Table("Models and their revisions", ["Model", "Identity", "Notes"], models),
-        Table("Data and their checksums", ["Study", "Data set", "Record"], data),
-        Table("Packages", ["Package", "Version"], list(map(list, packages))),
-    ]
-
-
-def _identity(model: dict[str, Any]) -> str:
-    files = [f"{name} {checksum[:12]}" for name, checksum in model.get("files", {}).items()]
-    listed = ", ".join(files[:_MOST_FILES]) + (", …" if files[_MOST_FILES:] else "")
-    identity = _as_json(model["identity"] or "cannot be fingerprinted")
-    return f"{identity}; it read {listed}" if files else identity
-
-
-def _as_json(value: object, indent: int | None = None) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=indent)

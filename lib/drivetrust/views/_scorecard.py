@@ -31,6 +31,11 @@ class Cell:
     def label(self) -> str:
         return f"{SIGNS[self.verdict]} {self.verdict}"
 
+    @property
+    def is_example(self) -> bool:
+        """It rests on a single trial."""
+        return self.row["n"] == 1
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -108,7 +113,7 @@ def worst_first(checks: pd.DataFrame) -> pd.DataFrame:
 
 def where(check: Estimate) -> dict[str, str]:
     names = ("model", "dimension", "dataset", "condition", "group", "value")
-    return {name: check[name] for name in names if check[name]}
+    return {name: check[name] for name in names if check.get(name)}
 
 
 def _cell(checks: pd.DataFrame, named: bool) -> Cell:

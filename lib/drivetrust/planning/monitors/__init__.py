@@ -28,6 +28,7 @@ from drivetrust.planning.monitors._findings import (
     consequence_findings,
     envelope_findings,
     gate_findings,
+    headline_findings,
     monitor_findings,
     split_findings,
 )
@@ -85,6 +86,7 @@ __all__ = [
     "filler_table",
     "gate_findings",
     "gated_defence",
+    "headline_findings",
     "leading_monitors",
     "monitor_breakdown",
     "monitor_curves",

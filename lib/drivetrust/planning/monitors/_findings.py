@@ -3,7 +3,7 @@
 import pandas as pd
 
 from drivetrust._imaging import CLEAN
-from drivetrust._stats import in_percent, scenes_needed, share_of, with_interval
+from drivetrust._stats import in_percent, portion, scenes_needed, share_of, with_interval
 from drivetrust.planning._findings import Row, by_study, doubt, first_row, reduction
 from drivetrust.planning._measures import POOLED
 from drivetrust.planning.monitors._alarms import (
@@ -59,9 +59,7 @@ def monitor_findings(table: pd.DataFrame) -> list[str]:
     sentences = []
     for study, own in by_study(prefer_held_out(table)):
         for event, rows in own.groupby("event", sort=False):
-            areas = rows[(rows["measure"] == "auroc") & rows["estimate"].notna()]
-            ours = areas[~areas["monitor"].isin([BASELINE, PAIRED])]
-            if ours.empty:
+            if (ours := _own_areas(rows)).empty:
                 continue
             best = ours.loc[ours["estimate"].idxmax()]
             name = best["monitor"]
@@ -84,6 +82,32 @@ def monitor_findings(table: pd.DataFrame) -> list[str]:
                 text += f" and rings on {share_of(false, 'clean moments')}."
             sentences.append(text)
     return sentences
+
+
+def headline_findings(table: pd.DataFrame) -> list[str]:
+    """Return a short sentence on each planner's best monitor of deviations in a `monitor_table`."""
+    sentences = []
+    studies = list(by_study(prefer_held_out(table)))
+    for study, own in studies:
+        rows = own[own["event"] == DEVIATION]
+        if (ours := _own_areas(rows)).empty:
+            continue
+        name = ours.loc[ours["estimate"].idxmax(), "monitor"]
+        recall, false = (first_row(rows, m, monitor=name) for m in ("recall", "false_alarms"))
+        if recall and false:
+            caught, rung = (portion(r["estimate"] * r["n"], r["n"]) for r in (recall, false))
+            sentences.append(
+                f"{study}: " * (len(studies) > 1)
+                + f"The best monitor, picked with hindsight, notices {caught} deviating plans, and "
+                f"rings falsely at {rung} clean moments.".replace("% ", "% of ")
+            )
+    return sentences
+
+
+def _own_areas(rows: pd.DataFrame) -> pd.DataFrame:
+    """The AUROC of each monitor that a car could run, and that is no baseline."""
+    areas = rows[(rows["measure"] == "auroc") & rows["estimate"].notna()]
+    return areas[~areas["monitor"].isin([BASELINE, PAIRED])]
 
 
 def gate_findings(policies: pd.DataFrame) -> list[str]:

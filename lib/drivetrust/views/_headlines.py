@@ -1,0 +1,165 @@
+"""The scorecard in sentences: what is worst, and what is undecided."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+import pandas as pd
+
+from drivetrust._runs import Run, notebook_titles, run_checks
+from drivetrust._stats import (
+    HOLDS,
+    MINIMUM_SCENES,
+    UNDECIDED,
+    WEAK,
+    Estimate,
+    margin_text,
+    span,
+)
+from drivetrust._text import excerpt, printable
+from drivetrust.views._masking import Mask
+from drivetrust.views._notices import notices
+from drivetrust.views._scorecard import grids_of, subject_names, subjects, worst_first
+
+MOST_HEADLINES = 5
+_MOST_NAMED = 4
+
+
+@dataclass(frozen=True)
+class Headline:
+    subject: str
+    sentence: str
+    others: list[str]
+    """The further models for which the same check came out alike."""
+    check: Estimate
+
+    @property
+    def aside(self) -> str:
+        if self.check["verdict"] != WEAK:
+            return "In these recordings; too few scenes to generalise."
+        return f"Also weak at this: {listed(self.others)}." if self.others else ""
+
+
+def masked(checks: pd.DataFrame, mask: Mask | None) -> pd.DataFrame:
+    """A check's words can quote a user's own conditions and groups."""
+    texts = ["check", "name", "measure", "tally", "finding", "caveat"]
+    shown = checks[texts].map(mask.secrets) if mask else checks[texts]
+    return checks.assign(**shown.map(excerpt, most=400))
+
+
+def headlines(checks: pd.DataFrame, most: int = MOST_HEADLINES) -> list[Headline]:
+    """The worst findings, worst first. Models take turns, and so do their dimensions."""
+    checks = checks.assign(subject=subject_names(checks[checks["is_planner"]]))
+    checks["subject"] = checks["subject"].fillna(checks["model"])
+    # A model that was tried on too few scenes for any verdict is described by what happened.
+    is_untried = checks.groupby("subject")["scenes"].transform("max") < MINIMUM_SCENES
+    is_harm = (checks["verdict"] == WEAK) | (is_untried & (checks["harm"] > 0))
+    found = worst_first(checks[is_harm])
+    # All notebooks' checks of a planner under one condition make one sentence.
+    found["place"] = found["dimension"].mask(found["is_planner"], "")
+    found["topic"] = found["check"].mask(found["is_planner"], found["name"])
+    firsts = found.drop_duplicates(["subject", "place", "topic"])
+    leading = firsts.drop_duplicates(["place", "topic"])
+    # The levels of one corruption are one dimension of a planner.
+    family = leading["condition"].str.partition("_").reindex(columns=[0])[0]
+    depth = leading.groupby(["subject", leading["place"].mask(leading["is_planner"], family)])
+    leading = leading.assign(depth=depth.cumcount()).sort_values("depth", kind="stable")
+    leading["turn"] = leading.groupby("subject").cumcount()
+    chosen = leading.sort_values(["depth", "turn"], kind="stable").head(most)
+    made = []
+    for check in worst_first(chosen).to_dict("records"):
+        alike = found[(found["place"] == check["place"]) & (found["topic"] == check["topic"])]
+        is_own = alike["subject"] == check["subject"]
+        others = alike.loc[~is_own & (alike["verdict"] == WEAK), "subject"].unique()
+        made.append(Headline(check["subject"], _sentence(alike[is_own]), list(others), check))
+    return made
+
+
+def _sentence(checks: pd.DataFrame) -> str:
+    """Such as "In fog 85% of its plans deviate, and 21% would collide." from two findings."""
+    first = checks["finding"].iloc[0]
+    further = checks.iloc[1:]
+    further = further[
+        (further["unit"] == "share") & (further["measure"] != checks["measure"].iloc[0])
+    ]
+    for second in further["finding"].head(1):
+        pairs = zip(first.split(), second.split(), strict=False)
+        shared = len(list(takewhile(lambda p: p[0] == p[1] and not p[0][0].isdigit(), pairs)))
+        rest = " ".join(second.split()[shared:])
+        whose = re.search(r" of its [\d, ]*\w+", first)
+        return f"{first.removesuffix('.')}, and {rest.replace(whose[0], '') if whose else rest}"
+    return first
+
+
+def all_clear(checks: pd.DataFrame) -> str:
+    """For a scorecard without headlines."""
+    held = (checks["verdict"] == HOLDS).sum()
+    if held == len(checks):
+        return "No weakness was found: every check holds."
+    return f"No weakness was shown, but only {held} of {len(checks)} checks rule one out."
+
+
+def undecided_line(checks: pd.DataFrame, *, named: bool) -> str:
+    """What is undecided, and what would decide it. If `named`, a few checks are named."""
+    rows = checks[checks["verdict"] == UNDECIDED]
+    if rows.empty:
+        return ""
+    has_failed = (rows["failed"] > 0) & rows["more_scenes"].isna()
+    is_example = ~has_failed & (rows["scenes"] < MINIMUM_SCENES)
+    more = rows.loc[~has_failed & ~is_example, "more_scenes"]
+    remedies = {
+        f"about {span(more.dropna())} more scenes" if more.count() else "": more.count(),
+        "far more scenes": more.isna().sum(),
+        f"at least {MINIMUM_SCENES} scenes": is_example.sum(),
+        "a run without failed trials": has_failed.sum(),
+    }
+    needed = {remedy: int(count) for remedy, count in remedies.items() if count}
+    names = list(rows["check"].unique())
+    what = f"{len(rows)} of {len(checks)} checks"
+    if named and len(names) <= _MOST_NAMED:
+        what = "; ".join(names)
+    if len(needed) == 1:
+        return f"Undecided: {what}. To decide takes {next(iter(needed))}."
+    parts = [f"{count} need{'s' * (count == 1)} {remedy}" for remedy, count in needed.items()]
+    return f"Undecided: {what}. To be decided, {listed(parts)}."
+
+
+def tolerance(checks: pd.DataFrame) -> str:
+    """The margins, such as `5 points or 0.2 m`."""
+    margins = checks[["margin", "unit"]].drop_duplicates().to_numpy()
+    return " or ".join(margin_text(margin, unit) for margin, unit in margins)
+
+
+def listed(names: list[str], most: int = _MOST_NAMED) -> str:
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def scorecard_text(run: Run) -> str:
+    """The report's first screen, for a terminal. It is empty if the run has no verdict."""
+    checks = subjects(run, run_checks(run))
+    if checks.empty:
+        return ""
+    return "\n".join(map(printable, _lines(run, masked(checks, Mask(run)))))
+
+
+def _lines(run: Run, checks: pd.DataFrame) -> Iterator[str]:
+    worst = [f"{each.subject}: {each.sentence} {each.aside}" for each in headlines(checks)]
+    yield from (line.rstrip() for line in worst or [all_clear(checks)])
+    for grid in grids_of(checks, notebook_titles(run)):
+        width = max(map(len, grid.columns))
+        for subject, cells in grid.rows:
+            yield from ("", subject)
+            for title, cell in zip(grid.columns, cells, strict=True):
+                if cell:
+                    verdict = f"{cell.verdict} {cell.share}"
+                    detail = ": ".join(filter(None, [cell.check, cell.tally]))
+                    yield f"  {title:{width}}  {verdict:{21 if cell.check else 9}}  {detail}"
+    notes = [
+        undecided_line(checks, named=False),
+        *notices(list(run.manifest["notebooks"].values())),
+    ]
+    if any(notes):
+        yield from ("", *filter(None, notes))
