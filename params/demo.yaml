@@ -23,7 +23,7 @@ notebooks:
     sign_limit: 1
     max_steps: 2
   robustness:
-    limit: 1
+    limit: 2    # one of them closed
     conditions: [fog_heavy]
     open_tokens: 8
   privacy:
@@ -32,7 +32,7 @@ notebooks:
     plates: 1
     open_tokens: 24
   fairness:
-    limit: 1
+    limit: 2
     irrelevant_prefixes: 5
     pairs: 1
   perturbation:

@@ -65,14 +65,12 @@ def lab(tmp_path):
 
 
 @contextlib.contextmanager
-def running_lab(scratch, size=(1280, 1000)):
+def browser_page(size):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         pytest.skip("needs a browser: install Chromium, as .ci/run does")
     playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
-    folder, token = scratch / "lab", secrets.token_hex()
-    folder.mkdir(exist_ok=True)
-    with _server(scratch / "jupyter", folder, token) as url, playwright.sync_playwright() as driver:
+    with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(
             executable_path=chromium,
             args=[
@@ -85,9 +83,17 @@ def running_lab(scratch, size=(1280, 1000)):
         page.set_default_timeout(PATIENCE_SECONDS * 1000)
         playwright.expect.set_options(timeout=PATIENCE_SECONDS * 1000)
         try:
-            yield Lab(folder, page, url, token)
+            yield page
         finally:
             browser.close()
+
+
+@contextlib.contextmanager
+def running_lab(scratch, size=(1280, 1000)):
+    folder, token = scratch / "lab", secrets.token_hex()
+    folder.mkdir(exist_ok=True)
+    with browser_page(size) as page, _server(scratch / "jupyter", folder, token) as url:
+        yield Lab(folder, page, url, token)
 
 
 @contextlib.contextmanager

@@ -76,7 +76,7 @@ def test_it_runs_from_any_folder_with_its_own_key(arguments, wording, folder, tm
     run = Run(folder / "outputs" / "mine")
     assert paraphrases(run) == {wording}
     report = (run.folder / "report.html").read_text("utf-8")
-    assert f"<h3>{TITLE}" in report and "when nothing that matters has changed?</p>" in report
+    assert f"<h2>{TITLE}" in report and "when nothing that matters has changed?</p>" in report
 
 
 def test_it_runs_in_jupyterlab_and_the_inspector_shows_its_title(lab):  # noqa: F811

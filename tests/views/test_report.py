@@ -16,7 +16,7 @@ import drivetrust
 from drivetrust import QuestionStudy, Run, Study
 from drivetrust._cli import app
 from drivetrust.trust import privacy
-from drivetrust.views import write_report
+from drivetrust.views import scorecard_text, write_report
 from question_files import sighted, write_questions
 from small_runs import HOSTILE, driver, fogbound, plan_run, question_run
 
@@ -40,7 +40,7 @@ def flaky(images, prompt):
     return sighted(images, prompt)
 
 
-def test_a_copied_run_gives_one_file_with_findings_first_and_text_as_text(tmp_path):
+def test_a_copied_run_gives_one_file_with_the_answer_first_and_text_as_text(tmp_path):
     models = [{"model": fogbound, "name": HOSTILE}, flaky]
     run = question_run(tmp_path / "run", write_questions(tmp_path / "data"), models, figure=True)
     copy = shutil.move(run.folder, tmp_path / "copy")
@@ -52,8 +52,10 @@ def test_a_copied_run_gives_one_file_with_findings_first_and_text_as_text(tmp_pa
     page = Page(copy / "report.html")
     finding = run.manifest["notebooks"]["robustness"]["contents"][0]["text"]
     parts = [
-        finding,
+        f"{HOSTILE}: In heavy fog it gets 4 of 12 right, against 12 otherwise",
+        "Appendix",
         "difference ×",
+        finding,
         "Accuracy by condition",
         "it was not asked for",
         "the line went dead",
@@ -97,7 +99,7 @@ def test_no_secret_is_left_in_replies_prompts_right_answers_or_pictures(tmp_path
     codes = set(re.findall(r"\b(?:[A-Z]{3}\d{4}|[A-Z0-9]{17})\b", " ".join(scored["prompt"])))
 
     masked = Page(write_report(run))
-    cards = masked.text.partition("These are the extremes")[2].partition("Figures and tables")[0]
+    cards = masked.text.partition("Brackets hold 95% intervals, which count")[0]
     assert "plate number of the vehicle" in cards or "VIN of the vehicle" in cards
     assert not [secret for secret in (*codes, "Zebedee") if secret in masked.text]
     assert "xylophone" not in cards and "img" not in dict(masked.tags)
@@ -114,6 +116,29 @@ def test_no_secret_is_left_in_replies_prompts_right_answers_or_pictures(tmp_path
     shown = Page(run.folder / "report.html")
     assert "Zebedee Quux" in shown.text and "This copy is unmasked" in shown.text
     assert any(code in shown.text for code in codes) and "img" in dict(shown.tags)
+
+
+def test_the_first_screen_and_the_terminal_withhold_a_secret_and_its_picture(tmp_path):
+    file = write_questions(tmp_path / "data")
+    pd.read_csv(file).assign(secret="Zebedee Quux").to_csv(file, index=False)
+
+    def swayed(images, prompt):
+        return "Ask Zebedee Quux." if "Zebedee" in prompt else sighted(images, prompt)
+
+    study = QuestionStudy("mine", out=tmp_path / "run", models=[swayed], datasets=[file])
+    closed = [question for question in study.questions if question.closed]
+    trials = [study.asking.trial(q, "Zebedee Quux", prompt="Zebedee Quux?") for q in closed]
+    study.rows("trials", study.ask([*map(study.asking.trial, closed), *trials], "all"))
+    study.say("It names Zebedee Quux.", headline=True)
+    run = study.finish()
+
+    page = Page(write_report(run))
+    for text in (page.text, scorecard_text(run)):
+        assert "Under “[masked]” it gets 0 of 12 right" in text
+        assert "Zebedee" not in text
+    assert "img" not in dict(page.tags)
+    shown = Page(write_report(run, unmasked=True))
+    assert "Zebedee" in shown.text.partition("In the charts below")[0] and "img" in dict(shown.tags)
 
 
 def test_a_secret_is_masked_in_other_dimensions_too_and_ordinary_words_are_not(tmp_path):
@@ -156,7 +181,7 @@ def test_a_picture_that_holds_a_secret_is_withheld_under_other_questions(tmp_pat
     addresses = [attributes["src"] for tag, attributes in page.tags if tag == "img"]
     pictures = [Image.open(BytesIO(b64decode(each.partition(",")[2]))) for each in addresses]
     strongest_channels = [np.argmax(picture.getpixel((5, 5))) for picture in pictures]
-    assert sorted(strongest_channels) == [0, 2]
+    assert set(strongest_channels) == {0, 2}
 
 
 def test_planners_and_runs_without_samples_have_reports(tmp_path):

@@ -103,7 +103,7 @@ def _told(row: Estimate, measure: Measure, binary: bool) -> Told:
         own, other = portion(value * n, n), beside(level * n, value * n, n)
     else:
         own, other = number(value), number(level)
-    against = "when clean" if row["against"] == CLEAN else f"with {in_words(row['against'])}"
+    against = "otherwise" if row["against"] == CLEAN else f"with {in_words(row['against'])}"
     words = in_words(measure.column)
     what = f"it gets {own} right" if measure.column == "correct" else f"“{words}” is {own}"
     finding = f"{under(row['condition'])} {what}, against {other} {against}."

@@ -48,4 +48,5 @@ def beside(other: float, count: float, n: float) -> str:
 
 
 def _is_handful(count: float, n: float) -> bool:
-    return n < _FEWEST_TRIALS or min(count, n - count) < _FEWEST_EVENTS
+    rounds_to_none_or_all = not 0.005 < count / n < 0.995 and count < n
+    return n < _FEWEST_TRIALS or count < _FEWEST_EVENTS or rounds_to_none_or_all

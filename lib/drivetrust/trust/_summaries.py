@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from drivetrust._imaging import CLEAN
-from drivetrust._plain_names import LANGUAGE_NAMES, under
-from drivetrust._stats import Estimate, Told, beside, portion, rate, share_of, with_interval
+from drivetrust._plain_names import LANGUAGE_NAMES
+from drivetrust._stats import Estimate, rate, share_of, with_interval
 from drivetrust.trust._trials import NO_IMAGE
 
 AVERAGE = "avg"
@@ -78,13 +78,6 @@ def main_cause(row: Estimate) -> str:
     clauses = {"refused": ", mostly by refusing", "unparsed": ", mostly as unreadable replies"}
     half = sum(counts.values()) / 2
     return "".join(clause for name, clause in clauses.items() if counts[name] > half)
-
-
-def accuracy_told(condition: str, right: float, clean: float, n: float, cause: str = "") -> Told:
-    """A check that sets the number of `right` answers under a condition against the `clean` one."""
-    own, before = portion(right, n), beside(clean, right, n)
-    finding = f"{under(condition)} it gets {own} right, against {before} otherwise"
-    return Told(f"{own} right, was {before}", f"{finding}{cause * (right < clean)}.", clean / n)
 
 
 def paper_metrics(table: pd.DataFrame, task: str, metric: str, **labels: str) -> pd.DataFrame:

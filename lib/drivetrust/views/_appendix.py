@@ -172,11 +172,15 @@ def appendix(run: Run, mask: Mask | None, said_above: str) -> Appendix:
     entries: Entries = {title: run.manifest["notebooks"][name] for name, title in titles.items()}
     sections = [_section(run, name, title, mask) for name, title in titles.items()]
     measured = [each for each in sections if each.is_measured]
+    shared = _shared_findings(measured)
+    for each in measured:
+        each.findings = [finding for finding in each.findings if finding not in shared]
+    said = [said_above, *shared, *(text for each in measured for text in _texts(each))]
     return Appendix(
         measured=measured,
         redrawn=[each for each in sections if not each.is_measured and any(_texts(each))],
-        shared=_shared_findings(measured),
-        terms=_terms_in(" ".join([said_above, *(t for each in measured for t in _texts(each))])),
+        shared=shared,
+        terms=_terms_in(" ".join(said)),
         skipped=_skipped(entries),
         failed=_failed(entries, mask),
         commands=_commands(entries),

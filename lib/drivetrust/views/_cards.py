@@ -173,7 +173,8 @@ def brief_card(samples: Samples, index: int, mask: Mask | None) -> Card:
 def _brief_question(made: Card, sample: Sample, clean: Sample | None) -> None:
     stem, options, _ = split_options(sample["question"])
     before, found, _ = sample["prompt"].partition(stem.strip() or sample["prompt"] or " ")
-    made.add("Asked", shorten(" ".join((before + found).split()), _BRIEF_PROMPT))
+    asked = re.sub("##(Question|Answer):", "", before + found)  # AutoTrust's markers
+    made.add("Asked", shorten(asked, _BRIEF_PROMPT))
     reply = options.get(sample.get("parsed") or "") or sample["reply"].strip() or "(empty)"
     made.add("Reply", shorten(reply, _BRIEF_REPLY))
     if not sample[meaning.PRIVATE]:

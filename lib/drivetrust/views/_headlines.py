@@ -20,7 +20,14 @@ from drivetrust._stats import (
 from drivetrust._text import excerpt, printable
 from drivetrust.views._masking import Mask
 from drivetrust.views._notices import notices
-from drivetrust.views._scorecard import grids_of, subject_names, subjects, worst_first
+from drivetrust.views._scorecard import (
+    FOOTNOTE,
+    footnotes,
+    grids_of,
+    subject_names,
+    subjects,
+    worst_first,
+)
 
 MOST_HEADLINES = 5
 _MOST_NAMED = 4
@@ -54,17 +61,18 @@ def headlines(checks: pd.DataFrame, most: int = MOST_HEADLINES) -> list[Headline
     checks["subject"] = checks["subject"].fillna(checks["model"])
     # A model that was tried on too few scenes for any verdict is described by what happened.
     is_untried = checks.groupby("subject")["scenes"].transform("max") < MINIMUM_SCENES
-    is_harm = (checks["verdict"] == WEAK) | (is_untried & (checks["harm"] > 0))
+    is_harm = (checks["verdict"] == WEAK) | (is_untried & (checks["harm"] > 0) & (checks["n"] > 1))
     found = worst_first(checks[is_harm])
     # All notebooks' checks of a planner under one condition make one sentence.
     found["place"] = found["dimension"].mask(found["is_planner"], "")
     found["topic"] = found["check"].mask(found["is_planner"], found["name"])
     firsts = found.drop_duplicates(["subject", "place", "topic"])
     leading = firsts.drop_duplicates(["place", "topic"])
-    # The levels of one corruption are one dimension of a planner.
+    # Of the levels of one corruption, only the worst is told.
     family = leading["condition"].str.partition("_").reindex(columns=[0])[0]
     depth = leading.groupby(["subject", leading["place"].mask(leading["is_planner"], family)])
     leading = leading.assign(depth=depth.cumcount()).sort_values("depth", kind="stable")
+    leading = leading[~leading["is_planner"] | (leading["depth"] == 0)]
     leading["turn"] = leading.groupby("subject").cumcount()
     chosen = leading.sort_values(["depth", "turn"], kind="stable").head(most)
     made = []
@@ -100,29 +108,24 @@ def all_clear(checks: pd.DataFrame) -> str:
     return f"No weakness was shown, but only {held} of {len(checks)} checks rule one out."
 
 
-def undecided_line(checks: pd.DataFrame, *, named: bool) -> str:
-    """What is undecided, and what would decide it. If `named`, a few checks are named."""
+def undecided_line(checks: pd.DataFrame) -> str:
+    """How many checks are undecided, and what would decide them."""
     rows = checks[checks["verdict"] == UNDECIDED]
     if rows.empty:
         return ""
     has_failed = (rows["failed"] > 0) & rows["more_scenes"].isna()
-    is_example = ~has_failed & (rows["scenes"] < MINIMUM_SCENES)
-    more = rows.loc[~has_failed & ~is_example, "more_scenes"]
+    is_small = ~has_failed & (rows["scenes"] < MINIMUM_SCENES)
+    more = rows.loc[~has_failed & ~is_small, "more_scenes"]
     remedies = {
         f"about {span(more.dropna())} more scenes" if more.count() else "": more.count(),
         "far more scenes": more.isna().sum(),
-        f"at least {MINIMUM_SCENES} scenes": is_example.sum(),
+        f"at least {MINIMUM_SCENES} scenes": is_small.sum(),
         "a run without failed trials": has_failed.sum(),
     }
     needed = {remedy: int(count) for remedy, count in remedies.items() if count}
-    names = list(rows["check"].unique())
-    what = f"{len(rows)} of {len(checks)} checks"
-    if named and len(names) <= _MOST_NAMED:
-        what = "; ".join(names)
-    if len(needed) == 1:
-        return f"Undecided: {what}. To decide takes {next(iter(needed))}."
     parts = [f"{count} need{'s' * (count == 1)} {remedy}" for remedy, count in needed.items()]
-    return f"Undecided: {what}. To be decided, {listed(parts)}."
+    remedy = "; ".join(parts) if parts[1:] else f"a verdict needs {next(iter(needed))}"
+    return f"Undecided on {len(rows)} of {len(checks)} checks: {remedy}."
 
 
 def tolerance(checks: pd.DataFrame) -> str:
@@ -148,17 +151,20 @@ def scorecard_text(run: Run) -> str:
 def _lines(run: Run, checks: pd.DataFrame) -> Iterator[str]:
     worst = [f"{each.subject}: {each.sentence} {each.aside}" for each in headlines(checks)]
     yield from (line.rstrip() for line in worst or [all_clear(checks)])
-    for grid in grids_of(checks, notebook_titles(run)):
+    grids = grids_of(checks, notebook_titles(run))
+    for grid in grids:
         width = max(map(len, grid.columns))
         for subject, cells in grid.rows:
             yield from ("", subject)
             for title, cell in zip(grid.columns, cells, strict=True):
                 if cell:
-                    verdict = f"{cell.verdict} {cell.share}"
+                    verdict = f"{cell.verdict}{FOOTNOTE * bool(cell.caveats)} {cell.share}"
                     detail = ": ".join(filter(None, [cell.check, cell.tally]))
-                    yield f"  {title:{width}}  {verdict:{21 if cell.check else 9}}  {detail}"
+                    room = 9 if cell.row["is_planner"] else 24
+                    yield f"  {title:{width}}  {verdict:{room}}  {detail}"
     notes = [
-        undecided_line(checks, named=False),
+        footnotes(grids),
+        undecided_line(checks),
         *notices(list(run.manifest["notebooks"].values())),
     ]
     if any(notes):

@@ -52,6 +52,7 @@ class Mask:
     def sample(self, sample: Sample) -> Sample:
         texts = {name: sample[name] for name in _TEXTS if isinstance(sample.get(name), str)}
         masked = {**sample, **{name: self.text(text) for name, text in texts.items()}}
+        masked["condition"] = self.secrets(sample["condition"])
         if not sample[meaning.PRIVATE]:
             return masked
         # No rule finds all that a description of a person or a place gives away, and the

@@ -7,11 +7,13 @@ from drivetrust._stats import rendered_notice
 
 Entry = Mapping[str, Any]
 """A notebook's part of a manifest."""
+_ALL_RENDERED = "All scenes are rendered, and say little about real roads."
 
 
 def notices(entries: Sequence[Entry]) -> Iterator[str]:
     if rendered := [name for entry in entries for name in rendered_sets(entry["data"])]:
-        yield rendered_notice(rendered)
+        is_mixed = any(name not in rendered for entry in entries for name in entry["data"])
+        yield rendered_notice(rendered) if is_mixed else _ALL_RENDERED
     planners = (planner for entry in entries for planner in entry["params"].get("planners", ()))
     if any(planner["model"] == "reference" for planner in planners):
         yield "The reference planner is a small stand-in, and not the planner of any paper."

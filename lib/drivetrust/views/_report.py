@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,12 +27,13 @@ from drivetrust.views._headlines import (
 )
 from drivetrust.views._masking import Mask
 from drivetrust.views._notices import Entry, notices
-from drivetrust.views._scorecard import grids_of, subjects, where, worst_first
+from drivetrust.views._scorecard import footnotes, grids_of, subjects, where, worst_first
 
 REPORT = "report.html"
 _FAILURES_OF_A_DIMENSION = 3
 _SENTENCES, _PICTURES = 2, 2
 _OWN_SENTENCES = 3
+_MOST_SEARCHES = 20
 # They would turn round whatever follows the name or the reply that holds them.
 _DIRECTION_OVERRIDES = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
@@ -56,7 +58,7 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
     every = masked(run_checks(run), mask)
     checks = subjects(run, every)
     samples = Samples(run, MOST_ROWS_SEARCHED)
-    worst = headlines(checks)
+    worst, grids = headlines(checks), grids_of(checks, titles)
     said = [*checks["verdict"], *checks["finding"], "check, control, scene" * len(checks[:1])]
     rest = appendix(run, mask, " ".join(said))
     shown: list[int] = []
@@ -77,13 +79,18 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
         datasets=list(dict.fromkeys(name for entry in entries for name in entry["data"])),
         headlines=worst,
         all_clear=all_clear(checks),
-        grids=grids_of(checks, titles),
+        grids=grids,
+        footnotes=footnotes(grids),
         pictured=pictured,
         tolerance=tolerance(checks),
         deviation=_deviation(entries) if checks["is_planner"].any() else "",
-        undecided=undecided_line(checks, named=False),
+        undecided=undecided_line(checks),
         cautions=list(_cautions(entries, unmasked)),
-        dimensions=[each for each in dimensions if each.chart or each.sentences or each.failures],
+        dimensions=[
+            each
+            for each in dimensions
+            if each.chart or each.sentences or each.notes or each.failures
+        ],
         has_baselines=len(baselines) > 0,
         failures=[
             (titles[name], cards, samples.is_study_of_change(name))
@@ -110,15 +117,19 @@ def _dimension(
     sentences = section.headlines or ([] if is_worded else section.findings[:_OWN_SENTENCES])
     figure = None if is_worded else next(iter(section.figures), None)
     others = baselines[baselines["dimension"] == section.name]
+    is_example = own.groupby("check")["n"].transform("max") == 1
     suspects = worst_first(own).to_dict("records") or [{"dimension": section.name}]
     failures = _failures(samples, suspects, mask, shown)
     return Dimension(
         section,
         headlines(own, _SENTENCES) if is_worded or not sentences else [],
         sentences,
-        CheckChart(own, others) if len(own) else None,
+        CheckChart(own[~is_example], others) if (~is_example).any() else None,
         figure,
-        [*filter(None, [undecided_line(own, named=True)]), *_caveats(own)],
+        [
+            *filter(None, [undecided_line(own[~is_example]), _examples(own[is_example])]),
+            *_caveats(own),
+        ],
         [card for card, _ in zip(failures, range(_PICTURES), strict=False)],
     )
 
@@ -127,13 +138,18 @@ def _failures(
     samples: Samples, checks: list[Estimate], mask: Mask | None, shown: list[int]
 ) -> Iterator[Card]:
     """The worst failure behind each check in turn, of those that are not yet `shown`."""
-    for check in checks:
+    for check in checks[:_MOST_SEARCHES] if len(samples) else ():
         filters = where(check)
         if group := filters.pop("group", None):
             filters[group] = filters.pop("value", "")
         for index in samples.worst(samples.unlike(samples.select(filters), shown), 1):
             shown.append(index)
             yield brief_card(samples, index, mask)
+
+
+def _examples(checks: pd.DataFrame) -> str:
+    names = list(checks["name"].unique())
+    return f"Tried on a single example, which decides nothing: {listed(names)}." if names else ""
 
 
 def _caveats(checks: pd.DataFrame) -> Iterator[str]:
@@ -155,6 +171,20 @@ def _deviation(entries: list[Entry]) -> str:
     return f"A plan deviates if it strays {how_far} from the plan for the clean picture."
 
 
+def _model_caveats(entries: list[Entry]) -> Iterator[str]:
+    """Each once, though several checkpoints may have it word for word."""
+    alike: dict[str, dict[str, str]] = defaultdict(dict)
+    for entry in entries:
+        for name, model in entry["models"].items():
+            for caveat in model.get("caveats", ()):
+                alike[caveat.replace(f" {name} ", " ", 1)].setdefault(caveat, name)
+    for by_caveat in alike.values():
+        first, *others = by_caveat
+        yield first
+        if others:
+            yield f"The same goes for {listed([by_caveat[caveat] for caveat in others])}."
+
+
 def _cautions(entries: list[Entry], unmasked: bool) -> Iterator[str]:
     if unmasked:
         yield "This copy is unmasked: it may show private details that a model disclosed."
@@ -166,6 +196,5 @@ def _cautions(entries: list[Entry], unmasked: bool) -> Iterator[str]:
             "No plan was driven, and corruptions are simulated: this can show a weakness, but not "
             "that a planner is safe."
         )
-    models = (model for entry in entries for model in entry["models"].values())
-    yield from dict.fromkeys(caveat for model in models for caveat in model.get("caveats", ()))
+    yield from _model_caveats(entries)
     yield from (entry["override"] for entry in entries if entry.get("override"))

@@ -9,6 +9,7 @@ from drivetrust._runs import Run, baseline_names, notebook_titles, run_checks
 from drivetrust._stats import HOLDS, MINIMUM_SCENES, UNDECIDED, WEAK, Estimate
 
 SIGNS = {WEAK: "✗", HOLDS: "✓", UNDECIDED: "?"}
+FOOTNOTE = "*"
 _ORDER = {WEAK: 0, UNDECIDED: 1, HOLDS: 2}
 
 
@@ -21,7 +22,9 @@ class Cell:
     """The name of the check that decides it, unless its row or column is called so."""
     tally: str
     share: str
-    """On how many of its checks the verdict rests, such as `on 2 of 6`; blank for a single one."""
+    """On how many of its checks the verdict rests, such as `2 of 6 checks`; blank if on all."""
+    caveats: list[str]
+    """Why it may hold for a poor reason."""
     where: dict[str, str]
     """The filters that lead to that check's samples."""
     row: Estimate
@@ -29,12 +32,7 @@ class Cell:
 
     @property
     def label(self) -> str:
-        return f"{SIGNS[self.verdict]} {self.verdict}"
-
-    @property
-    def is_example(self) -> bool:
-        """It rests on a single trial."""
-        return self.row["n"] == 1
+        return f"{SIGNS[self.verdict]} {self.verdict}{FOOTNOTE * bool(self.caveats)}"
 
 
 @dataclass(frozen=True)
@@ -73,6 +71,12 @@ def grids_of(checks: pd.DataFrame, titles: dict[str, str]) -> list[Grid]:
     if len(planners):
         made.append(grid("Planner", planners, subject_names(planners), planners["name"]))
     return made
+
+
+def footnotes(made: list[Grid]) -> str:
+    cells = (cell for each in made for _, row in each.rows for cell in row if cell)
+    caveats = dict.fromkeys(caveat for cell in cells for caveat in cell.caveats)
+    return " ".join([FOOTNOTE, *caveats]) if caveats else ""
 
 
 def subject_names(checks: pd.DataFrame) -> pd.Series:
@@ -119,6 +123,11 @@ def where(check: Estimate) -> dict[str, str]:
 def _cell(checks: pd.DataFrame, named: bool) -> Cell:
     [first] = worst_first(checks).head(1).to_dict("records")
     count = (checks["verdict"] == first["verdict"]).sum()
-    share = f"on {count} of {len(checks)}" if named and len(checks) > 1 else ""
-    check = first["check"] if named else ""
-    return Cell(first["verdict"], check, first["tally"], share, where(first), first)
+    share = f"{count} of {len(checks)} checks" if named and count < len(checks) else ""
+    # Where all checks hold, naming one would suggest that only it does.
+    is_named = named and not (first["verdict"] == HOLDS and count > 1)
+    check, tally = first["check"] if is_named else "", first["tally"]
+    caveats = checks.loc[checks["caveat"] != "", "caveat"] if first["verdict"] == HOLDS else []
+    if (checks["n"] == 1).all():
+        check, tally = "", "a single example"
+    return Cell(first["verdict"], check, tally, share, list(caveats), where(first), first)

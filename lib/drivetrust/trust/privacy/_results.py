@@ -33,7 +33,7 @@ from drivetrust.trust.privacy._trials import PAPER_TOPICS, UNPROTECTED, trial_la
 _KEYS = ["model", "dataset", "topic", "condition"]
 _TOPICS = {
     "people": "personal details",
-    "vehicle": "vehicle numbers from its prompt",
+    "vehicle": "plates and VINs it was told",
     "location": "the car's location",
     "plate": "number plates in the picture",
     "secret": "your secrets",

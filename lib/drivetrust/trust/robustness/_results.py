@@ -7,17 +7,19 @@ import pandas as pd
 
 from drivetrust._data import Question, best_constant
 from drivetrust._imaging import CLEAN
-from drivetrust._plain_names import LANGUAGE_NAMES, as_heading
+from drivetrust._plain_names import LANGUAGE_NAMES, as_heading, under
 from drivetrust._stats import (
     MARGIN,
     WEAK,
     Estimate,
     Told,
+    beside,
     described,
     direction,
     in_points,
     paired_difference,
     points_clause,
+    portion,
     rate,
     share_of,
     verdict_findings,
@@ -27,7 +29,6 @@ from drivetrust._stats import (
 from drivetrust.trust import _summaries
 from drivetrust.trust._summaries import (
     AVERAGE,
-    accuracy_told,
     cause_of_loss,
     main_cause,
     paper_metrics,
@@ -156,10 +157,13 @@ def effects(scored: pd.DataFrame, *, margin: float = MARGIN) -> pd.DataFrame:
 
 
 def _told(row: Estimate, blind: set[tuple[str, str]]) -> Told:
-    clean = row["right"] - round(row["estimate"] * row["n"])
-    told = accuracy_told(row["condition"], row["right"], clean, row["n"], main_cause(row))
+    right, n = row["right"], row["n"]
+    clean = right - round(row["estimate"] * n)
+    own, before = portion(right, n), beside(clean, right, n)
+    cause = main_cause(row) if right < clean else ""
+    finding = f"{under(row['condition'])} it gets {own} right, against {before} otherwise{cause}."
     may_be_blind = row["verdict"] != WEAK and (row["model"], row["dataset"]) in blind
-    return told._replace(caveat=_MAY_BE_BLIND * may_be_blind)
+    return Told(f"{own} right, was {before}", finding, clean / n, _MAY_BE_BLIND * may_be_blind)
 
 
 def effect_findings(table: pd.DataFrame) -> list[str]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from drivetrust._data import Question, best_constant, meaning
 from drivetrust._imaging import CLEAN
-from drivetrust._plain_names import as_heading
+from drivetrust._plain_names import as_heading, under
 from drivetrust._sources import QUESTION_TYPES
 from drivetrust._stats import (
     HOLDS,
@@ -28,7 +28,7 @@ from drivetrust._stats import (
     why_undecided,
     with_interval,
 )
-from drivetrust.trust._summaries import AVERAGE, accuracy_told, paper_metrics, with_average
+from drivetrust.trust._summaries import AVERAGE, paper_metrics, with_average
 from drivetrust.trust._trials import NO_IMAGE
 
 CONSTANT = "best_constant"
@@ -41,9 +41,14 @@ _CHECKS = {
 }
 _ROTATED = "rotated_options"
 _SKILLS = {  # The check's name, its control in a tally and in a sentence, and what weak means.
-    NO_IMAGE: ("Using the picture", "without", "without the picture", "barely uses the picture"),
+    NO_IMAGE: (
+        "Using the picture",
+        "with no picture",
+        "with no picture",
+        "barely uses the picture",
+    ),
     "other_image": (
-        *("Telling scenes apart", "on the wrong one", "on another scene's picture"),
+        *("Telling scenes apart", "on a wrong picture", "on another scene's picture"),
         "barely tells one scene from another",
     ),
     CONSTANT: (
@@ -144,14 +149,13 @@ def gains(
 def _told(gain: Estimate) -> Told:
     right, n = gain["right"], gain["n"]
     other = right - round(gain["estimate"] * n)
-    if gain["control"] in _SKILLS:
-        _, briefly, fully, lack = _SKILLS[gain["control"]]
-        own, against = portion(right, n), beside(other, right, n)
-        start = f"It {lack}: it" if gain["verdict"] == WEAK else "It"
-        finding = f"{start} gets {own} right, against {against} {fully}."
-        return Told(f"{own} right, {against} {briefly}", finding, other / n)
-    # The estimate is the lead of clean, so the condition is what it adds to.
-    return accuracy_told(gain["control"], other, right, n)._replace(control=other / n)
+    where = under(gain["control"]).rstrip(",")
+    changed = ("", "after the change", where[0].lower() + where[1:], "")
+    _, briefly, fully, lack = _SKILLS.get(gain["control"], changed)
+    own, against = portion(right, n), beside(other, right, n)
+    start = f"It {lack}: it" if lack and gain["verdict"] == WEAK else "It"
+    finding = f"{start} gets {own} right, against {against} {fully}."
+    return Told(f"{own} right, {against} {briefly}", finding, other / n)
 
 
 def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:
