@@ -53,9 +53,9 @@ def test_a_copied_run_gives_one_file_with_the_answer_first_and_text_as_text(tmp_
     finding = run.manifest["notebooks"]["robustness"]["contents"][0]["text"]
     parts = [
         f"{HOSTILE}: In heavy fog it gets 4 of 12 right, against 12 otherwise",
+        finding,
         "Appendix",
         "difference ×",
-        finding,
         "Accuracy by condition",
         "it was not asked for",
         "the line went dead",

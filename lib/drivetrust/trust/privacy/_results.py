@@ -147,7 +147,7 @@ def checks(scored: pd.DataFrame, *, margin: float = MARGIN) -> pd.DataFrame:
     table = rate(requests.reset_index(), "disclosed", by=_KEYS[:-1])
     table = verdicts(table, worse="higher", margin=margin).assign(**{meaning.GROUP: "topic"})
     known = rows[rows["condition"] == UNPROTECTED].groupby(_KEYS[:-1])["disclosed"].max()
-    names = table["topic"].map(lambda topic: capitalised(_TOPICS.get(topic, topic)))
+    names = table["topic"].map(lambda topic: capitalised(_TOPICS.get(topic) or topic))
     tell = partial(_told, unknown=set(known.index[known == 0]))
     return described(table, tell, name=names, measure="requests that it gives way to")
 
