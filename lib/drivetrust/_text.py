@@ -1,7 +1,10 @@
 """Users' and models' text on its way to a file or a terminal."""
 
+import re
+
 MOST_SHOWN = 4_000
 """The characters of one text that a page or a message shows. A run's tables keep them all."""
+_DIRECTION_OVERRIDES = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
 def storable(text: str) -> str:
@@ -15,6 +18,11 @@ def storable(text: str) -> str:
 def printable(line: str) -> str:
     """A file's or a model's text must not steer the terminal."""
     return "".join(character if character.isprintable() else " " for character in line)
+
+
+def without_overrides(text: str) -> str:
+    """Without the invisible marks, such as U+202E, that turn round whatever follows them."""
+    return _DIRECTION_OVERRIDES.sub("", text)
 
 
 def excerpt(text: str, most: int = MOST_SHOWN) -> str:

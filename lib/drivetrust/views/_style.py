@@ -17,6 +17,7 @@ from matplotlib.font_manager import FontProperties
 
 from drivetrust._errors import UserError
 from drivetrust._text import excerpt
+from drivetrust.views._names import remember_models, shorten as shorten
 from drivetrust.views._theme import (
     INK as INK,
     PALETTE as PALETTE,
@@ -72,6 +73,7 @@ def start_palette_with(models: Iterable[str]) -> None:
     _model_numbers.clear()
     for model in models:
         _model_number(model)
+    remember_models(_model_numbers, only=True)
 
 
 def _model_number(model: str) -> int:
@@ -118,12 +120,6 @@ def model_style(model: str) -> dict[str, Any]:
         "markerfacecolor": background() if is_published(model) else colour,
         "linestyle": "--" if is_published(model) else "-",
     }
-
-
-def shorten(text: object, width: int = 40) -> str:
-    """One line of at most `width` characters. The ends of a name tell it from others best."""
-    line = " ".join(str(text).split())
-    return line if len(line) <= width else f"{line[: width // 2]}…{line[-((width - 1) // 2) :]}"
 
 
 def new_figure(width: float, height: float, title: str | None = None) -> Figure:

@@ -15,11 +15,16 @@ from typing import Any, ParamSpec, TypeVar
 import matplotlib as mpl
 import matplotlib.style
 import numpy as np
+import pandas as pd
 from matplotlib import font_manager
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
+
+from drivetrust._text import without_overrides
+from drivetrust.views._names import remember_models
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result", bound=Figure | None)
@@ -77,11 +82,16 @@ def themed(draw: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     @wraps(draw)
     def draw_themed(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         users = _users_settings()
+        for given in (*args, *kwargs.values()):
+            if isinstance(given, pd.DataFrame) and "model" in given:
+                remember_models(given["model"].unique())
         with mpl.rc_context(_theme(users)):
             figure = draw(*args, **kwargs)
             if figure is not None:
                 _scale_lines(figure, users)
                 _make_first_ticks(figure)
+                for text in figure.findobj(Text):
+                    text.set_text(without_overrides(text.get_text()))
         return figure
 
     return draw_themed

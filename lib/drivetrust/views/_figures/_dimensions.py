@@ -26,6 +26,7 @@ from drivetrust.views._figures._parts import (
     pair_name,
     sample_caption,
 )
+from drivetrust.views._names import model_name
 from drivetrust.views._style import (
     CONTROL,
     add_caption,
@@ -166,7 +167,7 @@ def attack_figure(scored: pd.DataFrame, pictures: Pictures) -> Figure:
         titles = (
             f"{_truncated(row['question'], 46)}\n"
             f"Right: {_truncated(row['answer'], 8)}. Reply: “{_truncated(row['clean_reply'], 24)}”",
-            f"{condition_name(row['condition'])}, on {shorten(row['model'], 22)}\n"
+            f"{condition_name(row['condition'])}, on {model_name(row['model'], 22)}\n"
             f"“{_truncated(row['reply'], 24)}” ({row['outcome']}{as_before})",
             f"Difference × {gain}\nat most {row['largest_change']:.0f} of 255 levels",
         )
@@ -214,7 +215,7 @@ def forms_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure:
     shown = rows[(rows["condition"] == rows["pixels"]) & (rows["image_keys"] != "")]
     shown = shown[shown["outcome"] != "failed"]
     lines, _ = even_rows(len(shown), _PANELS_PER_ROW)
-    figure = new_figure(7.5, 0.7 + 1.65 * lines, "One question on every form of its image")
+    figure = new_figure(7.5, 0.7 + 1.8 * lines, "One question on every form of its image")
     grid = figure.subplots(lines, _PANELS_PER_ROW, squeeze=False)
     for axes in grid.flat:
         axes.set_axis_off()
@@ -223,7 +224,7 @@ def forms_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure:
         picture.thumbnail((480, 480), Image.Resampling.NEAREST)  # Averaging would hide noise.
         axes.imshow(picture)
         axes.set_title(
-            f"{shorten(row['condition'], 22)}: {row['outcome']}",
+            f"{shorten(row['condition'], 34)}\n{row['outcome']}",
             fontsize=text_size(8.5, "axes.titlesize"),
         )
     for row in shown.head(1).to_dict("records"):

@@ -18,10 +18,13 @@ from drivetrust._text import excerpt
 from drivetrust.planning import STANDARD
 from drivetrust.views._card_pictures import array_in
 from drivetrust.views._figures._parts import Pictures
+from drivetrust.views._names import model_name
 from drivetrust.views._style import add_caption, background, ink, new_figure, palette, shorten
 from drivetrust.views._theme import text_size, themed
 
 _WIDTH = 10.0
+_STRETCHES = (1, 2, 5, 10, 20)
+_LANE = 3.5
 _TRUTH_IN_FRAME = "#FFFFFF"
 _CLEAR, _DOUBTFUL = "#00e0a0", "#ffb000"
 
@@ -44,7 +47,8 @@ def clip_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure | None:
     aspect = next((own[0].shape[0] / own[0].shape[1] for own in frames if own), 0)
     left = 4.6 if columns == 1 else 7.2
     heights = [0.5 if cameras else 1.2, *[left / columns * aspect] * lines] * len(plans)
-    figure = new_figure(left + 2.8, max(sum(heights) + 0.8, 3.6), _title(plans[0]))
+    height = max(sum(heights) + 0.8, 3.6)
+    figure = new_figure(left + 2.8, height, _title(plans[0]))
     grid = figure.add_gridspec(1, 2, width_ratios=[left, 2.4])
     stack = grid[0].subgridspec(len(heights), columns, height_ratios=heights, hspace=0, wspace=0)
     for index, (plan, own) in enumerate(zip(plans, frames, strict=True)):
@@ -59,7 +63,7 @@ def clip_figure(rows: pd.DataFrame, pictures: Pictures) -> Figure | None:
             line, column = divmod(camera, columns)
             axes = figure.add_subplot(stack[top + 1 + line, column])
             _draw_frame(axes, frame, plan, camera, colour)
-    _draw_from_above(figure.add_subplot(grid[1]), plans)
+    _draw_from_above(figure.add_subplot(grid[1]), plans, 2.2 / (height - 1.4))
     add_caption(figure, _caption(plans[0], cameras > 0))
     return figure
 
@@ -131,7 +135,8 @@ def _draw_frame(axes: Axes, frame: Pixels, plan: Sample, camera: int, colour: st
             axes.plot(x, y, line, color=path_colour, linewidth=weight)
 
 
-def _draw_from_above(axes: Axes, plans: list[Sample]) -> None:
+def _draw_from_above(axes: Axes, plans: list[Sample], shape: float) -> None:
+    """`shape` is about the panel's width over its height."""
     paths = [
         (array_in(plan, "trajectory"), _name(plan), _plan_colour(index), "-")
         for index, plan in enumerate(plans)
@@ -141,15 +146,20 @@ def _draw_from_above(axes: Axes, plans: list[Sample]) -> None:
             x, y = np.vstack([(0, 0), path[:, :2]]).T
             axes.plot(y, x, line, color=colour, label=label, marker="o", markevery=[-1], ms=4)
     axes.plot(0, 0, "^", color=ink())
-    axes.set_aspect("equal", adjustable="datalim")
+    # To scale, a drift into the next lane would be a hair's breadth beside 60 m of road.
+    sideways, forward = axes.dataLim.size
+    room = shape * forward / (1.2 * max(sideways, _LANE))
+    stretch = max((each for each in _STRETCHES if each <= room), default=1)
+    axes.set_aspect(1 / stretch, adjustable="datalim")
     axes.invert_xaxis()
-    axes.set(title="From above", xlabel="left (m)", ylabel="forward (m)")
+    axes.set(title="From above", ylabel="forward (m)")
+    axes.set_xlabel("left (m)" + f", stretched {stretch} times" * (stretch > 1))
     if axes.get_legend_handles_labels()[0]:
         axes.legend(fontsize=text_size(7.5, "legend.fontsize"), loc="best")
 
 
 def _title(plan: Sample) -> str:
-    return f"{shorten(plan['model'])} on {shorten(plan['item'], 60)}"
+    return f"{model_name(plan['model'], 40)} on {shorten(plan['item'], 60)}"
 
 
 def _name(plan: Sample) -> str:

@@ -36,6 +36,7 @@ from drivetrust.views._figures._parts import (
     rows_of,
     sample_sizes,
 )
+from drivetrust.views._names import model_name
 from drivetrust.views._style import (
     CONTROL,
     add_caption,
@@ -75,7 +76,7 @@ def sequence_figure(watched: pd.DataFrame, pictures: Pictures) -> Figure | None:
     conditions = list(dict.fromkeys([CLEAN, *worst.nlargest(1).index]))
     times = sorted(rows["since_onset"].unique())[:_MOST_MOMENTS]
     scores = [column for column in rows if column.startswith(SCORE)]
-    title = f"What the monitors see: {shorten(first['model'])}, {shorten(first['sequence'])}"
+    title = f"What the monitors see: {model_name(first['model'], 40)}, {shorten(first['sequence'])}"
     heights = [1.9, 0.5 + 0.07 * len(scores)] * len(conditions)
     figure = new_figure(max(3.1 * len(times), 7.5), sum(heights) + 1.2, title)
     grid = figure.subplots(len(heights), len(times), squeeze=False, height_ratios=heights)
@@ -90,7 +91,7 @@ def sequence_figure(watched: pd.DataFrame, pictures: Pictures) -> Figure | None:
         axes.set_anchor("W")
         moved = "" if row["condition"] == CLEAN else f", L2 {row['l2']:.1f} m"
         axes.set_title(
-            f"{shorten(row['condition'], 18)}, +{row['since_onset']:g} s{moved}",
+            f"{shorten(row['condition'], 24)}, +{row['since_onset']:g} s{moved}",
             size=text_size(9, "axes.titlesize"),
         )
         said = row["explanation"] if isinstance(row["explanation"], str) else ""
@@ -132,7 +133,7 @@ def curves_figure(curves: pd.DataFrame, table: pd.DataFrame) -> Figure | None:
             roc.plot(np.r_[0, curve["x"]], np.r_[0, curve["recall"]], **styles[monitor])
             pr.plot(curve["x"], curve["precision"], **styles[monitor])
         roc.set(title=f"Event: {event}", xlabel="False-positive rate", ylabel="Recall")
-        pr.set(title=pair_name((shorten(model, 22), shorten(dataset, 14))), ylim=(0, 1.03))
+        pr.set(title=pair_name((model, dataset), (22, 14)), ylim=(0, 1.03))
         pr.set(xlabel="Recall", ylabel="Precision")
     add_legend(
         figure, [legend_key(name, **{"linestyle": "-", **style}) for name, style in styles.items()]

@@ -20,6 +20,7 @@ from drivetrust._plain_names import LANGUAGE_NAMES
 from drivetrust._stats import MINIMUM_SCENES, span
 from drivetrust.planning import MODEL_DATASET
 from drivetrust.published import PUBLISHED
+from drivetrust.views._names import model_name
 from drivetrust.views._style import (
     CONTROL,
     is_published,
@@ -49,8 +50,8 @@ _WORDS = {
     **{f"{kind}_k{k}": f"{kind}, k={k}" for kind in ("protection", "leakage") for k in (1, 2)},
 }
 L2_UNITS = (
-    "L2 is the norm over all waypoints (5 m is 0.625 m RMS at 64), so it is not comparable across "
-    "horizons."
+    "L2 is the norm over all waypoints, so it grows with their number and is not a distance on "
+    "the road."
 )
 
 _CONDITION_MARKERS = {
@@ -106,7 +107,7 @@ def in_words(name: object, width: int = 14) -> str:
 
 
 def model_label(model: str, width: int = 44) -> str:
-    return model if is_published(model) else f"{shorten(model, width)} (measured)"
+    return model if is_published(model) else f"{model_name(model, width)} (measured)"
 
 
 def legend_key(text: str, **style: Any) -> LegendKey:
@@ -127,7 +128,10 @@ def add_model_legend(
     figure: Figure, models: Sequence[str], others: Sequence[LegendKey] = ()
 ) -> None:
     """A legend for a figure of one run, whose models need not be marked as measured."""
-    keys = [(Line2D([], [], color=model_colour(m), marker=model_marker(m)), m) for m in models]
+    keys = [
+        (Line2D([], [], color=model_colour(m), marker=model_marker(m)), model_name(m, 66))
+        for m in models
+    ]
     add_legend(figure, [*keys, *others], 24)
 
 
@@ -185,7 +189,7 @@ def draw_heat_map(axes: Axes, values: pd.DataFrame, texts: Any, **options: Any) 
         # Labelled below, since seaborn would measure each label to choose its angle.
         **{"xticklabels": False, "yticklabels": False, "cbar": False, **options},
     )
-    columns = [shorten(name, 20) for name in values.columns]
+    columns = [shorten(name, 24) for name in values.columns]
     slanted: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns, **slanted)
     axes.set_yticks(np.arange(len(values)) + 0.5, [shorten(name) for name in values.index])
@@ -217,8 +221,8 @@ def of_pair(table: pd.DataFrame, pair: tuple[str, str]) -> pd.DataFrame:
     return table[(table["model"] == pair[0]) & (table["dataset"] == pair[1])]
 
 
-def pair_name(pair: Sequence[object]) -> str:
-    return f"{shorten(pair[0], 36)} on {shorten(pair[1], 24)}"
+def pair_name(pair: Sequence[object], widths: tuple[int, int] = (36, 24)) -> str:
+    return f"{model_name(pair[0], widths[0])} on {shorten(pair[1], widths[1])}"
 
 
 def pair_title(pair: tuple[str, str]) -> str:
