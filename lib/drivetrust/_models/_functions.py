@@ -14,7 +14,7 @@ from drivetrust._errors import UserError
 from drivetrust._fingerprint import fingerprint_file, fingerprint_source, local_sources
 from drivetrust._hashing import digest
 from drivetrust._inputs import Inputs, audit, loader, strings_in
-from drivetrust._models._jobs import Batch, Payload, one_by_one
+from drivetrust._models._jobs import Batch, Payload, TrainedSpec, one_by_one
 from drivetrust._models._plans import PLANNER_KEYWORDS, Planner
 from drivetrust._models._requests import RecipeRenderer, Request
 from drivetrust._models.bridge import CHILD_FOLDER, BridgeableSpec, Program, RemoteFunction
@@ -136,7 +136,7 @@ class RecordedFunction:
             self._function.close()
 
 
-class FunctionAnswererSpec(FunctionSpec):
+class FunctionAnswererSpec(FunctionSpec, TrainedSpec):
     @property
     def abilities(self) -> frozenset[str]:
         return frozenset({"generate"})

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
-from pydantic import PlainSerializer, model_validator
+from pydantic import NonNegativeInt, PlainSerializer, model_validator
 
 from drivetrust._errors import UserError, describe_error
 from drivetrust._schema import Schema
@@ -77,6 +77,10 @@ class ModelSpec(Schema):
         """Everything that determines the replies, found without loading; None if unknowable."""
         raise NotImplementedError
 
+    def training_step(self) -> int | None:
+        """How far it has been trained, if that is known. It decides no reply."""
+        return None
+
     def problems(self) -> list[str]:
         """What is missing before it can run, each with its remedy. Downloads no weights."""
         return []
@@ -88,6 +92,15 @@ class ModelSpec(Schema):
     def load(self) -> Any:
         """The working model. It may have `close()`, and `notes`: sentences for the user."""
         raise NotImplementedError
+
+
+class TrainedSpec(ModelSpec):
+    """An answerer that may be one checkpoint of several. For a planner, `step` is a time."""
+
+    step: NonNegativeInt | None = None
+
+    def training_step(self) -> int | None:
+        return self.step
 
 
 as_written = PlainSerializer(lambda spec: spec.model_dump(exclude_defaults=True))

@@ -328,6 +328,8 @@ class Study:
                 records[model.label]["identity"],
             ):
                 records[model.label]["identity_after"] = after
+            if model.label in records and (step := model.training_step()) is not None:
+                records[model.label]["step"] = step
         return records
 
     def _require_no_failure(self) -> None:

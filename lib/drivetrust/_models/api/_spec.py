@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from drivetrust._errors import UserError
-from drivetrust._models._jobs import ModelSpec
+from drivetrust._models._jobs import TrainedSpec
 from drivetrust._models._requests import Answerer, Request
 from drivetrust._schema import Schema
 
@@ -36,7 +36,7 @@ class Budget(Schema):
         return None
 
 
-class OpenAISpec(ModelSpec):
+class OpenAISpec(TrainedSpec):
     """A model behind an OpenAI-compatible API. The engine tracks what it spends."""
 
     budget: Budget = Budget()

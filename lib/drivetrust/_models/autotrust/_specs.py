@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field, PositiveInt, ValidationInfo, field_v
 from drivetrust import _revisions
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
+from drivetrust._models._jobs import TrainedSpec
 from drivetrust._models.api import OpenAISpec
 from drivetrust._models.autotrust._parts import HubFile, Local, Part, Pretrained
 from drivetrust._models.bridge import BridgeableSpec, Program, RemoteAnswerer
@@ -100,7 +101,7 @@ class Gpt4oMiniSpec(OpenAISpec):
         return OpenAISpec(**{**dict(self), "model": f"openai:{self.target}"}).identity()
 
 
-class _MakersSpec(BridgeableSpec):
+class _MakersSpec(BridgeableSpec, TrainedSpec):
     title: ClassVar[str]
     repository: ClassVar[str]
     package: ClassVar[str]

@@ -104,7 +104,7 @@ class BridgeableSpec(ModelSpec):
 
 
 _HF_PASSED_ON = {"processor", "trust_remote_code", "temperature", "top_p", "answers"}
-_HF_ALLOWED = {*_HF_PASSED_ON, *BridgeableSpec.model_fields, "revision", "dtype", "device"}
+_HF_ALLOWED = {*_HF_PASSED_ON, *BridgeableSpec.model_fields, "revision", "dtype", "device", "step"}
 _HF_NEEDS = dict.fromkeys(["torch", "transformers"], "install the release that the model needs")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -35,6 +36,19 @@ def weights_identity(
     if not Path(source, marker).is_file():
         raise UserError(f"{source} has no {marker}; name the folder that save_pretrained wrote.")
     return {"checksum": weights_checksum(Path(source))}
+
+
+def trainer_step(source: str) -> int | None:
+    """The step at which transformers' Trainer saved a folder from `folder_or_name`."""
+    folder = Path(source)
+    if not folder.is_absolute():
+        return None
+    try:
+        step = json.loads((folder / "trainer_state.json").read_bytes())["global_step"]
+    except (OSError, ValueError, KeyError, TypeError):
+        step = None
+    named = re.fullmatch(r"checkpoint-(\d+)", folder.name)
+    return step if isinstance(step, int) else int(named[1]) if named else None
 
 
 def collect_problems(*checks: Callable[[], object]) -> list[str]:

@@ -9,9 +9,14 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
 
-from drivetrust._models._jobs import ModelSpec
+from drivetrust._models._jobs import TrainedSpec
 from drivetrust._models._requests import Answerer
-from drivetrust._models.hf._checkpoints import collect_problems, folder_or_name, weights_identity
+from drivetrust._models.hf._checkpoints import (
+    collect_problems,
+    folder_or_name,
+    trainer_step,
+    weights_identity,
+)
 from drivetrust._schema import base_folder
 
 _REPLY_SETTINGS = (
@@ -21,7 +26,7 @@ _REPLY_SETTINGS = (
 _NEEDED_PACKAGES = {"adapter": "peft", "quantization": "bitsandbytes"}
 
 
-class HfSpec(ModelSpec):
+class HfSpec(TrainedSpec):
     """A transformers image-text-to-text checkpoint, by hub name or folder."""
 
     revision: str | None = None
@@ -121,6 +126,9 @@ class HfSpec(ModelSpec):
         }
         adapter = {"adapter": self.adapter_weights()} if self.adapter else {}
         return {**self.weights(), "dtype": self.chosen_dtype(), **settings, **adapter}
+
+    def training_step(self) -> int | None:
+        return trainer_step(self.adapter or self.target) if self.step is None else self.step
 
     def problems(self) -> list[str]:
         return collect_problems(self.weights, self.adapter_weights) + self.package_problems()
