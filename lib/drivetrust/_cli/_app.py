@@ -9,6 +9,7 @@ import typer
 from drivetrust._cli._file_commands import analyze, check, score
 from drivetrust._cli._run_commands import compare, init, report, run
 from drivetrust._cli._storage_commands import cache, download
+from drivetrust._cli._table_command import table
 from drivetrust._errors import UserError
 
 app = typer.Typer(
@@ -20,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (init, run, check, score, analyze, report, compare, download, cache):
+for command in (init, run, check, score, analyze, report, table, compare, download, cache):
     app.command()(command)
 
 

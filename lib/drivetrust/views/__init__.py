@@ -48,6 +48,7 @@ from drivetrust.views._figures import (
     severity_figure,
     tradeoff_figure,
 )
+from drivetrust.views._paper import latex_table, markdown_table
 from drivetrust.views._tables import across
 
 # isort: split
@@ -68,6 +69,7 @@ from drivetrust.views._figures import (
 from drivetrust.views._headlines import scorecard_text as scorecard_text
 from drivetrust.views._inspector import Answered as Answered, Inspector as Inspector
 from drivetrust.views._notices import rendered_sets as rendered_sets
+from drivetrust.views._paper import summary_text as summary_text, summary_titles as summary_titles
 from drivetrust.views._report import write_report as write_report
 from drivetrust.views._style import (
     figure_files as figure_files,
@@ -95,7 +97,9 @@ __all__ = [
     "gap_figure",
     "gap_table",
     "groups_figure",
+    "latex_table",
     "lost_answers_figure",
+    "markdown_table",
     "measures_figure",
     "noise_figure",
     "overview_figure",
