@@ -8,8 +8,9 @@ INSTALLED_DEV := .venv/installed-dev
 demo: $(INSTALLED)
 	$(BIN)/drivetrust run params/demo.yaml
 
+# Given only a notebook, JupyterLab would serve its folder alone, and so no report in outputs.
 lab: $(INSTALLED)
-	$(BIN)/jupyter lab notebooks/start_here.ipynb
+	$(BIN)/jupyter lab --ServerApp.root_dir=. notebooks/start_here.ipynb
 
 # One thread for each process: the tests' models are too small to gain from more.
 test: $(INSTALLED_DEV)

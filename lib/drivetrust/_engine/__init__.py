@@ -5,8 +5,8 @@ What a job and a model must offer is stated in `drivetrust._models`, as `Job` an
 
 from drivetrust._engine._cache import ReplyCache, prune, repair, size_of, usage
 from drivetrust._engine._engine import Engine, same_model
-from drivetrust._engine._progress import tell
-from drivetrust._engine._watch import IN_FLIGHT, last_in_flight
+from drivetrust._engine._progress import IN_FLIGHT, in_kernel, tell
+from drivetrust._engine._watch import last_in_flight
 from drivetrust._engine._workers import MISSING
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "MISSING",
     "Engine",
     "ReplyCache",
+    "in_kernel",
     "last_in_flight",
     "prune",
     "repair",

@@ -1,16 +1,28 @@
-"""Messages and progress lines, on standard error."""
+"""Messages, on standard error, and progress lines."""
 
+import io
 import os
 import sys
 import time
+from contextlib import suppress
 
 from tqdm import tqdm
+
+from drivetrust._text import without_overrides
+
+IN_FLIGHT = "DRIVETRUST_IN_FLIGHT"
+"""Set by `drivetrust run` to a file, which says what a model was doing if the kernel dies."""
 
 _SECONDS_BETWEEN_LINES = 10.0
 
 
 def tell(message: str) -> None:
-    print(f"{message}\n", end="", file=sys.stderr, flush=True)
+    print(f"{without_overrides(message)}\n", end="", file=sys.stderr, flush=True)
+
+
+def in_kernel() -> bool:
+    """Whether output goes into a notebook, which shows standard error as an error."""
+    return "ipykernel" in type(sys.stderr).__module__
 
 
 class Progress:
@@ -47,5 +59,19 @@ class Progress:
             bar_format="{n}/{total} in {elapsed}"
             + (", {remaining} left" if self._done < self._total else ""),
         )
-        text = f"{self._label}: {line}"
-        print(f"\r{text:<100}" if self._redraws else text, end=end, file=sys.stderr, flush=True)
+        text = without_overrides(f"{self._label}: {line}")
+        text = (f"\r{text:<100}" if self._redraws else text) + end
+        print(text, end="", file=sys.stdout if in_kernel() else sys.stderr, flush=True)
+        if in_kernel() and IN_FLIGHT in os.environ:
+            _write_past_the_notebook(text)
+
+
+def _write_past_the_notebook(text: str) -> None:
+    """To the standard error of `drivetrust run`, which its kernel inherited."""
+    try:
+        # A kernel that captures what C prints has moved it to another number.
+        descriptor = sys.stderr.fileno()
+    except io.UnsupportedOperation:
+        descriptor = 2
+    with suppress(OSError):  # A closed terminal must not stop the run.
+        os.write(descriptor, text.encode(errors="replace"))

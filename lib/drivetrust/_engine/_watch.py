@@ -9,11 +9,9 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+from drivetrust._engine._progress import IN_FLIGHT
 from drivetrust._engine._workers import has_no_weights
 from drivetrust._models import Batch, FunctionSpec, Job, ModelSpec, Request
-
-IN_FLIGHT = "DRIVETRUST_IN_FLIGHT"
-"""Set by `drivetrust run` to a file, which says what a model was doing if the kernel dies."""
 
 _MOST_PRINTED = 20_000  # Characters, for each stream and stage.
 _MOST_QUOTED = 100

@@ -34,6 +34,7 @@ from drivetrust.views import (
     figure_files,
     rendered_sets,
     show_png,
+    show_saved,
     show_table,
     show_text,
     start_palette_with,
@@ -248,7 +249,7 @@ class Study:
         self._writer.commit(self._entry(), self._running)
         run = Run(self._writer.folder)
         if not self._invocation.id:
-            tell(f"Saved in {run.folder}; the report is {write_report(run).name}.")
+            show_saved(write_report(run))
         self._require_replies()
         return run
 

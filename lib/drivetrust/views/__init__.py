@@ -58,6 +58,7 @@ from drivetrust.views._comparison import comparison_text as comparison_text
 from drivetrust.views._display import (
     show_dialogue as show_dialogue,
     show_png as show_png,
+    show_saved as show_saved,
     show_table as show_table,
     show_text as show_text,
 )

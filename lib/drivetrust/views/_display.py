@@ -1,17 +1,22 @@
 """What a notebook shows: sentences, tables and pictures, in which users' text stays text."""
 
 import html
+import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
 
-from drivetrust._text import excerpt
+from drivetrust._engine import in_kernel, tell
+from drivetrust._text import excerpt, without_overrides
 from drivetrust.views._tables import cut_cells, readable, unbroken
 
 # MathJax would otherwise typeset whatever stands between two dollar signs.
@@ -21,12 +26,50 @@ _MOST_ROWS = 80
 
 def show(page: str, plain: str) -> None:
     """Display HTML in a notebook, and its plain form anywhere else."""
+    page, plain = without_overrides(page), without_overrides(plain)
     if get_ipython() is None:
         print(plain)
     else:
         display(
             {"text/html": f'<div class="{_NO_MATH}">{page}</div>', "text/plain": plain}, raw=True
         )
+
+
+def show_saved(report: Path) -> None:
+    """Say where a run is. A notebook gets a link to its report."""
+    plain = f"Saved in {report.parent}; the report is {report.name}."
+    if not in_kernel():
+        tell(plain)
+        return
+    if address := _address(report):
+        link = f'<a href="{address}" target="_blank">Open the report</a>'
+        show(f"<p>Saved in {html.escape(str(report.parent))}. {link}.</p>", plain)
+    else:
+        show_text(f"{plain} Open it in a browser: it lies outside the folder that Jupyter serves.")
+
+
+def _address(file: Path) -> str | None:
+    """From the notebook's folder, in which its kernel started. None if Jupyter cannot get there."""
+    if root := _served_folder():
+        # The way may lead through a link, as when `outputs` is on another disk.
+        doors = (door for door in (root, *root.glob("*")) if file.is_relative_to(door.resolve()))
+        if not (door := next(doors, None)):
+            return None
+        file = door / file.relative_to(door.resolve())
+    try:
+        return quote(Path(os.path.relpath(file, get_ipython().starting_dir)).as_posix())
+    except ValueError:  # It is on another drive.
+        return None
+
+
+def _served_folder() -> Path | None:
+    """The root of the Jupyter server that started this kernel, if one did."""
+    try:
+        runtime = Path(get_ipython().config["IPKernelApp"]["connection_file"]).parent
+        server = runtime / f"jpserver-{os.environ['JPY_PARENT_PID']}.json"
+        return Path(json.loads(server.read_bytes())["root_dir"]).resolve()
+    except (KeyError, OSError, TypeError, ValueError):
+        return None
 
 
 def show_png(png: bytes, description: str) -> None:
