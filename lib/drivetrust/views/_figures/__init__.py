@@ -2,6 +2,7 @@
 
     _estimates      dot plots for any table of estimates
     _dimensions     a run's trustfulness, safety, robustness and fairness
+    _verdicts       a run's dimensions side by side, by model and against the training step
     _planners       a planner's error by corruption, defence, noise level and scenario
     _explanations   changed explanations, and their use as an alarm
     _monitors       runtime monitors and the operating envelope
@@ -56,6 +57,7 @@ from drivetrust.views._figures._planners import (
     severity_figure,
 )
 from drivetrust.views._figures._training import lesson_figure, loss_figure
+from drivetrust.views._figures._verdicts import models_figure, steps_figure
 
 __all__ = [
     "attack_figure",
@@ -80,6 +82,7 @@ __all__ = [
     "loss_figure",
     "lost_answers_figure",
     "measures_figure",
+    "models_figure",
     "noise_figure",
     "overview_figure",
     "radar_figure",
@@ -91,5 +94,6 @@ __all__ = [
     "sequence_figure",
     "severity_figure",
     "sightings_figure",
+    "steps_figure",
     "tradeoff_figure",
 ]
