@@ -13,6 +13,9 @@ from drivetrust.views._style import INK, PALETTE
 CLEAN_COLOUR, CHANGED_COLOUR = PALETTE[:2]
 _ABOVE = (220, 260)
 _MARGIN = 30
+_STRETCHES = (1, 2, 3, 5, 10, 20)
+# A gap between paths is widened to so many pixels, if it has so many metres.
+_VISIBLE_GAP, _LEAST_GAP_M = 20, 0.2
 
 
 def address(image: Image.Image, longest_side: int) -> str:
@@ -45,7 +48,8 @@ def with_paths(frame: Image.Image, plan: Sample, camera: int, colour: str) -> Im
         if (path := array_in(plan, column)) is not None:
             points = in_frame(path[:, :2], projection) * drawn.size
             visible = points[np.isfinite(points).all(axis=1)].clip(-1e4, 1e4)
-            ImageDraw.Draw(drawn).line(visible.ravel().tolist(), fill, width, joint="curve")
+            if len(visible):  # A car that stands still stays behind its camera.
+                ImageDraw.Draw(drawn).line(visible.ravel().tolist(), fill, width, joint="curve")
     return drawn
 
 
@@ -56,7 +60,10 @@ def array_in(plan: Sample, column: str) -> np.ndarray | None:
 
 
 def from_above(plan: Sample, clean: Sample | None) -> str | None:
-    """The true, clean and perturbed paths at one scale, with forward upward."""
+    """The true, clean and perturbed paths, with forward upward.
+
+    Where a drift would vanish beside their length, the sideways axis is stretched, and says so.
+    """
     found = [
         ("true", array_in(plan, "truth"), INK),
         ("clean", array_in(clean or plan, "trajectory"), CLEAN_COLOUR),
@@ -75,15 +82,12 @@ def _drawing(paths: Sequence[tuple[str, np.ndarray, str]]) -> str:
     width, height = _ABOVE
     points = np.vstack([path for _, path, _ in paths])
     low, high = points.min(axis=0), points.max(axis=0)
-    scale = float(((np.array(_ABOVE) - 2 * _MARGIN) / np.maximum(high - low, 4)).min())
-    metres = 10 ** np.floor(np.log10(100 / scale))
-    parts = [
-        f'<rect width="{width}" height="{height}" fill="#f6f7f8"/>',
-        f'<path d="M10 {height - 10}h{metres * scale:.1f}" stroke="{INK}" stroke-width="2"/>',
-        f'<text x="10" y="{height - 16}">{metres:g} m</text>',
-    ]
+    fitting = (np.array(_ABOVE) - 2 * _MARGIN) / np.maximum(high - low, (2, 4))
+    scale = float(fitting.min())
+    stretch = _stretch([path for _, path, _ in paths], scale, most=fitting[0] / scale)
+    parts = [f'<rect width="{width}" height="{height}" fill="#f6f7f8"/>', *_rulers(scale, stretch)]
     for number, (name, path, colour) in reversed(list(enumerate(paths))):
-        placed = (path - (low + high) / 2) * scale + np.array(_ABOVE) / 2
+        placed = (path - (low + high) / 2) * (scale * stretch, scale) + np.array(_ABOVE) / 2
         line = " ".join(f"{x:.1f},{y:.1f}" for x, y in placed)
         look = 'stroke-width="1.5" stroke-dasharray="4 3"' if name == "true" else 'stroke-width="3"'
         parts += [
@@ -95,6 +99,36 @@ def _drawing(paths: Sequence[tuple[str, np.ndarray, str]]) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
         f'height="{height}" font-family="sans-serif" font-size="12">{"".join(parts)}</svg>'
     )
+
+
+def _stretch(paths: Sequence[np.ndarray], scale: float, most: float) -> int:
+    """The least that makes the widest sideways gap between the last two paths plain to see."""
+    if len(paths) < 2:
+        return 1
+    ours, theirs = paths[-2:]
+    count = min(len(ours), len(theirs))
+    gap = np.abs(ours[:count, 0] - theirs[:count, 0]).max()
+    fitting = [each for each in _STRETCHES if each <= most]
+    enough = (each for each in fitting if gap < _LEAST_GAP_M or each * gap * scale >= _VISIBLE_GAP)
+    return next(enough, fitting[-1])
+
+
+def _rulers(scale: float, stretch: int) -> list[str]:
+    """One for the sideways axis and, if that is stretched, another for the forward one."""
+    right, bottom = _ABOVE[0] - 6, _ABOVE[1] - 8
+    across, ahead = (10 ** np.floor(np.log10(70 / each)) for each in (scale * stretch, scale))
+    ink = f'stroke="{INK}" stroke-width="2"'
+    parts = [
+        f'<path d="M10 {bottom}h{across * scale * stretch:.1f}" {ink}/>',
+        f'<text x="10" y="{bottom - 5}">{across:g} m</text>',
+    ]
+    if stretch > 1:
+        parts += [
+            f'<text x="{right}" y="{bottom}" text-anchor="end">width stretched ×{stretch}</text>',
+            f'<path d="M10 {bottom - 30}v{-ahead * scale:.1f}" {ink}/>',
+            f'<text x="15" y="{bottom - 30}">{ahead:g} m</text>',
+        ]
+    return parts
 
 
 def _address(kind: str, content: bytes) -> str:
