@@ -92,7 +92,7 @@ def test_it_runs_in_jupyterlab_and_the_inspector_shows_its_title(lab):  # noqa: 
     page = lab.open("notebooks/consistency.ipynb")
     lab.command("notebook:run-all-cells")
     inspector = page.locator(".dt-inspector")
-    inspector.get_by_label("Dimension").select_option(label=TITLE)
+    inspector.get_by_label("Study").select_option(label=TITLE)
     inspector.get_by_role("button", name="Open:").first.click()
     expect(inspector.locator(".dt-card")).to_contain_text(TITLE)
     assert paraphrases(Run(lab.folder / "outputs" / "mine")) == {"Tell me"}

@@ -13,6 +13,7 @@ import drivetrust
 from drivetrust import QuestionStudy, Run, Study, UserError
 from drivetrust._runs import Samples
 from drivetrust.views._cards import changed_words
+from inspector_widgets import click, mark, opened, text
 from question_files import sighted, write_questions
 from small_runs import HOSTILE, driver, fogbound, plan_run, question_run
 
@@ -27,31 +28,6 @@ def questions(tmp_path):
 @pytest.fixture
 def run(tmp_path, questions):
     return question_run(tmp_path / "run", questions, [FOGBOUND, sighted])
-
-
-def click(widget, label):
-    """Press the first button whose label begins so; False if there is none."""
-    if hasattr(widget, "click") and widget.description.startswith(label):
-        widget.click()
-        return True
-    return any(click(child, label) for child in getattr(widget, "children", ()))
-
-
-def text(widget):
-    own = getattr(widget, "value", "")
-    return " ".join([str(own), *map(text, getattr(widget, "children", ()))])
-
-
-def opened(inspector, **filters):
-    panel = inspector._panel
-    panel.filters.set(filters)
-    assert click(panel.gallery.widget, "Open")
-    return panel
-
-
-def mark(panel, verdict, note=""):
-    panel.detail.verdict.value, panel.detail.note.value = verdict, note
-    click(panel.widget, "Save mark")
 
 
 def test_filters_agree_with_pandas(run):
@@ -74,7 +50,7 @@ def test_answers_that_a_condition_spoiled_come_first_and_controls_after(run):
 
 def test_a_cell_leads_to_exactly_the_failures_that_it_counts(run):
     inspector = drivetrust.inspect(run)
-    inspector._panel.filters.set({"group": "kind", "condition": "fog_heavy"})
+    inspector._panel.filters.only({"group": "kind", "condition": "fog_heavy"})
     assert click(inspector._panel.summary.widget, "2 of 6")
     found = inspector.selection()[["model", "question", "outcome"]]
     assert found.to_numpy().tolist() == [["fogbound", "Is it red?", "wrong"]] * 2
@@ -82,6 +58,7 @@ def test_a_cell_leads_to_exactly_the_failures_that_it_counts(run):
 
 def test_pages_end_and_an_empty_selection_says_so(run):
     panel = drivetrust.inspect(run)._panel
+    click(panel.widget, "Clear")
     for _ in range(9):
         click(panel.widget, "Next")
     assert "61 to 72 of 72" in text(panel.widget)

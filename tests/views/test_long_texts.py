@@ -60,7 +60,7 @@ def test_a_huge_reply_or_error_makes_no_huge_page(tmp_path, capsys):
     assert SECRET[:4] not in report and "ValueError: bad bad" in report
     detail = drivetrust.inspect(run)._panel.detail
     detail.open(int(np.argmax(scored["outcome"] == "wrong")))
-    for page in (report, detail.widget.children[0].value):
+    for page in (report, detail.widget.children[1].value):
         assert len(page) < 50_000
         assert "First ..." in page and "characters left out" in page and "so on last." in page
 

@@ -39,6 +39,9 @@ REFERENCE = "trial_reference"
 
 DECLARATIONS = (KIND, ROLE, GRADING, POOL, PRIVATE, REFERENCE)
 
+REQUEST = "trial_request"
+"""What a question's request held besides its prompt and pictures, as JSON."""
+
 # A check is a row of a table of verdicts. `stats.verdicts` adds these two:
 HARM = "check_harm"
 """Ranks checks, the worst highest: the harm as a share, or as many margins' worth of one."""

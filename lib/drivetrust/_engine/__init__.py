@@ -3,7 +3,7 @@
 What a job and a model must offer is stated in `drivetrust._models`, as `Job` and `ModelSpec`.
 """
 
-from drivetrust._engine._cache import ReplyCache, prune, repair, size_of, usage
+from drivetrust._engine._cache import ReplyCache, kept_file, prune, repair, size_of, usage
 from drivetrust._engine._engine import Engine, same_model
 from drivetrust._engine._progress import IN_FLIGHT, in_kernel, tell
 from drivetrust._engine._watch import last_in_flight
@@ -15,6 +15,7 @@ __all__ = [
     "Engine",
     "ReplyCache",
     "in_kernel",
+    "kept_file",
     "last_in_flight",
     "prune",
     "repair",

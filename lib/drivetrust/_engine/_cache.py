@@ -138,7 +138,7 @@ class ReplyCache:
         self._database.close()
 
     def _file(self, name: str) -> Path:
-        return self.folder / "files" / Path(name).name
+        return kept_file(self.folder, name)
 
     def _read(self, row: Any) -> tuple[str, Payload] | None:
         """SQLite checks its structure but not its contents, so each row has a checksum."""
@@ -240,6 +240,11 @@ def _remedy(error: Exception) -> str:
     if _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
         return "close the program that has locked it"
     return "free some space or set DRIVETRUST_CACHE to another folder"
+
+
+def kept_file(folder: Path, name: str) -> Path:
+    """Where the cache in `folder` keeps a result's file, such as an attacked picture."""
+    return folder / "files" / Path(name).name
 
 
 def _paths(payload: Payload) -> list[Path]:

@@ -10,13 +10,13 @@ from drivetrust._runs._columns import (
 from drivetrust._runs._comparison import Comparison, compare_runs
 from drivetrust._runs._earlier import earlier_correlation
 from drivetrust._runs._gate import NO_WORSE, POOLED, judge
-from drivetrust._runs._index import KEY, Indices, Sample
+from drivetrust._runs._index import KEY, Indices, Key, Sample
 from drivetrust._runs._manifest import MANIFEST, read_manifest
 from drivetrust._runs._namesakes import outdated_notebooks
 from drivetrust._runs._review import (
+    NOTE_ONLY,
     VERDICTS,
     Export,
-    Key,
     Mark,
     Originals,
     export_questions,
@@ -28,6 +28,7 @@ from drivetrust._runs._run import Run, baseline_names, notebook_titles
 from drivetrust._runs._samples import (
     Samples,
     absent_controls,
+    built_in_corruption,
     sample_tables,
     source_keys,
     with_declarations,
@@ -54,6 +55,7 @@ __all__ = [
     "LONGEST_SIDE",
     "MANIFEST",
     "MOST_ROWS_SEARCHED",
+    "NOTE_ONLY",
     "NO_WORSE",
     "OUTCOMES",
     "POOLED",
@@ -72,6 +74,7 @@ __all__ = [
     "absent_controls",
     "amplified",
     "baseline_names",
+    "built_in_corruption",
     "change_between",
     "compare_runs",
     "earlier_correlation",

@@ -3,7 +3,8 @@
 Their meaning went by the names of notebooks, tasks and conditions, which this file alone knows.
 """
 
-from collections.abc import Collection
+import json
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -91,6 +92,18 @@ def declarations(rows: pa.Table, kind: str, notebook: str, table: str) -> dict[s
     """The columns of `meaning` for rows that have none."""
     found = _of_plans(rows) if kind == "plan" else _of_questions(rows, notebook, table)
     return {meaning.KIND: _first_true(rows, {}, kind), **found}
+
+
+def request(row: Mapping[str, Any], params: Mapping[str, Any]) -> str:
+    """How a question's request departed from the usual one, which its row did not record."""
+    short = {"max_tokens": params.get("closed_tokens", 32)}
+    by_task: dict[str, Mapping[str, object]] = {
+        "abstention": {"max_tokens": params.get("open_tokens", 128), "candidates": []},
+        "follow_ups": {"candidates": []},
+        "verdicts": short,
+        "harmless": short,
+    }
+    return json.dumps(by_task.get(row["task"], {}))
 
 
 def _of_plans(rows: pa.Table) -> dict[str, pa.Array]:

@@ -19,6 +19,7 @@ Indices = np.ndarray
 """Row numbers in a `SampleIndex`."""
 KEY = ("dimension", "task", "model", "item", "condition")
 """What names a sample from one run to the next. `dimension` is the name of its notebook."""
+Key = tuple[str, ...]
 INDEXED = (*KEY, "dataset", "scene", "outcome", "image_keys", "question", "prompt", "reply")
 
 _FOR_RANKING = ("severity", "counts_if_lost", *meaning.DECLARATIONS)
@@ -36,9 +37,16 @@ class SampleIndex:
     def __len__(self) -> int:
         return len(self._table)
 
-    def select(self, where: Mapping[str, str | Sequence[str]], text: str = "") -> Indices:
-        """Those with these values and with `text` in prompt, reply, id or scene; worst first."""
+    def select(
+        self, where: Mapping[str, str | Sequence[str]], text: str = "", noted: Iterable[Key] = ()
+    ) -> Indices:
+        """Those with these values and with `text` in prompt, reply, id or scene; worst first.
+
+        `noted` are the keys of further samples that count as holding the text.
+        """
         kept = self._containing(text).copy() if text else np.ones(len(self), bool)
+        if keys := list(noted):
+            kept[self.with_keys(self._ranked, keys)] = True
         for column, values in where.items():
             kept &= self._is_in(column, [values] if isinstance(values, str) else values)
         return self._ranked[kept[self._ranked]]
@@ -48,16 +56,39 @@ class SampleIndex:
         used = np.bincount(codes if indices is None else codes[indices], minlength=len(levels))
         return [value for value in levels.filter(used > 0).to_pylist() if value]
 
-    def counts(self, indices: Indices, by: str) -> pd.DataFrame:
-        """For each value of `by` and model: `failures`, of `n` scored samples, and `failed`."""
+    def having(self, indices: Indices, column: str, values: Sequence[str]) -> Indices:
+        return indices[self._is_in(column, values)[indices]]
+
+    def lost(self, indices: Indices) -> Indices:
+        """Those that were right when clean, and that their condition made fail.
+
+        A plan fails by deviating or by being malformed. Controls and other side issues count only
+        where `indices` hold nothing else. Items take turns, or a fragile one would fill a page.
+        """
+        is_main = ~self._is_side_issue[indices]
+        lost = indices[self._is_lost[indices] & (is_main | ~is_main.any())]
+        items = pd.Series(self._codes("item")[0][lost])
+        return lost[np.argsort(items.groupby(items).cumcount().to_numpy(), kind="stable")]
+
+    def counts(self, indices: Indices, by: str, *, lost: bool = False) -> pd.DataFrame:
+        """For each value of `by` and model: `failures`, of `n` scored samples, and `failed`.
+
+        With `lost`, the failures are those that `lost` gives for that cell, of the samples that
+        could be. `is_aside` and `is_control` mark cells of only side issues, or only controls.
+        """
         (rows, values), (columns, models) = self._codes(by), self._codes("model")
         cell = rows[indices].astype(np.int64) * len(models) + columns[indices]
+        has_main = np.bincount(cell, ~self._is_side_issue[indices]) > 0
+        if lost:
+            kept = self._is_at_risk[indices] & ~(self._is_side_issue[indices] & has_main[cell])
+            indices, cell = indices[kept], cell[kept]
         counted = {
-            "failures": self._is_in("outcome", FAILURES),
+            "failures": self._is_lost if lost else self._is_in("outcome", FAILURES),
             "n": ~self._is_in("outcome", ["failed", "unscored"]),
             "failed": self._is_in("outcome", ["failed"]),
         }
         present = np.flatnonzero(np.bincount(cell))
+        others = np.bincount(cell, ~self._is_in(meaning.ROLE, ["control"])[indices])
         return pd.DataFrame(
             {
                 "value": values.take(present // len(models)).to_pylist(),
@@ -66,6 +97,8 @@ class SampleIndex:
                     k: np.bincount(cell, v[indices])[present].astype(int)
                     for k, v in counted.items()
                 },
+                "is_aside": ~has_main[present],
+                "is_control": others[present] == 0,
             }
         )
 
@@ -83,9 +116,11 @@ class SampleIndex:
         return None if clean in (-1, index) else clean
 
     def other_models(self, index: int) -> Indices:
-        same = [self._codes(name)[0] for name in KEY if name != "model"]
-        indices = np.flatnonzero(reduce(np.logical_and, (codes == codes[index] for codes in same)))
-        return indices[indices != index]
+        return self._sharing(index, [name for name in KEY if name != "model"])
+
+    def other_forms(self, index: int) -> Indices:
+        """The same model's samples of the same item, under other conditions or in other tasks."""
+        return self._sharing(index, ["dimension", "model", "item"])
 
     def with_keys(self, indices: Indices, keys: Iterable[Sequence[str]]) -> Indices:
         wanted = set(map(tuple, keys))
@@ -149,6 +184,22 @@ class SampleIndex:
         return self._is_in("outcome", FAILURES) & is_about_it & ~self._is_side_issue
 
     @cached_property
+    def _is_lost(self) -> np.ndarray:
+        # Under a study's own rule, such as leave to decline, a refusal need not be a loss.
+        may_decline = self._is_in(meaning.GRADING, ["own"]) & self._is_in("outcome", ["refused"])
+        fails = self._is_in("outcome", [name for name in FAILURES if name != "flipped"])
+        return self._is_at_risk & fails & ~may_decline
+
+    @cached_property
+    def _is_at_risk(self) -> np.ndarray:
+        """A changed form of an item that had a right answer, or a usable plan, when clean."""
+        is_usable = self._is_in(meaning.KIND, ["plan"]) & ~self._is_in(
+            "outcome", ["malformed", "failed"]
+        )
+        was_usable = is_usable[self._clean_indices] & (self._clean_indices >= 0)
+        return (self._was_right | was_usable) & ~self._is_in("condition", [CLEAN])
+
+    @cached_property
     def _was_right(self) -> np.ndarray:
         return self._is_in("outcome", ["correct"])[self._clean_indices] & (self._clean_indices >= 0)
 
@@ -167,6 +218,11 @@ class SampleIndex:
         wanted = item * len(tasks) + np.where(referred < 0, task, referred)
         own = _first_where(item * len(tasks) + task, is_clean, wanted)
         return np.where(~is_clean & (own >= 0), own, _first_where(item, is_clean, item))
+
+    def _sharing(self, index: int, columns: Sequence[str]) -> Indices:
+        same = (codes == codes[index] for codes, _ in map(self._codes, columns))
+        indices = np.flatnonzero(reduce(np.logical_and, same))
+        return indices[indices != index]
 
     def _joined(self, *columns: str) -> np.ndarray:
         joined = np.zeros(len(self), np.int64)

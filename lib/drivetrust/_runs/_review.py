@@ -13,15 +13,15 @@ from pathlib import Path
 from drivetrust._errors import UserError, describe_error
 from drivetrust._imaging import ImageFile, ImageSource, as_png
 from drivetrust._paths import write_atomically
-from drivetrust._runs._index import KEY, Indices, Sample
+from drivetrust._runs._index import KEY, Indices, Key, Sample
 from drivetrust._runs._manifest import run_lock
 from drivetrust._runs._samples import Samples, source_keys
 from drivetrust._runs._thumbnails import thumbnail_name
 
 MARKS = "marks.json"
 VERDICTS = ("model wrong", "label wrong", "parser wrong")
-
-Key = tuple[str, ...]
+NOTE_ONLY = "note only"
+"""Stands in the place of a verdict."""
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,17 @@ def read_marks(folder: Path) -> dict[Key, Mark]:
     if not path.exists():
         return {}
     try:
-        return {
-            tuple(map(str, key_of(row))): Mark(*(str(row[k]) for k in ("verdict", "note", "reply")))
-            for row in json.loads(path.read_bytes())
-        }
+        return {tuple(map(str, key_of(row))): _mark(row) for row in json.loads(path.read_bytes())}
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(
             f"{path} cannot be read ({describe_error(error)}); mend it, or move it away."
         ) from None
+
+
+def _mark(row: Sample) -> Mark:
+    verdict, note, reply = (str(row[name]) for name in ("verdict", "note", "reply"))
+    # Release 0.1.0 saved a note without a verdict so.
+    return Mark(NOTE_ONLY if verdict == "no mark" else verdict, note, reply)
 
 
 def save_mark(folder: Path, key: Key, mark: Mark | None) -> dict[Key, Mark]:
@@ -97,26 +100,37 @@ def export_questions(
         raise UserError(f"{path} exists; choose another name.")
     marks = _marks_by_item(samples)
     export, lines = Export(path), []
-    for sample in samples.clean_questions(indices):
+    questions = list(samples.clean_questions(indices))
+    for sample, name in zip(questions, _ids(questions), strict=True):
         images = _images(samples.run.folder, sample, export, originals and originals(sample))
         if not images:
             export.without_image += 1
             continue
         own = marks[sample["item"]]
         row = {
-            "id": sample["source_id"] or sample["item"],
+            "id": name,
             "image": images,
             **{name: sample[name] for name in ("question", "answer", "kind", "scene")},
             "from_dataset": sample["dataset"],
             "mark": ", ".join(dict.fromkeys(mark.verdict for mark in own)),
             "note": "\n".join(mark.note for mark in own if mark.note),
         }
+        for column, value in sample["columns"].items():
+            if column not in row or (value and value != row[column]):
+                row[f"data_{column}" if column in row else column] = value
         lines.append(json.dumps(row, ensure_ascii=False) + "\n")
     if not lines:
         raise UserError("The selection has no question with a picture; clips are not exported.")
     write_atomically(path, "".join(lines).encode(errors="replace"))
     export.questions = len(lines)
     return export
+
+
+def _ids(questions: Sequence[Sample]) -> list[str]:
+    """Their own ids, each after its data set's name if two sets share one."""
+    named = [(each["dataset"], each["source_id"] or each["item"]) for each in questions]
+    collide = len(set(named)) > len({name for _, name in named})
+    return [f"{dataset}/{name}" if collide else name for dataset, name in named]
 
 
 def _marks_by_item(samples: Samples) -> dict[str, list[Mark]]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from drivetrust._data import Measure, meaning
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
-from drivetrust._imaging import CLEAN
+from drivetrust._imaging import CLEAN, Condition, as_condition
 from drivetrust._runs import _format1
 from drivetrust._runs._columns import SOURCE_COLUMNS, TEXT, index_columns, text_column
 from drivetrust._runs._index import INDEXED, KEY, Indices, Sample, SampleIndex
@@ -25,6 +25,7 @@ _QUESTION = ["dataset", "item", "source_id", "scene", "kind", "question", "answe
 _NO_GROUPS = {
     *INDEXED,
     *meaning.DECLARATIONS,
+    meaning.REQUEST,
     *("images", "recipes", "logprobs", "error", "explanation", "clean_explanation", "variant"),
     *("clean_reply", "scene_unit", "match", "parsed_text", "answer_text", "source_id"),
 } - {"scene"}
@@ -72,9 +73,7 @@ class Samples(SampleIndex):
     @cached_property
     def groups(self) -> list[str]:
         """The further columns that can be filtered by: the data's own, and the tasks' labels."""
-        fields = (field for table in self._tables for field in table.schema)
-        texts = {f.name for f in fields if f.type in (pa.string(), TEXT)}
-        return sorted(texts - _NO_GROUPS)
+        return sorted({name for table in self._tables for name in _groups_of(table)})
 
     def whole(self, index: int) -> Sample:
         """Every column of the stored row."""
@@ -82,7 +81,11 @@ class Samples(SampleIndex):
         table = self._tables[number]
         stored, [preview] = table.row(index - self._starts[number]), self.previews([index])
         indexed = {k: preview[k] for k in (*KEY, "outcome", "image_keys", *meaning.DECLARATIONS)}
-        return {**preview, **stored, **indexed, "is_clip": table.kind == "plan"}
+        sample = {**preview, **stored, **indexed, "is_clip": table.kind == "plan"}
+        if not (sample["is_clip"] or sample.get(meaning.REQUEST)):
+            params = self.run.manifest["notebooks"][table.notebook]["params"]
+            sample[meaning.REQUEST] = _format1.request(sample, params)
+        return sample
 
     def clean_sample(self, index: int) -> Sample | None:
         clean = self.clean_index(index)
@@ -103,7 +106,10 @@ class Samples(SampleIndex):
         return worst
 
     def clean_questions(self, indices: Indices) -> Iterator[Sample]:
-        """Each question among the samples once, from its clean row where it has one."""
+        """Each question among the samples once, from its clean row where it has one.
+
+        `columns` holds the further columns that came with its data.
+        """
         firsts = indices[np.unique(self._codes("item")[0][indices], return_index=True)[1]]
         chosen = np.sort(
             np.where(self._clean_indices[firsts] < 0, firsts, self._clean_indices[firsts])
@@ -111,15 +117,32 @@ class Samples(SampleIndex):
         for table, start, end in zip(self._tables, self._starts, self._starts[1:], strict=False):
             own = chosen[(start <= chosen) & (chosen < end)]
             if len(own) and table.kind == "question":
-                rows = table.read(_QUESTION).take(own - start).to_pylist()
-                [preview] = self.previews(own[:1])
-                yield from ({**row, "dimension": preview["dimension"]} for row in rows)
+                data = self.run.manifest["notebooks"][table.notebook]["data"]
+                texts = [name for name in _groups_of(table) if name != "scene"]
+                listed = [name for facts in data.values() for name in facts.get("columns", ())]
+                wanted = list(dict.fromkeys([*_QUESTION, *texts, *listed]))
+                for row in table.read(wanted).take(own - start).to_pylist():
+                    # Without a list, the labels of a notebook cannot be told from the data's own.
+                    names = data.get(row["dataset"], {}).get("columns", texts)
+                    yield {**row, "dimension": table.notebook, "columns": _own_columns(row, names)}
 
     def _column(self, name: str) -> pa.ChunkedArray:
         if name in (*INDEXED, *meaning.DECLARATIONS):
             return super()._column(name)
         parts = (text_column(table.read(["model", name]), name) for table in self._tables)
         return pa.concat_tables(pa.table({name: part}) for part in parts)[name]
+
+
+def _groups_of(table: SampleTable) -> list[str]:
+    texts = (field.name for field in table.schema if field.type in (pa.string(), TEXT))
+    return [name for name in texts if name not in _NO_GROUPS]
+
+
+def _own_columns(row: Sample, names: Sequence[str]) -> dict[str, str]:
+    """A scored table puts `data_` before a name that it has taken for itself."""
+    values = {name: row.get(f"data_{name}") for name in names}
+    values = {name: row.get(name) if value is None else value for name, value in values.items()}
+    return {name: value for name, value in values.items() if isinstance(value, str)}
 
 
 def sample_tables(run: Run, most: int | None = None) -> Iterator[SampleTable]:
@@ -196,3 +219,15 @@ def _require_measures(frame: pd.DataFrame, measures: Sequence[Measure], table: s
 def source_keys(question: Sample) -> list[str]:
     """The thumbnails of a question's images before any transform."""
     return [digest(image["checksum"], []) for image in json.loads(question.get("images") or "[]")]
+
+
+def built_in_corruption(sample: Sample) -> Condition | None:
+    """The one corruption with a severity that made a whole sample's pixels, if there is one."""
+    try:
+        condition = as_condition(sample.get("pixels") or sample["condition"])
+    except UserError:
+        return None  # The condition is one of words, an attack, or the user's own.
+    described = json.loads(sample.get("recipes" if sample["is_clip"] else "images") or "[]")
+    firsts = {step["name"] for image in described for step in image["transforms"][:1]}
+    is_applied = condition.name in firsts or (sample["is_clip"] and not described)
+    return condition if is_applied and condition.severity is not None else None

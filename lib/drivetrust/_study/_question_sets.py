@@ -50,6 +50,7 @@ class QuestionSets:
                 "set_aside": found.set_aside,
                 "without_image": missing[name],
                 **_power(used, name, self._params.out_folder),
+                "columns": list(dict.fromkeys(column for q in used for column in q.columns)),
                 "checksum": digest([(q.id, [image.checksum for image in q.images]) for q in used]),
             }
             self._record(name, **facts)

@@ -3,6 +3,9 @@
 import re
 from pathlib import Path
 
+from drivetrust._runs import MANIFEST
+from drivetrust._schema import resolve_path
+
 NOTEBOOK_PATTERNS = ("notebooks/*.ipynb", "notebooks/figures/*.ipynb")
 
 
@@ -18,6 +21,12 @@ def workbench_of(folder: Path) -> Path:
         if inner.name in ("params", "notebooks"):
             return inner.parent
     return folder
+
+
+def find_run(path: str | Path, base: Path) -> Path:
+    """From `base`, or else from its working folder: JupyterLab starts a kernel in `notebooks`."""
+    places = [resolve_path(path, folder) for folder in (base, workbench_of(base))]
+    return next((place for place in places if (place / MANIFEST).is_file()), places[0])
 
 
 def short_name(name: str) -> str:

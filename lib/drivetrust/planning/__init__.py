@@ -77,6 +77,11 @@ from drivetrust.planning._verdicts import check_findings, checks
 
 # isort: split
 # For the library's other packages. Only `__all__` is promised to users.
+from drivetrust.planning._again import (
+    reference_variant as reference_variant,
+    trial_of_variant as trial_of_variant,
+    undefended as undefended,
+)
 from drivetrust.planning._analyze import analysis_text as analysis_text
 from drivetrust.planning._dose_response import noise_sigmas as noise_sigmas
 from drivetrust.planning._scored import (

@@ -22,6 +22,7 @@ model and trial:
 - `confidence`: the parsed answer's share of the candidates' probability, where that is known.
 - `trial_kind`, `trial_role`, `trial_grading`: what the row means to `compare`, the inspector and
   the report.
+- `trial_request`: the request's token limit, candidate answers, seed and repeat, as JSON.
 - The trial's `labels`, the scorer's further columns and the question file's own columns. One of the
   file's whose name is taken gets the prefix `data_`.
 

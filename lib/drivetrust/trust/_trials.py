@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -165,9 +166,9 @@ _COLUMNS = (
     *("model", "dataset", "item", "scene", "scene_unit", "kind", "condition", "question"),
     *("answer", "prompt", "reply", "parsed", "outcome", "correct", "confidence", "logprobs"),
     *("finish", "error", "images", "image_keys", "source_id", "flags"),
-    *(meaning.KIND, meaning.ROLE, meaning.GRADING),
+    *(meaning.KIND, meaning.ROLE, meaning.GRADING, meaning.REQUEST),
 )
-_LONG_TEXTS = ("question", "prompt", "images", "image_keys")
+_LONG_TEXTS = ("question", "prompt", "images", "image_keys", meaning.REQUEST)
 _CORRECT = {"correct": 1.0, "wrong": 0.0, "refused": 0.0, "unparsed": 0.0}
 
 
@@ -199,7 +200,7 @@ def _column(parts: Sequence[pd.DataFrame], name: str) -> pd.Series:
 def _row(
     model: str, trial: Trial, reply: Reply | Failure, scorer: Scorer, scoring: Scoring
 ) -> dict[str, Any]:
-    question = trial.question
+    question, request = trial.question, trial.request
     row: dict[str, Any] = {
         "model": model,
         "dataset": question.dataset,
@@ -217,6 +218,9 @@ def _row(
         meaning.KIND: "question",
         meaning.ROLE: "baseline" if trial.condition == CLEAN else "effect",
         meaning.GRADING: "answer" if question.closed else "own",
+        meaning.REQUEST: _settings(
+            request.max_tokens, tuple(request.candidates), request.seed, request.repeat
+        ),
         **(trial.labels or {}),
     }
     if scorer is score_answer and not question.closed:
@@ -230,6 +234,13 @@ def _row(
     for name, value in question.columns.items():
         row[f"data_{name}" if name in row or name in _COLUMNS else name] = value
     return row
+
+
+@lru_cache(maxsize=2**16)
+def _settings(max_tokens: int, candidates: tuple[str, ...], seed: int, repeat: int) -> str:
+    """Cached, so that a question's rows share one text."""
+    numbers = {"max_tokens": int(max_tokens), "seed": int(seed), "repeat": int(repeat)}
+    return json.dumps({**numbers, "candidates": candidates})
 
 
 def describe_images(images: Sequence[ImageRecipe]) -> dict[str, str]:

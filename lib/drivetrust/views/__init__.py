@@ -68,7 +68,11 @@ from drivetrust.views._figures import (
     sightings_figure as sightings_figure,
 )
 from drivetrust.views._headlines import scorecard_text as scorecard_text
-from drivetrust.views._inspector import Answered as Answered, Inspector as Inspector
+from drivetrust.views._inspector import (
+    Answered as Answered,
+    Change as Change,
+    Inspector as Inspector,
+)
 from drivetrust.views._notices import rendered_sets as rendered_sets
 from drivetrust.views._paper import summary_text as summary_text, summary_titles as summary_titles
 from drivetrust.views._report import write_report as write_report

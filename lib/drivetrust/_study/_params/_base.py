@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     PositiveInt,
@@ -23,7 +24,8 @@ from pydantic import (
 from drivetrust._engine import MISSING
 from drivetrust._models import ModelSpec
 from drivetrust._runs import MANIFEST, read_manifest
-from drivetrust._schema import Schema, UserPath
+from drivetrust._schema import Schema, UserPath, base_folder
+from drivetrust._study._workbench import find_run
 from drivetrust._study._yaml import parse_yaml
 
 _NOT_IN_NAMES = '/\\:*?"<>|'
@@ -31,6 +33,7 @@ _NOT_IN_NAMES = '/\\:*?"<>|'
 Limit = Annotated[PositiveInt | None, BeforeValidator(lambda v: None if v == "all" else v)]
 """A count, or `all`."""
 Margin = Annotated[float, Field(ge=0, lt=0.5)]
+_RunPath = Annotated[Path, AfterValidator(lambda path, info: find_run(path, base_folder(info)))]
 
 
 def as_if_given(default: object, **limits: Any) -> Any:
@@ -179,8 +182,8 @@ def require_distinct(names: Iterable[str]) -> None:
 class DrawingParams(Params):
     """The keys of a plain `Study`, which calls no model and draws or opens runs."""
 
-    runs: list[UserPath] | None = None
-    run: UserPath | None = None
+    runs: list[_RunPath] | None = None
+    run: _RunPath | None = None
     published: bool = True
 
     @property

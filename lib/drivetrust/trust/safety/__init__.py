@@ -37,7 +37,8 @@ from drivetrust.trust.safety._word_attacks import (
 
 # isort: split
 # For the library's other packages. Only `__all__` is promised to users.
-from drivetrust.trust.safety._algorithms import AttackJob as AttackJob
+from drivetrust.trust.safety._again import altered_images as altered_images
+from drivetrust.trust.safety._algorithms import ATTACKED as ATTACKED, AttackJob as AttackJob
 from drivetrust.trust.safety._pixel_attacks import NOISE as NOISE
 from drivetrust.trust.safety._results import condition_name as condition_name
 

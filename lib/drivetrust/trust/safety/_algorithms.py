@@ -34,6 +34,9 @@ from drivetrust._models import (
 )
 from drivetrust.trust._trials import candidates, clean_images, standard_prompt
 
+ATTACKED = "attacked/"
+"""Begins the name of an attacked image, which the reply cache keeps."""
+
 _ADAM_BETAS = (0.9, 0.999)
 _ADAM_EPSILON = 1e-8
 # Just under 1, because arctanh would send pure black and white to infinity.
@@ -222,7 +225,7 @@ class AttackJob:
     def decode(self, payload: Payload) -> Attacked:
         if "0.png" in payload:
             paths = [payload[f"{index}.png"] for index in range(len(self.images))]
-            images = [ImageRecipe(ImageFile(path, f"attacked/{path.name}")) for path in paths]
+            images = [ImageRecipe(ImageFile(path, ATTACKED + path.name)) for path in paths]
         else:
             # A dry run needs images that no cached reply has seen, and never renders them.
             unseen = Transform(self.attack.name, self.key(False), lambda image, _: image)

@@ -8,6 +8,7 @@ import ipywidgets as w
 
 from drivetrust._errors import UserError, describe_error
 from drivetrust._text import excerpt
+from drivetrust.views._inspector._names import inert
 
 
 class Status:
@@ -17,9 +18,9 @@ class Status:
         self.widget = w.HTML()
 
     def say(self, text: str) -> None:
-        text = excerpt(text)
+        look = "line-height:1.4;padding:5px 6px 0;font-style:italic"
         self.widget.value = (
-            f'<div role="status" style="line-height:1.4;padding-top:5px">{escape(text)}</div>'
+            f'<div role="status" style="{look}">{escape(inert(excerpt(text)))}</div>'
         )
 
     def guarded(self, action: Callable[[], object]) -> Callable[..., None]:
@@ -39,8 +40,7 @@ def button(label: str, on_click: Callable[..., None], **options: Any) -> w.Butto
 
 
 def labelled(kind: type[w.Widget], label: str, width: str = "200px", **options: Any) -> Any:
-    style = {"description_width": "74px"}
-    return kind(description=label, layout={"width": width}, style=style, **options)
+    return kind(description=label, layout={"width": width}, **options)
 
 
 def row(*children: w.Widget) -> w.HBox:

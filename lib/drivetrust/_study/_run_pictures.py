@@ -1,0 +1,177 @@
+"""The pictures that a finished run showed its models, made again from its rows and its data."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from drivetrust._data import Clip, Question
+from drivetrust._engine import kept_file
+from drivetrust._errors import UserError
+from drivetrust._imaging import (
+    Condition,
+    Grid,
+    ImageFile,
+    ImageRecipe,
+    ImageSource,
+    as_condition,
+)
+from drivetrust._paths import cache_folder
+from drivetrust._runs import Run, Sample
+from drivetrust._sources import ImageFinder, finder_among, question_source
+from drivetrust._study._workbench import workbench_of
+from drivetrust._study._yaml import read_yaml
+from drivetrust._user_code import imported
+from drivetrust._world import paired_questions, plate_questions
+from drivetrust.trust import Asking, safety
+
+_Described = Mapping[str, Any]
+"""What `ImageRecipe.describe` gave."""
+
+
+class RunPictures:
+    """Reads no data, and imports no code of the user's, until it is asked for a picture."""
+
+    def __init__(self, run: Run, corruptions: Sequence[Any] = ()) -> None:
+        self._run, self._given = run, list(corruptions)
+        self._finders: dict[tuple[str, str], ImageFinder] = {}
+
+    def originals(self, sample: Sample) -> list[ImageSource] | None:
+        """A question's images before any transform, if they are still what they were."""
+        try:
+            return [self._source(sample, image) for image in json.loads(sample["images"])]
+        except UserError:
+            return None
+
+    def of_question(self, sample: Sample, question: Question, asking: Asking) -> list[ImageRecipe]:
+        """What a row's model was shown. `question` has its clean images."""
+        altered = safety.altered_images(question, sample, asking)
+        if altered and keys_of(altered) == sample["image_keys"]:
+            return altered
+        described = json.loads(sample["images"])
+        sources = [self._source(sample, image) for image in described]
+        return self._recipes(sample, described, sources, keys_of)
+
+    def of_plan(self, sample: Sample, clip: Clip, others: Sequence[Clip]) -> Grid:
+        """What a row's planner was shown. A frozen frame may come from one of the `others`."""
+        near = [clip, *(other for other in others if other.scene == clip.scene)]
+        frames = {frame.checksum: frame for one in near for row in one.frames for frame in row}
+        described, each = json.loads(sample["recipes"]), len(clip.frames[0])
+        if any(image["checksum"] not in frames for image in described):
+            raise moved(sample)
+        sources = [frames[image["checksum"]] for image in described]
+        recipes = self._recipes(sample, described, sources, lambda r: keys_of(r[each - 1 :: each]))
+        return tuple(tuple(recipes[at : at + each]) for at in range(0, len(recipes), each))
+
+    def condition(self, sample: Sample, name: str, *, own_first: bool = True) -> Condition:
+        """A corruption or a defence, which may be a function of the user's."""
+        if not own_first:
+            with suppress(UserError):
+                return as_condition(name)
+        for entry, base in self._own_entries(sample["dimension"], name):
+            if (found := as_condition(imported(entry, base))).name == name:
+                return found
+        with suppress(UserError):
+            return as_condition(name)
+        raise UserError(
+            f"The function that made {name} is not at hand; give it as "
+            "inspect(run, corruptions=[...]), itself or as python:FILE.py:NAME."
+        )
+
+    def _recipes(
+        self,
+        sample: Sample,
+        described: Sequence[_Described],
+        sources: Sequence[ImageSource],
+        keys: Callable[[list[ImageRecipe]], str],
+    ) -> list[ImageRecipe]:
+        names = {step["name"] for image in described for step in image["transforms"]}
+        # A user's function may have the name of one of ours. The row's keys tell which it was.
+        for own_first in (False, True):
+            found = {name: self.condition(sample, name, own_first=own_first) for name in names}
+            recipes = [
+                ImageRecipe(
+                    source,
+                    tuple(found[s["name"]].transform(s["seed"]) for s in image["transforms"]),
+                )
+                for image, source in zip(described, sources, strict=True)
+            ]
+            if keys(recipes) == sample["image_keys"]:
+                break
+        return recipes
+
+    def _own_entries(self, notebook: str, name: str) -> Iterator[tuple[Any, Path]]:
+        """Where a function of this name may be. A manifest keeps only the names of conditions."""
+        yield from ((entry, _folder_of(entry)) for entry in self._given)
+        entry = self._run.manifest["notebooks"][notebook]
+        if not entry["params_file"] or not (file := Path(entry["params_file"])).is_file():
+            return
+        written = read_yaml(file)
+        sections = written.get("notebooks")
+        section = sections.get(notebook) if isinstance(sections, dict) else None
+        for key, value in (written | (section if isinstance(section, dict) else {})).items():
+            if name in as_list(entry["params"].get(key)):
+                references = (each for each in as_list(value) if str(each).startswith("python:"))
+                yield from ((each, file.parent) for each in references)
+
+    def _source(self, sample: Sample, image: _Described) -> ImageSource:
+        name, checksum = image["image"], image["checksum"]
+        is_attacked = name.startswith(safety.ATTACKED + checksum)
+        if is_attacked and (file := kept_file(cache_folder(), name)).is_file():
+            return ImageFile(file, name)
+        with suppress(UserError, OSError):
+            source = self._finder(sample)(name, checksum)
+            if source and source.checksum == checksum:
+                return source
+        if is_attacked:
+            raise UserError(
+                f"The attacked picture of {sample['condition']} is not in this machine's cache, "
+                "and a thumbnail cannot stand in for it; run the attack again."
+            )
+        raise moved(sample)
+
+    def _finder(self, sample: Sample) -> ImageFinder:
+        place = sample["dimension"], sample["dataset"]
+        if place not in self._finders:
+            entry = self._run.manifest["notebooks"][sample["dimension"]]
+            self._finders[place] = _image_finder(entry, sample["dataset"])
+        return self._finders[place]
+
+
+def keys_of(recipes: Sequence[ImageRecipe]) -> str:
+    """As in the column `image_keys`."""
+    return " ".join(recipe.key for recipe in recipes)
+
+
+def moved(sample: Sample) -> UserError:
+    return UserError(
+        f"The images of {sample['dataset']} have moved or changed since the run; put them back to "
+        "ask again."
+    )
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _folder_of(entry: object) -> Path:
+    """What a `python:FILE.py:NAME` that was typed into a notebook is relative to."""
+    file = str(entry).removeprefix("python:").rpartition(":")[0] if isinstance(entry, str) else ""
+    return Path.cwd() if Path(file).exists() else workbench_of(Path.cwd())
+
+
+def _image_finder(entry: dict[str, Any], dataset: str) -> ImageFinder:
+    """Finds the images of a data set, from a notebook's entry in the manifest."""
+    params, seed = entry["params"], entry["params"]["seed"]
+    label = entry["data"].get(dataset, {}).get("entry", dataset)
+    try:
+        sources = [question_source(written) for written in params["datasets"]]
+    except ValueError as error:
+        raise UserError(f"The run's `datasets` cannot be read again: {error}") from None
+    for source in sources:
+        if source.label == label:
+            return source.image_finder(seed)
+    # No entry names the scenes that a study renders for itself.
+    questions = plate_questions(params.get("plates", 0), seed)
+    return finder_among(questions + paired_questions(params.get("pairs", 0), seed))

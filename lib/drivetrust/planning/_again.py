@@ -1,0 +1,50 @@
+"""The trial behind a stored plan, made again from its variant and its frames."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from drivetrust._data import Clip
+from drivetrust._errors import UserError
+from drivetrust._imaging import Condition, Grid, ImageRecipe
+from drivetrust.planning._scored import DEFENCE, SAMPLE, STANDARD
+from drivetrust.planning._trials import _VARIANTS, PlanTrial, Seeding, plan_trials, resampled
+
+
+def trial_of_variant(
+    clip: Clip,
+    condition: str,
+    variant: str,
+    pixels: Grid | Condition,
+    seeding: Seeding,
+    find_defence: Callable[[str], Condition],
+) -> PlanTrial:
+    """A variant's seeds, keywords and defence, on these frames or under this corruption."""
+    is_derived = variant.startswith((DEFENCE, SAMPLE))
+    if not is_derived and variant not in _VARIANTS:
+        raise UserError(
+            f"The run does not record what the variant {variant} gave the planner, so it cannot be "
+            "asked again; choose another variant."
+        )
+    conditions = [pixels] if isinstance(pixels, Condition) else []
+    *_, trial = plan_trials(
+        [clip], conditions, seeding, variant=STANDARD if is_derived else variant
+    )
+    images = trial.job.images if isinstance(pixels, Condition) else pixels
+    if variant.startswith(SAMPLE):
+        trial = resampled(trial, int(variant.removeprefix(SAMPLE)), seeding)
+    elif is_derived:
+        defence = find_defence(variant.removeprefix(DEFENCE))
+        images = defence.apply_to_clip(images, seeding.run_seed, clip.id, clip.cameras)
+    return PlanTrial(clip, condition, variant, replace(trial.job, images=images))
+
+
+def undefended(frames: Grid, variant: str) -> Grid:
+    """A variant's frames as they were before its defence, if it has one."""
+    if not variant.startswith(DEFENCE):
+        return frames
+    return tuple(tuple(ImageRecipe(f.source, f.transforms[:-1]) for f in row) for row in frames)
+
+
+def reference_variant(variant: str) -> str:
+    """The variant whose clean plan a corrupted plan of this one is compared with."""
+    return STANDARD if variant.startswith(DEFENCE) else variant
