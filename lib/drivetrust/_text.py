@@ -25,6 +25,11 @@ def without_overrides(text: str) -> str:
     return _DIRECTION_OVERRIDES.sub("", text)
 
 
+def inert(text: str) -> str:
+    """With those marks spelt out, for a reader who must see exactly what a text holds."""
+    return _DIRECTION_OVERRIDES.sub(lambda found: f"[U+{ord(found[0]):X}]", text)
+
+
 def excerpt(text: str, most: int = MOST_SHOWN) -> str:
     """A long text's start and end, where a reply's answer often is, with `most` characters."""
     if len(text) <= most:

@@ -16,7 +16,7 @@ from drivetrust import QuestionStudy, Study
 from drivetrust._sources import read_questions
 from drivetrust.views._card_pictures import from_above, with_paths
 from drivetrust.views._inspector._filters import ANY_FAILURE, LOST
-from drivetrust.views._inspector._names import short_names
+from drivetrust.views._names import short_names
 from drivetrust.views._scorecard import grids
 from inspector_widgets import click, mark, offered, opened, text
 from question_files import sighted, write_questions

@@ -1,13 +1,16 @@
-"""Users' names where there is little room, or where other text follows them."""
+"""Users' names on a page or in a figure: short, told apart, and in order."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 
+from drivetrust._imaging import CLEAN
 from drivetrust._text import without_overrides
 
 _WORD = re.compile(r"[\W_]*[^\W_]+[\W_]*|.+")
 _SEPARATORS = " -_/.:,"
+_NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)?)")
 
 _models: dict[str, None] = {}
 """The models from which a shortened name must differ, in order of appearance."""
@@ -30,22 +33,38 @@ def remember_models(models: Iterable[object], *, only: bool = False) -> None:
 
 
 def model_name(model: object, width: int) -> str:
-    """`shorten` for a model: it keeps the words in which the name differs from its relatives'."""
+    """`shorten` for a model, which stays unlike the others that figures have shown."""
     name = one_line(model)
-    if len(name) <= width:
-        return name
-    names = list({**_models, name: None})
-    short = _telling_words(name, names, width)
-    alike = [other for other in names if _telling_words(other, names, width) == short]
-    if len(alike) == 1:
-        return short
-    number = f" #{alike.index(name) + 1}"
-    return shorten(short, width - len(number)) + number
+    return name if len(name) <= width else short_names({**_models, name: None}, width)[name]
+
+
+def short_names(names: Iterable[str], width: int) -> dict[str, str]:
+    """Each in at most `width` characters, with the words in which it differs from its relatives."""
+    names = list(names)
+    short = {name: _telling_words(name, names, width) for name in names}
+    counts, seen = Counter(short.values()), Counter[str]()
+    for name, text in short.items():
+        seen[text] += 1
+        if counts[text] > 1:
+            number = f" #{seen[text]}"
+            short[name] = shorten(text, width - len(number)) + number
+    return short
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """Clean first, and `noise_30` before `noise_100`."""
+
+    def key(name: str) -> tuple[bool, list[float | str]]:
+        parts = enumerate(_NUMBER.split(name.casefold()))
+        return name != CLEAN, [float(part) if place % 2 else part for place, part in parts]
+
+    return sorted(names, key=key)
 
 
 def _telling_words(name: str, names: list[str], width: int) -> str:
-    words = _WORD.findall(name)
-    kept = _differing(name, names) if len(name) > width else set()
+    if len(name) <= width:
+        return name
+    words, kept = _WORD.findall(name), _differing(name, names)
     if not kept or len(_joined(words, kept)) > width:
         return shorten(_joined(words, kept) or name, width)
     # The first word names the family, and the one before a number says what that counts.

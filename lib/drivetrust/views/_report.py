@@ -1,7 +1,6 @@
 """The report: one self-contained page, with the answer on its first screen."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import pandas as pd
 from drivetrust._paths import write_atomically
 from drivetrust._runs import MOST_ROWS_SEARCHED, Run, Samples, notebook_titles, run_checks
 from drivetrust._stats import Estimate
+from drivetrust._text import without_overrides
 from drivetrust.views._appendix import Picture, Section, appendix, finished_at
 from drivetrust.views._cards import Card, brief_card, worst_cards
 from drivetrust.views._check_chart import CheckChart
@@ -34,8 +34,6 @@ _FAILURES_OF_A_DIMENSION = 3
 _SENTENCES, _PICTURES = 2, 2
 _OWN_SENTENCES = 3
 _MOST_SEARCHES = 20
-# They would turn round whatever follows the name or the reply that holds them.
-_DIRECTION_OVERRIDES = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
 @dataclass
@@ -98,8 +96,7 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
         ],
         appendix=rest,
     )
-    page = _DIRECTION_OVERRIDES.sub("", page)
-    write_atomically(run.folder / REPORT, page.encode(errors="replace"))
+    write_atomically(run.folder / REPORT, without_overrides(page).encode(errors="replace"))
     return run.folder / REPORT
 
 

@@ -1,7 +1,7 @@
 """Long tables of estimates, laid out for reading."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -19,6 +19,7 @@ _CHANGES_OF_A_RATE = ("added_collisions", "delta_hedging")
 _LONGEST_CELL = 500
 _NO_INTERVAL = "no interval: "
 _INTERVAL = re.compile(r"\(([-+\d.e]+) to ([-+\d.e]+)\)")
+_NUMBER = re.compile(rf"[-+]?\d[\d,.]*(e[-+]\d+)?%?|{UNDEFINED}|")
 
 
 @dataclass
@@ -91,6 +92,11 @@ def cut_cells(cells: pd.DataFrame) -> pd.DataFrame:
 def unbroken(text: str) -> str:
     """So that a narrow page breaks a cell before its interval, and not within it."""
     return _INTERVAL.sub("(\\1\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}\\2)", text)
+
+
+def is_numeric(cells: Iterable[str]) -> bool:
+    """Whether a column of texts holds only bare numbers, which are aligned on the right."""
+    return all(map(_NUMBER.fullmatch, cells))
 
 
 def _by_measure(table: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:

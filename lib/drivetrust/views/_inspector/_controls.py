@@ -8,7 +8,7 @@ import ipywidgets as w
 
 from drivetrust._errors import UserError, describe_error
 from drivetrust._text import excerpt
-from drivetrust.views._inspector._names import inert
+from drivetrust._text import inert
 
 
 class Status:

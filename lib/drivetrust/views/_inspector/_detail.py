@@ -18,7 +18,7 @@ from drivetrust._runs import (
 from drivetrust.views._cards import card, run_thumbnails
 from drivetrust.views._display import render
 from drivetrust.views._inspector._controls import Status, button, labelled, row, set_visible
-from drivetrust.views._inspector._names import inert
+from drivetrust._text import inert
 from drivetrust.views._inspector._what_if import AskAgain, WhatIf
 
 _NO_MARK = "no mark"

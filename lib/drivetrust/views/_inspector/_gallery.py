@@ -10,7 +10,7 @@ from drivetrust._runs import Indices, Key, Mark, Sample, Samples, key_of, stored
 from drivetrust.views._card_pictures import address
 from drivetrust.views._display import render
 from drivetrust.views._inspector._controls import button, set_visible
-from drivetrust.views._inspector._names import inert
+from drivetrust._text import inert
 from drivetrust.views._inspector._tables import Label
 
 PAGE = 12

@@ -19,7 +19,7 @@ from drivetrust.views._inspector._filters import (
     with_outcome,
 )
 from drivetrust.views._inspector._gallery import Gallery
-from drivetrust.views._inspector._names import inert
+from drivetrust._text import inert
 from drivetrust.views._inspector._tables import Summary, scorecard
 from drivetrust.views._inspector._what_if import AskAgain
 from drivetrust.views._scorecard import Cell, grids

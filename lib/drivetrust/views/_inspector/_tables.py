@@ -7,7 +7,8 @@ from typing import Any
 import ipywidgets as w
 import pandas as pd
 
-from drivetrust.views._inspector._names import inert, short_names
+from drivetrust._text import inert
+from drivetrust.views._names import short_names
 from drivetrust.views._scorecard import Cell, Grid, footnotes
 
 _MOST_ROWS = 40

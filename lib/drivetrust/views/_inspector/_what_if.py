@@ -15,7 +15,8 @@ from drivetrust.views._card_pictures import array_in
 from drivetrust.views._cards import card
 from drivetrust.views._display import render
 from drivetrust.views._inspector._controls import Status, button, labelled, row, set_visible
-from drivetrust.views._inspector._names import in_natural_order, inert
+from drivetrust._text import inert
+from drivetrust.views._names import in_natural_order
 
 
 @dataclass(frozen=True)

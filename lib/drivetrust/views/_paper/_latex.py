@@ -1,26 +1,25 @@
 """A table as LaTeX floats, each of which fits a page.
 
-Floats, because a longtable fails in the two columns that most conferences ask for. Widths are in
-em and heights in lines, both of the small print; they are estimates, which err on the large side.
+Floats, because a longtable fails in the two columns that most conferences ask for. Widths are
+estimated in letters, and heights in lines, both of the small print.
 """
 
-import math
 import re
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 
 import pandas as pd
 
-from drivetrust.views._paper._columns import is_numeric
 from drivetrust.views._paper._latex_text import BREAK, DEFINITION, NOTE, Escaper
-from drivetrust.views._tables import Readable
+from drivetrust.views._tables import Readable, is_numeric
 
-_PAGE_WIDTH, _PAGE_LINES = 64.0, 42
-_COLUMN_OF_A_PAGE = 27.0
-_WRAPPING_WIDTHS = (8.5, 10.0, 11.5, 13.0, 15.0, 17.0, 20.0, 24.0, 30.0, 45.0)
-_WIDEST_IF_SPLIT, _WIDEST_HEADING_WORD, _GAP = 13.0, 8.0, 1.0
-_NARROWEST_TEXT = 36.0
+_PAGE_WIDTH, _PAGE_LINES = 130, 42
+_COLUMN_OF_A_PAGE, _GAP = 54, 2
+_EM_PER_LETTER = 0.52
+_WIDEST_COLUMNS = (60, 40, 30, 24, 18)
+"""Tried in turn, before a table's columns are shared out among floats."""
+_NARROWEST_TEXT = 64
 """Of a one-column article, in which captions and notes take the most lines."""
 _MOST_LINES_OF_NOTES = 12
 _FLOATS_AT_ONCE = 8  # LaTeX gives up when some fifty are waiting for a page.
@@ -35,7 +34,7 @@ class _Column:
 
     texts: list[str]
     lines: list[int]
-    width: float
+    width: int
     layout: str
 
 
@@ -44,10 +43,9 @@ def latex(table: Readable, label: str = "") -> str:
     cells = table.cells if table.cells.size else pd.DataFrame({"": ["Nothing to show."]})
     escaper = Escaper([table.title, *cells.columns, *cells.to_numpy().flat, *table.notes])
     notes = [*table.notes, *map(NOTE.format, list(escaper.names.values())[:1])]
-    title, small_print = escaper.escaped(map(_breakable, [table.title, " ".join(notes)]))
-    title_lines, note_lines = (
-        _lines(escaper.printed(text), _NARROWEST_TEXT) for text in (table.title, " ".join(notes))
-    )
+    around = table.title, " ".join(notes)
+    title, small_print = escaper.escaped(_breakable(text, _WIDEST_COLUMNS[-1]) for text in around)
+    title_lines, note_lines = (_lines(escaper.printed(text), _NARROWEST_TEXT) for text in around)
     is_apart = note_lines > _MOST_LINES_OF_NOTES
     room = _PAGE_LINES - 2 * title_lines - note_lines * (not is_apart)
     parts = [(block, rows) for block in _blocks(cells, escaper) for rows in _pages(block, room)]
@@ -87,19 +85,17 @@ def _tabular(block: list[_Column], rows: range) -> list[str]:
 def _blocks(cells: pd.DataFrame, escaper: Escaper) -> list[list[_Column]]:
     """Groups of columns that each fit a page's width. Each repeats those that name the rows."""
     texts = [[str(name), *own] for name, own in cells.items()]
-    printed = [list(map(escaper.printed, own)) for own in texts]
-    fitting = _fitting_widths(printed)
-    widths = fitting or [min(_needed_width(own), _WIDEST_IF_SPLIT) for own in printed]
-    columns = [_column(own, width, escaper) for own, width in zip(texts, widths, strict=True)]
-    if fitting:
-        return [columns]
+    for widest in _WIDEST_COLUMNS:
+        columns = [_column(own, widest, escaper) for own in texts]
+        if _total_width(columns) <= _PAGE_WIDTH:
+            return [columns]
     counts = range(1, len(columns))
     naming = (n for n in counts if not cells.iloc[:, :n].duplicated().any())
     count = next(naming, len(columns)) if len(cells) > 1 else 0
     keys, rest = columns[:count], columns[count:]
-    if _total_width(keys) > _PAGE_WIDTH - _WIDEST_IF_SPLIT - _GAP:
+    if _total_width(keys) > _PAGE_WIDTH - widest - _GAP:
         numbers = ["row", *map(str, range(1, len(cells) + 1))]
-        keys, rest = [_column(numbers, _needed_width(numbers), escaper)], columns
+        keys, rest = [_column(numbers, widest, escaper)], columns
     blocks = [list(keys)]
     for column in rest:
         if _total_width([*blocks[-1], column]) > _PAGE_WIDTH:
@@ -120,91 +116,27 @@ def _pages(block: list[_Column], room: int) -> Iterator[range]:
     yield range(start, len(heights))
 
 
-def _fitting_widths(columns: list[list[str]]) -> list[float] | None:
-    """Widths at which all columns fit a page, if any do. Room goes where it saves most lines."""
-    lines = [
-        {
-            width: sum(_lines(text, width) for text in texts)
-            for width in {min(need, max(each, least)) for each in _WRAPPING_WIDTHS}
-        }
-        for texts in columns
-        for need, least in [(_needed_width(texts), _widest_interval(texts))]
-    ]
-    widths = list(map(min, lines))
-    while (room := _PAGE_WIDTH - sum(widths) - _GAP * len(widths)) >= 0:
-        gains = [
-            ((own[now] - own[wider]) / (wider - now), place, wider)
-            for place, (own, now) in enumerate(zip(lines, widths, strict=True))
-            for wider in own
-            if now < wider < now + room and own[wider] < own[now]
-        ]
-        if not gains:
-            return widths
-        _, place, wider = max(gains)
-        widths[place] = wider
-    return None
-
-
-def _needed_width(texts: list[str]) -> float:
-    """For each cell to take one line, and the heading about three."""
-    heading, *body = texts
-    longest_word = min(max(map(_width, heading.split(" "))), _WIDEST_HEADING_WORD)
-    return max(1.0, longest_word, _width(heading) / 3, *map(_width, body))
-
-
-def _widest_interval(texts: list[str]) -> float:
-    """An interval is not broken, since `unbroken` has tied its words."""
-    words = (word for text in texts for word in text.split(" ") if "\N{NO-BREAK SPACE}" in word)
-    return min(max(map(_width, words), default=0), _WIDEST_IF_SPLIT)
-
-
-def _column(texts: list[str], width: float, escaper: Escaper) -> _Column:
-    printed, is_right = list(map(escaper.printed, texts)), is_numeric(texts[1:])
-    if max(map(_width, printed)) <= width:
-        return _Column(escaper.escaped(texts), [1] * len(texts), width, "r" if is_right else "l")
+def _column(texts: list[str], widest: int, escaper: Escaper) -> _Column:
+    """As wide as its cells, up to `widest`. Its heading may take three lines."""
+    heading, *body = printed = list(map(escaper.printed, texts))
+    width = min(max(1, len(heading) // 3, *map(len, [*heading.split(), *body])), widest)
+    is_right, lines = is_numeric(texts[1:]), [_lines(text, width) for text in printed]
+    if max(lines) == 1:
+        return _Column(escaper.escaped(texts), lines, width, "r" if is_right else "l")
     ragged = r"\raggedleft" if is_right else r"\raggedright"
-    lines = [_lines(text, width) for text in printed]
-    wrapped = [_breakable(t, width) if n > 1 else t for t, n in zip(texts, lines, strict=True)]
-    layout = rf">{{{ragged}\arraybackslash}}p{{{width + 0.05:.1f}em}}"
-    return _Column(escaper.escaped(wrapped), lines, width, layout)
+    layout = rf">{{{ragged}\arraybackslash}}p{{{(width + 1) * _EM_PER_LETTER:.1f}em}}"
+    return _Column(escaper.escaped(_breakable(text, width) for text in texts), lines, width, layout)
 
 
-def _breakable(text: str, width: float = _WIDEST_IF_SPLIT) -> str:
+def _breakable(text: str, width: int) -> str:
     """TeX breaks no name such as `fog_heavy`, and lets a long word run into the next column."""
-
-    def broken(word: re.Match[str]) -> str:
-        return BREAK.join(word[0]) if _width(word[0]) > width else word[0]
-
-    return re.sub("[!-~À-ž]+", broken, _JOINT.sub(BREAK, text))
+    long_word = f"[!-~À-ž]{{{width + 1},}}"
+    return re.sub(long_word, lambda word: BREAK.join(word[0]), _JOINT.sub(BREAK, text))
 
 
-def _lines(text: str, width: float) -> int:
-    lines, used = 1, 0.0
-    for word in re.findall(f"[^ {BREAK}]+ ?", _JOINT.sub(BREAK, text)):
-        size = _width(word.rstrip(" "))
-        if used and used + size > width + 1e-6:
-            lines, used = lines + 1, 0.0
-        further = max(math.ceil(size / width - 1e-6) - 1, 0) if size else 0
-        lines, used = lines + further, used + _width(word) - further * width
-    return lines
+def _lines(text: str, width: int) -> int:
+    return len(textwrap.wrap(text, width)) or 1
 
 
-@lru_cache(maxsize=4096)
-def _width(text: str) -> float:
-    return sum(map(_letter_width, text))
-
-
-def _letter_width(letter: str) -> float:
-    if letter in " \N{NO-BREAK SPACE}.,:;!'|il[]":
-        return 0.34
-    if letter in "-()fjrst":
-        return 0.42
-    if letter in "0123456789acegoz":
-        return 0.51
-    if letter in "MW…—→←∞ÆŒ":
-        return 1.17
-    return 0.84 if letter.isupper() or letter in "mw%&#@+=<>×±−≈≤≥≠æœ" else 0.56
-
-
-def _total_width(columns: list[_Column]) -> float:
+def _total_width(columns: list[_Column]) -> int:
     return sum(column.width + _GAP for column in columns)

@@ -2,8 +2,7 @@
 
 import re
 
-from drivetrust.views._paper._columns import is_numeric
-from drivetrust.views._tables import Readable
+from drivetrust.views._tables import Readable, is_numeric
 
 _MARKUP = re.compile(
     r"[\\`*\[\]<>|&$~@]"
