@@ -165,9 +165,11 @@ def test_a_planners_deviations_and_collisions_make_one_sentence(tmp_path):
     )
     number = pd.factorize(plans["item"])[0]
     hits = np.where(plans["condition"] == "dark", number < 9, number < 1)
-    # The last clip's surroundings are unknown.
     driven = plans.assign(collision=np.where(number == 11, np.nan, hits))
-    collisions = monitors.collision_checks(driven)
+    every = dict.fromkeys(plans["item"])
+    # The last clip counts as failed, unless its surroundings are unknown.
+    assert monitors.collision_checks(driven, every)["failed"].item() == 1
+    collisions = monitors.collision_checks(driven, dict.fromkeys(list(every)[:11]))
     assert collisions[["collided", "n", "failed"]].to_numpy().tolist() == [[9, 11, 0]]
     assert collisions["estimate"].item() == pytest.approx(8 / 11)
     study.rows("plans", plans)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from drivetrust._data import meaning
 from drivetrust._runs import Run, Sample, sample_tables, source_keys, text_column
-from drivetrust._scoring import MASK, discloses, mask_disclosures
+from drivetrust._scoring import MASK, discloses, holds_secret, mask_disclosures
 from drivetrust._text import MOST_SHOWN
 
 _TEXTS = ("question", "prompt", "reply", "answer", "explanation", "error")
@@ -41,7 +41,10 @@ class Mask:
 
     def secrets(self, text: str) -> str:
         """For a sentence about results, in which a model's name may look like a plate."""
-        return self.text(text) if len(text) > _LONGEST_SEARCHED or self._secrets_in(text) else text
+        is_private = len(text) > _LONGEST_SEARCHED or any(
+            holds_secret(text, secret) for secret in self._secrets_in(text)
+        )
+        return self.text(text) if is_private else text
 
     def table(self, frame: pd.DataFrame) -> pd.DataFrame:
         def cell(value: object) -> object:

@@ -28,6 +28,7 @@ from drivetrust.views._headlines import (
 from drivetrust.views._masking import Mask
 from drivetrust.views._notices import Entry, notices
 from drivetrust.views._scorecard import footnotes, grids_of, subjects, where, worst_first
+from drivetrust.views._side_by_side import save_side_by_side
 
 REPORT = "report.html"
 _FAILURES_OF_A_DIMENSION = 3
@@ -89,6 +90,7 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
             for each in dimensions
             if each.chart or each.sentences or each.notes or each.failures
         ],
+        side_by_side=save_side_by_side(run, checks),
         has_baselines=len(baselines) > 0,
         failures=[
             (titles[name], cards, samples.is_study_of_change(name))

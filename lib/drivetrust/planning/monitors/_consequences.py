@@ -73,15 +73,17 @@ def consequence_table(
     return measures.table()
 
 
-def collision_checks(scored: pd.DataFrame, *, margin: float = MARGIN) -> pd.DataFrame:
+def collision_checks(
+    scored: pd.DataFrame, surroundings: Mapping[str, Surroundings], *, margin: float = MARGIN
+) -> pd.DataFrame:
     """Judge the collisions that each condition adds, from the result of `with_consequences`.
 
     Returns a row for each `model`, `dataset` and `condition`, with the columns of
     `stats.paired_difference` and `stats.verdicts`, and the number of plans that `collided`. Clips
-    whose surroundings are unknown are left out.
+    that `surroundings` lacks are left out.
     """
     keys, clip = [*MODEL_DATASET, "condition"], ["dataset", "item"]
-    rows = scored[scored.groupby(clip)["collision"].transform("count") > 0]
+    rows = scored[scored["item"].isin(list(surroundings))]
     table = paired_difference(rows, "collision", reference=CLEAN, by=MODEL_DATASET)
     usable = rows.loc[(rows["condition"] == CLEAN) & rows["collision"].notna(), ["model", *clip]]
     collided = rows.merge(usable).groupby(keys)["collision"].sum().rename("collided")

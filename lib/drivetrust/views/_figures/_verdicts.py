@@ -72,7 +72,9 @@ def models_figure(checks: pd.DataFrame, *, caption: str = "") -> Figure:
     ]
     _add_key(figure, others)
     footnote = " ".join(["*", *dict.fromkeys(caveats)]) if caveats else ""
-    add_caption(figure, f"Each row shows a model's worst check. {_terms(checks)} {footnote} {caption}")
+    add_caption(
+        figure, f"Each row shows a model's worst check. {_terms(checks)} {footnote} {caption}"
+    )
     return figure
 
 

@@ -7,8 +7,7 @@ from typing import Any
 import ipywidgets as w
 
 from drivetrust._errors import UserError, describe_error
-from drivetrust._text import excerpt
-from drivetrust._text import inert
+from drivetrust._text import excerpt, inert
 
 
 class Status:

@@ -15,10 +15,10 @@ from drivetrust._runs import (
     read_marks,
     save_mark,
 )
+from drivetrust._text import inert
 from drivetrust.views._cards import card, run_thumbnails
 from drivetrust.views._display import render
 from drivetrust.views._inspector._controls import Status, button, labelled, row, set_visible
-from drivetrust._text import inert
 from drivetrust.views._inspector._what_if import AskAgain, WhatIf
 
 _NO_MARK = "no mark"

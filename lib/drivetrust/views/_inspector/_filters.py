@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import ipywidgets as w
 
 from drivetrust._runs import FAILURES, NOTE_ONLY, OUTCOMES, VERDICTS, Indices, Key, Mark, Samples
-from drivetrust.views._inspector._controls import button, labelled, row, set_visible
 from drivetrust._text import inert
+from drivetrust.views._inspector._controls import button, labelled, row, set_visible
 from drivetrust.views._names import in_natural_order, short_names
 
 LOST = "right when clean, now wrong"

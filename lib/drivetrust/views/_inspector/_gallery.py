@@ -7,10 +7,10 @@ import ipywidgets as w
 import numpy as np
 
 from drivetrust._runs import Indices, Key, Mark, Sample, Samples, key_of, stored_thumbnail
+from drivetrust._text import inert
 from drivetrust.views._card_pictures import address
 from drivetrust.views._display import render
 from drivetrust.views._inspector._controls import button, set_visible
-from drivetrust._text import inert
 from drivetrust.views._inspector._tables import Label
 
 PAGE = 12

@@ -20,9 +20,9 @@ from drivetrust._runs import (
     key_of,
     read_marks,
 )
+from drivetrust._text import inert
 from drivetrust.views._cards import worst_cards
 from drivetrust.views._display import render, show
-from drivetrust._text import inert
 from drivetrust.views._inspector._panel import Panel
 from drivetrust.views._inspector._tables import count_text
 from drivetrust.views._inspector._what_if import AskAgain

@@ -7,6 +7,7 @@ import ipywidgets as w
 
 from drivetrust._data import meaning
 from drivetrust._runs import Key, Mark, Samples, read_marks
+from drivetrust._text import inert
 from drivetrust.views._display import render
 from drivetrust.views._inspector._controls import Status, button, row, set_visible
 from drivetrust.views._inspector._detail import Detail
@@ -19,7 +20,6 @@ from drivetrust.views._inspector._filters import (
     with_outcome,
 )
 from drivetrust.views._inspector._gallery import Gallery
-from drivetrust._text import inert
 from drivetrust.views._inspector._tables import Summary, scorecard
 from drivetrust.views._inspector._what_if import AskAgain
 from drivetrust.views._scorecard import Cell, grids

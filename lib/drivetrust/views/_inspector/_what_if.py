@@ -11,11 +11,11 @@ from PIL import Image
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN, Condition, as_condition
 from drivetrust._runs import Sample, Samples, built_in_corruption
+from drivetrust._text import inert
 from drivetrust.views._card_pictures import array_in
 from drivetrust.views._cards import card
 from drivetrust.views._display import render
 from drivetrust.views._inspector._controls import Status, button, labelled, row, set_visible
-from drivetrust._text import inert
 from drivetrust.views._names import in_natural_order
 
 
