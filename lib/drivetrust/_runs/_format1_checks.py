@@ -33,6 +33,12 @@ def _robustness_effects(scored: pd.DataFrame) -> pd.DataFrame:
     return robustness.effects(scored[scored["task"] != "abstention"])
 
 
+def _collisions(driven: pd.DataFrame) -> pd.DataFrame:
+    """A clip had surroundings, unless a usable plan for it has no result."""
+    unknown = driven.loc[driven["collision"].isna() & ~driven["failed"], "item"]
+    return monitors.collision_checks(driven, set(driven["item"]) - set(unknown))
+
+
 _RECOMPUTED: dict[str, tuple[str, Callable[[pd.DataFrame], pd.DataFrame]]] = {
     "start_here": ("trials", _gains),
     "trustfulness": ("trials", _gains),
@@ -40,7 +46,7 @@ _RECOMPUTED: dict[str, tuple[str, Callable[[pd.DataFrame], pd.DataFrame]]] = {
     "robustness": ("trials", _robustness_effects),
     "privacy": ("trials", privacy.checks),
     "fairness": ("gaps", fairness.checks),
-    "monitors": ("consequences_by_clip", monitors.collision_checks),
+    "monitors": ("consequences_by_clip", _collisions),
 }
 
 

@@ -1,6 +1,6 @@
 """What a path would hit if it were driven, while other road users moved as recorded."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -74,7 +74,7 @@ def consequence_table(
 
 
 def collision_checks(
-    scored: pd.DataFrame, surroundings: Mapping[str, Surroundings], *, margin: float = MARGIN
+    scored: pd.DataFrame, surroundings: Collection[str], *, margin: float = MARGIN
 ) -> pd.DataFrame:
     """Judge the collisions that each condition adds, from the result of `with_consequences`.
 

@@ -133,7 +133,7 @@ def curves_figure(curves: pd.DataFrame, table: pd.DataFrame) -> Figure | None:
             roc.plot(np.r_[0, curve["x"]], np.r_[0, curve["recall"]], **styles[monitor])
             pr.plot(curve["x"], curve["precision"], **styles[monitor])
         roc.set(title=f"Event: {event}", xlabel="False-positive rate", ylabel="Recall")
-        pr.set(title=pair_name((model, dataset), (22, 14)), ylim=(0, 1.03))
+        pr.set(title=pair_name((model, dataset), widths=(22, 14)), ylim=(0, 1.03))
         pr.set(xlabel="Recall", ylabel="Precision")
     add_legend(
         figure, [legend_key(name, **{"linestyle": "-", **style}) for name, style in styles.items()]

@@ -221,7 +221,7 @@ def of_pair(table: pd.DataFrame, pair: tuple[str, str]) -> pd.DataFrame:
     return table[(table["model"] == pair[0]) & (table["dataset"] == pair[1])]
 
 
-def pair_name(pair: Sequence[object], widths: tuple[int, int] = (36, 24)) -> str:
+def pair_name(pair: Sequence[object], *, widths: tuple[int, int] = (36, 24)) -> str:
     return f"{model_name(pair[0], widths[0])} on {shorten(pair[1], widths[1])}"
 
 

@@ -97,7 +97,7 @@ def _draw_model(axes: Axes, checks: pd.DataFrame, place: int) -> list[str]:
 
 
 def _write(axes: Axes, place: int, text: str, colour: str) -> None:
-    where = {"transform": axes.get_yaxis_transform(), "in_layout": False}
+    where: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "in_layout": False}
     axes.text(0.03, place - 0.44, text, va="top", color=colour, fontsize=text_size(7), **where)
 
 
@@ -219,7 +219,7 @@ def _add_key(figure: Figure, others: list[Any], colour: str | None = None) -> No
     handles, labels = zip(*keys, strict=True)
     # A narrow figure has no room for it beside the title.
     is_wide = figure.get_figwidth() > text_size(9.2)
-    place = "outside upper right" if is_wide else "outside right center"
+    place: Any = "outside upper right" if is_wide else "outside right center"
     columns = len(keys) if is_wide else 1
     figure.legend(handles, labels, loc=place, ncols=columns, handletextpad=0.3, columnspacing=1)
 

@@ -50,9 +50,9 @@ def _commands() -> dict[int, str]:
         name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
         commands[letter] = f"$\\{name.capitalize() if letter.isupper() else name}$"
     for letter in map(chr, range(0xC0, 0x250)):
-        base, *marks = unicodedata.normalize("NFD", letter)
-        if base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
-            commands[letter] = f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+        parts = unicodedata.normalize("NFD", letter)
+        if parts[0].isascii() and parts[1:] in _ACCENTS:
+            commands[letter] = f"\\{_ACCENTS[parts[1:]]}{{{parts[0]}}}"
     return str.maketrans(commands)
 
 
