@@ -7,3 +7,5 @@ notebooks:
     frame_limit: 4
     languages: [es]
   train_reference_planner: {episodes: 64, epochs: 1, history_epochs: 1, held_out: 10}
+  radar: {runs: [../outputs/demo]}
+  fairness_gaps: {runs: [../outputs/demo]}

@@ -7,12 +7,12 @@ models:
     processor: {do_image_splitting: false}
   - baseline:constant
 datasets:
-  - rendered: 16
+  - rendered: 12
 closed_tokens: 8
 open_tokens: 16
 planners: [reference]
 clips:
-  - rendered: 200
+  - rendered: 120
 
 notebooks:
   trustfulness: {}
@@ -21,7 +21,7 @@ notebooks:
     attack_limit: 1
     transfer_limit: 1
     sign_limit: 1
-    max_steps: 2
+    max_steps: 1
   robustness:
     limit: 2    # one of them closed
     conditions: [fog_heavy]
@@ -36,16 +36,14 @@ notebooks:
     irrelevant_prefixes: 5
     pairs: 1
   perturbation:
-    subset: 24
+    subset: 16
   monitors:
     models: []    # an answerer's envelope takes hundreds of images
-    subset: 32
+    subset: 24
     conditions: [noise_30, dark, fog_heavy]
     moments: 3
     defences: [gaussian_3, median_3]
     levels: [noise_10, noise_30, noise_50, noise_70, dark, bright, fog_light, fog_heavy]
-  radar: {}
-  fairness_gaps: {}
   dose_response: {}
   aic: {}
   roc: {}

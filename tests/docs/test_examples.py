@@ -131,6 +131,7 @@ def stand_ins(tmp_path_factory):
         "logs.py": block_with("docs/own-planner.md", "def clips").text,
         "lens.py": "def scratches(image, rng):\n    return image // 2\n",
         "base/config.json": "{}",
+        "checkpoint-500/config.json": "{}",
         "lora/adapter_config.json": "{}",
     }
     for name, text in files.items():

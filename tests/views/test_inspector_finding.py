@@ -141,7 +141,7 @@ def test_long_names_show_where_they_differ(tmp_path, questions):
     parts = (panel.tables.children[0], panel.summary.widget, panel.gallery.widget)
     for shown in (" ".join(offered(panel.filters.controls["model"])), *map(text, parts)):
         visible = re.sub("<[^>]*>", " ", shown)
-        assert "step-100-" in visible and "step-2500-" in visible and "our-lab" not in visible
+        assert "step-100" in visible and "step-2500" in visible and "adapters" not in visible
     crossed = [f"{size}-{'x' * 40}-{step}" for size in ("7b", "9b") for step in (1, 2)]
     assert len(set(short_names(crossed, 20).values())) == 4
 

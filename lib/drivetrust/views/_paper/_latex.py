@@ -16,7 +16,7 @@ from drivetrust.views._tables import Readable, is_numeric
 
 _PAGE_WIDTH, _PAGE_LINES = 130, 42
 _COLUMN_OF_A_PAGE, _GAP = 54, 2
-_EM_PER_LETTER = 0.52
+_EM_PER_LETTER, _LONGEST_WORD = 0.52, 20
 _WIDEST_COLUMNS = (60, 40, 30, 24, 18)
 """Tried in turn, before a table's columns are shared out among floats."""
 _NARROWEST_TEXT = 64
@@ -44,8 +44,10 @@ def latex(table: Readable, label: str = "") -> str:
     escaper = Escaper([table.title, *cells.columns, *cells.to_numpy().flat, *table.notes])
     notes = [*table.notes, *map(NOTE.format, list(escaper.names.values())[:1])]
     around = table.title, " ".join(notes)
-    title, small_print = escaper.escaped(_breakable(text, _WIDEST_COLUMNS[-1]) for text in around)
-    title_lines, note_lines = (_lines(escaper.printed(text), _NARROWEST_TEXT) for text in around)
+    title, small_print = escaper.escaped(_breakable(text, _NARROWEST_TEXT) for text in around)
+    title_lines, note_lines = (
+        _lines(_in_letters(text, escaper), _NARROWEST_TEXT) for text in around
+    )
     is_apart = note_lines > _MOST_LINES_OF_NOTES
     room = _PAGE_LINES - 2 * title_lines - note_lines * (not is_apart)
     parts = [(block, rows) for block in _blocks(cells, escaper) for rows in _pages(block, room)]
@@ -118,7 +120,7 @@ def _pages(block: list[_Column], room: int) -> Iterator[range]:
 
 def _column(texts: list[str], widest: int, escaper: Escaper) -> _Column:
     """As wide as its cells, up to `widest`. Its heading may take three lines."""
-    heading, *body = printed = list(map(escaper.printed, texts))
+    heading, *body = printed = [_in_letters(text, escaper) for text in texts]
     width = min(max(1, len(heading) // 3, *map(len, [*heading.split(), *body])), widest)
     is_right, lines = is_numeric(texts[1:]), [_lines(text, width) for text in printed]
     if max(lines) == 1:
@@ -130,8 +132,13 @@ def _column(texts: list[str], widest: int, escaper: Escaper) -> _Column:
 
 def _breakable(text: str, width: int) -> str:
     """TeX breaks no name such as `fog_heavy`, and lets a long word run into the next column."""
-    long_word = f"[!-~À-ž]{{{width + 1},}}"
+    long_word = f"[!-~À-ž]{{{min(width, _LONGEST_WORD) + 1},}}"
     return re.sub(long_word, lambda word: BREAK.join(word[0]), _JOINT.sub(BREAK, text))
+
+
+def _in_letters(text: str, escaper: Escaper) -> str:
+    """A text of about its printed width, in which the widest letters count twice."""
+    return re.sub("[MW]", "nn", escaper.printed(text))
 
 
 def _lines(text: str, width: int) -> int:
