@@ -56,7 +56,7 @@ def models_figure(checks: pd.DataFrame, *, caption: str = "") -> Figure:
         for model, rows in own.groupby("model", sort=False):
             caveats += _draw_model(axes, worst_first(rows), models.index(model))
         for place in (n for n, model in enumerate(models) if model not in set(own["model"])):
-            _write(axes, place, "not tested", CONTROL)
+            _write(axes, place, "no verdict", CONTROL)
         add_stripes(axes.axhspan, len(models))
         axes.set(title=_title(own), xlabel=_measure(own), xlim=_limits(own))
         axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
@@ -90,7 +90,7 @@ def _draw_model(axes: Axes, checks: pd.DataFrame, place: int) -> list[str]:
     count = (checks["verdict"] == verdict).sum()
     label = verdict + "*" * bool(caveats)
     if len(checks) > 1:
-        label += f" in {'all' if count == len(checks) else f'{count} of'} {len(checks)} checks"
+        label += f" in {count} of {len(checks)} checks"
     name = "" if verdict == HOLDS and count > 1 else shorten(worst["check"], _LETTERS + 5)
     _write(axes, place, f"{label}\n{name}", _COLOURS[WEAK] if verdict == WEAK else ink())
     return caveats
@@ -167,7 +167,7 @@ def _draw_steps(axes: Axes, checks: pd.DataFrame) -> None:
         [lines[name] for name in named],
         [textwrap.fill(shorten(name, 2 * _LETTERS - 8), _LETTERS - 2) for name in named],
         loc="upper left",
-        bbox_to_anchor=(-0.2, -0.3),
+        bbox_to_anchor=(-0.2, -0.24),
         borderaxespad=0,
         fontsize=text_size(7.5, "legend.fontsize"),
     )
@@ -228,7 +228,7 @@ def _terms(checks: pd.DataFrame) -> str:
     return (
         f"Weak: a harm beyond the control is shown, and is over {tolerance(checks)}. Holds: such "
         "harm is ruled out. Bars: the 95% interval of the difference from the control, clustered "
-        f"by scene, where there are at least {MINIMUM_SCENES}; n = {span(checks['n'])}, from "
+        f"by scene (none under {MINIMUM_SCENES} scenes); n = {span(checks['n'])}, from "
         f"{span(checks['scenes'])} scenes."
     )
 

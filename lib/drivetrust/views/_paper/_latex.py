@@ -14,7 +14,7 @@ import pandas as pd
 from drivetrust.views._paper._latex_text import BREAK, DEFINITION, NOTE, Escaper
 from drivetrust.views._tables import Readable, is_numeric
 
-_PAGE_WIDTH, _PAGE_LINES = 130, 42
+_PAGE_WIDTH, _PAGE_LINES = 140, 42
 _COLUMN_OF_A_PAGE, _GAP = 54, 2
 _EM_PER_LETTER, _LONGEST_WORD = 0.52, 20
 _WIDEST_COLUMNS = (60, 40, 30, 24, 18)
