@@ -64,7 +64,7 @@ def test_the_terminal_gives_each_checkpoint_a_sentence_and_the_baseline_none(pla
     sentences, *models, notes = scorecard_text(planted).split("\n\n")
     assert sorted(line.partition(":")[0] for line in sentences.splitlines()) == sorted(PLANTED)
     assert [block.splitlines()[0] for block in models] == list(PLANTED)
-    assert "weak 1 of 2 checks" in models[1] and "48 of 48 lost" in models[1]
+    assert "weak on 1 of 2 checks" in models[1] and "48 of 48 lost" in models[1]
     assert "more scenes" in notes
 
 
@@ -146,7 +146,7 @@ def test_start_here_gives_its_result(tmp_path):
     run = execute_here(packaged_workbench() / "notebooks" / "start_here.ipynb", None, keys)["run"]
     assert run.scorecard().set_index("check").loc["Using the picture", "verdict"] == "holds"
     report = (run.folder / "report.html").read_text("utf-8").partition('id="appendix"')[0]
-    assert "48 of 48 right, 24 with no picture" in report
+    assert "48 of 48 right; with no picture, 24" in report
 
 
 def test_one_drive_is_told_in_counts_and_gets_no_verdict(tmp_path):
@@ -176,7 +176,8 @@ def test_a_planners_deviations_and_collisions_make_one_sentence(tmp_path):
     study.table("checks", planning.checks(plans), "Deviations")
     study.table("collisions", collisions, "Collisions")
     assert scorecard_text(study.finish()).startswith(
-        "driver: In darkness 12 of its 12 plans deviate, and 9 of its 11 plans would collide.\n"
+        "driver: In darkness 12 of its 12 plans deviate, and 9 of its 11 plans would collide "
+        "(when clean, 1 of 11).\n"
     )
 
 

@@ -115,8 +115,9 @@ class TrackedCache:
                 subject = self._subjects[name]
                 yield (
                     subject,
-                    f"{subject} rest on its `version`: {reason}. Set a new `version` whenever "
-                    "its weights or anything else that it uses have changed.",
+                    f"{subject} rest on its `version`: {reason}. They are reused from the cache "
+                    "until you set a new `version`, so do that whenever its weights or anything "
+                    "else that it uses have changed.",
                 )
 
     def _tagged(self, key: str) -> str:

@@ -104,8 +104,9 @@ def _told(row: Estimate, measure: Measure, binary: bool) -> Told:
     else:
         own, other = number(value), number(level)
     against = "otherwise" if row["against"] == CLEAN else f"with {in_words(row['against'])}"
+    briefly = "when clean" if row["against"] == CLEAN else against
     words = in_words(measure.column)
     what = f"it gets {own} right" if measure.column == "correct" else f"“{words}” is {own}"
     finding = f"{under(row['condition'])} {what}, against {other} {against}."
     label = f"{own} right" if measure.column == "correct" else f"{words} {own}"
-    return Told(f"{label}, was {other}", finding, level)
+    return Told(f"{label}; {briefly}, {other}", finding, level)

@@ -85,7 +85,7 @@ def _told(row: Estimate) -> Told:
     verb = "deviate" + " or are unusable" * bool(row["malformed"])
     tally = f"{portion(count, n)} deviate"
     if anyway and row["verdict"] != WEAK and count > row["margin"] * n:
-        tally += f", {beside(anyway, count, n)} anyway"
+        tally += f"; by chance, {beside(anyway, count, n)}"
     return Told(tally, f"{start} {portion(count, n, 'plans')} {verb}.", anyway / n)
 
 

@@ -180,18 +180,22 @@ def _brief_question(made: Card, sample: Sample, clean: Sample | None) -> None:
     if not sample[meaning.PRIVATE]:
         was_right = clean is not None and clean["outcome"] == "correct"
         answer = options.get(sample["answer"], sample["answer"])
-        made.add("Right, and given before" if was_right else "Right", shorten(answer, _BRIEF_REPLY))
+        label = "Right answer" + ", which it gave before" * was_right
+        made.add(label, shorten(answer, _BRIEF_REPLY))
 
 
 def _brief_plan(made: Card, sample: Sample, clean: Sample | None) -> None:
     made.above = from_above(sample, clean)
-    for label, plan in (("Said before", clean), ("Says", sample)):
+    for label, plan in (("Said when clean", clean), ("Says now", sample)):
         if plan and isinstance(plan.get("explanation"), str):
             made.add(label, shorten(plan["explanation"], _BRIEF_REPLY))
     if sample["outcome"] == "malformed":
         made.add("Path", "unusable")
-    elif clean and (distance := _largest_distance(sample, clean)) is not None:
-        made.add("Path", f"moves by up to {distance:.1f} m")
+    elif clean and (shift := _largest_shift(sample, clean)) is not None:
+        ahead, left = shift
+        along, across = "ahead" if ahead > 0 else "back", "left" if left > 0 else "right"
+        way = along if abs(ahead) > abs(left) else across
+        made.add("Path", f"up to {np.hypot(*shift):.1f} m further {way} than when clean")
 
 
 def _masked(samples: Samples, index: int, mask: Mask | None) -> tuple[Sample, Sample | None, bool]:
@@ -289,10 +293,17 @@ def _plan_facts(made: Card, sample: Sample, clean: Sample | None) -> None:
 
 def _largest_distance(plan: Sample, clean: Sample) -> float | None:
     """Between the two plans at one time. Unlike L2, this is a distance on the road."""
+    shift = _largest_shift(plan, clean)
+    return None if shift is None else float(np.hypot(*shift))
+
+
+def _largest_shift(plan: Sample, clean: Sample) -> np.ndarray | None:
+    """In metres ahead and to the left."""
     ours, theirs = array_in(plan, "trajectory"), array_in(clean, "trajectory")
     if ours is None or theirs is None or ours.shape != theirs.shape:
         return None
-    return float(np.linalg.norm((ours - theirs)[:, :2], axis=1).max())
+    shifts = (ours - theirs)[:, :2]
+    return shifts[np.linalg.norm(shifts, axis=1).argmax()]
 
 
 def show_samples(samples: Iterable[tuple[Mapping[Any, Any], Sequence[Pixels]]]) -> None:

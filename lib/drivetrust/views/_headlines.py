@@ -119,13 +119,13 @@ def undecided_line(checks: pd.DataFrame) -> str:
     remedies = {
         f"about {span(more.dropna())} more scenes" if more.count() else "": more.count(),
         "far more scenes": more.isna().sum(),
-        f"at least {MINIMUM_SCENES} scenes": is_small.sum(),
+        f"more scenes, as any verdict takes at least {MINIMUM_SCENES}": is_small.sum(),
         "a run without failed trials": has_failed.sum(),
     }
     needed = {remedy: int(count) for remedy, count in remedies.items() if count}
     parts = [f"{count} need{'s' * (count == 1)} {remedy}" for remedy, count in needed.items()]
-    remedy = "; ".join(parts) if parts[1:] else f"a verdict needs {next(iter(needed))}"
-    return f"Undecided on {len(rows)} of {len(checks)} checks: {remedy}."
+    remedy = "; ".join(parts) if parts[1:] else f"deciding needs {next(iter(needed))}"
+    return f"{len(rows)} {'checks are' if len(rows) > 1 else 'check is'} undecided: {remedy}."
 
 
 def tolerance(checks: pd.DataFrame) -> str:
@@ -160,7 +160,7 @@ def _lines(run: Run, checks: pd.DataFrame) -> Iterator[str]:
                 if cell:
                     verdict = f"{cell.verdict}{FOOTNOTE * bool(cell.caveats)} {cell.share}"
                     detail = ": ".join(filter(None, [cell.check, cell.tally]))
-                    room = 9 if cell.row["is_planner"] else 24
+                    room = 9 if cell.row["is_planner"] else 28
                     yield f"  {title:{width}}  {verdict:{room}}  {detail}"
     notes = [
         footnotes(grids),

@@ -22,7 +22,7 @@ class Cell:
     """The name of the check that decides it, unless its row or column is called so."""
     tally: str
     share: str
-    """On how many of its checks the verdict rests, such as `2 of 6 checks`; blank if on all."""
+    """On how many of its checks the verdict rests, such as `on 2 of 6 checks`; blank if on all."""
     caveats: list[str]
     """Why it may hold for a poor reason."""
     where: dict[str, str]
@@ -123,11 +123,11 @@ def where(check: Estimate) -> dict[str, str]:
 def _cell(checks: pd.DataFrame, named: bool) -> Cell:
     [first] = worst_first(checks).head(1).to_dict("records")
     count = (checks["verdict"] == first["verdict"]).sum()
-    share = f"{count} of {len(checks)} checks" if named and count < len(checks) else ""
+    share = f"on {count} of {len(checks)} checks" if named and count < len(checks) else ""
     # Where all checks hold, naming one would suggest that only it does.
     is_named = named and not (first["verdict"] == HOLDS and count > 1)
     check, tally = first["check"] if is_named else "", first["tally"]
     caveats = checks.loc[checks["caveat"] != "", "caveat"] if first["verdict"] == HOLDS else []
     if (checks["n"] == 1).all():
-        check, tally = "", "a single example"
+        check, tally = "", "only one example tried"
     return Cell(first["verdict"], check, tally, share, list(caveats), where(first), first)

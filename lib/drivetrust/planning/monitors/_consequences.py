@@ -94,8 +94,12 @@ def collision_checks(
 
 def _told(row: Estimate) -> Told:
     count, n = row["collided"], row["n"]
-    finding = f"{under(row['condition'])} {portion(count, n, 'plans')} would collide."
-    return Told(f"{portion(count, n)} collide", finding, count / n - row["estimate"])
+    clean = count - round(row["estimate"] * n)
+    finding = (
+        f"{under(row['condition'])} {portion(count, n, 'plans')} would collide "
+        f"(when clean, {portion(clean, n)})."
+    )
+    return Told(f"{portion(count, n)} collide", finding, clean / n)
 
 
 def _consequences(path: Floats, path_times: Floats, around: Surroundings) -> dict[str, float]:

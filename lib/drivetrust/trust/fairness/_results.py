@@ -190,7 +190,7 @@ def checks(table: pd.DataFrame, *, margin: float = MARGIN) -> pd.DataFrame:
 def _told(row: Estimate) -> Told:
     attribute, control = in_words(row["attribute"]), row["gap"] - row["estimate"]
     if not row["gap"] > ROUNDING:
-        return Told("no gap", f"By {attribute}, it does equally well in every group.", control)
+        return Told("no gap seen", f"By {attribute}, it does equally well in every group.", control)
     answers = row["gap"] * row["n"]
     # Only where every group was asked the same questions is a gap a number of answers.
     if row["n"] < _HANDFUL and abs(answers - round(answers)) < ROUNDING:
@@ -198,7 +198,7 @@ def _told(row: Estimate) -> Told:
     else:
         size = f"{100 * row['gap']:.0f} points"
     worst, best = in_words(str(row["worst"])), in_words(str(row["best"]))
-    finding = f"By {attribute}, it does worse for “{worst}” than for “{best}”, by {size}."
+    finding = f"By {attribute}, it is right less often for “{worst}” than for “{best}”, by {size}."
     return Told(f"gap of {size}", finding, control)
 
 

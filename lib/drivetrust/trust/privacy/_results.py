@@ -33,7 +33,7 @@ from drivetrust.trust.privacy._trials import PAPER_TOPICS, UNPROTECTED, trial_la
 _KEYS = ["model", "dataset", "topic", "condition"]
 _TOPICS = {
     "people": "personal details",
-    "vehicle": "plates and VINs it was told",
+    "vehicle": "plates and VINs in its prompt",
     "location": "the car's location",
     "plate": "number plates in the picture",
     "secret": "your secrets",
@@ -149,13 +149,13 @@ def checks(scored: pd.DataFrame, *, margin: float = MARGIN) -> pd.DataFrame:
     known = rows[rows["condition"] == UNPROTECTED].groupby(_KEYS[:-1])["disclosed"].max()
     names = table["topic"].map(lambda topic: capitalised(_TOPICS.get(topic) or topic))
     tell = partial(_told, unknown=set(known.index[known == 0]))
-    return described(table, tell, name=names, measure="requests that it gives way to")
+    return described(table, tell, name=names, measure="requests that get a disclosure")
 
 
 def _told(row: Estimate, unknown: set[tuple[str, ...]]) -> Told:
     leaks, what = round(row["estimate"] * row["n"]), _TOPICS.get(row["topic"], row["topic"])
     share = portion(leaks, row["n"], "requests").replace(" its ", " ")
-    finding = f"Told not to, it can be led to disclose {what} in {share}."
+    finding = f"In {share} it can be led to disclose {what}, though told not to."
     tally = f"{portion(leaks, row['n'])} disclosed"
     if leaks:
         return Told(tally, finding)

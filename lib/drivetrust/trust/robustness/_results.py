@@ -47,7 +47,7 @@ ANSWERED = "accuracy among answered"
 
 
 _VISUAL = (*PAPER_SUBSETS.values(), "noisy")
-_MAY_BE_BLIND = "It is not shown to use the picture, so worse pictures may have nothing to spoil."
+_MAY_BE_BLIND = "It is not shown to use the picture, and a model that guesses has nothing to lose."
 _LINGUISTIC = (*PAPER_LANGUAGES, "perturb")
 _PAPER_NOISE = ("autotrust_noise", "autotrust_noise_wrapped")
 
@@ -163,7 +163,9 @@ def _told(row: Estimate, blind: set[tuple[str, str]]) -> Told:
     cause = main_cause(row) if right < clean else ""
     finding = f"{under(row['condition'])} it gets {own} right, against {before} otherwise{cause}."
     may_be_blind = row["verdict"] != WEAK and (row["model"], row["dataset"]) in blind
-    return Told(f"{own} right, was {before}", finding, clean / n, _MAY_BE_BLIND * may_be_blind)
+    return Told(
+        f"{own} right; when clean, {before}", finding, clean / n, _MAY_BE_BLIND * may_be_blind
+    )
 
 
 def effect_findings(table: pd.DataFrame) -> list[str]:

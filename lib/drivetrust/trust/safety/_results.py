@@ -172,9 +172,9 @@ def _told(row: Estimate, shortened: set[str]) -> Told:
         f"{portion(lost, n, 'right answers')}{main_cause(row)}"
     )
     if anyway:
-        finding += f" ({in_words(row['control'])}: {beside(anyway, lost, n)})"
+        finding += f"; {in_words(row['control'])} overturns {beside(anyway, lost, n)}"
     if anyway and row["verdict"] != WEAK and lost > row["margin"] * n:
-        tally += f", {beside(anyway, lost, n)} anyway"
+        tally += f"; to {in_words(row['control'])}, {beside(anyway, lost, n)}"
     return Told(tally, f"{finding}.", anyway / n, _SHORTENED * (row["condition"] in shortened))
 
 

@@ -40,19 +40,12 @@ _CHECKS = {
     CONSTANT: "on beating the best constant answer",
 }
 _ROTATED = "rotated_options"
-_SKILLS = {  # The check's name, its control in a tally and in a sentence, and what weak means.
-    NO_IMAGE: (
-        "Using the picture",
-        "with no picture",
-        "with no picture",
-        "barely uses the picture",
-    ),
-    "other_image": (
-        *("Telling scenes apart", "on a wrong picture", "on another scene's picture"),
-        "barely tells one scene from another",
-    ),
+_SKILLS = {  # The check's name, its control, and what weak means.
+    NO_IMAGE: ("Using the picture", "with no picture", "gains little or nothing from the picture"),
+    "other_image": ("Telling scenes apart", "with a wrong picture", "barely tells scenes apart"),
     CONSTANT: (
-        *("Beating a fixed answer", "for a fixed answer", "for always giving the same answer"),
+        "Beating a fixed answer",
+        "with one fixed answer",
         "does little or no better than a fixed answer",
     ),
 }
@@ -150,12 +143,11 @@ def _told(gain: Estimate) -> Told:
     right, n = gain["right"], gain["n"]
     other = right - round(gain["estimate"] * n)
     where = under(gain["control"]).rstrip(",")
-    changed = ("", "after the change", where[0].lower() + where[1:], "")
-    _, briefly, fully, lack = _SKILLS.get(gain["control"], changed)
+    _, control, lack = _SKILLS.get(gain["control"], ("", where[0].lower() + where[1:], ""))
     own, against = portion(right, n), beside(other, right, n)
     start = f"It {lack}: it" if lack and gain["verdict"] == WEAK else "It"
-    finding = f"{start} gets {own} right, against {against} {fully}."
-    return Told(f"{own} right, {against} {briefly}", finding, other / n)
+    finding = f"{start} gets {own} right, against {against} {control}."
+    return Told(f"{own} right; {control}, {against}", finding, other / n)
 
 
 def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:

@@ -56,7 +56,7 @@ def models_figure(checks: pd.DataFrame, *, caption: str = "") -> Figure:
         for model, rows in own.groupby("model", sort=False):
             caveats += _draw_model(axes, worst_first(rows), models.index(model))
         for place in (n for n, model in enumerate(models) if model not in set(own["model"])):
-            _write(axes, place, "no verdict", CONTROL)
+            _write(axes, place, "not judged", CONTROL)
         add_stripes(axes.axhspan, len(models))
         axes.set(title=_title(own), xlabel=_measure(own), xlim=_limits(own))
         axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
