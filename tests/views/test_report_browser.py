@@ -134,3 +134,9 @@ def test_a_name_cannot_turn_round_the_numbers_after_it(tab, tmp_path):
     write_report(run)
     text = opened(tab, run, LAPTOP).locator("body").text_content()
     assert "odd: In darkness 6 of its 6" in text and "\N{RIGHT-TO-LEFT OVERRIDE}" not in text
+
+
+def test_the_worst_plan_says_which_way_it_strays(tab, tmp_path):
+    run = plan_run(tmp_path / "run", {"model": driver, "arguments": {"drift": -9}})
+    caption = opened(tab, run, LAPTOP).inner_text("#worst figcaption")
+    assert "Path: up to 9.0 m further back than when clean" in caption

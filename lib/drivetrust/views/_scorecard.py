@@ -34,6 +34,11 @@ class Cell:
     def label(self) -> str:
         return f"{SIGNS[self.verdict]} {self.verdict}{FOOTNOTE * bool(self.caveats)}"
 
+    @property
+    def look(self) -> str:
+        """Its class in a style sheet. What may hold for a poor reason gets no colour."""
+        return "doubtful" if self.caveats else self.verdict
+
 
 @dataclass(frozen=True)
 class Grid:

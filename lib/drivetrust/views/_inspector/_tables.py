@@ -39,7 +39,7 @@ def _verdict(cell: Cell, on_click: Callable[[Cell], None]) -> w.Button:
     lines = inert("\n".join(filter(None, (cell.label, cell.check, cell.tally))))
     made = w.Button(description=lines, tooltip=lines, layout={"width": "auto", "height": "auto"})
     made.on_click(lambda _: on_click(cell))
-    return made.add_class(f"dt-{cell.verdict}")
+    return made.add_class(f"dt-{cell.look}")
 
 
 def count_text(cell: Mapping[Any, Any]) -> str:
