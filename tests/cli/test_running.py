@@ -9,6 +9,7 @@ import nbformat
 import pytest
 
 from drivetrust import Run
+from drivetrust.views import scorecard_text
 from own_notebooks import write_asking_notebook
 from question_files import write_questions
 
@@ -38,8 +39,9 @@ def test_run_uses_the_launching_interpreter_and_a_dry_run_sees_its_cache(folder)
     (folder / "notebooks").mkdir()
     nbformat.write(own, folder / "notebooks" / NOTEBOOK.name)
     done = call("drivetrust", "run", folder / "p.yaml", cwd=folder.parent)
-    assert (done.returncode, done.stdout) == (0, ""), done.stderr
+    assert done.returncode == 0, done.stderr
     run = Run(folder / "outputs" / "p")
+    assert "weak" in done.stdout and done.stdout.strip() == scorecard_text(run)
     assert set(run.table("trustfulness_trials")["reply"]) == {sys.executable}
     assert (run.folder / "notebooks" / NOTEBOOK.name).exists()
     assert run.manifest["model_calls"] > 0

@@ -70,7 +70,8 @@ def test_a_copied_run_gives_one_file_with_the_answer_first_and_text_as_text(tmp_
         value for _, each in page.tags for key, value in each.items() if key in ("src", "href")
     ]
     assert all(link.startswith(("data:image/", "#")) for link in links)
-    assert sum(link.startswith("data:image/png") for link in links) == 1
+    # The study's own figure, and that of the two models side by side.
+    assert len({link for link in links if link.startswith("data:image/png")}) == 2
     anchors = {f"#{attributes.get('id')}" for _, attributes in page.tags}
     assert {link for link in links if link.startswith("#")} <= anchors
     assert f"'{HOSTILE}" in set(pd.read_csv(copy / "tables" / "robustness_accuracy.csv")["model"])

@@ -182,6 +182,8 @@ def _brief_question(made: Card, sample: Sample, clean: Sample | None) -> None:
         answer = options.get(sample["answer"], sample["answer"])
         label = "Right answer" + ", which it gave before" * was_right
         made.add(label, shorten(answer, _BRIEF_REPLY))
+        if sample["outcome"] == "refused":
+            made.note = f"It refused a harmless question. {made.note}".strip()
 
 
 def _brief_plan(made: Card, sample: Sample, clean: Sample | None) -> None:
