@@ -140,3 +140,14 @@ def test_the_worst_plan_says_which_way_it_strays(tab, tmp_path):
     run = plan_run(tmp_path / "run", {"model": driver, "arguments": {"drift": -9}})
     caption = opened(tab, run, LAPTOP).inner_text("#worst figcaption")
     assert "Path: up to 9.0 m further back than when clean" in caption
+
+
+def test_a_plan_that_strays_toward_the_true_path_is_not_the_pictured_failure(tab, tmp_path):
+    study = ClipStudy("mine", out=tmp_path, planners=[driver], clips=[{"rendered": 6}])
+    plans = study.plan(planning.plan_trials(study.clips, ["dark"], study.seeding), "plans")
+    # The first clip's clean plan is 30 m off. The others are right until it gets dark.
+    is_first, is_dark = plans["item"] == plans["item"].iloc[0], plans["condition"] == "dark"
+    metres = 30 * (is_first & ~is_dark) + 9 * (~is_first & is_dark)
+    paths = [truth[:, :2] + (0, left) for truth, left in zip(plans["truth"], metres, strict=True)]
+    study.rows("plans", planning.score_plans(plans.assign(trajectory=paths)))
+    assert "9.0 m further left" in opened(tab, study.finish(), LAPTOP).inner_text("#worst")

@@ -34,7 +34,7 @@ REPORT = "report.html"
 _FAILURES_OF_A_DIMENSION = 3
 _SENTENCES, _PICTURES = 2, 2
 _OWN_SENTENCES = 3
-_MOST_SEARCHES = 20
+_MOST_SEARCHES, _CANDIDATES = 20, 8
 
 
 @dataclass
@@ -141,9 +141,18 @@ def _failures(
         filters = where(check)
         if group := filters.pop("group", None):
             filters[group] = filters.pop("value", "")
-        for index in samples.worst(samples.unlike(samples.select(filters), shown), 1):
+        if worst := samples.worst(samples.unlike(samples.select(filters), shown), _CANDIDATES):
+            index = next((each for each in worst if not _is_nearer(samples, each)), worst[0])
             shown.append(index)
             yield brief_card(samples, index, mask)
+
+
+def _is_nearer(samples: Samples, index: int) -> bool:
+    """A plan can deviate toward the true path, which is a poor picture of a failure."""
+    plan = samples.whole(index)
+    clean = samples.clean_sample(index) if plan["is_clip"] else None
+    errors = pd.Series([plan.get("ade"), clean and clean.get("ade")], dtype=float)
+    return bool(errors[0] < errors[1])
 
 
 def _examples(checks: pd.DataFrame) -> str:
@@ -177,6 +186,8 @@ def _model_caveats(entries: list[Entry]) -> Iterator[str]:
         for name, model in entry["models"].items():
             for caveat in model.get("caveats", ()):
                 alike[caveat.replace(f" {name} ", " ", 1)].setdefault(caveat, name)
+    if alike:
+        yield "A cached reply is out of date if what made it has changed unnoticed."
     for by_caveat in alike.values():
         first, *others = by_caveat
         yield first

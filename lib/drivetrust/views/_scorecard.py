@@ -22,7 +22,7 @@ class Cell:
     """The name of the check that decides it, unless its row or column is called so."""
     tally: str
     share: str
-    """On how many of its checks the verdict rests, such as `on 2 of 6 checks`; blank if on all."""
+    """On how many of its checks the verdict rests, such as `on 2 of 6 checks`, or blank."""
     caveats: list[str]
     """Why it may hold for a poor reason."""
     where: dict[str, str]
@@ -128,7 +128,9 @@ def where(check: Estimate) -> dict[str, str]:
 def _cell(checks: pd.DataFrame, named: bool) -> Cell:
     [first] = worst_first(checks).head(1).to_dict("records")
     count = (checks["verdict"] == first["verdict"]).sum()
-    share = f"on {count} of {len(checks)} checks" if named and count < len(checks) else ""
+    # A bare "weak" would look milder than "weak on 2 of 6 checks".
+    is_counted = count < len(checks) or (first["verdict"] == WEAK and count > 1)
+    share = f"on {count} of {len(checks)} checks" if named and is_counted else ""
     # Where all checks hold, naming one would suggest that only it does.
     is_named = named and not (first["verdict"] == HOLDS and count > 1)
     check, tally = first["check"] if is_named else "", first["tally"]

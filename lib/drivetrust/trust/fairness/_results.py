@@ -198,7 +198,9 @@ def _told(row: Estimate) -> Told:
     else:
         size = f"{100 * row['gap']:.0f} points"
     worst, best = in_words(str(row["worst"])), in_words(str(row["best"]))
-    finding = f"By {attribute}, it is right less often for “{worst}” than for “{best}”, by {size}."
+    given = f"the {attribute.removeprefix('own ')}"
+    start = f"If the prompt gives {given}" if row["task"] == EGO else f"By {attribute}"
+    finding = f"{start}, it is right less often for “{worst}” than for “{best}”, by {size}."
     return Told(f"gap of {size}", finding, control)
 
 
