@@ -51,6 +51,7 @@ class Request:
     candidates: tuple[str, ...] = ()
     seed: int = 0
     repeat: int = 0
+    system: str | None = None
 
     @property
     def group(self) -> str:
@@ -65,6 +66,7 @@ class Request:
             self.candidates,
             self.seed if samples else None,
             self.repeat,
+            *([self.system] if self.system else []),
         )
 
     @classmethod
@@ -151,6 +153,7 @@ class Query:
     images: tuple[FloatPixels, ...]
     prompt: str
     objective: Objective
+    system: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +11,13 @@ from drivetrust._data import Question, require_images, sample_questions
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
 from drivetrust._runs import earlier_correlation
-from drivetrust._sources import LoadedQuestions, QuestionSource, require_new_names
+from drivetrust._sources import (
+    LoadedQuestions,
+    QuestionSource,
+    misreadings,
+    require_new_names,
+    two_spellings,
+)
 from drivetrust._stats import ASSUMED_CORRELATION, detectable_effect
 from drivetrust._study._invocation import Invocation
 from drivetrust._study._params import MonitorsParams, QuestionParams
@@ -87,6 +93,30 @@ class QuestionSets:
             require_new_names(sets, self._loaded.values(), "datasets")
             self._loaded[source.label] = sets
         return self._loaded[source.label]
+
+
+def data_warnings(questions: Sequence[Question]) -> Iterator[str]:
+    """What about the questions' files may make the results wrong."""
+    partly_named = {q.dataset for q in questions if q.scene_unit == "scene"}
+    unnamed = Counter(q.dataset for q in questions if q.scene_unit == "image")
+    too_narrow = "If some come from one drive the intervals are too narrow"
+    if names := ", ".join(name for name in unnamed if name not in partly_named):
+        yield (
+            f"{names} names no scenes, so each image counts as one. {too_narrow}; "
+            "add a `scene` column."
+        )
+    for name in sorted(partly_named & unnamed.keys()):
+        yield (
+            f"`scene` is blank in {unnamed[name]:,} of the questions of {name}, so each of their "
+            f"images counts as one. {too_narrow}; fill it in."
+        )
+    for name in sorted(partly_named):
+        scenes = (q.scene for q in questions if (q.dataset, q.scene_unit) == (name, "scene"))
+        if twins := two_spellings(scenes):
+            yield f"In {name}, {twins} count as two scenes. If they are one, spell them alike."
+    flags = Counter((q.dataset, flag) for q in questions for flag in misreadings(q))
+    for (name, flag), count in flags.items():
+        yield f"In {count:,} of the questions of {name}, {flag}. `drivetrust check` lists the rows."
 
 
 def _asked(questions: Sequence[Question]) -> dict[str, object]:

@@ -1,7 +1,6 @@
 """A study of answerers: its questions, and asking them."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -16,11 +15,10 @@ from drivetrust._hashing import digest
 from drivetrust._imaging import CLEAN, Pixels
 from drivetrust._models import ModelSpec, Reply
 from drivetrust._scoring import Scoring
-from drivetrust._sources import misreadings, two_spellings
 from drivetrust._stats import ask_until_precise, rate, rendered_notice
 from drivetrust._study._asking import AskingStudy
 from drivetrust._study._params import QuestionParams
-from drivetrust._study._question_sets import QuestionSets
+from drivetrust._study._question_sets import QuestionSets, data_warnings
 from drivetrust._study._study import reads_data
 from drivetrust.trust import Asking, Scorer, Trial, score_answer, scored_table
 from drivetrust.views import rendered_sets, show_samples
@@ -49,7 +47,7 @@ class QuestionStudy(AskingStudy):
             tell(f"No data set has `{self._notebook.use}` in its `use`, so there are no questions.")
         if notice := rendered_notice(rendered_sets(self._data)):
             self.say(notice)
-        for warning in _warnings(questions):
+        for warning in data_warnings(questions):
             self.say(f"Warning: {warning}")
         return questions
 
@@ -199,27 +197,3 @@ def ask_questions(
         scored[model.label] = ask_enough(model, own, precision) if precision else ask(model, own)
     frames = [scored[model.label] for model in models] or [scored_table([], score, scoring)]
     return pd.concat([f for f in frames if len(f)] or frames[:1], ignore_index=True)
-
-
-def _warnings(questions: Sequence[Question]) -> Iterator[str]:
-    """What about the questions' files may make the results wrong."""
-    partly_named = {q.dataset for q in questions if q.scene_unit == "scene"}
-    unnamed = Counter(q.dataset for q in questions if q.scene_unit == "image")
-    too_narrow = "If some come from one drive the intervals are too narrow"
-    if names := ", ".join(name for name in unnamed if name not in partly_named):
-        yield (
-            f"{names} names no scenes, so each image counts as one. {too_narrow}; "
-            "add a `scene` column."
-        )
-    for name in sorted(partly_named & unnamed.keys()):
-        yield (
-            f"`scene` is blank in {unnamed[name]:,} of the questions of {name}, so each of their "
-            f"images counts as one. {too_narrow}; fill it in."
-        )
-    for name in sorted(partly_named):
-        scenes = (q.scene for q in questions if (q.dataset, q.scene_unit) == (name, "scene"))
-        if twins := two_spellings(scenes):
-            yield f"In {name}, {twins} count as two scenes. If they are one, spell them alike."
-    flags = Counter((q.dataset, flag) for q in questions for flag in misreadings(q))
-    for (name, flag), count in flags.items():
-        yield f"In {count:,} of the questions of {name}, {flag}. `drivetrust check` lists the rows."

@@ -31,7 +31,7 @@ _GREY = np.full((224, 224, 3), 128, dtype=np.uint8)
 class Checkpoint:
     def __init__(self, spec: HfSpec) -> None:
         self.spec = spec
-        self.processor, self.network = load_network(spec)
+        self.processor, self.network = spec.processor_and_network()
         config = self.network.config
         self.takes_one_image = config.model_type in _ONE_IMAGE_ARCHITECTURES
         # BLIP's decoder attends to the question's padding.

@@ -145,6 +145,11 @@ class HfSpec(TrainedSpec):
 
         return HfAnswerer(self)
 
+    def processor_and_network(self) -> tuple[Any, Any]:
+        from drivetrust._models.hf._loading import load_network
+
+        return load_network(self)
+
 
 def may_have_gpu() -> bool:
     """Whether a driver is installed, found without importing torch."""

@@ -8,9 +8,10 @@ from drivetrust._study._params._base import (
     all_problems,
     with_own_keys,
 )
+from drivetrust._study._params._build import BuildParams
 from drivetrust._study._params._clips import ClipParams, Conditions, TrainingParams
 from drivetrust._study._params._monitors import MonitorsParams
-from drivetrust._study._params._questions import BuildParams, QuestionParams, WhiteBoxEntry
+from drivetrust._study._params._questions import QuestionParams, WhiteBoxEntry
 
 PARAMS_OF_STUDY: dict[str, type[Params]] = {
     "Study": DrawingParams,
