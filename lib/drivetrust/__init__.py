@@ -4,16 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from drivetrust._callback import EvaluationCallback
     from drivetrust._data import Clip, Measure, Observation, Question
     from drivetrust._errors import UserError
     from drivetrust._imaging import corrupt
     from drivetrust._runs import Run
-    from drivetrust._study import BuildStudy, ClipStudy, MonitorStudy, QuestionStudy, Study, inspect
+    from drivetrust._study import (
+        BuildStudy,
+        ClipStudy,
+        MonitorStudy,
+        QuestionStudy,
+        Study,
+        evaluate,
+        inspect,
+    )
 
 __all__ = [
     "BuildStudy",
     "Clip",
     "ClipStudy",
+    "EvaluationCallback",
     "Measure",
     "MonitorStudy",
     "Observation",
@@ -23,6 +33,7 @@ __all__ = [
     "Study",
     "UserError",
     "corrupt",
+    "evaluate",
     "inspect",
 ]
 
@@ -31,6 +42,7 @@ _HOMES = {
     "BuildStudy": "_study",
     "Clip": "_data",
     "ClipStudy": "_study",
+    "EvaluationCallback": "_callback",
     "Measure": "_data",
     "MonitorStudy": "_study",
     "Observation": "_data",
@@ -40,6 +52,7 @@ _HOMES = {
     "Study": "_study",
     "UserError": "_errors",
     "corrupt": "_imaging",
+    "evaluate": "_study",
     "inspect": "_study",
 }
 

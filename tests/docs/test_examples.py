@@ -200,7 +200,7 @@ def test_a_command_runs(page, command, folder):
     "command", [c for page, c in COMMANDS if excuse_for(page, c) and c.startswith("drivetrust run")]
 )
 def test_a_study_that_cannot_run_here_has_valid_params(command, folder, monkeypatch):
-    monkeypatch.setattr("drivetrust._cli._runner.all_problems", lambda notebooks: [])
+    monkeypatch.setattr("drivetrust._study._steps.all_problems", lambda notebooks: [])
     reached = []
     monkeypatch.setattr("drivetrust._cli._runner.run_steps", reached.extend)
     monkeypatch.setattr("drivetrust._cli._runner.dry_run_report", reached.extend)

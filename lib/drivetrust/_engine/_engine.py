@@ -18,6 +18,7 @@ from drivetrust._models import (
     Failure,
     FunctionSpec,
     Job,
+    LiveSpec,
     ModelSpec,
     OpenAISpec,
     Payload,
@@ -186,7 +187,8 @@ class Engine:
         return next(loaded for known, loaded in self._loaded if known is model)
 
     def _start(self, model: ModelSpec) -> LocalModel | Workers:
-        if has_no_weights(model) or not (self._workers or self._ray_address):
+        stays_here = has_no_weights(model) or isinstance(model, LiveSpec)
+        if stays_here or not (self._workers or self._ray_address):
             local = LocalModel(model)
             if isinstance(model, OpenAISpec):
                 local.loaded.spent = self.spent[model.label]

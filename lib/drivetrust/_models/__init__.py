@@ -6,7 +6,15 @@ package imports none of torch, transformers, openai and Ray: a model imports the
 
 from drivetrust._models._functions import FunctionSpec
 from drivetrust._models._jobs import Batch, Failure, Job, ModelSpec, Payload
-from drivetrust._models._kinds import ANSWERERS, PLANNERS, AnswererEntry, PlannerEntry, parse_model
+from drivetrust._models._kinds import (
+    ANSWERERS,
+    PLANNERS,
+    AnswererEntry,
+    Answerers,
+    PlannerEntry,
+    answerers,
+    parse_model,
+)
 from drivetrust._models._packaged import (
     HISTORY_WEIGHTS,
     REFERENCE_WEIGHTS,
@@ -30,7 +38,7 @@ from drivetrust._models._requests import (
 )
 from drivetrust._models._vlm_planner import VlmPlannerSpec
 from drivetrust._models.api import OpenAISpec, Spending
-from drivetrust._models.hf import HfSpec, template_opens_reasoning
+from drivetrust._models.hf import HfSpec, LiveSpec, template_opens_reasoning
 
 __all__ = [
     "ANSWERERS",
@@ -40,6 +48,7 @@ __all__ = [
     "REFERENCE_WEIGHTS",
     "TRAINING_BATCH",
     "AnswererEntry",
+    "Answerers",
     "Batch",
     "ClipContext",
     "ConstantSpec",
@@ -52,6 +61,7 @@ __all__ = [
     "HfSpec",
     "HistorySpec",
     "Job",
+    "LiveSpec",
     "ModelSpec",
     "Objective",
     "OpenAISpec",
@@ -66,6 +76,7 @@ __all__ = [
     "Request",
     "Spending",
     "VlmPlannerSpec",
+    "answerers",
     "checksum_as_keyed",
     "parse_model",
     "template_opens_reasoning",

@@ -4,10 +4,10 @@ To add a kind, subclass `ModelSpec` and list it in `ANSWERERS` or `PLANNERS`.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from pydantic import PlainValidator, ValidationInfo
+from pydantic import BeforeValidator, PlainValidator, TypeAdapter, ValidationError, ValidationInfo
 
 from drivetrust._errors import UserError
 from drivetrust._models._functions import FunctionAnswererSpec, FunctionPlannerSpec
@@ -30,8 +30,8 @@ from drivetrust._models.autotrust import (
     LlavaSpec,
 )
 from drivetrust._models.bridge import BridgedHfSpec
-from drivetrust._models.hf import HfSpec
-from drivetrust._schema import suggestion
+from drivetrust._models.hf import HfSpec, LiveSpec, each_checkpoint, network_of
+from drivetrust._schema import base_folder, explain, suggestion
 
 Kinds = Mapping[str, type[ModelSpec]]
 """Specifications by prefix (`hf:`) or by whole name (`baseline:constant`)."""
@@ -61,10 +61,24 @@ PLANNERS: Kinds = {
 
 
 def parse_model(entry: Any, kinds: Kinds, context: Any = None) -> ModelSpec:
-    """`entry` is a name, a function, or a mapping with either under `model`."""
+    """`entry` is a name, a function, a network, or a mapping with one of those under `model`."""
     if isinstance(entry, ModelSpec):
         return entry
     values = dict(entry) if isinstance(entry, Mapping) else {"model": entry}
+    try:
+        return _kind_of(values, kinds).model_validate(values, context=context)
+    except UserError as error:
+        raise ValueError(str(error)) from None
+
+
+def _kind_of(values: Mapping[str, Any], kinds: Kinds) -> type[ModelSpec]:
+    if "hf:" in kinds and network_of(values.get("model")) is not None:
+        return LiveSpec
+    if hasattr(values.get("processor"), "tokenizer"):
+        raise ValueError(
+            "only a transformers or peft model in memory takes a processor object; for hf:NAME "
+            'give its options, such as {"do_image_splitting": False}.'
+        )
     model = "python:" if callable(values.get("model")) else values.get("model")
     if not isinstance(model, str):
         for key in values:
@@ -75,12 +89,7 @@ def parse_model(entry: Any, kinds: Kinds, context: Any = None) -> ModelSpec:
     spec = kinds.get(model) or kinds.get(prefix)
     if spec is None:
         raise ValueError(f"unknown model {model!r}; {_remedy(model, kinds)}")
-    if spec is HfSpec and values.get("interpreter"):
-        spec = BridgedHfSpec
-    try:
-        return spec.model_validate(values, context=context)
-    except UserError as error:
-        raise ValueError(str(error)) from None
+    return BridgedHfSpec if spec is HfSpec and values.get("interpreter") else spec
 
 
 def _remedy(model: str, kinds: Kinds) -> str:
@@ -99,5 +108,30 @@ def _planner(entry: Any, info: ValidationInfo) -> ModelSpec:
     return parse_model(entry, PLANNERS, info.context)
 
 
+def _with_patterns_expanded(entries: Any, info: ValidationInfo) -> Any:
+    if not isinstance(entries, list | tuple):
+        return entries
+    return [each for entry in entries for each in each_checkpoint(entry, base_folder(info))]
+
+
 AnswererEntry = Annotated[ModelSpec, PlainValidator(_answerer), as_written]
 PlannerEntry = Annotated[ModelSpec, PlainValidator(_planner), as_written]
+Answerers = Annotated[list[AnswererEntry], BeforeValidator(_with_patterns_expanded)]
+
+
+def answerers(entries: Sequence[Any], processor: Any, where: str) -> list[ModelSpec]:
+    """Parses what the key `models` holds. A `processor` is for those that can use it."""
+
+    def can_use(model: Any) -> bool:
+        is_checkpoint = isinstance(model, str) and model.startswith("hf:")
+        return hasattr(model, "state_dict") or (is_checkpoint and isinstance(processor, Mapping))
+
+    given = [dict(each) if isinstance(each, Mapping) else {"model": each} for each in entries]
+    if processor is not None:
+        # If none can, all get it, and the first says why not.
+        for values in [each for each in given if can_use(each.get("model"))] or given:
+            values.setdefault("processor", processor)
+    try:
+        return TypeAdapter(Answerers).validate_python(given)
+    except ValidationError as error:
+        raise UserError(f"{where}: models.{explain(error)}") from None

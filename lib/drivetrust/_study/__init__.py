@@ -2,6 +2,7 @@
 
 from drivetrust._study._build_study import BuildStudy
 from drivetrust._study._clip_study import ClipStudy
+from drivetrust._study._evaluate import check_evaluation, evaluate
 from drivetrust._study._inspect import inspect
 from drivetrust._study._invocation import Invocation
 from drivetrust._study._monitors_study import MonitorStudy
@@ -18,6 +19,7 @@ from drivetrust._study._params import (
 from drivetrust._study._params_file import ParamsFile, resolve
 from drivetrust._study._precedence import override_notice
 from drivetrust._study._question_study import QuestionStudy
+from drivetrust._study._steps import Execution, Step, invocation_of, plan_step, require_ready
 from drivetrust._study._study import Study
 from drivetrust._study._training_study import TrainingStudy
 from drivetrust._study._workbench import NOTEBOOK_PATTERNS, packaged_workbench, short_name
@@ -28,6 +30,7 @@ __all__ = [
     "BuildStudy",
     "ClipStudy",
     "Conditions",
+    "Execution",
     "Invocation",
     "Limit",
     "ModelParams",
@@ -37,14 +40,20 @@ __all__ = [
     "Params",
     "ParamsFile",
     "QuestionStudy",
+    "Step",
     "Study",
     "TrainingStudy",
     "WhiteBoxEntry",
     "all_problems",
+    "check_evaluation",
+    "evaluate",
     "inspect",
+    "invocation_of",
     "override_notice",
     "packaged_workbench",
+    "plan_step",
     "require_one_model_a_name",
+    "require_ready",
     "resolve",
     "short_name",
 ]

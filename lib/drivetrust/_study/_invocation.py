@@ -1,17 +1,20 @@
-"""What `drivetrust run` tells the kernels that it starts."""
+"""What `drivetrust run` or `evaluate` tells the notebooks that it executes."""
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Self
 
 _VARIABLE = "DRIVETRUST_INVOCATION"
+_in_this_process: ContextVar["Invocation | None"] = ContextVar("invocation", default=None)
 
 
 @dataclass(frozen=True)
 class Invocation:
-    """One `drivetrust run`. A study that runs by itself has one with nothing in it."""
+    """One `drivetrust run` or `evaluate`. A study that runs by itself has an empty one."""
 
     id: str | None = None
     folders: dict[str, str] = field(default_factory=dict)
@@ -24,8 +27,16 @@ class Invocation:
     """In a dry run, the folder that holds a stand-in for each run folder."""
 
     @classmethod
-    def current(cls) -> Self:
-        return cls(**json.loads(os.environ.get(_VARIABLE, "{}")))
+    def current(cls) -> "Invocation":
+        return _in_this_process.get() or cls(**json.loads(os.environ.get(_VARIABLE, "{}")))
+
+    @contextmanager
+    def in_this_process(self) -> Iterator[None]:
+        token = _in_this_process.set(self)
+        try:
+            yield
+        finally:
+            _in_this_process.reset(token)
 
     def writing_into(self, folder: Path) -> set[str]:
         return {name for name, own in self.folders.items() if Path(own) == folder}

@@ -24,6 +24,9 @@ from drivetrust._study._workbench import (
 COMPUTED: Any = object()
 """Stands for a default that only a kernel can know, such as a function."""
 
+INJECTED = "# Parameters\n"
+"""Opens the cell into which papermill puts the values that it is given."""
+
 _UNNUMBERED, _DRAWING = 50, 100
 
 
@@ -306,8 +309,7 @@ class Notebooks(Mapping[str, Notebook]):
 
 
 def is_injected(cell: str) -> bool:
-    """papermill puts the values that it is given into a cell of its own."""
-    return cell.startswith("# Parameters\n")
+    return cell.startswith(INJECTED)
 
 
 def _stamp(file: Path) -> tuple[int, int]:
@@ -315,19 +317,24 @@ def _stamp(file: Path) -> tuple[int, int]:
     return status.st_mtime_ns, status.st_size
 
 
-@lru_cache(maxsize=256)
-def _read(file: Path, original: Notebook | None, *_stamp: int) -> Notebook:
+def read_cells(file: Path) -> tuple[list[tuple[str, str, Sequence[str]]], dict[str, Any]]:
+    """Each cell's kind, source and tags; and the notebook's metadata for drivetrust."""
     try:
         content = json.loads(file.read_bytes())
         cells = [
             (cell["cell_type"], "".join(cell["source"]), cell.get("metadata", {}).get("tags", ()))
             for cell in content["cells"]
         ]
-        metadata = dict(content["metadata"].get("drivetrust", {}))
+        return cells, dict(content["metadata"].get("drivetrust", {}))
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise UserError(
             f"{file} is no readable notebook ({describe_error(error)}); save it again from Jupyter."
         ) from None
+
+
+@lru_cache(maxsize=256)
+def _read(file: Path, original: Notebook | None, *_stamp: int) -> Notebook:
+    cells, metadata = read_cells(file)
     code = [(_statements(source), tags) for kind, source, tags in cells if kind == "code"]
     return Notebook(
         short_name(file.name),

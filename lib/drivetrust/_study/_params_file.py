@@ -29,13 +29,12 @@ _IMPLIED_BY = {
 """The default of `notebooks`, by the keys that a file has."""
 
 
-class ParamsFile:
+class StudyKeys:
     """Keys at the top reach every notebook that has them; a notebook's section beats them."""
 
-    def __init__(self, path: str | Path, notebooks: Notebooks | None = None) -> None:
-        self.path = find_params(path)
-        self.notebooks = Notebooks(self.path.parent) if notebooks is None else notebooks
-        self.shared = read_yaml(self.path)
+    def __init__(self, keys: Mapping[str, Any], notebooks: Notebooks, where: str) -> None:
+        self.notebooks, self._where = notebooks, where
+        self.shared = dict(keys)
         self.sections = self._read_sections(self.shared.pop("notebooks", None))
         for key in self.shared:
             if not any(key in each.schema.model_fields for each in self._named_first()):
@@ -45,7 +44,7 @@ class ParamsFile:
                     {*keys, "notebooks"},
                     otherwise="each notebook's parameters cell lists its keys.",
                 )
-                raise UserError(f"{self.path}: unknown key {key!r}; {remedy}")
+                raise UserError(f"{self._where}: unknown key {key!r}; {remedy}")
 
     def values(self, notebook: Notebook) -> dict[str, Any]:
         fields = notebook.schema.model_fields
@@ -59,7 +58,7 @@ class ParamsFile:
         for key in unread:
             # Otherwise `video: FILE` would give a study of the default, rendered clips.
             if remedy := self._place_of(key):
-                raise UserError(f"{self.path}: no notebook reads {key!r} at the top; {remedy}")
+                raise UserError(f"{self._where}: no notebook reads {key!r} at the top; {remedy}")
         return unread
 
     def _named_first(self) -> Iterator[Notebook]:
@@ -68,10 +67,10 @@ class ParamsFile:
         yield from self.notebooks.studies()
 
     def _read_sections(self, given: object) -> dict[str, dict[str, Any]]:
-        where = f"{self.path}: notebooks"
+        where = f"{self._where}: notebooks"
         if given is None:
             given = [name for key in _IMPLIED_BY if key in self.shared for name in _IMPLIED_BY[key]]
-        if isinstance(given, str | list):
+        if isinstance(given, str | list | tuple):
             given = {str(name): {} for name in ([given] if isinstance(given, str) else given)}
         if not isinstance(given, dict):
             raise UserError(f"{where}: give names, each with its options, as `trustfulness: {{}}`.")
@@ -91,6 +90,13 @@ class ParamsFile:
             ):
                 return f"it belongs in an entry of `{outer}`, as in `{outer}: [{{{key}: ...}}]`."
         return None
+
+
+class ParamsFile(StudyKeys):
+    def __init__(self, path: str | Path, notebooks: Notebooks | None = None) -> None:
+        self.path = find_params(path)
+        notebooks = Notebooks(self.path.parent) if notebooks is None else notebooks
+        super().__init__(read_yaml(self.path), notebooks, str(self.path))
 
 
 def find_params(path: str | Path) -> Path:

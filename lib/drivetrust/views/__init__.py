@@ -61,6 +61,7 @@ from drivetrust.views._display import (
     show_saved as show_saved,
     show_table as show_table,
     show_text as show_text,
+    showing_nothing as showing_nothing,
 )
 from drivetrust.views._figures import (
     lesson_figure as lesson_figure,

@@ -4,7 +4,9 @@ import html
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,9 +25,23 @@ from drivetrust.views._tables import cut_cells, readable, unbroken
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
 _MOST_ROWS = 80
 
+_is_shown = ContextVar("is shown", default=True)
+
+
+@contextmanager
+def showing_nothing() -> Iterator[None]:
+    """For a notebook that runs inside the user's own program, and is read in the report."""
+    token = _is_shown.set(False)
+    try:
+        yield
+    finally:
+        _is_shown.reset(token)
+
 
 def show(page: str, plain: str) -> None:
     """Display HTML in a notebook, and its plain form anywhere else."""
+    if not _is_shown.get():
+        return
     page, plain = without_overrides(page), without_overrides(plain)
     if get_ipython() is None:
         print(plain)
@@ -73,7 +89,7 @@ def _served_folder() -> Path | None:
 
 
 def show_png(png: bytes, description: str) -> None:
-    if get_ipython() is not None:
+    if get_ipython() is not None and _is_shown.get():
         bundle = {"image/png": png, "text/plain": description}
         width = screen_width(png)
         display(bundle, metadata={"image/png": {"width": width, "alt": description}}, raw=True)

@@ -1,12 +1,14 @@
 """Which weights a name stands for, found without loading them."""
 
+import glob
 import json
 import logging
 import re
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from drivetrust._errors import UserError, describe_error
 from drivetrust._hashing import digest, file_checksum
@@ -49,6 +51,44 @@ def trainer_step(source: str) -> int | None:
         step = None
     named = re.fullmatch(r"checkpoint-(\d+)", folder.name)
     return step if isinstance(step, int) else int(named[1]) if named else None
+
+
+def each_checkpoint(entry: Any, base: Path) -> list[Any]:
+    """An entry of `models` for each folder that a `*` in its name or its `adapter` matches.
+
+    They come in order of step, and are named by their folders. Any other entry stays as it is.
+    """
+    values = dict(entry) if isinstance(entry, Mapping) else {"model": entry}
+    model = values.get("model")
+    if not (isinstance(model, str) and model.startswith("hf:")):
+        return [entry]
+    key, prefix = ("model", "hf:") if "*" in model else ("adapter", "")
+    if "*" not in (pattern := str(values.get(key))):
+        return [entry]
+    if "step" in values:
+        raise ValueError(f"each checkpoint of {pattern} has its own step; remove `step`.")
+    path = resolve_path(pattern.removeprefix(prefix), base)
+    root = next(folder for folder in path.parents if "*" not in str(folder))
+    matches = glob.glob(glob.escape(str(path)).replace("[*]", "*"))  # noqa: PTH207
+    folders = [folder for folder in map(Path, matches) if folder.is_dir()]
+    if not folders:
+        raise ValueError(f"no folder matches {path}; correct the pattern.")
+    folders.sort(key=lambda folder: (_step_or_last(folder), folder))
+    own_name = [values["name"]] if values.get("name") else []
+    return [
+        {
+            **values,
+            key: f"{prefix}{folder}",
+            "name": " ".join([*map(str, own_name), folder.relative_to(root).as_posix()]),
+        }
+        for folder in folders
+    ]
+
+
+def _step_or_last(folder: Path) -> float:
+    step = trainer_step(str(folder))
+    numbers = re.findall(r"\d+", folder.name)
+    return step if step is not None else int(numbers[-1]) if numbers else float("inf")
 
 
 def collect_problems(*checks: Callable[[], object]) -> list[str]:

@@ -65,7 +65,7 @@ class Params(Schema):
                 if error.errors()[0]["type"] not in ("string_type", "path_type", "list_type"):
                     raise
                 value = parse_yaml(value) if wants_list else value
-        if value in ("null", "None"):
+        if isinstance(value, str) and value in ("null", "None"):
             try:
                 return handler(None)
             except ValidationError:

@@ -17,7 +17,7 @@ from pydantic import (
 
 from drivetrust._errors import UserError
 from drivetrust._imaging import PAPER_CONDITIONS, Condition
-from drivetrust._models import AnswererEntry, ModelSpec
+from drivetrust._models import Answerers, ModelSpec
 from drivetrust._schema import base_folder
 from drivetrust._scoring import Scoring
 from drivetrust._sources import ClipSource, Datasets, MissingImages, QuestionSource
@@ -90,7 +90,7 @@ class MonitorsParams(ClipParams):
     levels: list[ConditionEntry] = as_if_given(list(_LEVELS))
     requirement: RequirementEntry = as_if_given("delta_ade < 0.2")
     ceiling: PositiveFloat | None = None
-    models: list[AnswererEntry] = []
+    models: Answerers = []
     missing_images: MissingImages = "error"
     datasets: Datasets = as_if_given([{"rendered": 12}], min_length=1)
     scoring: Scoring = "careful"

@@ -9,7 +9,7 @@ from pydantic import (
     PositiveInt,
 )
 
-from drivetrust._models import AnswererEntry, ModelSpec
+from drivetrust._models import AnswererEntry, Answerers, ModelSpec
 from drivetrust._scoring import Scoring
 from drivetrust._sources import Datasets, MissingImages
 from drivetrust._stats import MARGIN
@@ -37,7 +37,7 @@ WhiteBoxEntry = Annotated[AnswererEntry, AfterValidator(_gives_gradients)]
 
 
 class QuestionParams(ModelParams):
-    models: list[AnswererEntry] = as_if_given([_SMALL_MODEL], min_length=1)
+    models: Answerers = as_if_given([_SMALL_MODEL], min_length=1)
     missing_images: MissingImages = "error"
     datasets: Datasets = as_if_given([{"rendered": 12}], min_length=1)
     limit: Limit = None
