@@ -64,15 +64,14 @@ class HfAnswerer:
         self, path: SharedPrefixRunner, requests: Sequence[Request], size: int
     ) -> Iterator[Batch]:
         render = RecipeRenderer()
-        groups = [
-            list(positions)
-            for _, positions in itertools.groupby(range(len(requests)), lambda p: requests[p].group)
-        ]
+        groups: dict[tuple[str, str | None], list[int]] = {}
+        for position, request in enumerate(requests):
+            groups.setdefault((request.group, request.system), []).append(position)
         on_cpu = self.checkpoint.network.device.type == "cpu"
         token_budget = _PREFIX_TOKENS_PER_BATCH["cpu" if on_cpu else "other"]
         waiting: list[tuple[int, Branch]] = []
         for group, future in prefetch(
-            lambda g: path.prepare([requests[p] for p in g], render), groups
+            lambda g: path.prepare([requests[p] for p in g], render), groups.values()
         ):
             try:
                 prepared = future.result()

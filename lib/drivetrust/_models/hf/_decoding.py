@@ -18,6 +18,11 @@ from drivetrust._models._requests import Request, spellings
 from drivetrust._models.hf._loading import Checkpoint
 from drivetrust._scoring import has_marker
 
+_SYSTEM_NOTE = (
+    "has no place for a system prompt in its template, so that was put before each question; "
+    "a `template` with {system} puts it elsewhere."
+)
+
 
 class Decoder:
     def __init__(self, checkpoint: Checkpoint) -> None:
@@ -43,11 +48,16 @@ class Decoder:
 
     def text(self, request: Request) -> str:
         """A request's whole prompt. For a choice by likelihood, it ends in `Answer:`."""
-        text = self._checkpoint.text(request.prompt, len(request.images))
+        text = self._checkpoint.text(request.prompt, len(request.images), request.system)
         wants_letter = bool(request.candidates) and len(request.candidates[0]) == 1
         if self.spec.answers == "likelihood" and wants_letter:
             return text + ("Answer:" if text[-1:].isspace() else " Answer:")
         return text
+
+    def note(self, request: Request) -> Payload:
+        """It is kept with the reply, so that a run which loads no model tells it too."""
+        is_moved = request.system and not self._checkpoint.prompter.has_system_role
+        return {"note": _SYSTEM_NOTE} if is_moved else {}
 
     def logprobs(self, logits: Any, candidates: Sequence[str]) -> dict[str, float] | None:
         """Each candidate's log-probability; None unless each can be written as one token."""
@@ -103,6 +113,7 @@ class PartialReply:
             "finish": self.finish,
             "prompt_tokens": self._prompt_tokens,
             "reply_tokens": len(self.tokens),
+            **self._decoder.note(self._request),
         }
 
     def _choose(self, logits: Any) -> int:

@@ -62,7 +62,8 @@ class Gradients:
     def _text(self, query: Query) -> str:
         """The prompt as an ordinary request has it, which depends only on the number of images."""
         images: Any = query.images
-        return self._decoder.text(Request(images, query.prompt, 1, query.objective.candidates))
+        candidates = query.objective.candidates
+        return self._decoder.text(Request(images, query.prompt, 1, candidates, system=query.system))
 
     def _answer_logits(self, inputs: Any, openings: Sequence[str]) -> list[Any]:
         """For each row, the logits of the token that follows its opening."""

@@ -4,7 +4,6 @@ A checkpoint that would load wrongly, as with missing weights or a misspelt opti
 """
 
 import copy
-import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +15,7 @@ from PIL import Image
 
 from drivetrust._errors import UserError, describe_error
 from drivetrust._imaging import Pixels
+from drivetrust._models.hf._prompts import Prompter
 from drivetrust._models.hf._spec import HfSpec
 from drivetrust._schema import suggestion
 
@@ -51,33 +51,15 @@ class Checkpoint:
         self.end_tokens = frozenset(ends if isinstance(ends, list) else [ends]) - {None}
         self.network.generation_config.pad_token_id = self.tokenizer.pad_token_id
         self.image_token = str(getattr(self.processor, "image_token", None) or "")
-        special = [t.content for t in self.tokenizer.added_tokens_decoder.values() if t.special]
-        self._special = re.compile(
-            "|".join(map(re.escape, filter(None, [*special, self.image_token]))) or "(?!)"
-        )
-        self._image_text = "" if self.takes_one_image else self._marked_image()
-        if spec.template and self._image_text and "{image}" not in spec.template:
-            raise UserError(f"{spec.model} needs a place for images; add {{image}} to `template`.")
+        image_text = "" if self.takes_one_image else self._marked_image()
+        self.prompter = Prompter(spec, self.processor, self.image_token, image_text)
+        self.text = self.prompter.text
 
     @property
     def device(self) -> Any:
         """Where inputs go. Weights that were moved off the accelerator have no device."""
         device = self.network.device
         return torch.device(self.spec.chosen_device()) if device.type == "meta" else device
-
-    def text(self, prompt: str, images: int) -> str:
-        """One user turn, images first, in `template` or the checkpoint's chat template."""
-        # A control token written in a question is split, so that it is read as text.
-        prompt = self._special.sub(lambda token: f"{token[0][0]} {token[0][1:]}", prompt)
-        if self.spec.template or not getattr(self.processor, "chat_template", None):
-            template = self.spec.template or "{image}{prompt}"
-            placed = re.sub(
-                r"\{image\}(\s*)", lambda m: (self._image_text + m[1]) * images, template
-            )
-            return placed.replace("{prompt}", prompt)
-        content = [*[{"type": "image"}] * images, {"type": "text", "text": prompt}]
-        turn = {"role": "user", "content": content}
-        return self.processor.apply_chat_template([turn], add_generation_prompt=True)
 
     def token_ids(self, text: str) -> list[int]:
         """The tokens of a text, in which each image is still a single placeholder."""

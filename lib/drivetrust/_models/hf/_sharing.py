@@ -69,7 +69,7 @@ def _suffix(checkpoint: Checkpoint, text: str) -> list[int]:
 
 @dataclass(eq=False)
 class Prepared:
-    """The requests about one set of images, as far as they can be readied without the network."""
+    """Requests that share their images and system prompt, readied without the network."""
 
     key: str
     suffixes: list[list[int]]
@@ -99,7 +99,8 @@ class SharedPrefixRunner:
         images = requests[0].images
         texts = [self._decoder.text(request) for request in requests]
         suffixes = [_suffix(self._checkpoint, text) for text in texts]
-        key = digest(self._identity, [image.key for image in images])
+        opening = texts[0].rpartition(self._checkpoint.image_token)[0]
+        key = digest(self._identity, [image.key for image in images], opening)
         prefix = self._store.get(key) if images else NO_PREFIX
         if prefix:
             return Prepared(key, suffixes, prefix)

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveInt, ValidationInfo, field_validator, model_validator
+from pydantic import Field, JsonValue, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from drivetrust._models._jobs import TrainedSpec
 from drivetrust._models._requests import Answerer
@@ -17,11 +17,12 @@ from drivetrust._models.hf._checkpoints import (
     trainer_step,
     weights_identity,
 )
+from drivetrust._models.hf._template import require_known_template_options, saved_template
 from drivetrust._schema import base_folder
 
 _REPLY_SETTINGS = (
     *("processor", "trust_remote_code", "temperature", "top_p", "answers"),
-    *("template", "max_tokens", "quantization"),
+    *("template", "max_tokens", "quantization", "chat_template_kwargs"),
 )
 _NEEDED_PACKAGES = {"adapter": "peft", "quantization": "bitsandbytes"}
 
@@ -39,7 +40,12 @@ class HfSpec(TrainedSpec):
     """A peft adapter, by hub name or folder."""
     adapter_revision: str | None = None
     template: str | None = None
-    """Replaces the chat template. `{image}` and the whitespace after it repeat for each image."""
+    """Replaces the chat template. `{image}` and the whitespace after it repeat for each image.
+
+    `{system}` and the whitespace after it are left out where there is no system prompt.
+    """
+    chat_template_kwargs: dict[str, JsonValue] = {}
+    """The chat template's own options, such as `enable_thinking`."""
     max_tokens: PositiveInt | None = None
     """This model's own limit on a reply, where the study allows more."""
     processor: dict[str, Any] = {}
@@ -71,15 +77,20 @@ class HfSpec(TrainedSpec):
     @classmethod
     def _has_places(cls, template: str | None) -> str | None:
         if template is not None and (
-            template.count("{prompt}") != 1 or template.count("{image}") > 1
+            template.count("{prompt}") != 1 or max(map(template.count, ("{image}", "{system}"))) > 1
         ):
-            raise ValueError("write {prompt} in it once, and {image} at most once.")
+            raise ValueError("write {prompt} in it once, and {image} and {system} at most once.")
         return template
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
         if self.adapter_revision and not self.adapter:
             raise ValueError("`adapter_revision` needs an `adapter`; add one or remove it.")
+        if self.template and self.chat_template_kwargs:
+            raise ValueError(
+                "`template` replaces the chat template, which `chat_template_kwargs` is for; "
+                "remove one (`template: null` removes a preset's)."
+            )
         return self
 
     @property
@@ -117,6 +128,10 @@ class HfSpec(TrainedSpec):
             return {}
         return weights_identity(self.adapter, self.adapter_revision, "adapter_config.json")
 
+    def chat_template(self) -> str:
+        """Its text, found without loading; empty if there is none, or none on this machine yet."""
+        return self.processor.get("chat_template") or saved_template(self)
+
     def identity(self) -> dict[str, Any]:
         # Only what differs from this class's defaults, so that a new option leaves old keys valid.
         settings = {
@@ -131,7 +146,12 @@ class HfSpec(TrainedSpec):
         return trainer_step(self.adapter or self.target) if self.step is None else self.step
 
     def problems(self) -> list[str]:
-        return collect_problems(self.weights, self.adapter_weights) + self.package_problems()
+        missing = collect_problems(self.weights, self.adapter_weights) + self.package_problems()
+        return missing or collect_problems(self._check_template_options)
+
+    def _check_template_options(self) -> None:
+        if self.chat_template_kwargs and (template := self.chat_template()):
+            require_known_template_options(self, template)
 
     def package_problems(self) -> list[str]:
         return [
