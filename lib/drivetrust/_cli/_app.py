@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from drivetrust._cli._export_command import export
 from drivetrust._cli._file_commands import analyze, check, score
 from drivetrust._cli._run_commands import compare, init, report, run
 from drivetrust._cli._storage_commands import cache, download
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (init, run, check, score, analyze, report, table, compare, download, cache):
+for command in (init, run, check, score, analyze, report, table, compare, export, download, cache):
     app.command()(command)
 
 

@@ -9,6 +9,26 @@ from drivetrust._runs._columns import (
 )
 from drivetrust._runs._comparison import Comparison, compare_runs
 from drivetrust._runs._earlier import earlier_correlation
+from drivetrust._runs._exported_scenes import (
+    EXPORT_RECORD,
+    ExportFolder,
+    ExportRecord,
+    Scene,
+    earlier_exports,
+    exported_in,
+    exported_notice,
+    is_held_out,
+    pixel_checksum,
+    read_export,
+)
+from drivetrust._runs._failures import (
+    REFUSAL,
+    Selection,
+    chosen_rows,
+    question_rows,
+    scene_pictures,
+    select_failures,
+)
 from drivetrust._runs._gate import NO_WORSE, POOLED, judge
 from drivetrust._runs._index import KEY, Indices, Key, Sample
 from drivetrust._runs._manifest import MANIFEST, read_manifest
@@ -45,11 +65,15 @@ from drivetrust._runs._thumbnails import (
     stored_thumbnail,
     worst_recipes,
 )
+from drivetrust._runs._training_files import CARD, CONVERSATIONS, PREFERENCES, TrainingFiles
 from drivetrust._runs._writer import RunWriter, spreadsheet_csv
 
 __all__ = [
+    "CARD",
+    "CONVERSATIONS",
     "DIFFERENCE",
     "DIFFERENCE_GAIN",
+    "EXPORT_RECORD",
     "FAILURES",
     "KEY",
     "LONGEST_SIDE",
@@ -59,10 +83,14 @@ __all__ = [
     "NO_WORSE",
     "OUTCOMES",
     "POOLED",
+    "PREFERENCES",
+    "REFUSAL",
     "TRIALS",
     "VERDICTS",
     "Comparison",
     "Export",
+    "ExportFolder",
+    "ExportRecord",
     "Indices",
     "Key",
     "Mark",
@@ -71,24 +99,37 @@ __all__ = [
     "RunWriter",
     "Sample",
     "Samples",
+    "Scene",
+    "Selection",
+    "TrainingFiles",
     "absent_controls",
     "amplified",
     "baseline_names",
     "built_in_corruption",
     "change_between",
+    "chosen_rows",
     "compare_runs",
     "earlier_correlation",
+    "earlier_exports",
     "export_questions",
+    "exported_in",
+    "exported_notice",
+    "is_held_out",
     "judge",
     "key_of",
     "notebook_titles",
     "outdated_notebooks",
+    "pixel_checksum",
     "plan_outcomes",
+    "question_rows",
+    "read_export",
     "read_manifest",
     "read_marks",
     "run_checks",
     "sample_tables",
     "save_mark",
+    "scene_pictures",
+    "select_failures",
     "small_jpeg",
     "source_keys",
     "spreadsheet_csv",

@@ -11,6 +11,7 @@ from drivetrust._data import meaning
 from drivetrust._engine import same_model
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN
+from drivetrust._runs._exported_scenes import exported_in, exported_notice
 from drivetrust._runs._gate import TEST, Measures, harm_of, judge
 from drivetrust._runs._run import Run, notebook_titles
 from drivetrust._runs._samples import SampleTable, sample_tables
@@ -105,8 +106,20 @@ def compare_runs(
         notes,
         measures,
         margins,
-        [*_blind_spots(shared), *dict.fromkeys(_identity_caveats(old, new, shared, renamed))],
+        [
+            *_exported_caveat(old, new, shared),
+            *_blind_spots(shared),
+            *dict.fromkeys(_identity_caveats(old, new, shared, renamed)),
+        ],
     )
+
+
+def _exported_caveat(old: Run, new: Run, shared: pd.DataFrame) -> Iterator[str]:
+    """Exported scenes matter only where both runs hold them."""
+    compared = set(map(tuple, shared[["dataset", "scene"]].drop_duplicates().to_numpy()))
+    exported = exported_in([e for run in (old, new) for e in run.manifest["notebooks"].values()])
+    if notice := exported_notice({name: own & compared for name, own in exported.items()}):
+        yield notice
 
 
 def _blind_spots(shared: pd.DataFrame) -> Iterator[str]:

@@ -12,7 +12,11 @@ from drivetrust.views import Inspector
 
 
 def inspect(
-    run: Run | str | Path, *, models: Sequence[Any] = (), corruptions: Sequence[Any] = ()
+    run: Run | str | Path,
+    *,
+    models: Sequence[Any] = (),
+    corruptions: Sequence[Any] = (),
+    data: Any = None,
 ) -> Inspector:
     """Browse a run's samples, as the last line of a notebook cell.
 
@@ -20,9 +24,10 @@ def inspect(
 
     "What if" finds models, data and corruptions from the run's parameters. `models` and
     `corruptions` (or defences) supply those that it cannot find, such as functions defined in a
-    notebook, under the names that the run gave them.
+    notebook, under the names that the run gave them. `data` supplies its `datasets`, if they were
+    objects in memory or have moved.
     """
     opened = Run(run.folder if isinstance(run, Run) else find_run(run, Path.cwd()))
-    pictures = RunPictures(opened, corruptions)
+    pictures = RunPictures(opened, corruptions, data)
     replay = Replay(opened, pictures, models)
     return Inspector(opened, ask_again=replay.ask_again, originals=pictures.originals)

@@ -8,9 +8,16 @@ from pathlib import Path
 import pandas as pd
 
 from drivetrust._data import Question, require_images, sample_questions
+from drivetrust._engine import tell
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
-from drivetrust._runs import earlier_correlation
+from drivetrust._runs import (
+    Scene,
+    earlier_correlation,
+    earlier_exports,
+    exported_notice,
+    read_export,
+)
 from drivetrust._sources import (
     LoadedQuestions,
     QuestionSource,
@@ -35,18 +42,22 @@ class QuestionSets:
         # By source, and then by data set.
         self._loaded: dict[str, dict[str, LoadedQuestions]] = {}
         self._summaries: dict[str, dict[str, object]] = {}
+        # By an export's folder, its scenes among the questions that were given out.
+        self._exported: dict[str, set[Scene]] = {}
 
     def serving(self, task: str, *, needs_images: bool = False) -> list[Question]:
         """The usable questions of the sets whose `use` admits a task, sampled to `limit`."""
         sources = [source for source in self._params.datasets if source.serves(task)]
         loaded = {name: found for source in sources for name, found in self._read(source).items()}
         usable = [question for found in loaded.values() for question in found.questions]
-        questions, without_image = self._select(usable)
+        remaining, excluded = self._without_excluded(usable)
+        questions, without_image = self._select(remaining)
         if usable and not questions and needs_images:
             raise UserError(
                 "No question has a readable image; point `images` at the folder that the "
                 "question file's paths start from."
             )
+        self._note_exported(questions, usable)
         missing = Counter(question.dataset for question in without_image)
         for name, found in loaded.items():
             used = [question for question in questions if question.dataset == name]
@@ -59,6 +70,10 @@ class QuestionSets:
                 "columns": list(dict.fromkeys(column for q in used for column in q.columns)),
                 "checksum": digest([(q.id, [image.checksum for image in q.images]) for q in used]),
             }
+            if excluded:
+                facts["excluded_scenes"] = sum(dataset == name for dataset, _ in excluded)
+            if exported := self._exported_of(name):
+                facts["exported"] = exported
             self._record(name, **facts)
             counts = {key: facts.get(key) for key in _COUNTS}
             self._summaries[name] = {"dataset": name, **counts, **_asked(used)}
@@ -75,6 +90,33 @@ class QuestionSets:
 
     def summary(self) -> pd.DataFrame:
         return pd.DataFrame(list(self._summaries.values()))
+
+    def _without_excluded(self, questions: list[Question]) -> tuple[list[Question], set[Scene]]:
+        """Apply `exclude`: the questions that remain, and the scenes that it leaves out."""
+        excluded: set[Scene] = set()
+        for folder in getattr(self._params, "exclude", ()):
+            excluded |= read_export(folder).scenes_among(questions, questions)
+        remaining = [q for q in questions if (q.dataset, q.scene) not in excluded]
+        if questions and not remaining:
+            raise UserError(
+                "Every scene was exported, so `exclude` leaves nothing to ask; add other scenes."
+            )
+        return remaining, excluded
+
+    def _note_exported(self, questions: Sequence[Question], pool: Sequence[Question]) -> None:
+        has_warned = any(self._exported.values())
+        for export in earlier_exports():
+            scenes = export.scenes_among(questions, pool)
+            self._exported.setdefault(export.folder, set()).update(scenes)
+        if not has_warned and (notice := exported_notice(self._exported)):
+            tell(f"Warning: {notice}")
+
+    def _exported_of(self, dataset: str) -> dict[str, list[Scene]]:
+        return {
+            folder: own
+            for folder, scenes in self._exported.items()
+            if (own := sorted(scene for scene in scenes if scene[0] == dataset))
+        }
 
     def _select(self, questions: Sequence[Question]) -> tuple[list[Question], list[Question]]:
         """Apply `missing_images` and `limit`: the questions to ask, and those without an image."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,8 @@ from drivetrust._imaging import (
 )
 from drivetrust._paths import cache_folder
 from drivetrust._runs import Run, Sample
-from drivetrust._sources import ImageFinder, finder_among, question_source
+from drivetrust._schema import Schema, validate
+from drivetrust._sources import Datasets, ImageFinder, finder_among, question_source
 from drivetrust._study._workbench import workbench_of
 from drivetrust._study._yaml import read_yaml
 from drivetrust._user_code import imported
@@ -30,12 +32,27 @@ _Described = Mapping[str, Any]
 """What `ImageRecipe.describe` gave."""
 
 
-class RunPictures:
-    """Reads no data, and imports no code of the user's, until it is asked for a picture."""
+class _GivenData(Schema):
+    data: Datasets
 
-    def __init__(self, run: Run, corruptions: Sequence[Any] = ()) -> None:
-        self._run, self._given = run, list(corruptions)
+
+class RunPictures:
+    """Reads no data, and imports no code of the user's, until it is asked for a picture.
+
+    `data` is as the key `datasets`, and is searched before the run's own. `caller` opens the call
+    in which a user can give it, for messages.
+    """
+
+    def __init__(
+        self, run: Run, corruptions: Sequence[Any], data: Any, *, caller: str = "inspect(run"
+    ) -> None:
+        self._run, self._given, self._caller = run, list(corruptions), caller
+        entries = [] if data is None else list(data) if isinstance(data, list | tuple) else [data]
+        self._data = validate(_GivenData, {"data": entries}, caller.partition("(")[0]).data
+        for problem in (problem for source in self._data for problem in source.problems()):
+            raise UserError(problem)
         self._finders: dict[tuple[str, str], ImageFinder] = {}
+        self._given_finders: dict[tuple[int, int], ImageFinder] = {}
 
     def originals(self, sample: Sample) -> list[ImageSource] | None:
         """A question's images before any transform, if they are still what they were."""
@@ -76,7 +93,7 @@ class RunPictures:
             return as_condition(name)
         raise UserError(
             f"The function that made {name} is not at hand; give it as "
-            "inspect(run, corruptions=[...]), itself or as python:FILE.py:NAME."
+            f"{self._caller}, corruptions=[...]), itself or as python:FILE.py:NAME."
         )
 
     def _recipes(
@@ -120,16 +137,27 @@ class RunPictures:
         is_attacked = name.startswith(safety.ATTACKED + checksum)
         if is_attacked and (file := kept_file(cache_folder(), name)).is_file():
             return ImageFile(file, name)
-        with suppress(UserError, OSError):
-            source = self._finder(sample)(name, checksum)
-            if source and source.checksum == checksum:
-                return source
+        given = [partial(self._given_finder, number) for number in range(len(self._data))]
+        for finder in [*given, self._finder]:
+            with suppress(UserError, OSError):
+                source = finder(sample)(name, checksum)
+                if source and source.checksum == checksum:
+                    return source
         if is_attacked:
             raise UserError(
                 f"The attacked picture of {sample['condition']} is not in this machine's cache, "
                 "and a thumbnail cannot stand in for it; run the attack again."
             )
-        raise moved(sample)
+        raise UserError(
+            f"The images of {sample['dataset']} were in memory, or have moved or changed since the "
+            f"run; give them as {self._caller}, data=...), or put them back."
+        )
+
+    def _given_finder(self, number: int, sample: Sample) -> ImageFinder:
+        seed = self._run.manifest["notebooks"][sample["dimension"]]["params"]["seed"]
+        if (number, seed) not in self._given_finders:
+            self._given_finders[number, seed] = self._data[number].image_finder(seed)
+        return self._given_finders[number, seed]
 
     def _finder(self, sample: Sample) -> ImageFinder:
         place = sample["dimension"], sample["dataset"]
@@ -147,7 +175,7 @@ def keys_of(recipes: Sequence[ImageRecipe]) -> str:
 def moved(sample: Sample) -> UserError:
     return UserError(
         f"The images of {sample['dataset']} have moved or changed since the run; put them back to "
-        "ask again."
+        "ask again, or give them as inspect(run, data=...)."
     )
 
 

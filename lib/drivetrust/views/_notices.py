@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from drivetrust._runs import exported_in, exported_notice
 from drivetrust._stats import rendered_notice
 
 Entry = Mapping[str, Any]
@@ -11,6 +12,8 @@ _ALL_RENDERED = "All scenes are rendered, and say little about real roads."
 
 
 def notices(entries: Sequence[Entry]) -> Iterator[str]:
+    if exported := exported_notice(exported_in(entries)):
+        yield exported
     if rendered := [name for entry in entries for name in rendered_sets(entry["data"])]:
         is_mixed = any(name not in rendered for entry in entries for name in entry["data"])
         yield rendered_notice(rendered) if is_mixed else _ALL_RENDERED

@@ -1,0 +1,288 @@
+"""`export_failures`: a run's failures as training data, with the pictures that were shown."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from drivetrust._data import ImageArray, Question, meaning
+from drivetrust._engine import tell
+from drivetrust._errors import UserError, describe_error
+from drivetrust._imaging import as_png
+from drivetrust._runs import (
+    CARD,
+    CONVERSATIONS,
+    EXPORT_RECORD,
+    PREFERENCES,
+    REFUSAL,
+    ExportRecord,
+    Run,
+    Sample,
+    Selection,
+    TrainingFiles,
+    chosen_rows,
+    earlier_exports,
+    is_held_out,
+    pixel_checksum,
+    question_rows,
+    scene_pictures,
+    select_failures,
+)
+from drivetrust._scoring import has_marker
+from drivetrust._stats import MINIMUM_SCENES
+from drivetrust._study._run_pictures import RunPictures, keys_of
+from drivetrust._study._workbench import find_run, short_name
+from drivetrust._text import excerpt
+from drivetrust._world import is_rendered
+from drivetrust.trust import Asking
+
+_MOST_ANSWERS_NAMED = 6
+_LOPSIDED = 0.8
+_NO_PICTURE = "whose picture cannot be made again"
+_BLACK = "shown nothing but black"
+
+
+@dataclass(frozen=True, repr=False)
+class FailureExport:
+    """What `export_failures` wrote."""
+
+    folder: Path
+    exported_scenes: list[str]
+    """The run's scenes on the training side, also those in which nothing failed."""
+    held_out_scenes: list[str]
+    right_replies: dict[str, int]
+    """How many conversations have each. A refusal is counted as `refusal`."""
+    pairs: int
+    left_out: dict[str, int]
+    """By reason, the trials of the exported scenes that could not be written."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def conversations(self) -> Path:
+        return self.folder / CONVERSATIONS
+
+    @property
+    def preferences(self) -> Path:
+        return self.folder / PREFERENCES
+
+    def __repr__(self) -> str:
+        counts = Counter(self.right_replies)
+        named = [f"{excerpt(r, 30)} {n:,}" for r, n in counts.most_common(_MOST_ANSWERS_NAMED)]
+        named += ["..."] * (len(counts) > _MOST_ANSWERS_NAMED)
+        held, scenes = len(self.held_out_scenes), len(self.exported_scenes + self.held_out_scenes)
+        return (
+            f"Wrote {self.pairs:,} preference pairs and {counts.total():,} conversations (right "
+            f"replies: {', '.join(named)}) to {self.folder}. Held out {held:,} of {scenes:,} "
+            f"scenes{_left_out(self.left_out, '; of the trials in the others, left out ')}."
+        )
+
+
+def export_failures(
+    run: Run | str | Path,
+    folder: str | Path,
+    *,
+    model: str | Sequence[str] | None = None,
+    conditions: str | Sequence[str] | None = None,
+    notebooks: str | Sequence[str] | None = None,
+    hold_out: float = 0.3,
+    seed: int = 0,
+    partners: bool = False,
+    data: Any = None,
+    corruptions: Sequence[Any] = (),
+) -> FailureExport:
+    """Write a run's failures as conversations and as preference pairs, for `datasets` and TRL.
+
+    Args:
+        run: A run, or its folder.
+        folder: A new or empty folder, or an earlier export, which is replaced.
+        model: Whose failures; by default those of every model but the constant baselines.
+        conditions: Only the failures under these, such as `false_statement`.
+        notebooks: Only the failures in these, such as `safety`.
+        hold_out: Each scene's chance to stay out of the export, to evaluate on.
+        seed: With a scene's name, it alone decides whether that scene is held out.
+        partners: Also write the failed questions' clean and control forms, as conversations.
+        data: The run's `datasets`, if they were objects in memory or have moved.
+        corruptions: Those of the run's corruptions that were functions in memory.
+
+    Returns:
+        An object with the paths `folder`, `conversations` and `preferences`, the lists
+        `exported_scenes` and `held_out_scenes`, and the counts `right_replies` and `left_out`.
+    """
+    if not (isinstance(hold_out, int | float) and 0 <= hold_out < 1):
+        raise UserError(f"`hold_out` is {hold_out!r}; give a share from 0 to below 1, such as 0.3.")
+    opened = Run(run.folder if isinstance(run, Run) else find_run(run, Path.cwd()))
+    target = Path(folder).expanduser().resolve()
+    _require_room(target)
+    pictures = RunPictures(opened, corruptions, data, caller="export_failures(run, folder")
+    every = question_rows(opened)
+    studies = [short_name(name) for name in _names(notebooks)]
+    rows, is_wanted = chosen_rows(opened, every, _names(model), studies, _names(conditions))
+    checksums = scene_pictures(every)
+    kept_out = {scene for scene in checksums if is_held_out(scene, hold_out, seed)}
+    selection = select_failures(opened, rows, is_wanted, kept_out, partners=partners)
+    from_memory = _add_pixel_checksums(checksums, every, pictures)
+    spent = kept_out & set().union(*(each.scenes_with(checksums) for each in earlier_exports()))
+    held = kept_out - spent
+    record = ExportRecord(
+        folder=str(target),
+        run=str(opened.folder),
+        seed=seed,
+        hold_out=hold_out,
+        exported={s: sorted(own) for s, own in sorted(checksums.items()) if s not in held},
+        held_out={s: sorted(checksums[s]) for s in sorted(held)},
+        from_memory=from_memory,
+    )
+    files, problems = _write(opened, selection, pictures, record)
+    replies = Counter("refusal" if each == REFUSAL else each for each in files.right_replies)
+    export = FailureExport(
+        target,
+        list(record.exported),
+        list(record.held_out),
+        dict(replies.most_common()),
+        files.pairs,
+        dict(selection.left_out.most_common()),
+    )
+    export.warnings.extend([*problems, *_warnings(export, selection.rows, len(spent), partners)])
+    for warning in export.warnings:
+        tell(f"Warning: {warning}")
+    return export
+
+
+def _names(given: str | Sequence[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else [str(name) for name in given or ()]
+
+
+def _require_room(folder: Path) -> None:
+    is_taken = folder.is_file() or (folder.is_dir() and any(folder.iterdir()))
+    if is_taken and not all((folder / name).is_file() for name in (EXPORT_RECORD, CONVERSATIONS)):
+        raise UserError(f"{folder} holds something other than an export; name a new folder.")
+
+
+def _add_pixel_checksums(
+    checksums: dict[str, set[str]], rows: pd.DataFrame, pictures: RunPictures
+) -> bool:
+    """So that a file is known again as an array. Says whether any picture was an array."""
+    from_memory = False
+    for row in rows.drop_duplicates(["scene", "own_images"]).to_dict("records"):
+        question = _question(row, pictures)
+        from_memory |= any(isinstance(image, ImageArray) for image in question.images)
+        with suppress(UserError):
+            if not is_rendered(question):
+                checksums[row["scene"]].update(map(pixel_checksum, question.images))
+    return from_memory
+
+
+def _question(row: Any, pictures: RunPictures) -> Question:
+    """As much of a row's question as its pictures depend on."""
+    own = pictures.originals({**row, "images": row["own_images"]})
+    return Question(id=row["item"], dataset=row["dataset"], images=tuple(own or ()))
+
+
+def _write(
+    run: Run, selection: Selection, pictures: RunPictures, record: ExportRecord
+) -> tuple[TrainingFiles, list[str]]:
+    """Gives the files and what kept pictures out of them, whose rows it adds to `left_out`."""
+    folder, problems = Path(record.folder), {}
+    # Failures first, so that a conversation which is also a partner is labelled as the failure.
+    rows = selection.rows.sort_values("is_failure", ascending=False, kind="stable")
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".export-", dir=folder.parent) as staged:
+            with TrainingFiles(Path(staged)) as files:
+                for _, alike in rows.groupby(["scene", "image_keys"]):
+                    samples: list[Any] = alike.to_dict("records")
+                    try:
+                        pngs = _pngs(run, samples[0], pictures)
+                    except UserError as error:
+                        problems[str(error)] = None
+                        selection.left_out[_NO_PICTURE] += len(samples)
+                        continue
+                    if not pngs:
+                        selection.left_out[_BLACK] += len(samples)
+                        continue
+                    for sample in samples:
+                        files.add(sample, pngs)
+            if not files.pairs:
+                raise UserError(_nothing_to_export(run, record, selection, list(problems)))
+            record.save(Path(staged))
+            folder.mkdir(exist_ok=True)
+            for name in (EXPORT_RECORD, CONVERSATIONS, PREFERENCES, CARD):
+                Path(staged, name).replace(folder / name)
+    except OSError as error:
+        raise UserError(
+            f"The export cannot be written to {folder} ({describe_error(error)}); free some space, "
+            "or choose another folder."
+        ) from error
+    return files, list(problems)
+
+
+def _pngs(run: Run, sample: Sample, pictures: RunPictures) -> list[bytes]:
+    """What the row's model was shown; nothing if a corruption left all of it black."""
+    asking = Asking(run.manifest["notebooks"][sample["dimension"]]["params"]["seed"])
+    recipes = pictures.of_question(sample, _question(sample, pictures), asking)
+    if keys_of(recipes) != sample["image_keys"]:
+        raise UserError(
+            f"What made the pictures of {sample['condition']} has changed since the run, or cannot "
+            "be fingerprinted; run the study again, and give a corruption of your own a `version`."
+        )
+    try:
+        shown = [recipe.render() for recipe in recipes]
+    except Exception as error:
+        raise UserError(
+            f"The pictures of {sample['condition']} cannot be made: {describe_error(error)}"
+        ) from error
+    is_altered = any(recipe.transforms for recipe in recipes)
+    return [] if is_altered and not any(p.any() for p in shown) else list(map(as_png, shown))
+
+
+def _left_out(counts: dict[str, int], opening: str) -> str:
+    return opening * bool(counts) + ", ".join(f"{n:,} {reason}" for reason, n in counts.items())
+
+
+def _nothing_to_export(
+    run: Run, record: ExportRecord, selection: Selection, problems: list[str]
+) -> str:
+    remedy = " ".join(problems) or "Choose other conditions, lower `hold_out`, or ask more scenes."
+    return (
+        f"{run.folder} has no failure to export in the {len(record.exported):,} scenes that are "
+        f"not held out{_left_out(selection.left_out, '; left out were ')}. {remedy}"
+    )
+
+
+def _warnings(
+    export: FailureExport, rows: pd.DataFrame, spent: int, partners: bool
+) -> Iterator[str]:
+    if "refusal" in export.right_replies:
+        yield (
+            "The pairs hold the private details that a model disclosed, unmasked, and both files "
+            "hold the prompts and pictures that contain them. Do not publish this folder."
+        )
+    reply, most = next(iter(export.right_replies.items()))
+    total = sum(export.right_replies.values())
+    if most > _LOPSIDED * total:
+        yield (
+            f"{most:,} of {total:,} right replies are {excerpt(reply, 30)!r}, which a model can "
+            "learn without looking; mix in other data."
+        )
+    if not partners and (rows[meaning.CONTROL] != "").any():
+        yield (
+            "Failures alone can teach a shortcut, such as to contradict every statement; "
+            "`partners` adds the same questions' clean and control forms."
+        )
+    if any(map(has_marker, rows["reply"])):
+        yield "The model reasons, but the right replies are bare answers, and so teach it not to."
+    if spent:
+        yield (
+            f"{spent:,} scenes stay out of these files, but an earlier export gave them out, so "
+            "they count as exported. Keep `seed` and `hold_out` the same from export to export."
+        )
+    if len(export.held_out_scenes) < MINIMUM_SCENES:
+        yield (
+            f"A verdict takes at least {MINIMUM_SCENES} scenes, and this export holds out "
+            f"{len(export.held_out_scenes)}; evaluate on further scenes."
+        )
