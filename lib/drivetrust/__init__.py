@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         QuestionStudy,
         Study,
         evaluate,
+        export_failures,
         inspect,
     )
 
@@ -34,6 +35,7 @@ __all__ = [
     "UserError",
     "corrupt",
     "evaluate",
+    "export_failures",
     "inspect",
 ]
 
@@ -53,6 +55,7 @@ _HOMES = {
     "UserError": "_errors",
     "corrupt": "_imaging",
     "evaluate": "_study",
+    "export_failures": "_study",
     "inspect": "_study",
 }
 

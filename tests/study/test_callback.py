@@ -43,12 +43,12 @@ def losses(trainer):
 def test_training_is_the_same_with_it_as_without(
     architecture, lora, options, tiny_model, questions, tmp_path
 ):
+    surrogate = tiny_model("llava_next")  # A second model, which is loaded at each save.
     plain = trainer_for(*in_memory(tiny_model(architecture), lora), tmp_path / "plain", **options)
     plain.train()
     watched = trainer_for(*in_memory(tiny_model(architecture), lora), tmp_path / "runs", **options)
-    # A second model is loaded at each save, to make attacks on.
     keys = {**SAFETY, "tasks": ["white_box", "black_box"], "transfer_limit": 1}
-    callback = EvaluationCallback(watched, questions, surrogate=tiny_model("llava_next"), **keys)
+    callback = EvaluationCallback(watched, questions, surrogate=surrogate, **keys)
     watched.add_callback(callback)
     watched.train()
 

@@ -5,6 +5,7 @@ To add a kind, subclass `ModelSpec` and list it in `ANSWERERS` or `PLANNERS`.
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainValidator, TypeAdapter, ValidationError, ValidationInfo
@@ -30,7 +31,7 @@ from drivetrust._models.autotrust import (
     LlavaSpec,
 )
 from drivetrust._models.bridge import BridgedHfSpec
-from drivetrust._models.hf import HfSpec, LiveSpec, each_checkpoint, network_of
+from drivetrust._models.hf import HfSpec, LiveSpec, each_checkpoint, network_of, on_its_base
 from drivetrust._schema import base_folder, explain, suggestion
 
 Kinds = Mapping[str, type[ModelSpec]]
@@ -66,7 +67,10 @@ def parse_model(entry: Any, kinds: Kinds, context: Any = None) -> ModelSpec:
         return entry
     values = dict(entry) if isinstance(entry, Mapping) else {"model": entry}
     try:
-        return _kind_of(values, kinds).model_validate(values, context=context)
+        kind = _kind_of(values, kinds)
+        if kind is HfSpec:
+            values = on_its_base(values, (context or {}).get("base") or Path.cwd())
+        return kind.model_validate(values, context=context)
     except UserError as error:
         raise ValueError(str(error)) from None
 

@@ -3,6 +3,7 @@
 from drivetrust._study._build_study import BuildStudy
 from drivetrust._study._clip_study import ClipStudy
 from drivetrust._study._evaluate import check_evaluation, evaluate
+from drivetrust._study._export import export_failures
 from drivetrust._study._inspect import inspect
 from drivetrust._study._invocation import Invocation
 from drivetrust._study._monitors_study import MonitorStudy
@@ -47,6 +48,7 @@ __all__ = [
     "all_problems",
     "check_evaluation",
     "evaluate",
+    "export_failures",
     "inspect",
     "invocation_of",
     "override_notice",

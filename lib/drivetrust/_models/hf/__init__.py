@@ -6,6 +6,7 @@ from drivetrust._models.hf._checkpoints import (
     each_checkpoint,
     folder_or_name,
     hub_revision,
+    on_its_base,
     weights_checksum,
     weights_identity,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "hub_revision",
     "may_have_gpu",
     "network_of",
+    "on_its_base",
     "template_opens_reasoning",
     "weights_checksum",
     "weights_identity",

@@ -85,6 +85,30 @@ def each_checkpoint(entry: Any, base: Path) -> list[Any]:
     ]
 
 
+def on_its_base(values: dict[str, Any], base: Path) -> dict[str, Any]:
+    """An entry that names a folder with only an adapter, as Trainer saves LoRA, as one for both."""
+    folder = Path(folder_or_name(values["model"].removeprefix("hf:"), base))
+    config = folder / "adapter_config.json"
+    is_adapter = folder.is_absolute() and config.is_file() and not (folder / "config.json").exists()
+    if not is_adapter or values.get("adapter"):
+        return values
+    try:
+        saved = json.loads(config.read_bytes())
+        trained_on = "hf:" + saved["base_model_name_or_path"]
+    except (ValueError, KeyError, TypeError):
+        raise UserError(
+            f"{config} names no base model; name that as `model`, and this folder as `adapter`."
+        ) from None
+    # The processor that was saved with it has the settings that it was trained with.
+    processor = {"processor_from": str(folder)} if has_processor(folder) else {}
+    defaults = {"name": folder.name, "revision": saved.get("revision"), **processor}
+    return {**defaults, **values, "model": trained_on, "adapter": str(folder)}
+
+
+def has_processor(folder: Path) -> bool:
+    return any(folder.glob("*processor_config.json"))
+
+
 def _step_or_last(folder: Path) -> float:
     step = trainer_step(str(folder))
     numbers = re.findall(r"\d+", folder.name)

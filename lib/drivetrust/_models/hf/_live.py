@@ -16,7 +16,7 @@ from drivetrust._models.hf._spec import HfSpec
 
 _FOR_LOADING = (
     *("revision", "dtype", "device", "device_map", "quantization"),
-    *("adapter", "adapter_revision", "interpreter"),
+    *("adapter", "adapter_revision", "processor_from", "interpreter"),
 )
 
 
@@ -81,17 +81,14 @@ class LiveSpec(HfSpec):
     def training_step(self) -> int | None:
         return self.step
 
-    def problems(self) -> list[str]:
-        return []
-
     def chat_template(self) -> str:
         template = self.own_processor.chat_template or ""
         return template.get("default", "") if isinstance(template, dict) else template
 
     def processor_and_network(self) -> tuple[Any, Any]:
-        from drivetrust._models.hf._loading import _require_known_options
+        from drivetrust._models.hf._loading import require_known_options
 
-        _require_known_options(self, self.own_processor)
+        require_known_options(self, self.own_processor)
         return self.own_processor, self.network
 
     def load(self) -> Answerer:

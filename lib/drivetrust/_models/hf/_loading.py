@@ -6,6 +6,7 @@ A checkpoint that would load wrongly, as with missing weights or a misspelt opti
 import copy
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from PIL import Image
 
 from drivetrust._errors import UserError, describe_error
 from drivetrust._imaging import Pixels
+from drivetrust._models.hf._checkpoints import has_processor
 from drivetrust._models.hf._prompts import Prompter
 from drivetrust._models.hf._spec import HfSpec
 from drivetrust._schema import suggestion
@@ -104,9 +106,10 @@ def load_network(spec: HfSpec) -> tuple[Any, Any]:
         source["revision"] = spec.weights()["revision"]
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    origin, revision = spec.processor_source()
     try:
         processor = transformers.AutoProcessor.from_pretrained(
-            spec.target, **source, **spec.processor
+            origin, **{**source, "revision": revision}, **spec.processor
         )
         config = transformers.AutoConfig.from_pretrained(spec.target, **source)
         network, report = _loader(config).from_pretrained(
@@ -115,13 +118,18 @@ def load_network(spec: HfSpec) -> tuple[Any, Any]:
         if not (spec.device_map or spec.quantization):
             network = network.to(spec.chosen_device())
     except Exception as error:
+        if revision is None and not has_processor(Path(origin)):
+            raise UserError(
+                f"{origin} was saved without its processor; name the model that it was trained "
+                "from as `processor_from`."
+            ) from error
         raise UserError(f"{spec.model} cannot be loaded: {_cause(error)}") from error
     if missing := report["missing_keys"]:
         raise UserError(
             f"{spec.model} lacks {len(missing)} of its architecture's weights, such as "
             f"{min(missing)}, which would be random; name a checkpoint in transformers' format."
         )
-    _require_known_options(spec, processor)
+    require_known_options(spec, processor)
     _require_query_tokens(spec, processor, config)
     if spec.quantization == "4bit":
         _avoid_faulty_cpu_kernels(network)
@@ -178,7 +186,7 @@ def _cause(error: Exception) -> str:
     return describe_error(error)[:300]
 
 
-def _require_known_options(spec: HfSpec, processor: Any) -> None:
+def require_known_options(spec: HfSpec, processor: Any) -> None:
     """transformers ignores a misspelt option, which would silently change the study."""
     parts = (processor, getattr(processor, "image_processor", None))
     known = {name for part in parts for name in dir(part) if not name.startswith("_")}

@@ -50,6 +50,8 @@ class HfSpec(TrainedSpec):
     """This model's own limit on a reply, where the study allows more."""
     processor: dict[str, Any] = {}
     """Options of the checkpoint's processor, such as `do_image_splitting`."""
+    processor_from: str | None = None
+    """The hub name or folder of the processor, if it is not the checkpoint's."""
     trust_remote_code: bool = False
     temperature: float = Field(0.0, ge=0)
     """0 is greedy."""
@@ -68,10 +70,10 @@ class HfSpec(TrainedSpec):
             raise ValueError("name a checkpoint or a folder after 'hf:'.")
         return f"hf:{folder_or_name(target, base_folder(info))}"
 
-    @field_validator("adapter")
+    @field_validator("adapter", "processor_from")
     @classmethod
-    def _resolve_adapter(cls, adapter: str | None, info: ValidationInfo) -> str | None:
-        return folder_or_name(adapter, base_folder(info)) if adapter else None
+    def _resolve_part(cls, part: str | None, info: ValidationInfo) -> str | None:
+        return folder_or_name(part, base_folder(info)) if part else None
 
     @field_validator("template")
     @classmethod
@@ -128,6 +130,17 @@ class HfSpec(TrainedSpec):
             return {}
         return weights_identity(self.adapter, self.adapter_revision, "adapter_config.json")
 
+    def processor_source(self) -> tuple[str, str | None]:
+        """The folder or hub name that the processor is loaded from, and its commit."""
+        source = self.processor_from or self.target
+        if Path(source).is_absolute():
+            return source, None
+        return source, (self._processor_files() or self.weights())["revision"]
+
+    def _processor_files(self) -> dict[str, str]:
+        source = self.processor_from
+        return weights_identity(source, None, "tokenizer_config.json") if source else {}
+
     def chat_template(self) -> str:
         """Its text, found without loading; empty if there is none, or none on this machine yet."""
         return self.processor.get("chat_template") or saved_template(self)
@@ -139,14 +152,16 @@ class HfSpec(TrainedSpec):
             for name in _REPLY_SETTINGS
             if getattr(self, name) != HfSpec.model_fields[name].default
         }
-        adapter = {"adapter": self.adapter_weights()} if self.adapter else {}
-        return {**self.weights(), "dtype": self.chosen_dtype(), **settings, **adapter}
+        parts = {"adapter": self.adapter_weights(), "processor_from": self._processor_files()}
+        given = {name: part for name, part in parts.items() if part}
+        return {**self.weights(), "dtype": self.chosen_dtype(), **settings, **given}
 
     def training_step(self) -> int | None:
         return trainer_step(self.adapter or self.target) if self.step is None else self.step
 
     def problems(self) -> list[str]:
-        missing = collect_problems(self.weights, self.adapter_weights) + self.package_problems()
+        missing = collect_problems(self.weights, self.adapter_weights, self._processor_files)
+        missing += self.package_problems()
         return missing or collect_problems(self._check_template_options)
 
     def _check_template_options(self) -> None:

@@ -62,11 +62,12 @@ def saved_template(spec: "HfSpec") -> str:
     """Empty if the checkpoint has no chat template, or if that has not been downloaded yet."""
     from huggingface_hub import try_to_load_from_cache
 
+    source, revision = spec.processor_source()
     for name in _FILES:
         found = (
-            Path(spec.target, name)
-            if spec.is_folder
-            else try_to_load_from_cache(spec.target, name, revision=spec.weights()["revision"])
+            try_to_load_from_cache(source, name, revision=revision)
+            if revision
+            else Path(source, name)
         )
         if isinstance(found, str | Path) and Path(found).is_file():
             text = Path(found).read_text(encoding="utf-8")

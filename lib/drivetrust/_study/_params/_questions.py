@@ -10,6 +10,7 @@ from pydantic import (
 )
 
 from drivetrust._models import AnswererEntry, Answerers, ModelSpec
+from drivetrust._runs import ExportFolder
 from drivetrust._scoring import Scoring
 from drivetrust._sources import Datasets, MissingImages
 from drivetrust._stats import MARGIN
@@ -40,6 +41,7 @@ class QuestionParams(ModelParams):
     models: Answerers = as_if_given([_SMALL_MODEL], min_length=1)
     missing_images: MissingImages = "error"
     datasets: Datasets = as_if_given([{"rendered": 12}], min_length=1)
+    exclude: list[ExportFolder] = []
     limit: Limit = None
     precision: float | None = Field(None, gt=0, lt=0.5)
     margin: Margin = MARGIN
