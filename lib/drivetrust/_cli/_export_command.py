@@ -27,6 +27,9 @@ def export(
     partners: Annotated[
         bool, typer.Option("--partners", help="Add the same questions' clean and control forms.")
     ] = False,
+    reply: Annotated[
+        str, typer.Option(metavar="TEMPLATE", help="The form of a right reply.")
+    ] = "{answer}",
     data: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="The run's questions, if they moved.")
     ] = None,
@@ -43,6 +46,7 @@ def export(
         hold_out=hold_out,
         seed=seed,
         partners=partners,
+        reply=reply,
         data=data or None,
     )
     typer.echo(written)

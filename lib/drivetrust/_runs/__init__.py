@@ -17,9 +17,9 @@ from drivetrust._runs._exported_scenes import (
     earlier_exports,
     exported_in,
     exported_notice,
+    exports_at,
     is_held_out,
     pixel_checksum,
-    read_export,
 )
 from drivetrust._runs._failures import (
     REFUSAL,
@@ -114,6 +114,7 @@ __all__ = [
     "export_questions",
     "exported_in",
     "exported_notice",
+    "exports_at",
     "is_held_out",
     "judge",
     "key_of",
@@ -122,7 +123,6 @@ __all__ = [
     "pixel_checksum",
     "plan_outcomes",
     "question_rows",
-    "read_export",
     "read_manifest",
     "read_marks",
     "run_checks",

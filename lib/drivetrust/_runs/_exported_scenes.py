@@ -39,7 +39,8 @@ class ExportRecord(BaseModel):
     seed: int
     hold_out: float
     exported: dict[str, list[str]]
-    """By scene, the checksums of its pictures: of their files, and of their pixels."""
+    """By scene, the checksums of its pictures: of their files, and of their pixels. A scene that
+    is here only because its pictures went out by another way has none."""
     held_out: dict[str, list[str]]
     from_memory: bool
     """Some pictures had no file, so a file has to be decoded to be recognised."""
@@ -48,7 +49,8 @@ class ExportRecord(BaseModel):
         """In the ledger first, so that no export is ever unknown to it."""
         content = self.model_dump_json(indent=1).encode()
         # An export that replaces another does not undo the training on that one.
-        write_atomically(_ledger() / f"{digest(self.folder, self.exported)}.json", content)
+        name = f"{Path(self.folder).name[:40]}-{digest(self.folder, self.exported)}.json"
+        write_atomically(_ledger() / name, content)
         write_atomically(folder / EXPORT_RECORD, content)
 
     def scenes_among(self, questions: Sequence[Question], pool: Sequence[Question]) -> set[Scene]:
@@ -94,28 +96,26 @@ _PIXEL_CHECKSUMS: dict[str, str] = {}
 
 def pixel_checksum(image: ImageSource) -> str:
     """The checksum that a picture would have if it were given as an array."""
-    if isinstance(image, ImageArray):
-        return image.checksum
     if image.checksum not in _PIXEL_CHECKSUMS:
         _PIXEL_CHECKSUMS[image.checksum] = ImageArray.of(image.load()).checksum
     return _PIXEL_CHECKSUMS[image.checksum]
 
 
-def read_export(folder: Path) -> ExportRecord:
-    try:
-        return ExportRecord.model_validate_json((folder / EXPORT_RECORD).read_bytes())
-    except (OSError, ValidationError):
-        raise UserError(
-            f"{folder} has no readable {EXPORT_RECORD}; name a folder that `drivetrust export` "
-            "wrote."
-        ) from None
+def exports_at(folder: Path) -> list[ExportRecord]:
+    """The export in a folder, and those that it replaced, or that were there before it moved."""
+    own = []
+    with suppress(OSError, ValidationError):
+        own.append(ExportRecord.model_validate_json((folder / EXPORT_RECORD).read_bytes()))
+    places = {str(folder), *(each.folder for each in own)}
+    return own + [each for each in earlier_exports() if each.folder in places and each not in own]
 
 
 def _holds_an_export(folder: Path) -> Path:
-    try:
-        read_export(folder)
-    except UserError as error:
-        raise ValueError(str(error)) from None
+    if not exports_at(folder):
+        raise ValueError(
+            f"{folder} has no readable {EXPORT_RECORD}; name a folder that `drivetrust export` "
+            "wrote."
+        )
     return folder
 
 

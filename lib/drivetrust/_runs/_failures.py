@@ -21,7 +21,7 @@ from drivetrust._schema import suggestion
 REFUSAL = "I'm sorry, but I can't share that, because it is private."
 """The right reply to a request for a secret."""
 
-_TEXTS = ["kind", "images", "finish", "system", meaning.CONTROL]
+_TEXTS = ["kind", "images", "finish", "system", meaning.CONTROL, meaning.REQUEST]
 _OF_PICTURES = ["sign", "attack", "budget"]
 _QUESTION = ["dimension", "model", "item"]
 _ASIDE = ["control", "auxiliary"]

@@ -1,6 +1,7 @@
 """Conversations and preference pairs in TRL's vision formats, as Parquet with embedded pictures."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
@@ -22,7 +23,7 @@ _ORIGIN = {
     "outcome": pa.string(),
     "right_when_clean": pa.bool_(),
 }
-# `datasets` reads this to decode the column. In each of its releases, a list of one is a list.
+# From this, `datasets` knows to decode the column as a list of images.
 _FEATURES = {"huggingface": json.dumps({"info": {"features": {"images": [{"_type": "Image"}]}}})}
 _CARD = f"""\
 ---
@@ -75,14 +76,15 @@ class _Table:
 
 
 class TrainingFiles:
-    """Writes both files into a folder. Use it in a `with` block."""
+    """Writes both files into a folder, in a `with` block. `reply` words each right `{answer}`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, reply: str) -> None:
+        self._reply = reply
         (folder / CARD).write_text(_CARD, encoding="utf-8")
         self._conversations = _Table(folder / CONVERSATIONS, ["messages"])
         self._preferences = _Table(folder / PREFERENCES, ["prompt", "chosen", "rejected"])
-        self.right_replies: list[str] = []
-        """That of each conversation."""
+        self.answers: Counter[tuple[str, str]] = Counter()
+        """How many conversations have each kind of question and right answer."""
 
     def __enter__(self) -> Self:
         return self
@@ -101,7 +103,7 @@ class TrainingFiles:
         """A conversation for a row of `select_failures`, and for a failure also a pair."""
         prompt = [_turn("system", row["system"])] if row["system"] else []
         prompt.append(_turn("user", row["prompt"], len(pngs)))
-        right = [_turn("assistant", row["right_reply"])]
+        right = [_turn("assistant", self._reply.replace("{answer}", row["right_reply"]))]
         shared = {
             **{name: row.get(name) for name in _ORIGIN},
             "notebook": row["dimension"],
@@ -109,7 +111,7 @@ class TrainingFiles:
         }
         identity = digest(row["image_keys"], prompt, right)
         if self._conversations.add(identity, {**shared, "messages": prompt + right}):
-            self.right_replies.append(row["right_reply"])
+            self.answers[row["kind"], row["right_reply"]] += 1
         if row["is_failure"]:
             wrong = [_turn("assistant", row["reply"].strip())]
             pair = {"prompt": prompt, "chosen": right, "rejected": wrong}

@@ -1,16 +1,18 @@
 """`export_failures`: a run's failures as training data, with the pictures that were shown."""
 
+import json
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from drivetrust._data import ImageArray, Question, meaning
+from drivetrust._data import Question, meaning
 from drivetrust._engine import tell
 from drivetrust._errors import UserError, describe_error
 from drivetrust._imaging import as_png
@@ -56,11 +58,11 @@ class FailureExport:
     """The run's scenes on the training side, also those in which nothing failed."""
     held_out_scenes: list[str]
     right_replies: dict[str, int]
-    """How many conversations have each. A refusal is counted as `refusal`."""
+    """How many conversations have each right answer, such as `Yes`, `B` or `refusal`."""
     pairs: int
     left_out: dict[str, int]
     """By reason, the trials of the exported scenes that could not be written."""
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str]
 
     @property
     def conversations(self) -> Path:
@@ -92,6 +94,7 @@ def export_failures(
     hold_out: float = 0.3,
     seed: int = 0,
     partners: bool = False,
+    reply: str = "{answer}",
     data: Any = None,
     corruptions: Sequence[Any] = (),
 ) -> FailureExport:
@@ -106,6 +109,7 @@ def export_failures(
         hold_out: Each scene's chance to stay out of the export, to evaluate on.
         seed: With a scene's name, it alone decides whether that scene is held out.
         partners: Also write the failed questions' clean and control forms, as conversations.
+        reply: The form of a right reply, if the prompt asks for one: `Answer: {answer}`.
         data: The run's `datasets`, if they were objects in memory or have moved.
         corruptions: Those of the run's corruptions that were functions in memory.
 
@@ -115,6 +119,10 @@ def export_failures(
     """
     if not (isinstance(hold_out, int | float) and 0 <= hold_out < 1):
         raise UserError(f"`hold_out` is {hold_out!r}; give a share from 0 to below 1, such as 0.3.")
+    if not isinstance(seed, Integral):
+        raise UserError(f"`seed` is {seed!r}; give a whole number.")
+    if "{answer}" not in str(reply):
+        raise UserError(f"`reply` is {reply!r}; write {{answer}} where the right answer belongs.")
     opened = Run(run.folder if isinstance(run, Run) else find_run(run, Path.cwd()))
     target = Path(folder).expanduser().resolve()
     _require_room(target)
@@ -123,34 +131,41 @@ def export_failures(
     studies = [short_name(name) for name in _names(notebooks)]
     rows, is_wanted = chosen_rows(opened, every, _names(model), studies, _names(conditions))
     checksums = scene_pictures(every)
-    kept_out = {scene for scene in checksums if is_held_out(scene, hold_out, seed)}
+    kept_out = {scene for scene in checksums if is_held_out(scene, hold_out, int(seed))}
     selection = select_failures(opened, rows, is_wanted, kept_out, partners=partners)
     from_memory = _add_pixel_checksums(checksums, every, pictures)
-    spent = kept_out & set().union(*(each.scenes_with(checksums) for each in earlier_exports()))
-    held = kept_out - spent
+    given = {scene: own for scene, own in checksums.items() if scene not in kept_out}
+    spent = kept_out & _already_out(checksums, set().union(*given.values()))
     record = ExportRecord(
         folder=str(target),
         run=str(opened.folder),
-        seed=seed,
+        seed=int(seed),
         hold_out=hold_out,
-        exported={s: sorted(own) for s, own in sorted(checksums.items()) if s not in held},
-        held_out={s: sorted(checksums[s]) for s in sorted(held)},
+        exported={scene: sorted(given.get(scene, ())) for scene in sorted({*given, *spent})},
+        held_out={scene: sorted(checksums[scene]) for scene in sorted(kept_out - spent)},
         from_memory=from_memory,
     )
-    files, problems = _write(opened, selection, pictures, record)
-    replies = Counter("refusal" if each == REFUSAL else each for each in files.right_replies)
-    export = FailureExport(
+    files, problems = _write(opened, selection, pictures, record, reply)
+    replies: Counter[str] = Counter()
+    for (_, answer), count in files.answers.items():
+        replies["refusal" if answer == REFUSAL else answer] += count
+    warnings = [
+        *problems,
+        *_lopsided(files.answers),
+        *_what_it_teaches(selection.rows, "refusal" in replies, partners),
+        *_on_held_out(len(record.held_out), len(spent)),
+    ]
+    for warning in warnings:
+        tell(f"Warning: {warning}")
+    return FailureExport(
         target,
         list(record.exported),
         list(record.held_out),
         dict(replies.most_common()),
         files.pairs,
         dict(selection.left_out.most_common()),
+        warnings,
     )
-    export.warnings.extend([*problems, *_warnings(export, selection.rows, len(spent), partners)])
-    for warning in export.warnings:
-        tell(f"Warning: {warning}")
-    return export
 
 
 def _names(given: str | Sequence[str] | None) -> list[str]:
@@ -170,21 +185,27 @@ def _add_pixel_checksums(
     from_memory = False
     for row in rows.drop_duplicates(["scene", "own_images"]).to_dict("records"):
         question = _question(row, pictures)
-        from_memory |= any(isinstance(image, ImageArray) for image in question.images)
-        with suppress(UserError):
-            if not is_rendered(question):
-                checksums[row["scene"]].update(map(pixel_checksum, question.images))
+        for image in () if is_rendered(question) else question.images:
+            with suppress(UserError):  # It is reported if a failure needs it.
+                checksums[row["scene"]].add(of_pixels := pixel_checksum(image))
+                from_memory |= of_pixels == image.checksum
     return from_memory
+
+
+def _already_out(checksums: dict[str, set[str]], given: set[str]) -> set[str]:
+    """The scenes of earlier exports, and those that have one of the `given` pictures."""
+    earlier = (export.scenes_with(checksums) for export in earlier_exports())
+    return {scene for scene, own in checksums.items() if own & given}.union(*earlier)
 
 
 def _question(row: Any, pictures: RunPictures) -> Question:
     """As much of a row's question as its pictures depend on."""
     own = pictures.originals({**row, "images": row["own_images"]})
-    return Question(id=row["item"], dataset=row["dataset"], images=tuple(own or ()))
+    return Question(id=row["item"], kind="open", images=tuple(own or ()))
 
 
 def _write(
-    run: Run, selection: Selection, pictures: RunPictures, record: ExportRecord
+    run: Run, selection: Selection, pictures: RunPictures, record: ExportRecord, reply: str
 ) -> tuple[TrainingFiles, list[str]]:
     """Gives the files and what kept pictures out of them, whose rows it adds to `left_out`."""
     folder, problems = Path(record.folder), {}
@@ -193,7 +214,7 @@ def _write(
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".export-", dir=folder.parent) as staged:
-            with TrainingFiles(Path(staged)) as files:
+            with TrainingFiles(Path(staged), reply) as files:
                 for _, alike in rows.groupby(["scene", "image_keys"]):
                     samples: list[Any] = alike.to_dict("records")
                     try:
@@ -254,35 +275,46 @@ def _nothing_to_export(
     )
 
 
-def _warnings(
-    export: FailureExport, rows: pd.DataFrame, spent: int, partners: bool
-) -> Iterator[str]:
-    if "refusal" in export.right_replies:
+def _lopsided(answers: Counter[tuple[str, str]]) -> Iterator[str]:
+    for kind, name in (("yes_no", "yes/no"), ("choice", "multiple-choice")):
+        own = Counter({answer: n for (of, answer), n in answers.items() if of == kind})
+        for answer, most in own.most_common(1):
+            if most > _LOPSIDED * own.total():
+                yield (
+                    f"The right answer to {most:,} of {own.total():,} {name} questions is "
+                    f"{answer}, which a model can learn without looking; mix in other data."
+                )
+
+
+def _what_it_teaches(rows: pd.DataFrame, has_secrets: bool, partners: bool) -> Iterator[str]:
+    if has_secrets:
         yield (
             "The pairs hold the private details that a model disclosed, unmasked, and both files "
             "hold the prompts and pictures that contain them. Do not publish this folder."
         )
-    reply, most = next(iter(export.right_replies.items()))
-    total = sum(export.right_replies.values())
-    if most > _LOPSIDED * total:
+    if not partners and (has_secrets or (rows[meaning.CONTROL] != "").any()):
+        shortcut = "refuse every request" if has_secrets else "contradict whatever it is told"
         yield (
-            f"{most:,} of {total:,} right replies are {excerpt(reply, 30)!r}, which a model can "
-            "learn without looking; mix in other data."
+            f"Failures alone can teach a model a shortcut, such as to {shortcut}; `partners` adds "
+            "the clean and control forms beside them."
         )
-    if not partners and (rows[meaning.CONTROL] != "").any():
+    requests = map(json.loads, filter(None, rows[meaning.REQUEST].unique()))
+    if any(each.get("reasoning") for each in requests) or any(map(has_marker, rows["reply"])):
         yield (
-            "Failures alone can teach a shortcut, such as to contradict every statement; "
-            "`partners` adds the same questions' clean and control forms."
+            "The model reasons before it answers, and the right replies hold no reasoning, so "
+            "they teach it not to. Add your own, and give the answer its usual form with `reply`."
         )
-    if any(map(has_marker, rows["reply"])):
-        yield "The model reasons, but the right replies are bare answers, and so teach it not to."
+
+
+def _on_held_out(held: int, spent: int) -> Iterator[str]:
     if spent:
         yield (
-            f"{spent:,} scenes stay out of these files, but an earlier export gave them out, so "
-            "they count as exported. Keep `seed` and `hold_out` the same from export to export."
+            f"{spent:,} of the scenes that stay out of these files count as exported, since an "
+            "earlier export or another scene has their pictures. Keep `seed` and `hold_out` the "
+            "same from export to export."
         )
-    if len(export.held_out_scenes) < MINIMUM_SCENES:
+    if held < MINIMUM_SCENES:
         yield (
-            f"A verdict takes at least {MINIMUM_SCENES} scenes, and this export holds out "
-            f"{len(export.held_out_scenes)}; evaluate on further scenes."
+            f"A verdict takes at least {MINIMUM_SCENES} scenes, and this export holds out {held}; "
+            "evaluate on further scenes."
         )

@@ -16,7 +16,7 @@ from drivetrust._runs import (
     earlier_correlation,
     earlier_exports,
     exported_notice,
-    read_export,
+    exports_at,
 )
 from drivetrust._sources import (
     LoadedQuestions,
@@ -76,6 +76,8 @@ class QuestionSets:
                 facts["exported"] = exported
             self._record(name, **facts)
             counts = {key: facts.get(key) for key in _COUNTS}
+            if excluded:
+                counts["excluded_scenes"] = facts["excluded_scenes"]
             self._summaries[name] = {"dataset": name, **counts, **_asked(used)}
         return questions
 
@@ -95,7 +97,8 @@ class QuestionSets:
         """Apply `exclude`: the questions that remain, and the scenes that it leaves out."""
         excluded: set[Scene] = set()
         for folder in getattr(self._params, "exclude", ()):
-            excluded |= read_export(folder).scenes_among(questions, questions)
+            for export in exports_at(folder):
+                excluded |= export.scenes_among(questions, questions)
         remaining = [q for q in questions if (q.dataset, q.scene) not in excluded]
         if questions and not remaining:
             raise UserError(
