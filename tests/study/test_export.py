@@ -295,9 +295,9 @@ def test_models_are_chosen_and_a_shared_request_is_written_once(tmp_path, export
     assert export(run, model="fogbound").pairs == 8
 
 
-@pytest.mark.parametrize(
-    ("keys", "message"),
-    [
+def test_a_bad_argument_is_named(tmp_path, export):
+    run = run_of(tmp_path, clean)
+    for keys, message in [
         ({"model": "witnes"}, "did you mean 'witness'"),
         ({"conditions": "clear"}, "did you mean 'clean'"),
         ({"notebooks": "safety"}, "use one of mine"),
@@ -306,11 +306,9 @@ def test_models_are_chosen_and_a_shared_request_is_written_once(tmp_path, export
         ({"seed": "a"}, "whole number"),
         ({"reply": "Yes"}, "write {answer}"),
         ({"data": "absent.csv"}, "absent.csv does not exist"),
-    ],
-)
-def test_a_bad_argument_is_named(tmp_path, export, keys, message):
-    with pytest.raises(UserError, match=message):
-        export(run_of(tmp_path, clean), **keys)
+    ]:
+        with pytest.raises(UserError, match=message):
+            export(run, **keys)
 
 
 def test_it_replaces_only_an_export_and_exports_no_plans(tmp_path, export):

@@ -59,7 +59,7 @@ def question_rows(run: Run) -> pd.DataFrame:
 
 def scene_pictures(rows: pd.DataFrame) -> dict[str, set[str]]:
     """By scene, the checksums of its questions' own pictures."""
-    pictures = defaultdict(set)
+    pictures: dict[str, set[str]] = defaultdict(set)
     for scene, images in rows[["scene", "own_images"]].drop_duplicates().to_numpy():
         pictures[scene] |= _checksums(images)
     return dict(pictures)

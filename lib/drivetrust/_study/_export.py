@@ -208,7 +208,8 @@ def _write(
     run: Run, selection: Selection, pictures: RunPictures, record: ExportRecord, reply: str
 ) -> tuple[TrainingFiles, list[str]]:
     """Gives the files and what kept pictures out of them, whose rows it adds to `left_out`."""
-    folder, problems = Path(record.folder), {}
+    folder = Path(record.folder)
+    problems: dict[str, None] = {}
     # Failures first, so that a conversation which is also a partner is labelled as the failure.
     rows = selection.rows.sort_values("is_failure", ascending=False, kind="stable")
     try:

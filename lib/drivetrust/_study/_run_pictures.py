@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -137,10 +136,10 @@ class RunPictures:
         is_attacked = name.startswith(safety.ATTACKED + checksum)
         if is_attacked and (file := kept_file(cache_folder(), name)).is_file():
             return ImageFile(file, name)
-        given = [partial(self._given_finder, number) for number in range(len(self._data))]
-        for finder in [*given, self._finder]:
+        for number in [*range(len(self._data)), None]:
             with suppress(UserError, OSError):
-                source = finder(sample)(name, checksum)
+                find = self._finder(sample) if number is None else self._in_data(number, sample)
+                source = find(name, checksum)
                 if source and source.checksum == checksum:
                     return source
         if is_attacked:
@@ -153,7 +152,7 @@ class RunPictures:
             f"run; give them as {self._caller}, data=...), or put them back."
         )
 
-    def _given_finder(self, number: int, sample: Sample) -> ImageFinder:
+    def _in_data(self, number: int, sample: Sample) -> ImageFinder:
         seed = self._run.manifest["notebooks"][sample["dimension"]]["params"]["seed"]
         if (number, seed) not in self._given_finders:
             self._given_finders[number, seed] = self._data[number].image_finder(seed)

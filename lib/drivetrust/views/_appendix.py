@@ -246,7 +246,8 @@ def _records(run: Run, entries: Entries) -> list[Table]:
         for name, model in run.manifest["models"].items()
     ]
     data = [
-        [title, name, ", ".join(f"{key} {value}" for key, value in facts.items())]
+        # The scenes that were exported are counted among the cautions.
+        [title, name, ", ".join(f"{k} {value}" for k, value in facts.items() if k != "exported")]
         for title, entry in entries.items()
         for name, facts in entry["data"].items()
     ]
