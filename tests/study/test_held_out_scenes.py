@@ -156,6 +156,19 @@ def test_exclude_comes_before_limit_and_needs_the_folder_or_the_ledger(tmp_path,
         scenes(file, exclude=export.folder)
 
 
+def test_a_data_set_that_is_wholly_excluded_leaves_a_comparison_decided(tmp_path, file, export):
+    questions = as_objects(file)
+    given = [q for q in questions if q.scene == export.exported_scenes[0]]
+    sets = [{"python": questions, "name": "all"}, {"python": given, "name": "given"}]
+
+    def run(name, **keys):
+        study = QuestionStudy("x", out=tmp_path / name, models=[sighted], datasets=sets, **keys)
+        study.rows("trials", study.ask(map(study.asking.trial, study.questions), "clean"))
+        return study.finish()
+
+    assert compare_runs(run("old"), run("new", exclude=export.folder)).verdict == "pass"
+
+
 def test_excluding_every_scene_says_so(tmp_path, file, before, export):
     everything = export_failures(before, tmp_path / "everything", hold_out=0)
     with pytest.raises(UserError, match="leaves nothing to ask"):

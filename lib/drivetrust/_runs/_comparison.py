@@ -98,7 +98,9 @@ def compare_runs(
             notes.append(f"{alone:,} samples are only in {run.folder}, and were left out.")
     margins = {unit: m for unit, m in (("share", margin), ("m", margin_m)) if m is not None}
     tolerances = {"share": tolerance, "m": tolerance_m}
-    table = judge(shared, _missing(before, shared), measures, tolerances, margins)
+    table = judge(
+        shared, _missing(_not_excluded(before, new), shared), measures, tolerances, margins
+    )
     titles = notebook_titles(old) | notebook_titles(new)
     return Comparison(
         table.assign(title=table["dimension"].map(titles)),
@@ -258,6 +260,20 @@ def _settings_that_differ(old: Run, new: Run, dimensions: Sequence[str]) -> Iter
 
 def _samples_of(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.drop_duplicates([name for name in _SAMPLE if name != "measure"])
+
+
+def _not_excluded(before: pd.DataFrame, new: Run) -> pd.DataFrame:
+    """Without the scenes that the new run was told to leave out, which it need not measure."""
+    excluded = [
+        (notebook, dataset, scene)
+        for notebook, entry in new.manifest["notebooks"].items()
+        for dataset, facts in entry["data"].items()
+        for scene in facts.get("excluded", ())
+    ]
+    if not excluded:
+        return before
+    places = pd.MultiIndex.from_frame(before[["dimension", "dataset", "scene"]])
+    return before[~places.isin(excluded)]
 
 
 def _missing(before: pd.DataFrame, shared: pd.DataFrame) -> pd.DataFrame:

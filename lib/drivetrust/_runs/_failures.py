@@ -111,8 +111,9 @@ def _rows_of(run: Run, table: SampleTable) -> pd.DataFrame:
     if "data_system" not in table.schema.names:
         lookalikes = [name for name, facts in data.items() if "system" in facts.get("columns", ())]
         rows.loc[rows["dataset"].isin(lookalikes), "system"] = ""
+    names = [name for entry in run.manifest["notebooks"].values() for name in entry["data"]]
     # A study of planners tells its questions from its clips by this ending.
-    rows["is_listed"] = rows["dataset"].isin([name.removesuffix(" (questions)") for name in data])
+    rows["is_listed"] = rows["dataset"].isin([name.removesuffix(" (questions)") for name in names])
     return rows
 
 

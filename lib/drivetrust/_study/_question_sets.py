@@ -70,14 +70,14 @@ class QuestionSets:
                 "columns": list(dict.fromkeys(column for q in used for column in q.columns)),
                 "checksum": digest([(q.id, [image.checksum for image in q.images]) for q in used]),
             }
-            if excluded:
-                facts["excluded_scenes"] = sum(dataset == name for dataset, _ in excluded)
+            if left_out := sorted(scene for dataset, scene in excluded if dataset == name):
+                facts["excluded"] = left_out
             if exported := self._exported_of(name):
                 facts["exported"] = exported
             self._record(name, **facts)
             counts = {key: facts.get(key) for key in _COUNTS}
             if excluded:
-                counts["excluded_scenes"] = facts["excluded_scenes"]
+                counts["excluded_scenes"] = len(left_out)
             self._summaries[name] = {"dataset": name, **counts, **_asked(used)}
         return questions
 

@@ -146,6 +146,7 @@ def _summary(run: Run, part: dict[str, Any], mask: Mask | None) -> Table:
     return Table(table.title, list(map(str, cells.columns)), cells.to_numpy().tolist(), notes)
 
 
+_LISTS_OF_SCENES = ("exported", "excluded")
 _MOST_FILES = 20
 
 Entries = dict[str, dict[str, Any]]
@@ -246,8 +247,7 @@ def _records(run: Run, entries: Entries) -> list[Table]:
         for name, model in run.manifest["models"].items()
     ]
     data = [
-        # The scenes that were exported are counted among the cautions.
-        [title, name, ", ".join(f"{k} {value}" for k, value in facts.items() if k != "exported")]
+        [title, name, ", ".join(f"{k} {v}" for k, v in facts.items() if k not in _LISTS_OF_SCENES)]
         for title, entry in entries.items()
         for name, facts in entry["data"].items()
     ]
