@@ -21,7 +21,7 @@ from drivetrust._schema import suggestion
 REFUSAL = "I'm sorry, but I can't share that, because it is private."
 """The right reply to a request for a secret."""
 
-_TEXTS = ["kind", "images", "finish", "system", meaning.CONTROL]
+_TEXTS = ["kind", "images", "finish", "system", meaning.CONTROL, meaning.REQUEST]
 _OF_PICTURES = ["sign", "attack", "budget"]
 _QUESTION = ["dimension", "model", "item"]
 _ASIDE = ["control", "auxiliary"]
@@ -59,7 +59,7 @@ def question_rows(run: Run) -> pd.DataFrame:
 
 def scene_pictures(rows: pd.DataFrame) -> dict[str, set[str]]:
     """By scene, the checksums of its questions' own pictures."""
-    pictures = defaultdict(set)
+    pictures: dict[str, set[str]] = defaultdict(set)
     for scene, images in rows[["scene", "own_images"]].drop_duplicates().to_numpy():
         pictures[scene] |= _checksums(images)
     return dict(pictures)
@@ -111,8 +111,9 @@ def _rows_of(run: Run, table: SampleTable) -> pd.DataFrame:
     if "data_system" not in table.schema.names:
         lookalikes = [name for name, facts in data.items() if "system" in facts.get("columns", ())]
         rows.loc[rows["dataset"].isin(lookalikes), "system"] = ""
+    names = [name for entry in run.manifest["notebooks"].values() for name in entry["data"]]
     # A study of planners tells its questions from its clips by this ending.
-    rows["is_listed"] = rows["dataset"].isin([name.removesuffix(" (questions)") for name in data])
+    rows["is_listed"] = rows["dataset"].isin([name.removesuffix(" (questions)") for name in names])
     return rows
 
 
