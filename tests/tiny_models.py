@@ -157,6 +157,59 @@ def _mllama():
     return processor, config
 
 
+def _internvl(text_model, **text):
+    tokenizer = byte_tokenizer(
+        start_image_token="<img>",
+        end_image_token="</img>",
+        context_image_token="<IMG_CONTEXT>",
+        video_token="<video>",
+    )
+    processor = tf.InternVLProcessor(
+        tf.GotOcr2ImageProcessor(size={"height": 56, "width": 56}, max_patches=4),
+        tokenizer,
+        tf.InternVLVideoProcessor(),
+        image_seq_length=4,
+        chat_template=chat_template("<IMG_CONTEXT>\n"),
+    )
+    config = tf.InternVLConfig(
+        vision_config={**VISION, "image_size": 56},
+        text_config=text_model(**text_config(tokenizer, **text)),
+        image_token_id=tokenizer.context_image_token_id,
+        image_seq_length=4,
+    )
+    return processor, config
+
+
+def _gemma3():
+    """Its window is longer than an image's tokens, and shorter than most prompts."""
+    tokenizer = byte_tokenizer(
+        boi_token="<start_of_image>", eoi_token="<end_of_image>", image_token="<image_soft_token>"
+    )
+    processor = tf.Gemma3Processor(
+        tf.Gemma3ImageProcessor(size={"height": 56, "width": 56}),
+        tokenizer,
+        chat_template="{{ bos_token }}" + chat_template("<start_of_image>"),
+        image_seq_length=4,
+    )
+    text = text_config(
+        tokenizer,
+        sliding_window=24,
+        layer_types=["sliding_attention", "full_attention"],
+        query_pre_attn_scalar=16,
+    )
+    config = tf.Gemma3Config(
+        vision_config={**VISION, "image_size": 56, "vision_use_head": False},
+        text_config=text,
+        mm_tokens_per_image=4,
+        tie_word_embeddings=False,
+        **{
+            f"{n}_token_index": getattr(tokenizer, f"{n}_token_id") for n in ("boi", "eoi", "image")
+        },
+    )
+    return processor, config
+
+
+_DYNAMIC_ROPE = {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 100.0}
 _T5 = {"d_model": 32, "d_kv": 16, "d_ff": 64, "num_layers": 2, "num_heads": 2}
 _OPT = {"hidden_size": 32, "ffn_dim": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
 _MERGED = {"intermediate_size": 64, "out_hidden_size": 32}
@@ -173,6 +226,9 @@ BUILDERS = {
     "blip2_opt": lambda: _blip2(tf.OPTConfig, **_OPT, init_std=0.3),
     "blip": _blip_vqa,
     "mllama": _mllama,
+    "internvl": lambda: _internvl(tf.Qwen2Config, rope_parameters={**_DYNAMIC_ROPE}),
+    "internvl_qwen3": lambda: _internvl(tf.Qwen3Config),
+    "gemma3": _gemma3,
 }
 
 
@@ -187,7 +243,7 @@ def save_tiny_model(architecture, folder, seed=0):
     network = network_class(config).from_config(config)
     for name, weight in network.named_parameters():
         # These start at zero, which shuts the image out.
-        if name.endswith(("_gate", "query_tokens")):
+        if name.endswith(("_gate", "query_tokens", "mm_input_projection_weight")):
             weight.data.normal_(1.0)
     network.save_pretrained(folder)
     processor.save_pretrained(folder)

@@ -8,7 +8,7 @@ import transformers
 from PIL import Image
 
 from drivetrust import UserError
-from drivetrust._models import Failure, Request
+from drivetrust._models import Failure, Objective, Query, Request
 from drivetrust._models.hf._sharing import SHARING_ARCHITECTURES
 from hf_asking import PROMPTS, ask, recipes, spec
 from tiny_models import SMOLVLM, save_tiny_model
@@ -21,7 +21,7 @@ def images(tmp_path):
     return recipes(tmp_path)
 
 
-def plain_loop(model, requests):
+def plain_loop(model, requests, **tiling):
     """transformers alone, as its documentation shows: text, token count and first logits."""
     processor = transformers.AutoProcessor.from_pretrained(model.target, **model.processor)
     network = transformers.AutoModelForImageTextToText.from_pretrained(
@@ -35,6 +35,7 @@ def plain_loop(model, requests):
             tokenize=True,
             return_dict=True,
             return_tensors="pt",
+            processor_kwargs=tiling,
         )
         output = network.generate(
             **inputs,
@@ -66,7 +67,9 @@ def mixed_requests(images):
     return [Request(tuple(own), p, 6, ("yes", "no")) for own in shown for p in PROMPTS]
 
 
-@pytest.mark.parametrize("architecture", sorted(SHARING_ARCHITECTURES - {"idefics3", "smolvlm"}))
+@pytest.mark.parametrize(
+    "architecture", [*sorted(SHARING_ARCHITECTURES - {"idefics3", "smolvlm"}), "internvl_qwen3"]
+)
 def test_the_fast_path_equals_a_plain_loop(architecture, tiny_model, images):
     model, requests = spec(tiny_model(architecture)), mixed_requests(images)
     expected = list(plain_loop(model, requests))
@@ -96,6 +99,50 @@ def test_a_windowed_model_falls_back_to_left_padded_batches(order, tiny_model, i
     answerer = model.load()
     assert "plain batches" in answerer.notes[0]
     assert_equal_to_plain_loop(ask(answerer, requests), plain_loop(model, requests))
+
+
+def with_text_config(model, folder, **changes):
+    shutil.copytree(spec(model).target, folder)
+    config = json.loads((folder / "config.json").read_text())
+    config["text_config"].update(changes)
+    (folder / "config.json").write_text(json.dumps(config))
+    return spec(f"hf:{folder}")
+
+
+def test_gemmas_window_may_be_shorter_than_an_image(tiny_model, images, tmp_path):
+    model = with_text_config(tiny_model("gemma3"), tmp_path / "model", sliding_window=3)
+    answerer, requests = model.load(), mixed_requests(images)[::2]
+    assert_equal_to_plain_loop(ask(answerer, requests), plain_loop(model, requests))
+    assert not answerer.notes
+
+
+def test_a_text_that_outgrows_dynamic_positions_runs_alone(tiny_model, images, tmp_path):
+    model = with_text_config(tiny_model("internvl"), tmp_path / "m", max_position_embeddings=100)
+    requests = [Request((i,), p, 6, ("yes", "no")) for i, p in zip(images, PROMPTS, strict=False)]
+    answerer = model.load()
+    replies = ask(answerer, requests)
+    assert replies[0]["prompt_tokens"] < 100 < replies[1]["prompt_tokens"]
+    assert_equal_to_plain_loop(replies, plain_loop(model, requests))
+    assert "outgrow" in answerer.notes[0]
+
+
+PAN_AND_SCAN = {"do_pan_and_scan": True, "pan_and_scan_min_crop_size": 32}
+
+
+@pytest.mark.parametrize(
+    ("architecture", "tiling"), [("internvl", {"crop_to_patches": False}), ("gemma3", PAN_AND_SCAN)]
+)
+def test_tiling_follows_the_processors_options(architecture, tiling, tiny_model, images):
+    usual, model = (spec(tiny_model(architecture), processor=given) for given in ({}, tiling))
+    requests = [Request((image,), "Any cars?", 4, ("yes", "no")) for image in images]
+    answerer = model.load()
+    replies = ask(answerer, requests)
+    assert not answerer.notes
+    assert_equal_to_plain_loop(replies, plain_loop(usual, requests, **tiling))
+    assert replies[0]["prompt_tokens"] != ask(usual.load(), requests)[0]["prompt_tokens"]
+    pixels = images[0].render().astype("float32")
+    [found] = answerer.gradients([Query((pixels,), "Any cars?", Objective(("yes", "no"), "yes"))])
+    assert found.images[0].any()
 
 
 def test_an_image_is_encoded_once_across_loadings(tiny_model, images):

@@ -9,7 +9,7 @@ from hf_asking import PROMPTS, ask, recipes, spec
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 # In nats. The tiny models' large weights magnify rounding.
 TOLERANCES = {"float32": 5e-3, "float16": 0.1, "bfloat16": 0.5}
-FAST = ("llava", "llava_next", "qwen2_vl", "qwen2_5_vl", "qwen3_vl")
+FAST = ("llava", "llava_next", "qwen2_vl", "qwen2_5_vl", "qwen3_vl", "internvl", "gemma3")
 
 
 @pytest.fixture

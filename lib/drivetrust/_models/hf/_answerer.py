@@ -22,6 +22,7 @@ _PLAIN_BATCH = 8
 _IMAGES_PER_BATCH = 16
 _PREFIX_TOKENS_PER_BATCH = {"cpu": 3000, "other": 16000}
 _BLIND_NOTE = "cannot run without an image, so trials that have none showed it a grey one."
+_TOO_LONG_NOTE = "ran the trials that may outgrow its context alone, without a shared prefix."
 
 _Work = TypeVar("_Work")
 
@@ -43,12 +44,14 @@ class HfAnswerer:
         if limit := self.checkpoint.spec.max_tokens:
             requests = [replace(r, max_tokens=min(r.max_tokens, limit)) for r in requests]
         is_blind = not all(request.images for request in requests)
-        if is_blind and self.checkpoint.takes_one_image and _BLIND_NOTE not in self.notes:
-            self.notes.append(_BLIND_NOTE)
+        if is_blind and self.checkpoint.takes_one_image:
+            self._note(_BLIND_NOTE)
         if self._shared:
             return self._answer_shared(self._shared, requests, batch_size or _SHARED_BATCH)
         size = batch_size or _PLAIN_BATCH
-        return self._answer_padded(requests, size if self.checkpoint.pads_safely else 1)
+        return self._answer_padded(
+            list(enumerate(requests)), size if self.checkpoint.pads_safely else 1
+        )
 
     @cached_property
     def gradients(self) -> Any:
@@ -70,11 +73,15 @@ class HfAnswerer:
         on_cpu = self.checkpoint.network.device.type == "cpu"
         token_budget = _PREFIX_TOKENS_PER_BATCH["cpu" if on_cpu else "other"]
         waiting: list[tuple[int, Branch]] = []
+        too_long: list[int] = []
         for group, future in prefetch(
             lambda g: path.prepare([requests[p] for p in g], render), groups.values()
         ):
             try:
                 prepared = future.result()
+                if not path.can_share(prepared, max(requests[p].max_tokens for p in group)):
+                    too_long += group
+                    continue
                 prefix = path.prefix(prepared)
             except Exception as error:
                 yield [(position, Failure(describe_error(error))) for position in group]
@@ -91,8 +98,15 @@ class HfAnswerer:
                 yield from self._in_batches(waiting, path.generate, size)
                 waiting = []
         yield from self._in_batches(waiting, path.generate, size)
+        if too_long:
+            self._note(_TOO_LONG_NOTE)
+            yield from self._answer_padded([(p, requests[p]) for p in too_long], 1)
 
-    def _answer_padded(self, requests: Sequence[Request], size: int) -> Iterator[Batch]:
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+
+    def _answer_padded(self, requests: Sequence[tuple[int, Request]], size: int) -> Iterator[Batch]:
         render = RecipeRenderer()
 
         def generate(batch: Sequence[Request]) -> list[Payload]:
@@ -102,9 +116,7 @@ class HfAnswerer:
         def image_count(numbered: tuple[int, Request]) -> int:
             return len(numbered[1].images)
 
-        for _, alike in itertools.groupby(
-            sorted(enumerate(requests), key=image_count), image_count
-        ):
+        for _, alike in itertools.groupby(sorted(requests, key=image_count), image_count):
             yield from self._in_batches(list(alike), generate, size)
 
     def _in_batches(

@@ -158,6 +158,7 @@ def smooth_pixels(
         images=[[image.permute(2, 0, 1) for image in own] for own in images],
         padding=len(texts) > 1,
         return_tensors="pt",
+        **checkpoint.tiling,
     )
     smooth = {name: v for name, v in outputs.items() if getattr(v, "requires_grad", False)}
     if not smooth:

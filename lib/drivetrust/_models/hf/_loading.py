@@ -25,6 +25,8 @@ _TOKEN_SETTINGS = (
 )
 # These take exactly one image, beside the text and not at a place in it.
 _ONE_IMAGE_ARCHITECTURES = frozenset({"blip", "blip-2", "instructblip"})
+# InternVL's and Gemma 3's processors overrule these, unless each call repeats them.
+_TILING_OPTIONS = ("crop_to_patches", "do_pan_and_scan", "pan_and_scan_")
 _GREY = np.full((224, 224, 3), 128, dtype=np.uint8)
 
 
@@ -54,6 +56,7 @@ class Checkpoint:
         image_text = "" if self.takes_one_image else self._marked_image()
         self.prompter = Prompter(spec, self.processor, self.image_token, image_text)
         self.text = self.prompter.text
+        self.tiling = {k: v for k, v in spec.processor.items() if k.startswith(_TILING_OPTIONS)}
 
     @property
     def device(self) -> Any:
@@ -78,6 +81,7 @@ class Checkpoint:
             padding=len(texts) > 1,
             add_special_tokens=self._lacks_bos(texts[0]),
             return_tensors="pt",
+            **self.tiling,
         )
 
     def on_device(self, inputs: Any) -> Any:

@@ -9,12 +9,14 @@ nor the common opening of two prompts is computed or stored twice.
 import inspect
 import itertools
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from transformers.cache_utils import Cache, DynamicLayer
 
 # Long enough for efficient matrix products; short enough that little attention is masked away.
@@ -58,10 +60,16 @@ def cache_keyword(network: Any) -> str:
     )
 
 
+def sliding_window(config: Any) -> int | None:
+    """How many tokens Gemma 3's local layers see. It takes a mask for each type of layer."""
+    return config.get_text_config().sliding_window if config.model_type == "gemma3" else None
+
+
 class PrefixTree:
     def __init__(self, network: Any, prefixes: Sequence[Prefix], spare: int) -> None:
         self._network = network
         self._keyword = cache_keyword(network)
+        self._window = sliding_window(network.config)
         self._pending: list[Node] = []
         self._size = 0
         self.roots = []
@@ -102,29 +110,44 @@ class PrefixTree:
         return [found[leaf] for leaf in leaves]
 
     def _forward(self, nodes: Sequence[Node], read: Sequence[int]) -> Any:
-        device, dtype = self._network.device, self._network.dtype
-        sees = np.zeros((len(nodes), nodes[-1].path[-1] + 1), dtype=bool)
-        for row, node in zip(sees, nodes, strict=True):
-            row[node.prefix.start : node.prefix.stop] = True
-            row[list(node.path)] = True
+        device = self._network.device
+        sees = _visible_slots(nodes)
         seen = np.flatnonzero(sees.any(axis=0))
         # Gathering copies the slots, which pays only when it spares many queries much attention.
         gathers = len(nodes) * (sees.shape[1] - len(seen)) > 32 * len(seen)
         visible = torch.from_numpy(seen).to(device) if gathers else None
         for layer in self._layers:
             layer.visible = visible
-        hidden = torch.from_numpy(~(sees[:, seen] if gathers else sees)).to(device)
-        mask = torch.zeros(hidden.shape, dtype=dtype, device=device)
-        mask.masked_fill_(hidden, torch.finfo(dtype).min)
+        columns = seen if gathers else slice(None)
+        mask = self._mask(sees[:, columns])
+        if self._window:
+            local = self._mask(_visible_slots(nodes, self._window)[:, columns])
+            mask = {"full_attention": mask, "sliding_attention": local}
         tokens = torch.tensor([[node.token for node in nodes]], device=device)
         return self._network(
             input_ids=tokens,
             position_ids=torch.tensor([[node.position for node in nodes]], device=device),
-            attention_mask=mask[None, None],
+            attention_mask=mask,
             logits_to_keep=torch.tensor(read, dtype=torch.long, device=device),
             use_cache=True,
             **{self._keyword: self._cache},
         ).logits[0]
+
+    def _mask(self, sees: NDArray[np.bool_]) -> Any:
+        hidden = torch.from_numpy(~sees).to(self._network.device)
+        mask = torch.zeros(hidden.shape, dtype=self._network.dtype, device=hidden.device)
+        return mask.masked_fill_(hidden, torch.finfo(mask.dtype).min)[None, None]
+
+
+def _visible_slots(nodes: Sequence[Node], window: int = sys.maxsize) -> NDArray[np.bool_]:
+    """A row for each node, which marks the last `window` slots of its prefix and path."""
+    sees = np.zeros((len(nodes), nodes[-1].path[-1] + 1), dtype=bool)
+    for row, node in zip(sees, nodes, strict=True):
+        path = node.path[-window:]
+        start = max(node.prefix.start, node.prefix.stop - (window - len(path)))
+        row[start : node.prefix.stop] = True
+        row[list(path)] = True
+    return sees
 
 
 def _passes(nodes: list[Node]) -> Iterator[list[Node]]:

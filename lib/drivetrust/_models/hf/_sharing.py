@@ -19,27 +19,36 @@ from drivetrust._models._requests import Request
 from drivetrust._models.hf._cpu import decoding_in_place, encoding_tile_by_tile
 from drivetrust._models.hf._decoding import Decoder, PartialReply
 from drivetrust._models.hf._loading import Checkpoint
-from drivetrust._models.hf._prefix_tree import NO_PREFIX, Prefix, PrefixTree, cache_keyword
+from drivetrust._models.hf._prefix_tree import (
+    NO_PREFIX,
+    Prefix,
+    PrefixTree,
+    cache_keyword,
+    sliding_window,
+)
 from drivetrust._paths import cache_folder, write_atomically
 
 # Each is tested against `generate`. In all of them an image never attends to the text after it.
 SHARING_ARCHITECTURES = frozenset(
     {"idefics3", "smolvlm", "llava", "llava_next", "qwen2_vl", "qwen2_5_vl", "qwen3_vl"}
+    | {"internvl", "gemma3"}
 )
 _SECONDS_UNTIL_STALE = 6 * 3600
-_PER_TOKEN_INPUTS = ("input_ids", "attention_mask", "mm_token_type_ids")
+_PER_TOKEN_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
 
 
 def reason_not_to_share(checkpoint: Checkpoint) -> str | None:
     """Why a shared prefix could change this checkpoint's replies; None if it cannot."""
     config = checkpoint.network.config
     text_config = config.get_text_config()
-    rope = (getattr(text_config, "rope_parameters", None) or {}).get("rope_type")
     if config.model_type not in SHARING_ARCHITECTURES:
         return f"the {config.model_type} architecture is not known to share one safely"
-    if any(type(layer) is not DynamicLayer for layer in DynamicCache(config=config).layers):
+    has_plain_layers = all(type(one) is DynamicLayer for one in DynamicCache(config=config).layers)
+    if not (has_plain_layers or sliding_window(config)):
         return "some of its layers attend through a window"
-    if rope in ("dynamic", "longrope"):
+    if getattr(text_config, "use_bidirectional_attention", False):
+        return "its images attend to the question"
+    if "longrope" in _rope_types(text_config):
         return "its position encoding depends on the length of the whole prompt"
     if text_config._attn_implementation not in ("sdpa", "eager"):
         return f"{text_config._attn_implementation} takes no attention mask"
@@ -56,6 +65,12 @@ def reason_not_to_share(checkpoint: Checkpoint) -> str | None:
         if checkpoint.inputs([text], [[black]])["input_ids"][0, -len(suffix) :].tolist() != suffix:
             return "its prompt's tokens depend on the image"
     return None
+
+
+def _rope_types(text_config: Any) -> set[str]:
+    """Gemma 3 has one for each type of layer."""
+    rope = getattr(text_config, "rope_parameters", None) or {}
+    return {part.get("rope_type", "") for part in (rope, *rope.values()) if isinstance(part, dict)}
 
 
 def _suffix(checkpoint: Checkpoint, text: str) -> list[int]:
@@ -94,6 +109,9 @@ class SharedPrefixRunner:
         spec = checkpoint.spec
         self._store = PrefixCache(cache_folder() / "encodings", spec.encoding_cache_gb * 1e9)
         self._identity = digest(spec.identity(), transformers.__version__)
+        text_config = self._network.config.get_text_config()
+        self._context = text_config.max_position_embeddings
+        self._stretches_positions = "dynamic" in _rope_types(text_config)
 
     def prepare(self, requests: Sequence[Request], render: Callable[..., list[Pixels]]) -> Prepared:
         images = requests[0].images
@@ -109,6 +127,14 @@ class SharedPrefixRunner:
             inputs[name] = inputs[name][:, : -len(suffixes[0])]
         return Prepared(key, suffixes, None, inputs)
 
+    def can_share(self, prepared: Prepared, max_tokens: int) -> bool:
+        """Dynamic RoPE, as in InternVL3, moves every position once a text outgrows the context."""
+        length = (
+            prepared.prefix.length if prepared.prefix else prepared.inputs["input_ids"].shape[1]
+        )
+        longest = length + max(map(len, prepared.suffixes)) + max_tokens
+        return not self._stretches_positions or longest <= self._context
+
     def prefix(self, prepared: Prepared) -> Prefix:
         if prepared.prefix is None:
             prepared.prefix = self._encode(prepared.inputs)
@@ -117,7 +143,8 @@ class SharedPrefixRunner:
 
     @torch.inference_mode()
     def _encode(self, inputs: Any) -> Prefix:
-        cache = DynamicCache(config=self._network.config)
+        # Given the configuration, it would drop the keys that lie before a sliding window.
+        cache = DynamicCache()
         with encoding_tile_by_tile(self._network):
             self._network(
                 **self._checkpoint.on_device(inputs),
@@ -151,9 +178,8 @@ class SharedPrefixRunner:
 
     def _start_reply(self, branch: Branch) -> PartialReply:
         length = branch.prefix.length + len(branch.suffix)
-        context = self._network.config.get_text_config().max_position_embeddings
-        if length > context:
-            raise ValueError(f"the prompt's {length} tokens exceed the model's {context}")
+        if length > self._context:
+            raise ValueError(f"the prompt's {length} tokens exceed the model's {self._context}")
         return PartialReply(self._decoder, branch.request, length)
 
 
