@@ -13,11 +13,11 @@ import time
 from pathlib import Path
 
 import numpy as np
-import tokenizers
 import torch
 import transformers as tf
 from machine import describe_machine
 from PIL import Image
+from word_tokenizer import word_tokenizer
 
 from drivetrust._imaging import ImageFile, ImageRecipe
 from drivetrust._models import Failure, HfSpec, Objective, Query, Request
@@ -30,16 +30,7 @@ TINY = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2}
 
 
 def save_model(folder, device, tiny):
-    words = ["<unk>", *YES_NO, *(f"w{number}" for number in range(32000))]
-    vocabulary = {word: number for number, word in enumerate(words)}
-    backend = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "<unk>"))
-    backend.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    tokenizer = tf.PreTrainedTokenizerFast(
-        tokenizer_object=backend,
-        unk_token="<unk>",
-        eos_token="</s>",
-        extra_special_tokens={"image_token": "<image>"},
-    )
+    tokenizer = word_tokenizer(image_token="<image>")
     side = 28 if tiny else 336
     grids = [[side * rows, side * columns] for rows, columns in [(1, 2), (2, 1), (2, 2), (1, 3)]]
     pictures = tf.LlavaNextImageProcessor(

@@ -6,13 +6,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-import torch
-
 from drivetrust._errors import describe_error
 from drivetrust._models._jobs import Batch, Failure, Payload, prefetch
 from drivetrust._models._requests import RecipeRenderer, Request
 from drivetrust._models.hf._decoding import Decoder, generate_padded
 from drivetrust._models.hf._loading import Checkpoint
+from drivetrust._models.hf._memory import is_out_of_memory, release_memory
 from drivetrust._models.hf._sharing import Branch, SharedPrefixRunner, reason_not_to_share
 from drivetrust._models.hf._spec import HfSpec
 
@@ -57,11 +56,11 @@ class HfAnswerer:
     def gradients(self) -> Any:
         from drivetrust._models.hf._gradients import Gradients
 
-        return Gradients(self.checkpoint, self.decoder)
+        return Gradients(self.checkpoint, self.decoder, self._note)
 
     def close(self) -> None:
         vars(self).clear()
-        _release_memory()
+        release_memory()
 
     def _answer_shared(
         self, path: SharedPrefixRunner, requests: Sequence[Request], size: int
@@ -133,14 +132,14 @@ class HfAnswerer:
             try:
                 payloads = generate([part for _, part in batch])
             except Exception as error:
-                failure, lacked_memory = Failure(describe_error(error)), _is_out_of_memory(error)
+                failure, lacked_memory = Failure(describe_error(error)), is_out_of_memory(error)
             else:
                 yield [(position, p) for (position, _), p in zip(batch, payloads, strict=True)]
                 continue
             # Outside the handler, whose traceback would keep the failed batch's tensors alive.
             half = (len(batch) + 1) // 2
             if lacked_memory:
-                _release_memory()
+                release_memory()
             if len(batch) == 1:
                 yield [(batch[0][0], failure)]
                 continue
@@ -148,13 +147,3 @@ class HfAnswerer:
                 self._largest_batch = half
                 self.notes.append(f"ran out of memory, and went on in batches of {half}.")
             yield from self._in_batches(batch, generate, half)
-
-
-def _is_out_of_memory(error: Exception) -> bool:
-    said = any(words in str(error) for words in ("out of memory", "can't allocate memory"))
-    return said or isinstance(error, torch.OutOfMemoryError | MemoryError)
-
-
-def _release_memory() -> None:
-    if torch.cuda.is_available():
-        torch.cuda.empty_cache()

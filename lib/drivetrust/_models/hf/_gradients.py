@@ -4,7 +4,9 @@ The checkpoint's own image processor is made differentiable by running it on flo
 """
 
 import copy
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -15,8 +17,12 @@ from drivetrust._errors import UserError
 from drivetrust._models._requests import Gradient, Objective, Query, Request
 from drivetrust._models.hf._decoding import Decoder
 from drivetrust._models.hf._loading import Checkpoint
+from drivetrust._models.hf._memory import is_out_of_memory, release_memory
+from drivetrust._models.hf._recomputing import recomputing_activations
 
 _ACCELERATOR_BATCH = 8
+# A smaller network keeps its activations, which spares it a second forward pass.
+_FEWEST_WEIGHTS_TO_RECOMPUTE = 750e6
 # Small gradients would underflow in float16.
 _HALF_PRECISION_SCALE = 64.0
 
@@ -27,15 +33,51 @@ _TOLERATED_DIFFERENCE = 0.1
 class Gradients:
     """Differentiates `generate` itself, so that the loss is on the logits that choose the reply."""
 
-    def __init__(self, checkpoint: Checkpoint, decoder: Decoder) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, decoder: Decoder, note: Callable[[str], None]
+    ) -> None:
         self._checkpoint = checkpoint
         self._decoder = decoder
+        self._note = note
+        self.recomputes = checkpoint.network.num_parameters() >= _FEWEST_WEIGHTS_TO_RECOMPUTE
         # A CPU is as fast one at a time, in a fraction of the memory.
         on_cpu = checkpoint.device.type == "cpu"
         self.batch_size = _ACCELERATOR_BATCH if checkpoint.pads_safely and not on_cpu else 1
+        self._largest_batch = sys.maxsize
+
+    def __call__(self, queries: Sequence[Query]) -> list[Gradient]:
+        """Short of memory, it halves the batch, and then recomputes activations."""
+        if len(queries) > (most := self._largest_batch):
+            return [*self(queries[:most]), *self(queries[most:])]
+        try:
+            return self._gradients(queries)
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+        # Outside the handler, whose traceback would keep the failed batch's tensors alive.
+        release_memory()
+        if len(queries) > 1:
+            self._largest_batch = half = (len(queries) + 1) // 2
+            self.batch_size = min(self.batch_size, half)
+            self._note(f"ran out of memory in an attack, and went on in batches of {half}.")
+        elif not self.recomputes:
+            self.recomputes = True
+        else:
+            raise UserError(self._too_large(queries[0]))
+        return self(queries)
+
+    def _too_large(self, query: Query) -> str:
+        sizes = ", ".join(f"{image.shape[1]}×{image.shape[0]}" for image in query.images)
+        weights = self._checkpoint.network.get_memory_footprint() / 1e9
+        return (
+            f"An attack on one question (images: {sizes}) does not fit in the memory of "
+            f"{self._checkpoint.device} beside {weights:.1f} GB of weights; give the model fewer "
+            "pixels or tiles under `processor`, set `quantization: 4bit` or `device_map: auto`, "
+            "or attack it through a `surrogate`."
+        )
 
     @torch.enable_grad()
-    def __call__(self, queries: Sequence[Query]) -> list[Gradient]:
+    def _gradients(self, queries: Sequence[Query]) -> list[Gradient]:
         images = [[torch.tensor(image, requires_grad=True) for image in p.images] for p in queries]
         texts = [self._text(query) for query in queries]
         inputs = self._checkpoint.on_device(differentiable_inputs(self._checkpoint, texts, images))
@@ -71,8 +113,10 @@ class Gradients:
         forced = [tokenizer.encode(opening, add_special_tokens=False) for opening in openings]
         filler = max(forced, key=len)
         steps: list[Any] = []
+        prompt_pass = ExitStack()
 
         def record_and_force(_ids: Any, logits: Any) -> Any:
+            prompt_pass.close()
             scores = torch.zeros_like(logits)
             step = len(steps)
             if step < len(filler):
@@ -81,7 +125,9 @@ class Gradients:
             steps.append(logits)
             return scores
 
-        with _GradientsStayOn():
+        with prompt_pass, _GradientsStayOn():
+            if self.recomputes:
+                prompt_pass.enter_context(recomputing_activations(self._checkpoint.network))
             self._checkpoint.network.generate(
                 **inputs,
                 max_new_tokens=len(filler) + 1,
