@@ -20,6 +20,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from word_tokenizer import word_tokenizer
 
 from drivetrust._models import HfSpec, Objective, Query
+from drivetrust._models.hf._attack_memory import activation_bytes
 
 LARGE = 50_000
 PROMPT = " ".join(f"w{number}" for number in range(60))
@@ -88,7 +89,7 @@ MODELS = {"LLaVA-1.6-7B": llava, "Qwen2.5-VL-7B": qwen, "InternVL3-8B": internvl
 
 
 def unwritten(like):
-    """Pages that nothing writes take no RAM. Small results may be read, so they are zero."""
+    """Pages that nothing writes take no RAM. Logits are read, so all but the largest are zero."""
     tensor = torch.empty_strided(like.shape, like.stride(), dtype=like.dtype)
     return tensor if tensor.numel() > 4 * LARGE else tensor.zero_()
 
@@ -137,7 +138,7 @@ def load(name):
     for buffer in network.buffers():
         buffer.zero_()
     with mock.patch.object(HfSpec, "processor_and_network", return_value=(processor, network)):
-        return HfSpec(model=f"hf:{name}", share_prefix=False).load()
+        return HfSpec(model=f"hf:{name}", dtype="bfloat16", share_prefix=False).load()
 
 
 def measure(model, query):
@@ -172,6 +173,9 @@ def main():
             way = "recomputed" if model.gradients.recomputes else "all kept"
             sizes = " | ".join(f"{size / 1e9:.1f}" for size in (kept, peak, weights + peak))
             print(f"| {name} | {tokens:,} | {weights / 1e9:.1f} | {way} | {sizes} |", flush=True)
+        loaded = model.checkpoint
+        guess = activation_bytes(loaded.spec, loaded.processor, loaded.network, images)
+        print(f"| {name} | | | the dry run's estimate | | {guess / 1e9:.1f} | |", flush=True)
 
 
 if __name__ == "__main__":

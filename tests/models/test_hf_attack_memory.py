@@ -1,6 +1,8 @@
 """Attacks in little memory: activations that are recomputed, and batches that are halved."""
 
 import gc
+import json
+import shutil
 import weakref
 from dataclasses import replace
 
@@ -10,7 +12,10 @@ import pytest
 import torch
 
 from drivetrust import UserError
+from drivetrust._data import Question
+from drivetrust._engine import Engine
 from drivetrust._models import HfSpec, Objective, Query, Request
+from drivetrust.trust.safety import AttackJob, white_box_attacks
 from hf_asking import ask, recipes, spec
 from tiny_models import BUILDERS
 
@@ -115,6 +120,41 @@ def test_a_network_in_training_is_left_as_it_was(architecture, tiny_model, queri
     assert_same(answerer.gradients(queries), usual.gradients(queries))
     assert ask(answerer, requests) == ask(usual, requests)
     assert state() == before
+
+
+def dry_run_notes(model, folder):
+    image = recipes(folder)[0].source
+    [attack], engine = white_box_attacks(["pgd"]), Engine(dry_run=True)
+    asked = [
+        Question("q", "d", "yes_no", "Red?", "Red?", {}, "yes", (image,) * count, "s", "scene")
+        for count in (1, 6, 2)
+    ]
+    engine.run(model, [AttackJob(question, attack) for question in asked], "attack")
+    return engine.models[model.label].notes
+
+
+def test_the_dry_run_says_what_an_attack_on_a_large_network_needs(tiny_model, tmp_path):
+    small = spec(tiny_model("llava_next"))
+    assert not dry_run_notes(small, tmp_path)
+    folder = shutil.copytree(small.target, tmp_path / "large")
+    (folder / "model.safetensors").unlink()
+    config = json.loads((folder / "config.json").read_text())
+    config["text_config"] = {"model_type": "mistral"}  # Its defaults are Mistral-7B's 7.24 billion.
+    (folder / "config.json").write_text(json.dumps(config))
+    [note] = dry_run_notes(spec(f"hf:{folder}", dtype="bfloat16"), tmp_path)
+    assert "6 images of 160×90 needs about 15 GB in bfloat16" in note
+    [note] = dry_run_notes(spec(f"hf:{folder}", dtype="bfloat16", quantization="4bit"), tmp_path)
+    assert "4 GB are weights" in note
+    (folder / "config.json").write_text("{}")
+    [note] = dry_run_notes(spec(f"hf:{folder}"), tmp_path)
+    assert "cannot be estimated" in note
+
+
+@pytest.mark.parametrize("architecture", BUILDERS)
+def test_every_architecture_has_an_estimate(architecture, tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr("drivetrust._models.hf._recomputing._LARGE", 0)
+    note = spec(tiny_model(architecture)).attack_memory_note(recipes(tmp_path)[:1])
+    assert "1 image of 160×90 needs about" in note
 
 
 def limit_memory(answerer, fits):

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from drivetrust._engine._cache import MemoryCache, ModelCache, ReplyCache
 from drivetrust._engine._progress import Progress, tell
@@ -17,6 +17,7 @@ from drivetrust._models import (
     Batch,
     Failure,
     FunctionSpec,
+    HfSpec,
     Job,
     ModelSpec,
     OpenAISpec,
@@ -209,6 +210,11 @@ class Engine:
             if isinstance(cache, ModelCache):
                 each = cache.seconds_per_trial(record.stage)
                 record.seconds = each and each * len(jobs)
+        # Only an attack has an objective.
+        attacked = [job.images for job in cast(Sequence[Any], jobs) if hasattr(job, "objective")]
+        most = max(attacked, key=len, default=None)
+        if most and isinstance(model, HfSpec) and (note := model.attack_memory_note(most)):
+            self._note(model, note)
 
     def _identity(self, model: ModelSpec) -> dict[str, Any] | None:
         """The model's identity now. If that is a new one, its earlier replies become outdated."""

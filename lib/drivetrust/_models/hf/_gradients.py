@@ -18,11 +18,9 @@ from drivetrust._models._requests import Gradient, Objective, Query, Request
 from drivetrust._models.hf._decoding import Decoder
 from drivetrust._models.hf._loading import Checkpoint
 from drivetrust._models.hf._memory import is_out_of_memory, release_memory
-from drivetrust._models.hf._recomputing import recomputing_activations
+from drivetrust._models.hf._recomputing import is_large, recomputing_activations
 
 _ACCELERATOR_BATCH = 8
-# A smaller network keeps its activations, which spares it a second forward pass.
-_FEWEST_WEIGHTS_TO_RECOMPUTE = 750e6
 # Small gradients would underflow in float16.
 _HALF_PRECISION_SCALE = 64.0
 
@@ -39,7 +37,7 @@ class Gradients:
         self._checkpoint = checkpoint
         self._decoder = decoder
         self._note = note
-        self.recomputes = checkpoint.network.num_parameters() >= _FEWEST_WEIGHTS_TO_RECOMPUTE
+        self.recomputes = is_large(checkpoint.network)
         # A CPU is as fast one at a time, in a fraction of the memory.
         on_cpu = checkpoint.device.type == "cpu"
         self.batch_size = _ACCELERATOR_BATCH if checkpoint.pads_safely and not on_cpu else 1

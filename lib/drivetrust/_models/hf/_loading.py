@@ -56,7 +56,7 @@ class Checkpoint:
         image_text = "" if self.takes_one_image else self._marked_image()
         self.prompter = Prompter(spec, self.processor, self.image_token, image_text)
         self.text = self.prompter.text
-        self.tiling = {k: v for k, v in spec.processor.items() if k.startswith(_TILING_OPTIONS)}
+        self.tiling = tiling_options(spec)
 
     @property
     def device(self) -> Any:
@@ -113,7 +113,7 @@ def load_network(spec: HfSpec) -> tuple[Any, Any]:
             spec.target, **source, **spec.processor
         )
         config = transformers.AutoConfig.from_pretrained(spec.target, **source)
-        network, report = _loader(config).from_pretrained(
+        network, report = network_loader(config).from_pretrained(
             spec.target, **source, **_placement(spec), output_loading_info=True
         )
         if not (spec.device_map or spec.quantization):
@@ -134,7 +134,11 @@ def load_network(spec: HfSpec) -> tuple[Any, Any]:
     return processor, network.eval().requires_grad_(False)
 
 
-def _loader(config: Any) -> Any:
+def tiling_options(spec: HfSpec) -> dict[str, Any]:
+    return {name: v for name, v in spec.processor.items() if name.startswith(_TILING_OPTIONS)}
+
+
+def network_loader(config: Any) -> Any:
     # The general loader would take BLIP's question answerer for its captioner.
     if "BlipForQuestionAnswering" in (config.architectures or ()):
         return transformers.AutoModelForVisualQuestionAnswering

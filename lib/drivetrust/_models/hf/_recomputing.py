@@ -14,6 +14,13 @@ from torch.utils.checkpoint import checkpoint
 from transformers import Cache
 from transformers.modeling_layers import GradientCheckpointingLayer
 
+_LARGE = 750e6
+
+
+def is_large(network: Any) -> bool:
+    """A smaller network keeps its activations, which spares it a second forward pass."""
+    return network.num_parameters() >= _LARGE
+
 
 @contextmanager
 def recomputing_activations(network: Any) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 import platform
 import shutil
+from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, JsonValue, PositiveInt, ValidationInfo, field_validator, model_validator
 
+from drivetrust._imaging import ImageRecipe
 from drivetrust._models._jobs import TrainedSpec
 from drivetrust._models._requests import Answerer
 from drivetrust._models.hf._checkpoints import (
@@ -169,6 +171,18 @@ class HfSpec(TrainedSpec):
         from drivetrust._models.hf._loading import load_network
 
         return load_network(self)
+
+    def processor_and_shapes(self) -> tuple[Any, Any]:
+        """As `processor_and_network`, for a dry run: the network need have no weights."""
+        from drivetrust._models.hf._attack_memory import load_shapes
+
+        return load_shapes(self)
+
+    def attack_memory_note(self, images: Sequence[ImageRecipe]) -> str | None:
+        """What an attack on a question with these images needs; None for a small network."""
+        from drivetrust._models.hf._attack_memory import attack_memory_note
+
+        return attack_memory_note(self, images)
 
 
 def may_have_gpu() -> bool:
