@@ -10,6 +10,7 @@ CUDA's context, its kernels' workspace and fragmentation.
 
 import argparse
 import weakref
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -20,7 +21,6 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from word_tokenizer import word_tokenizer
 
 from drivetrust._models import HfSpec, Objective, Query
-from drivetrust._models.hf._attack_memory import activation_bytes
 
 LARGE = 50_000
 PROMPT = " ".join(f"w{number}" for number in range(60))
@@ -155,6 +155,12 @@ def measure(model, query):
     return inputs["input_ids"].shape[1], kept, counted.peak
 
 
+def dry_run_note(checkpoint, images):
+    shapes = checkpoint.processor, checkpoint.network
+    with mock.patch.object(HfSpec, "processor_and_shapes", return_value=shapes):
+        return checkpoint.spec.attack_memory_note([SimpleNamespace(render=i.copy) for i in images])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--images", type=int, default=1, help="for each question")
@@ -164,6 +170,7 @@ def main():
     query = Query(images, PROMPT, Objective(("yes", "no"), "yes", opening=options.opening))
     print(f"torch {torch.__version__}, transformers {tf.__version__}; computed, in GB")
     print("| Model | Tokens | Weights | Activations | Kept | Peak | With the weights |")
+    notes = []
     for name in MODELS:
         model = load(name)
         weights = model.checkpoint.network.get_memory_footprint()
@@ -173,9 +180,8 @@ def main():
             way = "recomputed" if model.gradients.recomputes else "all kept"
             sizes = " | ".join(f"{size / 1e9:.1f}" for size in (kept, peak, weights + peak))
             print(f"| {name} | {tokens:,} | {weights / 1e9:.1f} | {way} | {sizes} |", flush=True)
-        loaded = model.checkpoint
-        guess = activation_bytes(loaded.spec, loaded.processor, loaded.network, images)
-        print(f"| {name} | | | the dry run's estimate | | {guess / 1e9:.1f} | |", flush=True)
+        notes.append(f"{name}: {dry_run_note(model.checkpoint, images)}")
+    print("The dry run says:", *notes, sep="\n")
 
 
 if __name__ == "__main__":

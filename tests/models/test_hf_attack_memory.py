@@ -142,9 +142,9 @@ def test_the_dry_run_says_what_an_attack_on_a_large_network_needs(tiny_model, tm
     config["text_config"] = {"model_type": "mistral"}  # Its defaults are Mistral-7B's 7.24 billion.
     (folder / "config.json").write_text(json.dumps(config))
     [note] = dry_run_notes(spec(f"hf:{folder}", dtype="bfloat16"), tmp_path)
-    assert "6 images of 160×90 needs about 15 GB in bfloat16" in note
+    assert "6 images of 160×90 needs about 14.6 GB in bfloat16" in note
     [note] = dry_run_notes(spec(f"hf:{folder}", dtype="bfloat16", quantization="4bit"), tmp_path)
-    assert "4 GB are weights" in note
+    assert "4.5 GB are weights" in note
     (folder / "config.json").write_text("{}")
     [note] = dry_run_notes(spec(f"hf:{folder}"), tmp_path)
     assert "cannot be estimated" in note

@@ -27,19 +27,19 @@ def attack_memory_note(spec: HfSpec, images: Sequence[ImageRecipe]) -> str | Non
         if not is_large(network):
             return None
         pictures = [image.render() for image in images]
-        activations = activation_bytes(spec, processor, network, pictures)
+        activations = _activation_bytes(spec, processor, network, pictures)
     except Exception as error:  # An estimate must not stop a dry run.
         return f"the memory for its attacks cannot be estimated ({describe_error(error)[:200]})."
     weights = _weight_bytes(spec, network)
     height, width = pictures[0].shape[:2]
     return (
         f"an attack on {len(images)} image{'s' * (len(images) > 1)} of {width}×{height} needs "
-        f"about {(weights + activations) / 1e9:.0f} GB in {spec.chosen_dtype()}, of which "
-        f"{weights / 1e9:.0f} GB are weights. This is computed from the network's shapes."
+        f"about {(weights + activations) / 1e9:.1f} GB in {spec.chosen_dtype()}, of which "
+        f"{weights / 1e9:.1f} GB are weights. This is computed from the network's shapes."
     )
 
 
-def activation_bytes(spec: HfSpec, processor: Any, network: Any, images: Sequence[Pixels]) -> int:
+def _activation_bytes(spec: HfSpec, processor: Any, network: Any, images: Sequence[Pixels]) -> int:
     """At the peak of one question's step, with activations recomputed."""
     inputs = processor(
         text=[str(getattr(processor, "image_token", "")) * len(images)],
