@@ -27,6 +27,8 @@ _TOKEN_SETTINGS = (
 )
 # These take exactly one image, beside the text and not at a place in it.
 _ONE_IMAGE_ARCHITECTURES = frozenset({"blip", "blip-2", "instructblip"})
+# InternVL's and Gemma 3's processors overrule these, unless each call repeats them.
+_TILING_OPTIONS = ("crop_to_patches", "do_pan_and_scan", "pan_and_scan_")
 _GREY = np.full((224, 224, 3), 128, dtype=np.uint8)
 
 
@@ -56,6 +58,7 @@ class Checkpoint:
         image_text = "" if self.takes_one_image else self._marked_image()
         self.prompter = Prompter(spec, self.processor, self.image_token, image_text)
         self.text = self.prompter.text
+        self.tiling = tiling_options(spec)
 
     @property
     def device(self) -> Any:
@@ -80,6 +83,7 @@ class Checkpoint:
             padding=len(texts) > 1,
             add_special_tokens=self._lacks_bos(texts[0]),
             return_tensors="pt",
+            **self.tiling,
         )
 
     def on_device(self, inputs: Any) -> Any:
@@ -112,7 +116,7 @@ def load_network(spec: HfSpec) -> tuple[Any, Any]:
             origin, **{**source, "revision": revision}, **spec.processor
         )
         config = transformers.AutoConfig.from_pretrained(spec.target, **source)
-        network, report = _loader(config).from_pretrained(
+        network, report = network_loader(config).from_pretrained(
             spec.target, **source, **_placement(spec), output_loading_info=True
         )
         if not (spec.device_map or spec.quantization):
@@ -138,7 +142,11 @@ def load_network(spec: HfSpec) -> tuple[Any, Any]:
     return processor, network.eval().requires_grad_(False)
 
 
-def _loader(config: Any) -> Any:
+def tiling_options(spec: HfSpec) -> dict[str, Any]:
+    return {name: v for name, v in spec.processor.items() if name.startswith(_TILING_OPTIONS)}
+
+
+def network_loader(config: Any) -> Any:
     # The general loader would take BLIP's question answerer for its captioner.
     if "BlipForQuestionAnswering" in (config.architectures or ()):
         return transformers.AutoModelForVisualQuestionAnswering
