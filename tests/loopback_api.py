@@ -11,7 +11,12 @@ KEY = "sk-test-0123456789"
 
 
 def prompt_of(body):
-    return body["messages"][0]["content"][-1]["text"]
+    return body["messages"][-1]["content"][-1]["text"]
+
+
+def image_urls_of(body):
+    parts = body["messages"][-1]["content"]
+    return [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
 
 
 def completion(content, finish="stop", logprobs=None, **message):
@@ -22,6 +27,14 @@ def completion(content, finish="stop", logprobs=None, **message):
 
 def error(status, message, code=None, **headers):
     return status, {"error": {"message": message, "code": code}}, headers
+
+
+def google_error(message, status=400, name="INVALID_ARGUMENT"):
+    return status, [{"error": {"code": status, "message": message, "status": name}}]
+
+
+def anthropic_error(message, status=400, kind="invalid_request_error"):
+    return status, {"type": "error", "error": {"type": kind, "message": message}}
 
 
 class Stub(ThreadingHTTPServer):

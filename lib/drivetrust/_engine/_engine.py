@@ -155,8 +155,9 @@ class Engine:
         for subject, caveat in tracked.caveats():
             self._caveat(model.label, subject, caveat)
         ordered = [results[key] for key in keys]
-        for note in {getattr(result, "note", None) for result in results.values()} - {None}:
-            self._note(model, str(note))
+        notes = {getattr(result, "note", None) or "" for result in results.values()}
+        for line in sorted({line for note in notes for line in note.splitlines()}):
+            self._note(model, line)
         if errors := [result.error for result in ordered if isinstance(result, Failure)]:
             record.failed, record.first_error = len(errors), errors[0]
             tell(f"{model.label}: {len(errors)} failed, the first with: {errors[0]}")

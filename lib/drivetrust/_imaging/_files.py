@@ -45,6 +45,14 @@ class ImageFile:
         except _ImageError as problem:
             raise self._error(str(problem)) from problem
 
+    def stored_size(self) -> tuple[int, int]:
+        """The width and height in its header, before any rotation. Nothing is decoded."""
+        try:
+            with _opened(self.path) as image:
+                return image.size
+        except _ImageError as problem:
+            raise self._error(str(problem)) from problem
+
     def _error(self, problem: str) -> UserError:
         return UserError(f"The image {self.name} {problem}; replace it or leave it out.")
 

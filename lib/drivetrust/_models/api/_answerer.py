@@ -1,36 +1,20 @@
-"""Asks an API: many requests at once, within a budget, losing no reply that was paid for.
+"""Asks an API: many requests at once, within a budget, losing no reply that was paid for."""
 
-`ApiAnswerer` schedules the requests, and `Chat` sends one, retries it and reads its reply.
-"""
-
-import base64
-import email.utils
-import math
-import random
-import threading
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-import openai
 
 from drivetrust._errors import UserError, describe_error
-from drivetrust._imaging import Pixels, as_png
 from drivetrust._models._jobs import Batch, Failure, Payload, StopRunError
-from drivetrust._models._requests import RecipeRenderer, Request, spellings
+from drivetrust._models._requests import RecipeRenderer, Request
+from drivetrust._models.api._chat import Chat, RejectedError, UnreachableError
+from drivetrust._models.api._images import Images
 from drivetrust._models.api._spec import OpenAISpec, Spending
-from drivetrust._scoring import END_THINK, THINK
 
-_UNREACHED_IN_A_ROW = 8
-
-_TOP_LOGPROBS = 20  # The most that the API gives.
-_LONGEST_WAIT = 300.0
-_OPTIONAL = ("max_tokens", "temperature", "logprobs", "seed")
-_OUT_OF_CREDIT = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
-_RETRYABLE = (408, 409, 429)
-_NOT_GREEDY = "the server rejects `temperature`, so none was sent: replies may be sampled."
+_UNREACHED_IN_A_ROW = _REJECTED_IN_A_ROW = 8
+_CONTROL_PROMPT, _CONTROL_TOKENS = "Say yes.", 32
 
 
 class ApiAnswerer:
@@ -39,10 +23,11 @@ class ApiAnswerer:
         self._spec = spec
         self._chat = Chat(spec)
         self._render = RecipeRenderer()
-        self._encoded: tuple[str, list[str]] = ("", [])
+        self._encoded: tuple[str, Images] = ("", Images([]))
         # One request goes alone, to learn what the server accepts before many repeat a mistake.
         self._max_in_flight = 1
         self._unreached = 0
+        self._rejected, self._rejected_at_control = 0, 0
         self._stop: BaseException | None = None
 
     def answer(self, requests: Sequence[Request], batch_size: int | None) -> Iterator[Batch]:
@@ -54,15 +39,17 @@ class ApiAnswerer:
                 for position, request in enumerate(requests):
                     while len(in_flight) >= self._max_in_flight:
                         yield self._collect(in_flight, requests)
+                    if not self._must_stop():
+                        self._send_control_if_due(request)
                     if self._must_stop():
                         break
                     try:
-                        urls = self._image_urls(request)
+                        images = self._images(request)
                     except Exception as error:
                         yield [(position, Failure(describe_error(error)))]
                         continue
                     self.spent.requests += 1
-                    in_flight[threads.submit(self._chat.complete, request, urls)] = position
+                    in_flight[threads.submit(self._chat.complete, request, images)] = position
                 while in_flight:
                     yield self._collect(in_flight, requests)
             except KeyboardInterrupt as interruption:
@@ -95,13 +82,37 @@ class ApiAnswerer:
                 batch.append((position, Failure(describe_error(error))))
                 continue
             payload = future.result()
-            counted = (payload["prompt_tokens"] or 0) + (payload["reply_tokens"] or 0)
-            self.spent.tokens += counted or self._spec.expected_tokens(requests[position])
+            self.spent.tokens += _usage(payload) or self._spec.expected_tokens(requests[position])
+            self._rejected, self._rejected_at_control = 0, 0
             self._max_in_flight, self._unreached = self._spec.concurrency, 0
             batch.append((position, payload))
         return batch
 
+    def _send_control_if_due(self, request: Request) -> None:
+        """Stop if the server also rejects a request like this one with harmless content.
+
+        A count alone cannot tell: one bad image has many questions, and a second run asks only
+        the trials that failed.
+        """
+        if self._rejected < max(_REJECTED_IN_A_ROW, 2 * self._rejected_at_control):
+            return
+        tokens = max(request.max_tokens, _CONTROL_TOKENS)
+        control = replace(request, images=(), prompt=_CONTROL_PROMPT, max_tokens=tokens)
+        grey = [np.full((224, 224, 3), 128, np.uint8)] if request.images else []
+        self.spent.requests += 1
+        try:
+            self.spent.tokens += _usage(self._chat.complete(control, Images(grey)))
+            self._rejected_at_control = self._rejected
+        except RejectedError as error:
+            self._stop = StopRunError(
+                f"The server rejected {self._rejected} trials in a row, and then a harmless test "
+                f"request ({error}); correct that and run again: the replies so far are kept."
+            )
+        except UserError as error:
+            self._count_failure(error)
+
     def _count_failure(self, error: BaseException) -> None:
+        self._rejected += isinstance(error, RejectedError)
         self._unreached += isinstance(error, UnreachableError)
         if self._unreached >= _UNREACHED_IN_A_ROW:
             error = StopRunError(
@@ -112,171 +123,11 @@ class ApiAnswerer:
             self._stop = self._stop or error
             self._chat.stopping.set()
 
-    def _image_urls(self, request: Request) -> list[str]:
+    def _images(self, request: Request) -> Images:
         if request.group != self._encoded[0]:
-            self._encoded = request.group, [_as_url(p) for p in self._render(request.images)]
+            self._encoded = request.group, Images(self._render(request.images))
         return self._encoded[1]
 
 
-def _as_url(pixels: Pixels) -> str:
-    """PNG, since JPEG would smooth away the very noise and attacks under study."""
-    return f"data:image/png;base64,{base64.b64encode(as_png(pixels)).decode()}"
-
-
-class UnreachableError(UserError):
-    """Retries have not helped."""
-
-
-class Chat:
-    """Sends one chat completion, with retries. Several threads share it."""
-
-    def __init__(self, spec: OpenAISpec) -> None:
-        self.stopping = threading.Event()
-        self._spec = spec
-        self._key = spec.api_key()
-        self._rejected: set[str] = set()
-        # Retried here, since only its body tells whether a 429 is worth another try.
-        self._client = openai.OpenAI(
-            api_key=self._key or "none", base_url=spec.address, timeout=spec.timeout, max_retries=0
-        )
-
-    def complete(self, request: Request, image_urls: Sequence[str]) -> Payload:
-        attempt = 0
-        while True:
-            options = self._options(request)
-            try:
-                response = self._client.chat.completions.with_raw_response.create(
-                    model=self._spec.target, messages=self._messages(request, image_urls), **options
-                )
-                return self._payload(response.http_response.json(), request, options)
-            except openai.APIStatusError as error:
-                if self._drop_rejected_options(error, options):
-                    continue
-                problem = self._message_or_raise(error)
-                wait = _retry_after(error.response.headers)
-            except openai.APIConnectionError as error:
-                problem, wait = self._redacted(f"{self._spec.address}: {error}"), None
-            except (ValueError, LookupError, TypeError, AttributeError):
-                problem, wait = f"{self._spec.address} did not send a chat completion", None
-            if wait is not None and wait > _LONGEST_WAIT:
-                raise StopRunError(
-                    f"{problem}; it asks for {wait:.0f} s of rest, so run again later."
-                )
-            backoff = min(0.5 * 2**attempt, 30) * random.uniform(0.75, 1)
-            attempt += 1
-            if attempt > self._spec.retries or self.stopping.wait(
-                backoff if wait is None else wait
-            ):
-                raise UnreachableError(problem)
-
-    def close(self) -> None:
-        self._client.close()
-
-    def _messages(self, request: Request, image_urls: Sequence[str]) -> Any:
-        detail = {"detail": self._spec.detail} if self._spec.detail else {}
-        images = [{"type": "image_url", "image_url": {"url": url, **detail}} for url in image_urls]
-        text = {"type": "text", "text": request.prompt}
-        content = [*images, text] if self._spec.image_first else [text, *images]
-        return [{"role": "user", "content": content}]
-
-    def _options(self, request: Request) -> dict[str, Any]:
-        spec, rejected = self._spec, self._rejected
-        limit = "max_completion_tokens" if "max_tokens" in rejected else "max_tokens"
-        options: dict[str, Any] = {limit: request.max_tokens, "extra_body": spec.extra_body}
-        if spec.temperature is not None and "temperature" not in rejected:
-            options["temperature"] = spec.temperature
-        if spec.samples and "seed" not in rejected:
-            options["seed"] = request.seed
-        if spec.logprobs and request.candidates and "logprobs" not in rejected:
-            options |= {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
-        return options
-
-    def _drop_rejected_options(
-        self, error: openai.APIStatusError, options: Mapping[str, Any]
-    ) -> bool:
-        """Stop sending the optional parameters that the error names. True if there were any."""
-        if error.status_code not in (400, 403, 422):
-            return False
-        named = {name for name in _OPTIONAL if name in options and name in error.message}
-        self._rejected |= named
-        return bool(named)
-
-    def _message_or_raise(self, error: openai.APIStatusError) -> str:
-        """The server's message if a retry may help; otherwise it is raised."""
-        body = error.body if isinstance(error.body, dict) else {}
-        said = " ".join(str(body.get("message") or body.get("detail") or error.message).split())
-        problem = f"{self._spec.label}: HTTP {error.status_code}, {self._redacted(said)[:400]}"
-        if error.status_code == 402 or any(c in _OUT_OF_CREDIT for c in (error.code, error.type)):
-            raise StopRunError(
-                f"Credit has run out ({problem}); add some and run again: the replies are kept."
-            ) from None
-        if error.status_code in (401, 403):
-            raise StopRunError(f"{problem}; check {self._spec.api_key_env}.") from None
-        if error.status_code == 404:
-            raise StopRunError(f"{problem}; check the model's name and `base_url`.") from None
-        if error.status_code < 500 and error.status_code not in _RETRYABLE:
-            raise UserError(problem) from None
-        return problem
-
-    def _payload(self, response: Any, request: Request, options: Mapping[str, Any]) -> Payload:
-        choice, usage = response["choices"][0], response.get("usage") or {}
-        message, finish = choice["message"], choice.get("finish_reason")
-        text, reasoning = _answer_and_reasoning(message)
-        # The odds would be read at the reasoning's first "yes" or "A".
-        odds = None if reasoning else choice.get("logprobs")
-        if reasoning and (finish == "length" or not text):
-            # Kept only here, where it shows the user why the answer is short or missing.
-            text = f"{THINK}{reasoning}{END_THINK if text else ''}{text}"
-        refused = message.get("refusal") or finish == "content_filter"
-        payload = {
-            "text": self._redacted(text),
-            "logprobs": _candidate_logprobs(odds, request.candidates),
-            "finish": "refusal" if refused else "length" if finish == "length" else "stop",
-            "prompt_tokens": usage.get("prompt_tokens"),
-            "reply_tokens": usage.get("completion_tokens"),
-        }
-        if self._spec.temperature is not None and "temperature" not in options:
-            payload["note"] = _NOT_GREEDY
-        return payload
-
-    def _redacted(self, text: str) -> str:
-        """Hide the key, which some servers quote back. Placeholders such as `no` are left."""
-        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
-
-
-def _answer_and_reasoning(message: Mapping[str, Any]) -> tuple[str, str]:
-    text = message.get("content") or message.get("refusal") or ""
-    if isinstance(text, list):
-        parts = (part for part in text if part.get("type") not in ("thinking", "reasoning"))
-        text = "".join(part.get("text", "") for part in parts)
-    reasoning = str(message.get("reasoning_content") or message.get("reasoning") or "").strip()
-    # A server may put unfinished reasoning into both fields.
-    return "" if text.strip() == reasoning else text, reasoning
-
-
-def _candidate_logprobs(given: Any, candidates: Sequence[str]) -> dict[str, float] | None:
-    """The candidates' log-probabilities, at the token where the reply first writes one."""
-    try:
-        return _read_logprobs(given["content"], candidates) or None
-    except (LookupError, TypeError, AttributeError):
-        return None  # None were offered, or in a form that must not cost the reply.
-
-
-def _read_logprobs(steps: Any, candidates: Sequence[str]) -> dict[str, float]:
-    names = {form: candidate for candidate in candidates for form in spellings(candidate)}
-    step = next((step for step in steps if step["token"] in names), steps[0])
-    found: dict[str, float] = {}
-    for rival in step["top_logprobs"]:
-        if name := names.get(rival["token"]):
-            found[name] = float(np.logaddexp(found.get(name, -math.inf), rival["logprob"]))
-    return found
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, scale in (("retry-after-ms", 1e-3), ("retry-after", 1.0)):
-        try:
-            return max(0.0, float(headers[name]) * scale)
-        except (KeyError, ValueError):
-            continue
-    date = email.utils.parsedate_tz(headers.get("retry-after", ""))
-    return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None
+def _usage(payload: Payload) -> int:
+    return (payload.get("prompt_tokens") or 0) + (payload.get("reply_tokens") or 0)

@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_va
 from drivetrust._errors import UserError
 from drivetrust._models._jobs import TrainedSpec
 from drivetrust._models._requests import Answerer, Request
+from drivetrust._models.api._image_tokens import billed_tokens
 from drivetrust._schema import Schema
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -56,8 +57,8 @@ class OpenAISpec(TrainedSpec):
     concurrency: PositiveInt = 8
     timeout: PositiveFloat = 120.0
     retries: NonNegativeInt = 5
-    image_tokens: NonNegativeInt = 1100
-    """What a dry run counts for an image. It varies widely among models."""
+    image_tokens: NonNegativeInt | None = None
+    """What a dry run counts for an image, in place of the provider's formula."""
 
     @field_validator("model")
     @classmethod
@@ -118,8 +119,12 @@ class OpenAISpec(TrainedSpec):
 
     def expected_tokens(self, job: Request) -> int:
         """An estimate, for a dry run and for a server that reports no usage."""
-        text = len(job.prompt) // _CHARACTERS_PER_TOKEN
-        return text + self.image_tokens * len(job.images) + job.max_tokens
+        text = (len(job.prompt) + len(job.system or "")) // _CHARACTERS_PER_TOKEN
+        if self.image_tokens is None:
+            images = sum(billed_tokens(self.target, self.detail, i.source) for i in job.images)
+        else:
+            images = self.image_tokens * len(job.images)
+        return text + images + job.max_tokens
 
     def load(self) -> Answerer:
         if problems := self.problems():
