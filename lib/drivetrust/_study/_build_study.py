@@ -16,6 +16,7 @@ from drivetrust._study._asking import AskingStudy
 from drivetrust._study._params import BuildParams
 from drivetrust._study._study import reads_data
 from drivetrust.building import (
+    BoxedImage,
     Draft,
     Frame,
     Writer,
@@ -23,15 +24,18 @@ from drivetrust.building import (
     captioned_frames,
     folder_frames,
     generator_of,
+    in_pixels,
     question_files,
+    read_boxes,
     right_answer,
     shortlist,
     spread,
     template_type,
     validated,
     video_frames,
+    with_clear_boxes,
 )
-from drivetrust.views import show_samples, sightings_figure
+from drivetrust.views import boxes_figure, show_samples, sightings_figure
 
 _FOLDER = "questions"
 
@@ -76,15 +80,43 @@ class BuildStudy(AskingStudy):
 
     @cached_property
     @reads_data
+    def boxes(self) -> list[BoxedImage]:
+        """The images of the file `boxes`, each with its `scene` and `boxes`, clear or not."""
+        params, path = self.params, self.params.boxes
+        if not path:
+            return []
+        found = read_boxes(path, params.images, params.scene_pattern)
+        readable = self._readable("boxes", [one.image for one in found])
+        if not readable:
+            raise UserError(f"No image of {path} is at {found[0].image.path.parent}; set `images`.")
+        self._record_data(
+            "boxes", **self._data["boxes"], file=path.name, sha256=file_checksum(path)
+        )
+        found = in_pixels([one for one in found if one.image in readable], path)
+        if empty := sum(not one.boxes for one in found):
+            self.say(
+                f"{empty:,} of {len(found):,} images have no box, and are taken to show none of "
+                "the categories. If they are not labelled yet, remove them from the file."
+            )
+        if unplaced := sum(not one.scene for one in found):
+            self.say(
+                f"{unplaced:,} of {len(found):,} images have no scene. If some are from one drive, "
+                "intervals will be too narrow; give `scene_pattern`, or a `scene` in the file."
+            )
+        return [with_clear_boxes(one, params.min_box_height) for one in found]
+
+    @cached_property
+    @reads_data
     def frames(self) -> list[Frame]:
-        """Up to `frame_limit` of the footage; without any, of `views` or of the rendered scenes."""
+        """Up to `frame_limit` of the footage; without any, of annotated or rendered scenes."""
         params = self.params
         frames = video_frames(params.video, params.every) if params.video else []
         if params.captions:
             frames += captioned_frames(params.captions, params.images)
-        elif params.images:
+        elif params.images and not params.boxes:
             frames += folder_frames(params.images)
-        frames = frames or [Frame(view.image, view.scene) for view in self.views]
+        annotated: list[View | BoxedImage] = [] if frames else [*self.views, *self.boxes]
+        frames += [Frame(one.image, one.scene) for one in annotated]
         if not (frames or params.existing):
             frames = [Frame(question.images[0], question.scene) for question in self.existing]
         frames = spread(frames, params.frame_limit, params.seed)
@@ -150,9 +182,12 @@ class BuildStudy(AskingStudy):
         by_reason = {draft.problem: draft for draft in drafts}
         self._show(sorted(by_reason.values(), key=lambda draft: draft.reply is None)[:count])
 
-    def show_annotations(self, view: View) -> None:
-        """Draw one of `views` with its boxes, as the figure `annotations`."""
-        self.figure("annotations", sightings_figure(view))
+    def show_annotations(self, view: View | BoxedImage) -> None:
+        """Draw one of `views` as the figure `annotations`, or one of `boxes` as `boxes`."""
+        if isinstance(view, View):
+            self.figure("annotations", sightings_figure(view))
+        else:
+            self.figure("boxes", boxes_figure(view))
 
     def save(
         self,
@@ -161,10 +196,16 @@ class BuildStudy(AskingStudy):
         translations: Mapping[str, Sequence[Question]] | None = None,
     ) -> None:
         """Hands the question files to `finish`, with a table of the rejected drafts."""
+        if self.params.boxes and "boxes" not in self._data:
+            raise UserError(
+                "This notebook does not read `boxes`. If it is a copy of an earlier release's "
+                "build_questions, move it out of `notebooks`, so that the packaged one runs."
+            )
         if not (questions or self.dry_run):
             counts = self.rejections().query("outcome != 'kept'").sort_values("drafts")
             cause = f"mostly: {counts['outcome'].iloc[-1]}" if len(counts) else "none in balance"
-            raise UserError(f"No question is left ({cause}); add footage or use another `writer`.")
+            remedy = "lower `min_box_height`" if self.params.boxes else "use another `writer`"
+            raise UserError(f"No question is left ({cause}); add footage or {remedy}.")
         others = {f"questions_{name}.jsonl": own for name, own in (translations or {}).items()}
         sets = {self.file.name: questions, **{name: own for name, own in others.items() if own}}
         for name, content in question_files(sets).items():

@@ -5,6 +5,7 @@ A step returns `Draft` objects, and `study.keep` takes the questions of those th
 """
 
 from drivetrust.building._annotated import from_annotations, single_objects
+from drivetrust.building._boxes import count_boxes, from_boxes
 from drivetrust.building._drafts import Draft
 from drivetrust.building._existing import best_frames, closed, described, front_camera
 from drivetrust.building._finishing import balanced, composition, shortlist
@@ -13,6 +14,12 @@ from drivetrust.building._written import written
 
 # isort: split
 # For the library's other packages. Only `__all__` is promised to users.
+from drivetrust.building._box_files import (
+    BoxedImage as BoxedImage,
+    in_pixels as in_pixels,
+    read_boxes as read_boxes,
+)
+from drivetrust.building._boxes import with_clear_boxes as with_clear_boxes
 from drivetrust.building._drafts import (
     Writer as Writer,
     blank as blank,
@@ -35,8 +42,10 @@ __all__ = [
     "best_frames",
     "closed",
     "composition",
+    "count_boxes",
     "described",
     "from_annotations",
+    "from_boxes",
     "front_camera",
     "shortlist",
     "single_objects",

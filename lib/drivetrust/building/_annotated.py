@@ -5,7 +5,14 @@ from random import Random
 
 from drivetrust._data import Kind, Question
 from drivetrust._sources import Sighting, View
-from drivetrust.building._drafts import Draft, blank, nearby_numbers, with_columns, with_wording
+from drivetrust.building._drafts import (
+    MOST_COUNTED,
+    Draft,
+    blank,
+    nearby_numbers,
+    with_columns,
+    with_wording,
+)
 
 GENERATOR = "nuScenes annotations"
 
@@ -50,7 +57,6 @@ _SMALL = ("pedestrian", "motorcycle", "bicycle")
 """Not asked about at the longest range, where they are a few pixels and may have no box."""
 _MARGIN = 1.2
 """Distance is hard to judge, so no object asked about lies within this factor of a limit."""
-_MOST_COUNTED = 6
 
 
 def from_annotations(views: Iterable[View]) -> list[Draft]:
@@ -94,7 +100,7 @@ def _view_questions(view: View) -> Iterator[Question]:
             if least or not most:
                 stem = f"Is there a {noun} {where}?"
                 yield _question(view, "exist", "yes_no", stem, "yes" if least else "no")
-            if least == most <= _MOST_COUNTED:
+            if least == most <= MOST_COUNTED:
                 yield _count(view, f"How many {_plural(noun)} are {where}?", least)
         if (nearest := _unambiguous_nearest(possible)) in certain and nearest:
             yield from _status(view, f"the nearest {noun}", nearest)

@@ -13,6 +13,8 @@ from drivetrust._models import Failure, Reply, Request
 from drivetrust._scoring import without_reasoning
 
 FAILED = "the writer's call failed"
+MOST_COUNTED = 6
+"""More objects than this are too many to count at a glance."""
 
 
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905

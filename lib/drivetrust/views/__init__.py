@@ -63,6 +63,7 @@ from drivetrust.views._display import (
     show_text as show_text,
 )
 from drivetrust.views._figures import (
+    boxes_figure as boxes_figure,
     lesson_figure as lesson_figure,
     loss_figure as loss_figure,
     sightings_figure as sightings_figure,

@@ -1,11 +1,13 @@
 """The keys of the study that builds questions."""
 
+import re
 from typing import Annotated, Self
 
 from pydantic import (
     Field,
     PositiveFloat,
     PositiveInt,
+    field_validator,
     model_validator,
 )
 
@@ -19,7 +21,7 @@ from drivetrust._study._params._base import (
     require_distinct,
 )
 
-_FOLDERS_AND_FILES = ("nuscenes", "video", "images", "captions")
+_FOLDERS_AND_FILES = ("nuscenes", "boxes", "video", "images", "captions")
 
 
 class BuildParams(ModelParams):
@@ -28,6 +30,10 @@ class BuildParams(ModelParams):
     cameras: list[str] = Field(["CAM_FRONT"], min_length=1)
     scenes: list[str] = []
     nuscenes_qa: list[UserPath] = []
+    boxes: UserPath | None = None
+    categories: list[str | dict[str, str]] = []
+    min_box_height: PositiveFloat = 0.05
+    scene_pattern: str = ""
     video: UserPath | None = None
     every: PositiveFloat = 2.0
     images: UserPath | None = None
@@ -43,12 +49,28 @@ class BuildParams(ModelParams):
     languages: list[Annotated[str, Field(pattern=r"^\w[\w -]{0,40}$")]] = []
     limit: Limit = None
 
+    @field_validator("scene_pattern")
+    @classmethod
+    def _is_a_pattern(cls, pattern: str) -> str:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"{pattern!r} is no regular expression ({error}); mend it.") from None
+        return pattern
+
     @model_validator(mode="after")
     def _have_what_they_need(self) -> Self:
         require_distinct(source.label for source in self.existing)
-        for key in ("video", "images", "captions", "languages"):
+        for key in ("categories", "scene_pattern"):
+            if getattr(self, key) and not self.boxes:
+                raise ValueError(f"`{key}` is for a file of 2D boxes; name one as `boxes`.")
+        for key in ("video", "captions", "languages"):
             if getattr(self, key) and not self.writer:
                 raise ValueError(f"`{key}` needs a model to write; name one as `writer`.")
+        if self.images and not (self.writer or self.boxes):
+            raise ValueError(
+                "`images` needs a model to write; name one as `writer`, or give their `boxes`."
+            )
         if self.nuscenes_qa and not self.nuscenes:
             raise ValueError("`nuscenes_qa` names no images; add `nuscenes: FOLDER`.")
         return self

@@ -41,7 +41,12 @@ from drivetrust.views._figures._dimensions import (
 )
 from drivetrust.views._figures._estimates import dot_plot, measures_figure
 from drivetrust.views._figures._explanations import flip_figure, roc_figure
-from drivetrust.views._figures._frames import clip_figure, conditions_figure, sightings_figure
+from drivetrust.views._figures._frames import (
+    boxes_figure,
+    clip_figure,
+    conditions_figure,
+    sightings_figure,
+)
 from drivetrust.views._figures._monitors import (
     breakdown_figure,
     curves_figure,
@@ -62,6 +67,7 @@ from drivetrust.views._figures._verdicts import models_figure, steps_figure
 __all__ = [
     "attack_figure",
     "balanced_accuracy_figure",
+    "boxes_figure",
     "breakdown_figure",
     "budget_figure",
     "clip_figure",

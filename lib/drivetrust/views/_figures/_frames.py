@@ -15,6 +15,7 @@ from drivetrust._imaging import Pixels
 from drivetrust._runs import Sample
 from drivetrust._sources import View
 from drivetrust._text import excerpt
+from drivetrust.building import BoxedImage
 from drivetrust.planning import STANDARD
 from drivetrust.views._card_pictures import array_in
 from drivetrust.views._figures._parts import Pictures
@@ -198,21 +199,40 @@ def _caption(plan: Sample, has_frames: bool) -> str:
 def sightings_figure(view: View) -> Figure:
     """Show a frame with the annotations that questions are made from."""
     title = "Clear objects (thick, with their distance) and doubtful ones (thin)"
+    marks = [(seen.box, seen.clear, f"{seen.distance:.0f} m") for seen in view.sightings]
+    return _boxes_on(view.image.load(), marks, title)
+
+
+@themed
+def boxes_figure(one: BoxedImage) -> Figure:
+    """Show an image with the 2D boxes that questions are made from."""
+    title = "Clear boxes (thick, with their label) and doubtful ones (thin)"
+    marks = [((b.left, b.top, b.right, b.bottom), b.clear, b.label) for b in one.boxes]
+    return _boxes_on(one.image.load(), marks, title, one.size)
+
+
+def _boxes_on(
+    pixels: Pixels,
+    marks: Sequence[tuple[Sequence[float], bool, str]],
+    title: str,
+    size: tuple[float, float] | None = None,
+) -> Figure:
+    """Each mark has corners, whether it is clear, and a text. `size` is what the corners span."""
     figure = new_figure(8, 4.9, title)
     axes = figure.subplots()
-    axes.imshow(view.image.load())
+    axes.imshow(pixels, extent=(0, size[0], size[1], 0) if size else None)
     axes.set_axis_off()
-    for seen in view.sightings:
-        left, top, right, bottom = seen.box
-        colour, line = (_CLEAR, 1.2) if seen.clear else (_DOUBTFUL, 0.5)
+    for (left, top, right, bottom), clear, text in marks:
+        colour, line = (_CLEAR, 1.2) if clear else (_DOUBTFUL, 0.5)
         axes.add_patch(
             Rectangle((left, top), right - left, bottom - top, fill=False, color=colour, lw=line)
         )
-        if seen.clear:
+        if clear:
             axes.text(
                 (left + right) / 2,
                 top - 6,
-                f"{seen.distance:.0f} m",
+                text,
+                parse_math=False,
                 ha="center",
                 va="bottom",
                 size=text_size(7),
