@@ -188,7 +188,9 @@ def _from_table(path: Path, folder: Path) -> list[BoxedImage]:
         if not row.text("image") or (any(cells.values()) and not label):
             raise _mistake(path, row, "the image or category is blank; fill it in.")
         if (scene := _named_scene(row)) and scenes.setdefault(image, scene) != scene:
-            raise _mistake(path, row, f"{image.name} has another scene above; give it one.")
+            raise _mistake(
+                path, row, f"{image.name} is in the scene {scenes[image]!r:.40} above; give it one."
+            )
         if label:  # A row with only an image says that nothing is in it.
             plain = {name: _plain(cell, has_decimal_commas) for name, cell in cells.items()}
             boxes[image].append(_box(path, row, label, plain, layout))
@@ -262,7 +264,7 @@ def _image(name: str, folder: Path) -> ImageFile:
 
 def _named_scene(row: Row, video_name: str = "") -> str:
     column = next((name for name in _SCENES if name in row.cells and row.text(name)), "")
-    return (column == "video_id" and video_name) or row.text(column)
+    return " ".join(((column == "video_id" and video_name) or row.text(column)).split())
 
 
 def _scene(one: BoxedImage, pattern: str) -> str:

@@ -1,6 +1,7 @@
 """The categories of a file of boxes in English: their nouns, and which could pass for which."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 
 from drivetrust._errors import UserError
@@ -41,7 +42,8 @@ def noun_of(label: str) -> str:
     """`traffic_lights`, `TrafficLight` and `TRAFFIC LIGHT` as `traffic light`."""
     import inflection
 
-    words = " ".join(re.findall(r"[^\W_]+", inflection.underscore(label.replace("'", ""))))
+    plain = unicodedata.normalize("NFKC", label).replace("'", "")
+    words = " ".join(re.findall(r"[^\W_]+", inflection.underscore(plain)))
     noun = words if words.endswith(("is", "us")) else inflection.singularize(words)
     return _ACRONYM.sub(lambda word: word[0].upper(), _BETTER_NOUNS.get(noun, noun))
 

@@ -32,7 +32,7 @@ class BuildParams(ModelParams):
     nuscenes_qa: list[UserPath] = []
     boxes: UserPath | None = None
     categories: list[str | dict[str, str]] = []
-    min_box_height: PositiveFloat = 0.05
+    min_box_height: PositiveFloat = 0.07
     scene_pattern: str = ""
     video: UserPath | None = None
     every: PositiveFloat = 2.0
