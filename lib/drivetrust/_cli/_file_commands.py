@@ -22,20 +22,44 @@ def check(
     jsonl: Annotated[
         bool, typer.Option("--jsonl", help="Print each usable row as a line of JSON.")
     ] = False,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OURS=YOURS", help="Your name for a column, as in answer=label."),
+    ] = None,
+    split: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which of a folder's splits to check.")
+    ] = None,
 ) -> None:
-    """Report a question file's defects and constant-answer baseline."""
+    """Report a question file's defects and constant-answer baseline.
+
+    FILE may also be a data set's folder, or a pattern in quotes.
+    """
     from drivetrust._sources import check_questions
 
     with plain_warnings():
-        report = check_questions(file, images=images)
+        report = check_questions(file, images=images, columns=_columns(column or []), split=split)
     typer.echo(str(report), err=jsonl)
     if jsonl:
         print_jsonl(report.records())
     if report.without_image:
         raise UserError(
             f"{file} names images that cannot be used ({report.without_image[0].reason}); "
-            "correct --images, or run with `missing_images: skip`."
+            f"{'correct --images' if images else 'replace them'}, or run with "
+            "`missing_images: skip`."
         )
+
+
+def _columns(pairs: Iterable[str]) -> dict[str, str | list[str]]:
+    """The key `columns`. One of our names that is given twice takes a list."""
+    from drivetrust._sources import checked_names
+
+    names: dict[str, list[str]] = {}
+    for ours, _, theirs in (pair.partition("=") for pair in pairs):
+        names.setdefault(ours, []).append(theirs)
+    try:
+        return checked_names({ours: own if own[1:] else own[0] for ours, own in names.items()})
+    except ValueError as error:
+        raise UserError(f"--column: {error}") from None
 
 
 class _Rules(StrEnum):

@@ -18,16 +18,19 @@ from drivetrust._data._clip import (
     waypoint_times,
 )
 from drivetrust._data._constant_answers import Constant, Constants, best_constant
+from drivetrust._data._embedded import Embedded, Records, is_base64, unpacked_image
 from drivetrust._data._formats import read_json, stream_records
-from drivetrust._data._images import (
-    ImageArray,
-    Skipped,
-    locate_image,
-    portable_name,
-    require_images,
-    scene_of,
-)
+from drivetrust._data._images import ImageArray, locate_image, portable_name, scene_of
 from drivetrust._data._meaning import Measure
+from drivetrust._data._media import (
+    VIDEO_FRAMES,
+    Skipped,
+    file_named,
+    is_video,
+    require_images,
+    unpack_images,
+    with_frames,
+)
 from drivetrust._data._question import (
     SYNONYMS,
     InlineOptions,
@@ -42,15 +45,20 @@ from drivetrust._data._question import (
     with_options,
 )
 from drivetrust._data._selection import across_scenes, grouped, in_turn, sample_questions
-from drivetrust._data._tables import Row, as_text, column_name, read_rows
+from drivetrust._data._shards import find_shards, partition_cells, table_name
+from drivetrust._data._stored import TableInMemory, is_table, read_table
+from drivetrust._data._tables import Columns, Row, as_text, column_name, read_rows
 
 __all__ = [
     "SYNONYMS",
+    "VIDEO_FRAMES",
     "Calibration",
     "Clip",
+    "Columns",
     "Constant",
     "Constants",
     "EgoHistory",
+    "Embedded",
     "Floats",
     "ImageArray",
     "InlineOptions",
@@ -58,11 +66,13 @@ __all__ = [
     "Measure",
     "Observation",
     "Question",
+    "Records",
     "Row",
     "Seeds",
     "Size",
     "Skipped",
     "Surroundings",
+    "TableInMemory",
     "across_scenes",
     "as_text",
     "asks_openly",
@@ -70,25 +80,36 @@ __all__ = [
     "check_times",
     "column_name",
     "doubts",
+    "file_named",
+    "find_shards",
     "frame_sizes",
     "grouped",
     "in_frame",
     "in_turn",
+    "is_base64",
+    "is_table",
+    "is_video",
     "locate_image",
     "meaning",
     "option_key",
+    "partition_cells",
     "portable_name",
     "projections",
     "read_json",
     "read_rows",
+    "read_table",
     "require_images",
     "resized",
     "sample_questions",
     "scene_of",
     "split_options",
     "stream_records",
+    "table_name",
+    "unpack_images",
+    "unpacked_image",
     "unusable",
     "waypoint_times",
+    "with_frames",
     "with_latin_letters",
     "with_options",
 ]

@@ -1,21 +1,17 @@
-"""An item's images: where they lie, which drive they come from, and whether they can be read."""
+"""An item's images: where they lie, and which drive they come from."""
 
 import hashlib
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Literal, NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from drivetrust._data._question import Question
-from drivetrust._errors import UserError
 from drivetrust._hashing import digest
-from drivetrust._imaging import ImageFile, Pixels, image_problem
+from drivetrust._imaging import Pixels
 
-_IMAGES_NAMED = 10
 _ABSOLUTE = re.compile(r"[A-Za-z]:/|/")
 _SCENE_IN_NAME = [
     ("drive log", re.compile(r"(n\d{3}(?:-\d{2,4}){6}[+-]\d{4})__CAM_")),  # nuScenes
@@ -81,38 +77,3 @@ def portable_name(name: str, folder: Path | None) -> str:
         return name
     inside = name.removeprefix(folder.as_posix() + "/") if folder else name
     return inside if inside != name else "/".join(name.split("/")[-2:])
-
-
-class Skipped(NamedTuple):
-    question: Question
-    reason: str
-
-
-def require_images(
-    questions: Sequence[Question], missing: Literal["error", "skip"] = "error"
-) -> tuple[list[Question], list[Skipped]]:
-    """The questions whose images can be read, and the others, at which `error` raises."""
-    files = dict.fromkeys(i for q in questions for i in q.images if isinstance(i, ImageFile))
-    problems: dict[object, str] = {}
-    for file in files:
-        if problem := image_problem(file.path):
-            problems[file] = problem
-    bad = [file for file in files if file in problems]
-    if bad and missing == "error":
-        named = "; ".join(f"{file.name} {problems[file]}" for file in bad[:_IMAGES_NAMED])
-        more = f"; and {len(bad) - _IMAGES_NAMED:,} more" if len(bad) > _IMAGES_NAMED else ""
-        asked = next(question for question in questions if bad[0] in question.images)
-        owner = f" for the question {asked.source_id or asked.text!r:.60}" if asked.text else ""
-        raise UserError(
-            f"{len(bad):,} of {len(files):,} images cannot be used ({named}{more}), the first "
-            f"looked for at {bad[0].path}{owner}; correct `images`, or set "
-            "`missing_images: skip`."
-        )
-    kept, skipped = [], []
-    for question in questions:
-        faulty = [i for i in question.images if isinstance(i, ImageFile) and i in problems]
-        if faulty:
-            skipped.append(Skipped(question, f"{faulty[0].name} {problems[faulty[0]]}"))
-        else:
-            kept.append(question)
-    return kept, skipped

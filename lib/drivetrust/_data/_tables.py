@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import lru_cache
 from itertools import chain, islice
@@ -58,7 +58,11 @@ def read_rows(
     A column named in `aliases` takes the name given there, unless a column already has it.
     With `as_shown`, a workbook's numbers keep their units: `5%`, where it stores 0.05.
     """
-    columns = _Columns(tuple(required), aliases or {})
+    return read_file(path, Columns(tuple(required), aliases or {}), as_shown=as_shown)
+
+
+def read_file(path: Path | str, columns: "Columns", *, as_shown: bool = False) -> list[Row]:
+    """The same as `read_rows`, with all that can be said of the columns."""
     with formats.reading(path):
         rows = _read(Path(path), columns, as_shown)
         if not rows:
@@ -91,11 +95,15 @@ def column_name(header: str) -> str:
 
 
 @dataclass(frozen=True)
-class _Columns:
+class Columns:
     """What the caller expects of a header."""
 
     required: tuple[str, ...]
     aliases: Mapping[str, str]
+    stand_ins: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Columns that make others needless, and which those are."""
+    advice: str = ""
+    """Ends the message about a missing column."""
 
     def names(self, header: Iterable[str]) -> list[str]:
         names = [column_name(cell) for cell in header]
@@ -107,14 +115,14 @@ class _Columns:
     def fit(self, header: Iterable[str]) -> tuple[int, int]:
         """A line's score as the header: how many required names it has, then how many names."""
         names = self.names(header)
-        found = len(set(names).intersection(self.required))
+        found = len(self.required) - len(self._missing(names))
         # pandas leaves the cell over its index blank.
         named = len(set(names[:1] + list(filter(None, names))))
         return found, 0 if self.required and found == len(self.required) else named
 
     def check(self, names: Iterable[str]) -> None:
         present = [name for name in dict.fromkeys(names) if name]
-        missing = [name for name in self.required if name not in present]
+        missing = self._missing(present)
         if not missing:
             return
         others = [name for name in present if name not in self.required]
@@ -122,13 +130,17 @@ class _Columns:
         remedy = f"rename {close[0]!r}" if close else "add or rename a column"
         found = ", ".join(repr(name[:40]) for name in present[:12]) or "none"
         wanted = " or ".join(map(repr, missing))
-        raise formats.FormatError(f"has no column {wanted} (found {found}); {remedy}")
+        raise formats.FormatError(f"has no column {wanted} (found {found}); {remedy}{self.advice}")
+
+    def _missing(self, names: Sequence[str]) -> list[str]:
+        covered = {*names, *(other for name in names for other in self.stand_ins.get(name, ()))}
+        return [name for name in self.required if name not in covered]
 
 
-def _read(path: Path, columns: _Columns, as_shown: bool) -> list[Row]:
+def _read(path: Path, columns: Columns, as_shown: bool) -> list[Row]:
     data = formats.file_bytes(path)
     if data.startswith(b"PAR1"):
-        return _from_records(formats.parquet_records(data, formats.MAX_FILE_BYTES), "row", columns)
+        return from_records(formats.parquet_records(data, formats.MAX_FILE_BYTES), "row", columns)
     if data.startswith(b"PK\x03\x04"):
         return _from_grid(_best_sheet(sheets(data, as_shown=as_shown), columns), "row", columns)
     text = formats.decode(data, path)
@@ -136,12 +148,12 @@ def _read(path: Path, columns: _Columns, as_shown: bool) -> list[Row]:
     if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or _STARTS_AS_JSON.match(text):
         values = formats.json_document(text)
         if len(values) == 1:
-            return _from_records(enumerate(_unwrap(values[0][1], columns), 1), "row", columns)
-        return _from_records(values, "line", columns)
+            return from_records(enumerate(_unwrap(values[0][1], columns), 1), "row", columns)
+        return from_records(values, "line", columns)
     return _from_grid(_split(text, columns), "line", columns)
 
 
-def _split(text: str, columns: _Columns) -> Iterable[formats.Line]:
+def _split(text: str, columns: Columns) -> Iterable[formats.Line]:
     if declared := _SEPARATOR_LINE.match(text):
         return formats.delimited(text[declared.end() :], declared[1])
 
@@ -151,7 +163,7 @@ def _split(text: str, columns: _Columns) -> Iterable[formats.Line]:
     return formats.delimited(text, max(_SEPARATORS, key=fit))
 
 
-def _best_sheet(tables: dict[str, list[formats.Line]], columns: _Columns) -> list[formats.Line]:
+def _best_sheet(tables: dict[str, list[formats.Line]], columns: Columns) -> list[formats.Line]:
     fits = {title: _header(lines, columns)[0] for title, lines in tables.items()}
     complete = [title for title, (found, _) in fits.items() if found == len(columns.required)]
     if len(complete) > 1:
@@ -160,7 +172,7 @@ def _best_sheet(tables: dict[str, list[formats.Line]], columns: _Columns) -> lis
     return tables[max(fits, key=fits.__getitem__)] if tables else []
 
 
-def _header(lines: Iterable[formats.Line], columns: _Columns) -> tuple[tuple[int, int], int]:
+def _header(lines: Iterable[formats.Line], columns: Columns) -> tuple[tuple[int, int], int]:
     """The score and index of the first line that looks most like the header."""
     fits = [columns.fit(cells) for _, cells in islice(lines, _LINES_ABOVE_HEADER)]
     if not fits:
@@ -172,7 +184,7 @@ def _header(lines: Iterable[formats.Line], columns: _Columns) -> tuple[tuple[int
     return best, index
 
 
-def _from_grid(lines: Iterable[formats.Line], unit: str, columns: _Columns) -> list[Row]:
+def _from_grid(lines: Iterable[formats.Line], unit: str, columns: Columns) -> list[Row]:
     lines = iter(lines)
     top = list(islice(lines, _LINES_ABOVE_HEADER))
     if not top:
@@ -181,7 +193,7 @@ def _from_grid(lines: Iterable[formats.Line], unit: str, columns: _Columns) -> l
     header = top[position][1]
     names = columns.names(header)
     columns.check(names)
-    _refuse_repeats(names)
+    refuse_repeats(names)
     headers = dict(zip(names, header, strict=True))
     rows = []
     for number, cells in chain(top[position + 1 :], lines):
@@ -200,13 +212,13 @@ def _from_grid(lines: Iterable[formats.Line], unit: str, columns: _Columns) -> l
     return rows
 
 
-def _refuse_repeats(names: Iterable[str]) -> None:
+def refuse_repeats(names: Iterable[str]) -> None:
     for name, count in Counter(names).items():
         if name and count > 1:
             raise formats.FormatError(f"has {count} columns named {name[:40]!r}; rename one")
 
 
-def _unwrap(document: object, columns: _Columns) -> Iterable[Any]:
+def _unwrap(document: object, columns: Columns) -> Iterable[Any]:
     """The records of a JSON document: a list, one under a key, or a layout of pandas."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
@@ -231,14 +243,14 @@ def _unwrap(document: object, columns: _Columns) -> Iterable[Any]:
     return next(iter(tables.values()), values if nested else [document])
 
 
-def _from_records(records: Iterable[tuple[int, Any]], unit: str, columns: _Columns) -> list[Row]:
+def from_records(records: Iterable[tuple[int, Any]], unit: str, columns: Columns) -> list[Row]:
     headers_of: dict[tuple[str, ...], dict[str, str]] = {}
     rows = []
     for number, record in _objects(records, unit):
         keys = tuple(record)
         if (headers := headers_of.get(keys)) is None:
             names = columns.names(keys)
-            _refuse_repeats(names)
+            refuse_repeats(names)
             headers = headers_of[keys] = dict(zip(names, keys, strict=True))
         cells = {name: record[key] for name, key in headers.items()}
         record.clear()  # Or a large file would be held twice.

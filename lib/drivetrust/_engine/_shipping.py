@@ -9,6 +9,7 @@ from typing import Any
 
 from ray import cloudpickle
 
+from drivetrust._data import Embedded
 from drivetrust._errors import UserError, describe_error
 from drivetrust._fingerprint import local_sources
 from drivetrust._imaging import ImageFile, ImageRecipe, Pixels
@@ -52,7 +53,8 @@ class _Packer(cloudpickle.Pickler):
         try:
             checksum = checksum_as_keyed(recipe)
             if checksum not in self._shipped:
-                content = source.path.read_bytes() if type(source) is ImageFile else source.load()
+                is_file = type(source) is ImageFile or type(source) is Embedded
+                content = source.path.read_bytes() if is_file else source.load()
                 self._shipped[checksum_as_keyed(recipe)] = _Shipped(source.name, checksum, content)
         except Exception as error:
             return _Shipped(source.name, recipe.key, describe_error(error))

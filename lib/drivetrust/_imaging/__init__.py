@@ -10,7 +10,14 @@ from drivetrust._imaging._conditions import (
     as_condition,
     corrupt,
 )
-from drivetrust._imaging._files import IMAGE_SUFFIXES, ImageFile, as_png, image_problem
+from drivetrust._imaging._files import (
+    IMAGE_SUFFIXES,
+    ImageFile,
+    as_png,
+    as_seen,
+    encoded_problem,
+    image_problem,
+)
 from drivetrust._imaging._recipes import ImageRecipe, ImageSource, Pixels, Transform
 from drivetrust._imaging._statistics import STATISTICS, image_statistics
 from drivetrust._imaging._video import VIDEO_SUFFIXES, VideoFrame, video_length
@@ -33,7 +40,9 @@ __all__ = [
     "VideoFrame",
     "as_condition",
     "as_png",
+    "as_seen",
     "corrupt",
+    "encoded_problem",
     "image_problem",
     "image_statistics",
     "video_length",

@@ -36,7 +36,10 @@ class ImageFile:
         try:
             return file_checksum(self.path)
         except OSError as error:
-            raise self._error(image_problem(self.path) or describe_error(error)) from error
+            raise self._error(self.problem() or describe_error(error)) from error
+
+    def problem(self) -> str | None:
+        return image_problem(self.path)
 
     def load(self) -> Pixels:
         try:
@@ -56,6 +59,19 @@ def image_problem(path: Path) -> str | None:
             if image.format == "PNG":
                 image.verify()
             elif not (image.format == "JPEG" and _ends_with(path, b"\xff\xd9")):
+                image.load()
+    except _ImageError as problem:
+        return str(problem)
+    return None
+
+
+def encoded_problem(content: bytes) -> str | None:
+    """The same for a file's bytes, but quicker: only JPEG and PNG are checked to their end."""
+    try:
+        with _opened(content) as image:
+            if image.format == "PNG":
+                image.verify()
+            elif image.format == "JPEG" and not content.endswith(b"\xff\xd9"):
                 image.load()
     except _ImageError as problem:
         return str(problem)
@@ -86,15 +102,15 @@ class _ImageError(Exception):
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(file: Path | bytes) -> Iterator[Image.Image]:
     """Opens within the limits, and words whatever goes wrong while the image is in use."""
     try:
-        if not path.is_file():
-            raise _ImageError("is not a file" if path.exists() else "is missing")
-        if path.stat().st_size > MAX_FILE_BYTES:
+        if isinstance(file, Path) and not file.is_file():
+            raise _ImageError("is not a file" if file.exists() else "is missing")
+        if (file.stat().st_size if isinstance(file, Path) else len(file)) > MAX_FILE_BYTES:
             raise _ImageError(f"is too large: over {MAX_FILE_BYTES // 2**20} MiB")
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            image = Image.open(path, formats=_FORMATS)
+            image = Image.open(file if isinstance(file, Path) else io.BytesIO(file), "r", _FORMATS)
         with image:
             if image.width * image.height > MAX_PIXELS:
                 raise _ImageError(_TOO_MANY_PIXELS)

@@ -39,6 +39,7 @@ from drivetrust._sources._physical_ai import (
     PhysicalAi,
     PhysicalAiClips,
 )
+from drivetrust._sources._question_columns import checked_names
 from drivetrust._sources._question_file import QuestionFile, read_answered_rows, read_questions
 from drivetrust._sources._question_row import QuestionRow, misreadings, read_row
 from drivetrust._sources._rendered import RenderedClips, RenderedQuestions
@@ -112,6 +113,7 @@ __all__ = [
     "View",
     "autotrust_counts",
     "check_questions",
+    "checked_names",
     "clip_source",
     "find_frames",
     "find_videos",

@@ -170,7 +170,7 @@ class _AutoTrustSet(QuestionFile):
         loaded, part = super().read(seed), _PARTS[self.label]
         counts = {"in_file": len(loaded.questions) + loaded.set_aside, "published": part.published}
         questions = list(map(self._within_archive, loaded.questions))
-        return replace(loaded, questions=questions, record={**loaded.record, **counts})
+        return replace(loaded, questions=questions, record={**loaded.record, **counts}, notices=())
 
     def _within_archive(self, question: Question) -> Question:
         """The paper's code strips the dots and slashes that some long-tail paths start with."""

@@ -33,6 +33,9 @@ MissingImages = Literal["error", "skip"]
 ImageFinder = Callable[[str, str], ImageSource | None]
 """Gives the image that has a name and a checksum, or None."""
 
+IN_MEMORY = "in memory: "
+"""Starts what a manifest keeps in place of objects, or of a function that no file names."""
+
 _Side = Annotated[int, Field(ge=16, le=8192)]
 _LABEL_ALIASES = {"question_id": "id", "image_path": "image", "file_name": "image"}
 
@@ -58,6 +61,11 @@ class Source(Schema):
     def default_label(self) -> str:
         return self.key()
 
+    @property
+    def has_own_name(self) -> bool:
+        """False where `label` tells nothing, so that a namesake may simply be numbered."""
+        return True
+
     def problems(self) -> list[str]:
         """What is missing, each with its remedy. This runs before any study, so it reads little."""
         return []
@@ -78,6 +86,8 @@ class LoadedQuestions:
     """What the manifest keeps of the source, such as its file's checksum."""
     set_aside: int = 0
     """How many rows were not usable."""
+    notices: tuple[str, ...] = ()
+    """What the user should hear of when it is read."""
 
 
 class QuestionSource(Source):

@@ -1,7 +1,7 @@
 """What `drivetrust check` says about a question file."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from drivetrust._data import (
     Constant,
     Constants,
+    Embedded,
     Question,
     Skipped,
     best_constant,
@@ -86,16 +87,27 @@ class QuestionCheck:
         ]
 
 
-def check_questions(path: Path | str, *, images: Path | str | None = None) -> QuestionCheck:
-    """A question file's counts, defects and baselines. Images are opened only with `images`."""
+def check_questions(
+    path: Path | str,
+    *,
+    images: Path | str | None = None,
+    columns: Mapping[str, str | list[str]] | None = None,
+    split: str | None = None,
+) -> QuestionCheck:
+    """A question file's counts, defects and baselines.
+
+    Images are opened only with `images`, or if the file itself holds them all.
+    """
     if images is not None and not Path(images).expanduser().is_dir():
         raise UserError(f"{images} is not a folder; name the one that holds the images.")
-    file = read_questions(path, images=images)
+    file = read_questions(path, images=images, columns=columns, split=split)
+    shown = (image for question in file.questions for image in question.images)
+    opens = images is not None or all(isinstance(image, Embedded) for image in shown)
     return QuestionCheck(
         file,
         as_released=best_constant(row.draft for row in file.rows),
         usable=best_constant(file.questions),
-        without_image=None if images is None else require_images(file.questions, "skip")[1],
+        without_image=require_images(file.questions, "skip")[1] if opens else None,
     )
 
 

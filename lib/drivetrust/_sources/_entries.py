@@ -1,14 +1,16 @@
 """From what a user writes under `datasets` or `clips` to sources."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationInfo
 
-from drivetrust._data import Clip, Question
+from drivetrust._data import Clip, Question, is_table
 from drivetrust._schema import suggestion
 from drivetrust._sources._base import Source
+from drivetrust._sources._question_columns import CONVERSATIONS
 
 
 def parse_source(entry: Any, formats: Sequence[type[Source]], context: Any = None) -> Any:
@@ -35,6 +37,9 @@ def parse_source(entry: Any, formats: Sequence[type[Source]], context: Any = Non
 
 def _as_mapping(entry: Any, key_of_paths: str) -> dict[str, Any]:
     """The long form of an entry that is only a path, a function or the user's objects."""
+    # This comes first, since a `DatasetDict` is a mapping too.
+    if is_table(entry) or (isinstance(entry, list) and entry and all(map(_is_row, entry))):
+        return {key_of_paths: entry}
     if isinstance(entry, Mapping):
         return dict(entry)
     if isinstance(entry, str | Path):
@@ -46,14 +51,29 @@ def _as_mapping(entry: Any, key_of_paths: str) -> dict[str, Any]:
 
 
 def gather_objects(entries: Any) -> Any:
-    """Make one entry of the questions or clips that stand singly in a list of entries."""
+    """Make one entry of the questions, clips or rows that stand singly in a list of entries."""
     if not isinstance(entries, list | tuple):
         return entries
     objects = [entry for entry in entries if isinstance(entry, Question | Clip)]
-    others = [entry for entry in entries if not isinstance(entry, Question | Clip)]
-    return [*others, objects] if objects else others
+    rows = list(filter(_is_row, entries))
+    others = [one for one in entries if not (isinstance(one, Question | Clip) or _is_row(one))]
+    return [*others, *filter(None, [rows, objects])]
+
+
+def _is_row(entry: object) -> bool:
+    """Whether a mapping is a question or a conversation itself, and not an entry."""
+    keys = entry.keys() if isinstance(entry, Mapping) and "questions" not in entry else set()
+    return {"question", "answer"} <= keys or not keys.isdisjoint(CONVERSATIONS)
 
 
 def expand_sources(sources: list[Source], info: ValidationInfo) -> list[Source]:
     missing_images = info.data.get("missing_images", "error")
-    return [part for source in sources for part in source.expand(missing_images)]
+    parts = [part for source in sources for part in source.expand(missing_images)]
+    taken = Counter(part.label for part in parts if part.has_own_name)
+    for position, part in enumerate(parts):
+        if not part.has_own_name:
+            taken[part.label] += 1
+            if taken[part.label] > 1:
+                name = f"{part.label}_{taken[part.label]}"
+                parts[position] = part.model_copy(update={"name": name})
+    return parts

@@ -4,11 +4,13 @@ These classes check each item, derive its other fields, and find its images agai
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from drivetrust._data import Clip, Question, Surroundings, locate_image
+from pydantic import PositiveInt
+
+from drivetrust._data import VIDEO_FRAMES, Clip, Question, Surroundings, locate_image
 from drivetrust._errors import UserError
 from drivetrust._hashing import file_checksum
 from drivetrust._imaging import ImageFile, ImageSource
@@ -104,9 +106,12 @@ class ObjectSource(Source):
 class QuestionObjects(ObjectSource, QuestionSource):
     item_type = Question
 
+    video_frames: PositiveInt = VIDEO_FRAMES
+
     @cached_property
     def _questions(self) -> list[Question]:
-        return with_question_ids(self._completed(complete_question), self.image_folder)
+        complete = partial(complete_question, video_frames=self.video_frames)
+        return with_question_ids(self._completed(complete), self.image_folder)
 
     def read(self, seed: int) -> LoadedQuestions:
         record: dict[str, object] = {"entry": self.label, **self.origin()}

@@ -10,11 +10,9 @@ from pydantic import ValidationInfo, field_serializer, field_validator
 
 from drivetrust._errors import USERS_MODULE, UserError, describe_error
 from drivetrust._schema import base_folder
+from drivetrust._sources._base import IN_MEMORY
 from drivetrust._sources._objects import ClipObjects, ObjectSource, QuestionObjects
 from drivetrust._user_code import import_function, locate_function
-
-_IN_MEMORY = "in memory: "
-"""Starts what a manifest keeps in place of objects, or of a function that no file names."""
 
 
 class _FromPython(ObjectSource):
@@ -31,7 +29,7 @@ class _FromPython(ObjectSource):
     @classmethod
     def _gives_items(cls, given: Any, info: ValidationInfo) -> Any:
         if isinstance(given, str | Path):
-            if str(given).startswith(_IN_MEMORY):
+            if str(given).startswith(IN_MEMORY):
                 return given
             try:
                 return "{}:{}".format(*locate_function(str(given), base_folder(info)))
@@ -57,9 +55,9 @@ class _FromPython(ObjectSource):
         if isinstance(given, str):
             return given
         if callable(given):
-            return f"{_IN_MEMORY}the function {_function_name(given)}"
+            return f"{IN_MEMORY}the function {_function_name(given)}"
         count = f"{len(given):,} " if isinstance(given, Sequence) else ""
-        return f"{_IN_MEMORY}{count}{self.item_type.__name__} objects"
+        return f"{IN_MEMORY}{count}{self.item_type.__name__} objects"
 
     @field_serializer("arguments")
     def _without_objects(self, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -135,7 +133,7 @@ def _is_collection(value: object) -> bool:
 
 
 def _is_description(value: object) -> bool:
-    return isinstance(value, str) and value.startswith(_IN_MEMORY)
+    return isinstance(value, str) and value.startswith(IN_MEMORY)
 
 
 def _plain(value: object) -> object:
@@ -145,7 +143,7 @@ def _plain(value: object) -> object:
     try:
         json.dumps(value)
     except (TypeError, ValueError):
-        return f"{_IN_MEMORY}a {type(value).__name__}"
+        return f"{IN_MEMORY}a {type(value).__name__}"
     return value
 
 

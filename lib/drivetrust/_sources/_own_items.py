@@ -26,6 +26,7 @@ from drivetrust._data import (
     grouped,
     locate_image,
     waypoint_times,
+    with_frames,
 )
 from drivetrust._hashing import digest
 from drivetrust._imaging import ImageFile, ImageSource
@@ -121,7 +122,9 @@ def _columns(columns: object) -> dict[str, Any]:
     return {column_name(as_text(name)): value for name, value in (columns or {}).items()}
 
 
-def complete_question(given: Question, dataset: str, images: Images) -> QuestionRow:
+def complete_question(
+    given: Question, dataset: str, images: Images, video_frames: int
+) -> QuestionRow:
     """Read a question as the row of a file that would hold it, so that the two cannot differ."""
     sources = tuple(images.source(image, "images") for image in _listed(given.images))
     if not sources:
@@ -153,7 +156,7 @@ def complete_question(given: Question, dataset: str, images: Images) -> Question
         draft,
         id=identity if is_derived and given.dataset == dataset else "",
         stem=stem if stem and draft.options and draft.text.startswith(stem) else draft.stem,
-        images=sources,
+        images=tuple(with_frames(sources, video_frames)),
         scene_unit=_text(given.scene_unit, "scene_unit") or draft.scene_unit,
         flags=(*(_text(flag, "flags") for flag in _listed(given.flags)), *draft.flags),
         columns={name: as_text(cells[name]) for name in draft.columns if name in cells},

@@ -1,34 +1,55 @@
 """`questions: FILE`: a table of the user's, or a file of AutoTrust, DriveLM or DriveBench."""
 
+import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from string import ascii_lowercase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from drivetrust._data import Question, Row, locate_image, portable_name, read_rows
+from pydantic import (
+    PositiveInt,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_serializer,
+    field_validator,
+)
+
+from drivetrust._data import (
+    VIDEO_FRAMES,
+    Columns,
+    Question,
+    Row,
+    TableInMemory,
+    file_named,
+    find_shards,
+    is_table,
+    partition_cells,
+    portable_name,
+    read_table,
+    table_name,
+    unpacked_image,
+)
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
-from drivetrust._imaging import ImageFile
-from drivetrust._schema import UserPath
-from drivetrust._sources._base import ImageFinder, LoadedQuestions, QuestionSource, file_problems
-from drivetrust._sources._drivelm import (
-    drivelm_rows,
-    is_drivelm,
-    with_found_cameras,
-    with_listed_cameras,
+from drivetrust._imaging import ImageSource
+from drivetrust._schema import UserPath, base_folder
+from drivetrust._sources._base import (
+    IN_MEMORY,
+    ImageFinder,
+    LoadedQuestions,
+    QuestionSource,
+    finder_among,
 )
-from drivetrust._sources._question_cells import structured_paths
-from drivetrust._sources._question_row import QuestionRow, read_row
+from drivetrust._sources._conversations import conversation_rows
+from drivetrust._sources._drivelm import drivelm_rows, is_drivelm, with_found_cameras
+from drivetrust._sources._question_columns import ALIASES, ColumnMapping, ColumnNames
+from drivetrust._sources._question_images import RowReader, with_distinct_names
+from drivetrust._sources._question_row import QuestionRow
 
-_ALIASES = {
-    **dict.fromkeys(["image_path", "images", "image_paths", "image_file", "file_name"], "image"),
-    "question_id": "id",
-    "choices": "options",
-    **{f"{word}_{letter}": letter for word in ("option", "choice") for letter in ascii_lowercase},
-}
+_ROWS_NAMED = 3
 _NOT_QUESTIONS = {
     "ego_pattern.json": "the prefixes of AutoTrust's fairness study",
     "privacy_people_check_LingoQA.json": "AutoTrust's record of which images show people",
@@ -41,24 +62,115 @@ class QuestionFile(QuestionSource):
     usage = "questions: FILE"
 
     questions: UserPath
+    """A file, a folder or a pattern. A table in memory is held as a `TableInMemory`."""
+    columns: ColumnNames = {}
+    split: str | None = None
+    video_frames: PositiveInt = VIDEO_FRAMES
+
+    @field_validator("questions", mode="wrap")
+    @classmethod
+    def _may_be_in_memory(
+        cls, given: Any, as_path: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        if isinstance(given, str) and given.startswith(IN_MEMORY):
+            return given  # All that a manifest keeps of it.
+        is_records = isinstance(given, list) and all(isinstance(row, Mapping) for row in given)
+        if is_records or is_table(given):
+            return TableInMemory(given, base_folder(info))
+        if not isinstance(given, str | os.PathLike):
+            raise ValueError(
+                f"is a {type(given).__name__}; give a path, a pandas DataFrame, a "
+                "datasets.Dataset or a list of rows."
+            )
+        return as_path(given)
+
+    @field_serializer("questions")
+    def _describe(self, given: Any) -> Any:
+        return f"{IN_MEMORY}{given!r}" if isinstance(given, TableInMemory) else given
+
+    # A description in a manifest could give neither of these again.
+    @field_serializer("name")
+    def _as_labelled(self, name: str | None) -> str | None:
+        return self.label if self._in_memory else name
+
+    @field_serializer("images")
+    def _as_found(self, images: Path | None) -> Path | None:
+        return images or (self._in_memory.folder if self._in_memory else None)
 
     def default_label(self) -> str:
-        return self.questions.stem
+        if isinstance(self.questions, Path):
+            name = table_name(self.questions)
+        else:
+            name = (self._in_memory and self._in_memory.name) or "own"
+        return f"{name}_{self.split.replace('/', '_')}" if self.split else name
+
+    @property
+    def has_own_name(self) -> bool:
+        return bool(self.name) or not self._in_memory
 
     def problems(self) -> list[str]:
-        return file_problems("questions", self.questions) + super().problems()
+        try:
+            self._require_table()
+        except UserError as error:
+            return [str(error), *super().problems()]
+        return super().problems()
 
     def read(self, seed: int) -> LoadedQuestions:
-        found = read_questions(self.questions, name=self.label, images=self.images)
+        found = read_questions(
+            self.questions,
+            name=self.label,
+            images=self.images,
+            columns=self.columns,
+            split=self.split,
+            video_frames=self.video_frames,
+        )
         return LoadedQuestions(
-            found.questions,
-            {"file": self.questions.name, "sha256": file_checksum(self.questions)},
-            len(found.set_aside),
+            found.questions, self._origin(), len(found.set_aside), tuple(_notices(found))
         )
 
     def image_finder(self, seed: int) -> ImageFinder:
-        folder = self.images or self.questions.parent
-        return lambda name, checksum: ImageFile(locate_image(name, folder), name)
+        is_stored = isinstance(self.questions, Path) and not self.problems()
+        folder = self.images or (
+            find_shards(self.questions, self.split).folder
+            if is_stored
+            else Path(self.questions).parent
+        )
+        among_questions = cache(lambda: finder_among(self.read(seed).questions))
+
+        def find(name: str, checksum: str) -> ImageSource | None:
+            file = file_named(name, folder)
+            with suppress(UserError):
+                if file.checksum == checksum:
+                    return file
+            copy = unpacked_image(name, checksum)
+            return copy or (among_questions()(name, checksum) if is_stored else None)
+
+        return find
+
+    @property
+    def _in_memory(self) -> TableInMemory | None:
+        return self.questions if isinstance(self.questions, TableInMemory) else None
+
+    def _require_table(self) -> None:
+        if self._in_memory:
+            self._in_memory.table(self.split)
+        elif not isinstance(self.questions, Path):
+            raise UserError(
+                f"{self.label} was given {self.questions}, so it cannot be read again; save it, "
+                "and name the file."
+            )
+        else:
+            for file in find_shards(self.questions, self.split).files:
+                if not file.is_file():
+                    raise UserError(f"{file} does not exist; correct `questions`.")
+
+    def _origin(self) -> dict[str, object]:
+        if self._in_memory:
+            return {}
+        checksums = list(map(file_checksum, find_shards(self.questions, self.split).files))
+        if self.questions.is_file():
+            return {"file": self.questions.name, "sha256": checksums[0]}
+        return {"file": self.questions.name, "files": len(checksums), "sha256": digest(checksums)}
 
 
 class SetAside(NamedTuple):
@@ -71,7 +183,8 @@ class QuestionSet:
     """Every row of a question file, usable or not."""
 
     name: str
-    path: Path
+    path: str
+    """For a table in memory, what it is."""
     rows: list[QuestionRow]
 
     @cached_property
@@ -98,51 +211,72 @@ class QuestionSet:
 
 
 def read_questions(
-    path: Path | str, *, name: str | None = None, images: Path | str | None = None
+    source: Path | str | TableInMemory,
+    *,
+    name: str | None = None,
+    images: Path | str | None = None,
+    columns: Mapping[str, str | list[str]] | None = None,
+    split: str | None = None,
+    video_frames: int = VIDEO_FRAMES,
 ) -> QuestionSet:
-    """Reads a question file, without opening its images.
+    """Reads a table of questions, without opening the images that it names.
 
     `name` is the data set's, by default the file's. Images are looked for under `images`, by
-    default the file's folder.
+    default the file's folder. The other keywords are the keys of an entry of `datasets`.
     """
-    path = Path(path)
+    mapping = ColumnMapping(columns or {})
+    if isinstance(source, TableInMemory):
+        table, folder = source.table(split), source.folder
+        name, origin = name or "own", table.origin
+        written = read_table(table, mapping.expected)
+    else:
+        path = Path(source)
+        files, folder = find_shards(path, split)
+        name, origin = name or table_name(path), str(path)
+        written = []
+        for file in files:
+            own, shared = _rows_of(file, mapping.expected), partition_cells(file, folder)
+            if shared or len(files) > 1:
+                part = file.relative_to(folder).as_posix()
+                own = [r._replace(cells=shared | r.cells, unit=f"{part}, {r.unit}") for r in own]
+            written += own
+    folder = (folder if images is None else Path(images).expanduser()).absolute()
+    read = RowReader(name, folder, video_frames)
+    rows = [
+        question
+        for row in map(mapping, with_distinct_names(written))
+        for question in conversation_rows(row, read) or [read(row)]
+    ]
+    found = QuestionSet(name, origin, list(with_ids(with_found_cameras(rows, folder), folder)))
+    if not found.questions:
+        row, reason = found.set_aside[0]
+        raise UserError(
+            f"{origin} has no usable question (in {row.place}, {reason}); mend its rows."
+        )
+    return found
+
+
+def _rows_of(path: Path, expected: Columns) -> list[Row]:
     if path.name in _NOT_QUESTIONS:
         raise UserError(
             f"{path} is {_NOT_QUESTIONS[path.name]}, not a question file; name another."
         )
-    name = name or path.stem
-    folder = (path.parent if images is None else Path(images).expanduser()).absolute()
-    written = (
-        drivelm_rows(path)
-        if is_drivelm(path)
-        else read_rows(path, ("image", "question", "answer"), _ALIASES, as_shown=True)
-    )
-    rows = [
-        read_row(with_listed_cameras(_with_parsed_images(row)), name, folder) for row in written
-    ]
-    rows = [
-        row if row.reason or row.draft.images else replace(row, reason="the image is blank")
-        for row in with_found_cameras(rows, folder)
-    ]
-    found = QuestionSet(name, path, list(with_ids(rows, folder)))
-    if not found.questions:
-        row, reason = found.set_aside[0]
-        raise UserError(f"{path} has no usable question (in {row.place}, {reason}); mend its rows.")
-    return found
+    return drivelm_rows(path) if is_drivelm(path) else read_table(path, expected)
 
 
-def _with_parsed_images(row: Row) -> Row:
-    """Images by camera come as text from a CSV file."""
-    cell = row.cells.get("image")
-    paths = structured_paths(cell)
-    return row if paths is cell else row._replace(cells={**row.cells, "image": paths})
+def _notices(found: QuestionSet) -> Iterator[str]:
+    if aside := found.set_aside:
+        named = "; ".join(f"in {row.place}, {reason}" for row, reason in aside[:_ROWS_NAMED])
+        more = f"; and {len(aside) - _ROWS_NAMED:,} more" * (len(aside) > _ROWS_NAMED)
+        share = f"{len(aside):,} of the {len(found.rows):,} rows"
+        yield f"{found.name} is read without {share}: {named}{more}."
 
 
 def read_answered_rows(path: Path, required: Sequence[str] = ("question", "answer")) -> list[Row]:
     """The rows of a question file with replies beside them, which need name no images."""
-    known = _ALIASES | dict.fromkeys(["reference", "ground_truth", "gt_answer"], "answer")
+    known = ALIASES | dict.fromkeys(["reference", "ground_truth", "gt_answer"], "answer")
     aliases = {alias: name for alias, name in known.items() if alias not in required}
-    return read_rows(path, required, aliases, as_shown=True)
+    return read_table(path, Columns(tuple(required), aliases))
 
 
 def with_ids(rows: list[QuestionRow], folder: Path) -> Iterator[QuestionRow]:

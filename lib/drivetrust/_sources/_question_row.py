@@ -1,7 +1,7 @@
 """One row of a question file as a Question, with what was repaired on the way."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -26,7 +26,7 @@ from drivetrust._data import (
     with_latin_letters,
     with_options,
 )
-from drivetrust._imaging import ImageFile
+from drivetrust._imaging import ImageFile, ImageSource
 from drivetrust._sources._question_cells import (
     asks_yes_or_no,
     bit,
@@ -74,10 +74,13 @@ class QuestionRow:
         return None if self.reason else self.draft
 
 
-def read_row(row: Row, dataset: str, folder: Path | None) -> QuestionRow:
+def read_row(
+    row: Row, dataset: str, folder: Path | None, images: Sequence[ImageSource] | None = None
+) -> QuestionRow:
     """The question has no id yet, since that depends on how often it occurs.
 
-    Without a `folder` it has no images either, and the disk is not touched.
+    Unless `images` are given, they are the files that it names under `folder`. Without either it
+    has none, and the disk is not touched.
     """
     repairs: list[str] = []
     written = as_text(row.cells.get("question"))
@@ -97,6 +100,8 @@ def read_row(row: Row, dataset: str, folder: Path | None) -> QuestionRow:
         scene=row.text("scene"),
         video=row.text("video"),
     )
+    if images is None:
+        images = [ImageFile(locate_image(name, folder), name) for name in names] if folder else []
     used = {"image", "question", "answer", "id", "scene", *option_columns}
     draft = Question(
         id="",
@@ -106,9 +111,7 @@ def read_row(row: Row, dataset: str, folder: Path | None) -> QuestionRow:
         stem=stem,
         options=options,
         answer=_gold(answer, kind, options, repairs),
-        images=tuple(ImageFile(locate_image(name, folder), name) for name in names)
-        if folder
-        else (),
+        images=tuple(images),
         scene=scene or row.place,
         scene_unit=scene_unit if scene else "question",
         source_id=row.text("id") or None,
@@ -204,12 +207,15 @@ def _kind_of_answer(text: str, answer: str) -> Kind:
     return "yes_no" if bit(answer) and asks_yes_or_no(text) else "open"
 
 
+def image_name(path: str) -> str:
+    # Explorer's "Copy as path" adds the quotes.
+    return path.strip().strip('"').replace("\\", "/").removeprefix("./")
+
+
 def _image_names(cell: object) -> list[str]:
     value = structured_paths(cell)
     paths = [as_text(item) for item in (value if isinstance(value, list) else [value])]
-    # Explorer's "Copy as path" adds the quotes.
-    names = [path.strip().strip('"').replace("\\", "/").removeprefix("./") for path in paths]
-    return [name for name in names if name]
+    return list(filter(None, map(image_name, paths)))
 
 
 def _listed_options(

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from drivetrust._data import Question, require_images, sample_questions
+from drivetrust._data import Question, require_images, sample_questions, unpack_images
+from drivetrust._engine import tell
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
 from drivetrust._runs import earlier_correlation
@@ -83,7 +84,9 @@ class QuestionSets:
             present, _ = require_images(questions, "skip")
             kept = {question.id for question in present}
             absent = [question for question in questions if question.id not in kept]
-            return sample_questions(present, limit=params.limit, seed=params.seed), absent
+            sample = sample_questions(present, limit=params.limit, seed=params.seed)
+            unpack_images(sample)
+            return sample, absent
         sample = sample_questions(questions, limit=params.limit, seed=params.seed)
         return require_images(sample, "error")[0], []
 
@@ -92,7 +95,17 @@ class QuestionSets:
             sets = source.load(self._params.seed)
             require_new_names(sets, self._loaded.values(), "datasets")
             self._loaded[source.label] = sets
+            for name, found in sets.items():
+                for notice in (*found.notices, *self._unsent_system(name, found.questions)):
+                    tell(f"Warning: {notice}")
         return self._loaded[source.label]
+
+    def _unsent_system(self, name: str, questions: Sequence[Question]) -> Iterator[str]:
+        """A model that was tuned on these conversations may need their system prompt."""
+        prompt = next(filter(None, (q.columns.get("system") for q in questions)), None)
+        holders = [self._params, *self._params.models_used()]
+        if prompt and not any(getattr(holder, "system", None) for holder in holders):
+            yield f"{name} has a system prompt ({prompt[:60]!r}), which is sent only as `system`."
 
 
 def data_warnings(questions: Sequence[Question]) -> Iterator[str]:
