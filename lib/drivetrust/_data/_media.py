@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from drivetrust._data._embedded import Embedded, unpack
@@ -23,6 +23,7 @@ from drivetrust._imaging import (
 
 VIDEO_FRAMES = 8
 """How many frames stand for a video, unless the user says."""
+_VIDEO_ENDINGS = tuple(VIDEO_SUFFIXES)
 _IMAGES_NAMED = 10
 _FRAME_NAME = re.compile(r"(.+), frame (\d+) of (\d+)")
 
@@ -73,7 +74,7 @@ def is_video(file: object) -> bool:
     if isinstance(file, Embedded):
         return file.is_video
     name = file.name if isinstance(file, ImageFile) else file
-    return isinstance(name, str) and PurePosixPath(name.strip()).suffix.lower() in VIDEO_SUFFIXES
+    return isinstance(name, str) and name.strip(' "').lower().endswith(_VIDEO_ENDINGS)
 
 
 def with_frames(sources: Iterable[ImageSource], count: int) -> Iterator[ImageSource]:

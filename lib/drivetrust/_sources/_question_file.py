@@ -46,7 +46,11 @@ from drivetrust._sources._base import (
 from drivetrust._sources._conversations import conversation_rows
 from drivetrust._sources._drivelm import drivelm_rows, is_drivelm, with_found_cameras
 from drivetrust._sources._question_columns import ALIASES, ColumnMapping, ColumnNames
-from drivetrust._sources._question_images import RowReader, with_distinct_names
+from drivetrust._sources._question_images import (
+    RowReader,
+    with_distinct_names,
+    with_parsed_pictures,
+)
 from drivetrust._sources._question_row import QuestionRow
 
 _ROWS_NAMED = 3
@@ -130,15 +134,14 @@ class QuestionFile(QuestionSource):
 
     def image_finder(self, seed: int) -> ImageFinder:
         is_stored = isinstance(self.questions, Path) and not self.problems()
-        folder = self.images or (
-            find_shards(self.questions, self.split).folder
-            if is_stored
-            else Path(self.questions).parent
-        )
+        if is_stored:
+            own_folder = find_shards(self.questions, self.split).folder
+        else:
+            own_folder = self._in_memory.folder if self._in_memory else Path(self.questions).parent
         among_questions = cache(lambda: finder_among(self.read(seed).questions))
 
         def find(name: str, checksum: str) -> ImageSource | None:
-            file = file_named(name, folder)
+            file = file_named(name, self.images or own_folder)
             with suppress(UserError):
                 if file.checksum == checksum:
                     return file
@@ -244,7 +247,7 @@ def read_questions(
     read = RowReader(name, folder, video_frames)
     rows = [
         question
-        for row in map(mapping, with_distinct_names(written))
+        for row in map(with_parsed_pictures, map(mapping, with_distinct_names(written)))
         for question in conversation_rows(row, read) or [read(row)]
     ]
     found = QuestionSet(name, origin, list(with_ids(with_found_cameras(rows, folder), folder)))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,15 +30,20 @@ _LONGEST_PATH = 4096
 _PRINTED_OBJECT = re.compile(r"""b['"]|\{['"]bytes['"]|<.*>\Z|\[\s*\[""", re.S)
 
 
+def with_parsed_pictures(row: Row) -> Row:
+    """Lists, and images by camera, come as text from a CSV file."""
+    names = (name for name in ("image", *VIDEOS) if name in row.cells)
+    parsed = {name: structured_paths(row.cells[name]) for name in names}
+    if any(cell is not row.cells[name] for name, cell in parsed.items()):
+        row = row._replace(cells=row.cells | parsed)
+    return with_listed_cameras(row)
+
+
 def pictures_in(row: Row) -> list[Any]:
     """The entries of a row's `image`, or else of its `video`."""
-    cell = row.cells.get("image")
-    if not is_base64(cell):
-        parsed = row._replace(cells={"image": structured_paths(cell)})
-        cell = with_listed_cameras(parsed).cells["image"]
-    videos = (one for name in VIDEOS for one in _entries(structured_paths(row.cells.get(name))))
+    videos = (one for name in VIDEOS for one in _entries(row.cells.get(name)))
     # The column may also just name the drive.
-    return _entries(cell) or [one for one in videos if is_video(one) or _is_frame(one)]
+    return _entries(row.cells.get("image")) or [v for v in videos if is_video(v) or _is_frame(v)]
 
 
 class RowReader:
@@ -54,10 +59,7 @@ class RowReader:
             pictures = [one for one in pictures if self._is_at_hand(one)]
         sources = [self._source(picture, row) for picture in pictures]
         files = [source for source in sources if source]
-        cells = dict(row.cells)
-        if isinstance(by_camera := structured_paths(cells.get("image")), dict):
-            cells = with_listed_cameras(row._replace(cells=cells | {"image": by_camera})).cells
-        cells["image"] = [file.name for file in files]
+        cells = row.cells | {"image": [file.name for file in files]}
         if video := next(filter(is_video, files), None):
             cells["video"] = portable_name(video.name, self._folder)
         elif pictures and pictures == _entries(row.cells.get("video")):
@@ -91,31 +93,28 @@ class RowReader:
 def with_distinct_names(rows: list[Row]) -> list[Row]:
     """Tell apart embedded pictures that share a name, as `datasets` keeps no folder in one."""
     checksums = defaultdict(set)
-
-    def collect(picture: Embedded) -> Embedded:
+    for picture in _embedded_in(row.cells for row in rows):
         checksums[picture.name].add(picture.checksum)
-        return picture
+    shared = {name for name, own in checksums.items() if len(own) > 1}
 
-    def renamed(picture: Embedded) -> Embedded:
-        is_shared = len(checksums[picture.name]) > 1
-        return (
-            replace(picture, name=f"{picture.checksum[:12]}/{picture.name}")
-            if is_shared
-            else picture
-        )
-
-    def changed(value: Any, change: Any) -> Any:
+    def renamed(value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: changed(each, change) for key, each in value.items()}
+            return {key: renamed(each) for key, each in value.items()}
         if isinstance(value, list):
-            return [changed(each, change) for each in value]
-        return change(value) if isinstance(value, Embedded) else value
+            return list(map(renamed, value))
+        if isinstance(value, Embedded) and value.name in shared:
+            return replace(value, name=f"{value.checksum[:12]}/{value.name}")
+        return value
 
-    for row in rows:
-        changed(row.cells, collect)
-    if all(len(own) == 1 for own in checksums.values()):
-        return rows
-    return [row._replace(cells=changed(row.cells, renamed)) for row in rows]
+    return [row._replace(cells=renamed(row.cells)) for row in rows] if shared else rows
+
+
+def _embedded_in(values: Iterable[Any]) -> Iterator[Embedded]:
+    for value in values:
+        if isinstance(value, Embedded):
+            yield value
+        elif isinstance(value, dict | list):
+            yield from _embedded_in(value.values() if isinstance(value, dict) else value)
 
 
 def _entries(cell: object) -> list[Any]:
