@@ -41,6 +41,7 @@ def names(question):
         ),
         ("Is it red? Please answer yes or no.", "No, it is green.", "Is it red?", "no"),
         (f"{OPTIONS}\nAnswer with the option's letter from the given choices.", "B", OPTIONS, "B"),
+        ("Is it red?\nAnswer\xa0yes\xa0or\xa0no.", "No", "Is it red?", "no"),
         (OPTIONS, "B. bus", OPTIONS, "B"),
         (OPTIONS, "The answer is (B).", OPTIONS, "B"),
         (OPTIONS, "<think>A car? No.</think>\n<answer>B</answer>", OPTIONS, "B"),
@@ -112,6 +113,7 @@ def test_a_bad_turn_is_named_and_the_others_are_kept(tmp_path):
         {"conversations": turns("Is it red?", "Yes")},
         {"image": "a.png", "conversations": "Is it red? Yes."},
         {"image": "a.png", "conversations": turns("Is it red?", "Yes")[1:]},
+        {"image": "a.png", "conversations": [{"from": "Driver", "value": "Is it red?"}]},
     ]
     (tmp_path / "a.json").write_text(json.dumps(rows))
     found = read_questions(tmp_path / "a.json")
@@ -122,6 +124,7 @@ def test_a_bad_turn_is_named_and_the_others_are_kept(tmp_path):
         "row 2": "the image is blank",
         "row 3": "the conversation is not a list of tu",
         "row 4": "the conversation has no turn of the ",
+        "row 5": "the speaker 'driver' is not user, hu",
     }
 
 

@@ -296,7 +296,7 @@ def test_other_names_for_columns(frame):
             "prompt": ["Which colour?"],
             "first": ["blue"],
             "second": ["red"],
-            "label": [1],
+            "label": ["1.00E+00"],
             "answer": ["Because it is."],
             "ride": ["a"],
         }

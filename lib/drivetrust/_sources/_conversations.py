@@ -22,7 +22,7 @@ _PICTURE_KEYS = ("image", "image_url", "video", "video_url", "url", "path")
 _TAG = re.compile(r"<(?:image|video)>|(?:Picture \d+: ?)?<img>([^<>]*)</img>")
 _TAG_AND_SPACE = re.compile(rf"(?m)^[ \t]?(?:{_TAG.pattern})[ \t]?\n?|[ \t]?(?:{_TAG.pattern})")
 _INSTRUCTION = re.compile(
-    r"(?<=\s)(?:Please (?:answer|reply|respond)|Answer|Reply|Respond) (?=[^\n.?]{0,120}\.?\Z)"
+    r"(?<=\s)(?:Please\s(?:answer|reply|respond)|Answer|Reply|Respond)\s(?=[^\n.?]{0,120}\.?\Z)"
     r"[^\n.?]*\b(?i:yes|letter|word|option|choice)s?\b[^\n.?]*\.?\Z"
 )
 _TAGGED_ANSWER = re.compile(r"<answer>((?:(?!<answer>).)*)</answer>\s*\Z", re.S)
@@ -48,8 +48,11 @@ def conversation_rows(row: Row, read: Read) -> list[QuestionRow] | None:
     others = {name: cell for name, cell in row.cells.items() if name not in CONVERSATIONS}
     turns = _turns(structured(row.cells[column]))
     exchanges = list(_exchanges(turns or [], pictures_in(row)))
-    if not exchanges:
+    unknown = [turn.role for turn in turns or () if turn.role not in _ROLES.values()]
+    if unknown or not exchanges:
         reason = _NOT_TURNS if turns is None else "the conversation has no turn of the user's"
+        if unknown:
+            reason = f"the speaker {unknown[0][:30]!r} is not user, human, assistant, gpt or system"
         return [replace(read(row._replace(cells=others)), reason=reason)]
     if system := [turn.text for turn in turns or () if turn.role == "system" and turn.text]:
         others["system"] = "\n".join(system)

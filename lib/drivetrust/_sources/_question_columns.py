@@ -1,6 +1,7 @@
 """Which of a table's columns holds what: by the usual names, or by the user's `columns`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from string import ascii_lowercase, ascii_uppercase
 from typing import Annotated, Any
 
@@ -19,6 +20,7 @@ ALIASES = {
 CONVERSATIONS = ("conversations", "messages", "conversation")
 VIDEOS = ("video", "videos", "video_path")
 
+_LETTERS: dict[float, str] = dict(enumerate(ascii_uppercase))
 _REQUIRED = ("image", "question", "answer")
 _STAND_INS: dict[str, Sequence[str]] = {
     **dict.fromkeys(CONVERSATIONS, _REQUIRED),
@@ -110,5 +112,6 @@ class ColumnMapping:
 def _letter(index: object) -> str:
     """Of the option with this index, from 0. Any other cell gives an answer that is no option."""
     text = as_text(index).strip()
-    letters = {str(number): letter for number, letter in enumerate(ascii_uppercase)}
-    return text and letters.get(text.removesuffix(".0"), f"option number {text}")
+    with suppress(ValueError, KeyError):
+        return _LETTERS[float(text)]
+    return text and f"option number {text}"
