@@ -79,7 +79,10 @@ class Table:
         position = 0
 
         def bound(value: dict[str, Any]) -> object:
-            return Embedded(*value[_MARK], self, position) if _MARK in value else value
+            if _MARK not in value:
+                return value
+            name, checksum, is_video, defect = value[_MARK]
+            return Embedded(name, checksum, is_video, defect, self, position)
 
         decode = json.JSONDecoder(object_hook=bound).decode
         for position, line in enumerate(filter(None, self.index().split("\n"))):

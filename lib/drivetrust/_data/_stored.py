@@ -66,7 +66,7 @@ class TableInMemory:
     @property
     def name(self) -> str | None:
         """That of the data set that it was loaded from. A local file's is only its format."""
-        data = next(iter(self.value.values()), None) if self._has_splits else self.value
+        data: Any = next(iter(self.value.values()), None) if self._has_splits else self.value
         info = data.info if _is(data, "datasets", "Dataset") else None
         return info.dataset_name if info and info.dataset_name != info.builder_name else None
 

@@ -53,8 +53,8 @@ class _Packer(cloudpickle.Pickler):
         try:
             checksum = checksum_as_keyed(recipe)
             if checksum not in self._shipped:
-                is_file = type(source) is ImageFile or type(source) is Embedded
-                content = source.path.read_bytes() if is_file else source.load()
+                file = source if type(source) is ImageFile or type(source) is Embedded else None
+                content = file.path.read_bytes() if file else source.load()
                 self._shipped[checksum_as_keyed(recipe)] = _Shipped(source.name, checksum, content)
         except Exception as error:
             return _Shipped(source.name, recipe.key, describe_error(error))
