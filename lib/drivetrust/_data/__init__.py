@@ -18,13 +18,14 @@ from drivetrust._data._clip import (
     waypoint_times,
 )
 from drivetrust._data._constant_answers import Constant, Constants, best_constant
-from drivetrust._data._embedded import Embedded, Records, is_base64, unpacked_image
+from drivetrust._data._embedded import Embedded, Records, is_base64
 from drivetrust._data._formats import read_json, stream_records
 from drivetrust._data._images import ImageArray, locate_image, portable_name, scene_of
 from drivetrust._data._meaning import Measure
 from drivetrust._data._media import (
     VIDEO_FRAMES,
     Skipped,
+    copy_named,
     file_named,
     is_video,
     require_images,
@@ -79,6 +80,7 @@ __all__ = [
     "best_constant",
     "check_times",
     "column_name",
+    "copy_named",
     "doubts",
     "file_named",
     "find_shards",
@@ -106,7 +108,6 @@ __all__ = [
     "stream_records",
     "table_name",
     "unpack_images",
-    "unpacked_image",
     "unusable",
     "waypoint_times",
     "with_frames",

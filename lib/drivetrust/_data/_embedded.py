@@ -151,6 +151,12 @@ def unpacked_image(name: str, checksum: str) -> Embedded | None:
     return image if checksum.isalnum() and image._copy.is_file() else None
 
 
+def unpacked_videos(name: str) -> Iterator[Embedded]:
+    """The videos in the cache that may have had this name."""
+    videos = (Embedded(name, file.stem, True) for file in cache_folder().glob("images/*/*.*"))
+    return (video for video in videos if video._copy.is_file())
+
+
 def unpack(pictures: Iterable[Embedded]) -> None:
     """Copy to the cache those that it lacks, going through each table once."""
     by_table: dict[Table | None, dict[Path, Embedded]] = defaultdict(dict)

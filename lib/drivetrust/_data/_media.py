@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from drivetrust._data._embedded import Embedded, unpack
+from drivetrust._data._embedded import Embedded, unpack, unpacked_image, unpacked_videos
 from drivetrust._data._images import locate_image
 from drivetrust._data._question import Question
 from drivetrust._errors import UserError
@@ -92,6 +92,15 @@ def file_named(name: str, folder: Path) -> ImageFile | SpacedFrame:
         video = ImageFile(locate_image(frame[1], folder), frame[1])
         return SpacedFrame(video, int(frame[2]), int(frame[3]))
     return ImageFile(locate_image(name, folder), name)
+
+
+def copy_named(name: str, checksum: str) -> ImageSource | None:
+    """The same for what was embedded in a table, if the cache still has it."""
+    if not (named := _FRAME_NAME.fullmatch(name)):
+        return unpacked_image(name, checksum)
+    number, count = int(named[2]), int(named[3])
+    frames = (SpacedFrame(video, number, count) for video in unpacked_videos(named[1]))
+    return next((one for one in frames if not one.problem() and one.checksum == checksum), None)
 
 
 class Skipped(NamedTuple):

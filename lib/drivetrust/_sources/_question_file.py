@@ -23,6 +23,7 @@ from drivetrust._data import (
     Question,
     Row,
     TableInMemory,
+    copy_named,
     file_named,
     find_shards,
     is_table,
@@ -30,7 +31,6 @@ from drivetrust._data import (
     portable_name,
     read_table,
     table_name,
-    unpacked_image,
 )
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
@@ -145,7 +145,7 @@ class QuestionFile(QuestionSource):
             with suppress(UserError):
                 if file.checksum == checksum:
                     return file
-            copy = unpacked_image(name, checksum)
+            copy = copy_named(name, checksum)
             return copy or (among_questions()(name, checksum) if is_stored else None)
 
         return find
@@ -186,7 +186,7 @@ class QuestionSet:
     """Every row of a question file, usable or not."""
 
     name: str
-    path: str
+    path: Path | str
     """For a table in memory, what it is."""
     rows: list[QuestionRow]
 
@@ -228,6 +228,7 @@ def read_questions(
     default the file's folder. The other keywords are the keys of an entry of `datasets`.
     """
     mapping = ColumnMapping(columns or {})
+    origin: Path | str
     if isinstance(source, TableInMemory):
         table, folder = source.table(split), source.folder
         name, origin = name or "own", table.origin
@@ -235,7 +236,7 @@ def read_questions(
     else:
         path = Path(source)
         files, folder = find_shards(path, split)
-        name, origin = name or table_name(path), str(path)
+        name, origin = name or table_name(path), path
         written = []
         for file in files:
             own, shared = _rows_of(file, mapping.expected), partition_cells(file, folder)
