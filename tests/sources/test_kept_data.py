@@ -258,9 +258,7 @@ def test_a_split_is_chosen_and_never_guessed(frame):
         saved(f"imagefolder/{name}/metadata.csv", frame.iloc[: len(part)].to_csv)
     for given in (splits, "saved", "hub", "converted", "imagefolder"):
         for split in (None, "val"):
-            with pytest.raises(
-                UserError, match=r"has the splits t\w+, t\w+.*choose one with `split`"
-            ):
+            with pytest.raises(UserError, match=r"has the splits t\w+, t\w+.*with `split`.*.test."):
                 question_source({"questions": given, "split": split}).load(0)
         [(name, found)] = question_source({"questions": given, "split": "test"}).load(0).items()
         assert name.endswith("_test") and len(found.questions) == 6

@@ -75,10 +75,11 @@ def choose_split(splits: Mapping[str, _T], split: str | None, origin: str) -> _T
     origin = origin[0].upper() + origin[1:] if origin.startswith("the ") else origin
     if not any(names):
         raise UserError(f"{origin} has no splits; remove `split`.")
+    example = min(names, key=lambda name: "train" in name)
     lacks = f", and no {split!r}" if split else ""
     raise UserError(
         f"{origin} has the splits {', '.join(names)}{lacks}; choose one with `split`, as in "
-        f'{{"questions": ..., "split": "{names[-1]}"}}.'
+        f'{{"questions": ..., "split": "{example}"}}.'
     )
 
 
