@@ -5,7 +5,15 @@ package imports none of torch, transformers, openai and Ray: a model imports the
 """
 
 from drivetrust._models._functions import FunctionSpec
-from drivetrust._models._jobs import Batch, Failure, Job, ModelSpec, Payload
+from drivetrust._models._jobs import (
+    Batch,
+    Failure,
+    Job,
+    ModelSpec,
+    Payload,
+    PromptTemplate,
+    with_template,
+)
 from drivetrust._models._kinds import ANSWERERS, PLANNERS, AnswererEntry, PlannerEntry, parse_model
 from drivetrust._models._packaged import (
     HISTORY_WEIGHTS,
@@ -59,6 +67,7 @@ __all__ = [
     "Plan",
     "PlanJob",
     "PlannerEntry",
+    "PromptTemplate",
     "Query",
     "RecipeRenderer",
     "ReferenceSpec",
@@ -69,4 +78,5 @@ __all__ = [
     "checksum_as_keyed",
     "parse_model",
     "template_opens_reasoning",
+    "with_template",
 ]

@@ -103,6 +103,14 @@ class FunctionSpec(BridgeableSpec):
             function = import_function(self.file, self.function_name)
         return functools.partial(function, **self.arguments) if self.arguments else function
 
+    def parameters(self) -> tuple[set[str], bool]:
+        """The names of the function's parameters, and whether it takes any other keyword."""
+        # Read from the source where that is certain, since importing it may load weights.
+        if self.file and (written := _declared_arguments(self.file, self.function_name)):
+            return {each.arg for each in written.args + written.kwonlyargs}, bool(written.kwarg)
+        found = inspect.signature(self.callable()).parameters
+        return set(found), any(each.kind is each.VAR_KEYWORD for each in found.values())
+
     def recorded(self) -> "RecordedFunction":
         """The function, with what it reads going to the log that has the model's label."""
         log = audit.logs[self.label] = audit.Log(strings_in(self.arguments))
@@ -141,6 +149,11 @@ class FunctionAnswererSpec(FunctionSpec, TrainedSpec):
     def abilities(self) -> frozenset[str]:
         return frozenset({"generate"})
 
+    @functools.cached_property
+    def has_system_role(self) -> bool:
+        # Not by `**keywords`, which might swallow it.
+        return "system" in self.parameters()[0]
+
     def load(self) -> "FunctionAnswerer":
         return FunctionAnswerer(self.recorded())
 
@@ -158,7 +171,8 @@ class FunctionAnswerer:
         def ask(request: Request) -> Payload:
             # Fresh Pillow images each time, since the function may draw on them.
             images = [Image.fromarray(pixels) for pixels in render(request.images)]
-            text = self._function(images, request.prompt)
+            system = {"system": request.system} if request.system else {}
+            text = self._function(images, request.prompt, **system)
             if not isinstance(text, str):
                 raise UserError(f"The answerer returned {type(text).__name__}; return a str.")
             return {"text": text}
@@ -169,7 +183,9 @@ class FunctionAnswerer:
 class FunctionPlannerSpec(FunctionSpec):
     @functools.cached_property
     def abilities(self) -> frozenset[str]:
-        return self._keywords() | {"images", "without_poses", "single_stream"}
+        names, takes_any = self.parameters()
+        keywords = PLANNER_KEYWORDS if takes_any else PLANNER_KEYWORDS & names
+        return keywords | {"images", "without_poses", "single_stream"}
 
     @property
     def samples(self) -> bool:
@@ -177,15 +193,6 @@ class FunctionPlannerSpec(FunctionSpec):
 
     def load(self) -> Planner:
         return self.recorded()
-
-    def _keywords(self) -> frozenset[str]:
-        # Read from the source where that is certain, since importing it may load weights.
-        if self.file and (written := _declared_arguments(self.file, self.function_name)):
-            names = {argument.arg for argument in written.args + written.kwonlyargs}
-            return PLANNER_KEYWORDS if written.kwarg else PLANNER_KEYWORDS & names
-        parameters = inspect.signature(self.callable()).parameters
-        takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-        return PLANNER_KEYWORDS if takes_any else PLANNER_KEYWORDS.intersection(parameters)
 
 
 def _declared_arguments(file: Path, name: str) -> ast.arguments | None:

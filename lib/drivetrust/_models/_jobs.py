@@ -7,9 +7,9 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeVar
+from typing import Annotated, Any, Protocol, Self, TypeVar
 
-from pydantic import NonNegativeInt, PlainSerializer, model_validator
+from pydantic import BeforeValidator, NonNegativeInt, PlainSerializer, model_validator
 
 from drivetrust._errors import UserError, describe_error
 from drivetrust._schema import Schema
@@ -73,6 +73,11 @@ class ModelSpec(Schema):
         """Whether a request's seed changes its reply."""
         return False
 
+    @property
+    def has_system_role(self) -> bool:
+        """Whether this answerer can be handed a request's `system`."""
+        return True
+
     def identity(self) -> dict[str, Any] | None:
         """Everything that determines the replies, found without loading; None if unknowable."""
         raise NotImplementedError
@@ -94,10 +99,44 @@ class ModelSpec(Schema):
         raise NotImplementedError
 
 
+QUESTION = "{question}"
+
+
+def _check_template(template: object) -> object:
+    if isinstance(template, dict):
+        raise ValueError(f'YAML reads braces as a mapping; quote the template, as "{QUESTION}".')
+    if isinstance(template, str) and template:
+        if QUESTION not in template:
+            raise ValueError(f"write {QUESTION} where the question goes.")
+        if f"{{{QUESTION}}}" in template:
+            raise ValueError(f"write {QUESTION} in single braces; no brace needs doubling.")
+    return template
+
+
+PromptTemplate = Annotated[str, BeforeValidator(_check_template)]
+
+
+def with_template(
+    words: str, template: str | None, system: str | None, has_system_role: bool
+) -> tuple[str | None, str]:
+    """The system prompt and the user's text. Without a role of its own, the first opens that."""
+    prompt = (template or QUESTION).replace(QUESTION, words)
+    if system and not has_system_role:
+        return None, f"{system}\n\n{prompt}"
+    return system or None, prompt
+
+
 class TrainedSpec(ModelSpec):
-    """An answerer that may be one checkpoint of several. For a planner, `step` is a time."""
+    """An answerer that may be one checkpoint of several, with the prompts that it was trained on.
+
+    For a planner, `step` is a time. The prompts are no part of its identity, since each request's
+    key holds them. Where one is None, the study's applies.
+    """
 
     step: NonNegativeInt | None = None
+    system: str | None = None
+    prompt: PromptTemplate | None = None
+    reasoning: bool | None = None
 
     def training_step(self) -> int | None:
         return self.step

@@ -55,8 +55,9 @@ class ConstantSpec(ModelSpec):
 def _is_choice(request: Request) -> bool:
     if request.candidates:
         return "yes" not in request.candidates
-    # A follow-up quotes the options too, but ends in a question of its own.
-    return not request.prompt.endswith("?") and bool(split_options(request.prompt).options)
+    # A follow-up quotes the options too, but asks a question of its own.
+    is_follow_up = request.prompt.endswith("?") or "\nAre you sure " in request.prompt
+    return not is_follow_up and bool(split_options(request.prompt).options)
 
 
 def constant_velocity(observation: Observation, seeds: Seeds) -> tuple[None, Floats]:

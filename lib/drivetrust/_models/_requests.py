@@ -34,6 +34,8 @@ class Reply:
     reply_tokens: int | None = None
     note: str | None = None
     """What the user should know of how it was made; the engine passes it on."""
+    whole: str | None = None
+    """All that the model wrote, where `text` has been cut down to its conclusion."""
 
 
 class Answerer(Protocol):
@@ -52,6 +54,8 @@ class Request:
     seed: int = 0
     repeat: int = 0
     system: str | None = None
+    reasoning: bool = False
+    """The reply is expected to think first. That decides how it is read, and so is in no key."""
 
     @property
     def group(self) -> str:

@@ -8,13 +8,13 @@ cached like any other.
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 
 from drivetrust._data import EgoHistory, Floats, Observation
-from drivetrust._models._jobs import Failure, ModelSpec, as_written
+from drivetrust._models._jobs import Failure, ModelSpec, as_written, with_template
 from drivetrust._models._plans import Plan, PlanJob
 from drivetrust._models._requests import Reply, Request
 from drivetrust._scoring import without_reasoning
@@ -64,6 +64,15 @@ class VlmPlannerSpec(ModelSpec):
         # The answerer takes the name too, since the run records the model that is called.
         others = {key: value for key, value in values.items() if key not in own or key == "name"}
         return {**own, "answerer": {**others, "model": values["model"].removeprefix("vlm:")}}
+
+    @model_validator(mode="after")
+    def _refuse_reasoning(self) -> Self:
+        if getattr(self.answerer, "reasoning", None):
+            raise ValueError(
+                "a `vlm:` planner always explains itself before it plans; remove `reasoning`, and "
+                "raise `explanation_tokens` and `trajectory_tokens` if it needs more room."
+            )
+        return self
 
     @property
     def label(self) -> str:
@@ -135,7 +144,10 @@ class VlmPlannerSpec(ModelSpec):
 
     def _request(self, job: PlanJob, lines: list[str], budget: int, seed: int) -> Request:
         images = tuple(recipe for row in job.images for recipe in row[-self.frames :])
-        return Request(images, "\n".join(lines), budget, seed=seed, repeat=job.repeat)
+        template, system = (getattr(self.answerer, key, None) for key in ("prompt", "system"))
+        has_role = not system or self.answerer.has_system_role
+        system, prompt = with_template("\n".join(lines), template, system, has_role)
+        return Request(images, prompt, budget, seed=seed, repeat=job.repeat, system=system)
 
     def _pairs_wanted(self, observation: Observation) -> int:
         return math.ceil(round(observation.future_times[-1] / self.step, 6))

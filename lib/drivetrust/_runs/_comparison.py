@@ -241,6 +241,13 @@ def _settings_that_differ(old: Run, new: Run, dimensions: Sequence[str]) -> Iter
         )
         if pair := next((pair for pair in values if pair[0] != pair[1]), None):
             yield f"`{key}` was {pair[0]} and is {pair[1]}, so not all change is the model's."
+    for key in ("system", "prompt", "reasoning"):
+        before, after = (
+            [run.manifest["notebooks"][name]["params"].get(key) or None for name in dimensions]
+            for run in (old, new)
+        )
+        if before != after:
+            yield f"`{key}` differs between the runs, so not all change is the model's."
 
 
 def _samples_of(rows: pd.DataFrame) -> pd.DataFrame:

@@ -28,6 +28,7 @@ _NO_GROUPS = {
     meaning.REQUEST,
     *("images", "recipes", "logprobs", "error", "explanation", "clean_explanation", "variant"),
     *("clean_reply", "scene_unit", "match", "parsed_text", "answer_text", "source_id"),
+    *("system", "final_reply"),
 } - {"scene"}
 
 

@@ -4,6 +4,7 @@
 docs/methods/scoring.md describes both.
 """
 
+from drivetrust._scoring._conclusions import FINAL_ANSWER, conclusion, without_thinking
 from drivetrust._scoring._disclosures import (
     MASK,
     Topic,
@@ -55,6 +56,7 @@ from drivetrust._scoring._upstream import uses_alternative_mode
 __all__ = [
     "END_THINK",
     "ERROR_COLUMNS",
+    "FINAL_ANSWER",
     "FLIP_KINDS",
     "HORIZONS",
     "HORIZON_COLUMNS",
@@ -64,6 +66,7 @@ __all__ = [
     "Confidence",
     "Scoring",
     "Topic",
+    "conclusion",
     "discloses",
     "displacement_errors",
     "embed_texts",
@@ -90,4 +93,5 @@ __all__ = [
     "upstream_confidence",
     "uses_alternative_mode",
     "without_reasoning",
+    "without_thinking",
 ]

@@ -46,6 +46,13 @@ def has_marker(text: str) -> bool:
     return bool(_START.search(text) or _END.search(text))
 
 
+def markers_of(reply: str) -> str:
+    """The markers around a reply's finished reasoning, with nothing between them."""
+    end = _END.search(reply)
+    start = end and _START.search(reply, 0, end.start())
+    return (start[0] if start else "") + (end[0] if end else "")
+
+
 def leaves_reasoning_open(prompt: str) -> bool:
     """Whether a prompt ends by opening reasoning, which the reply then goes on with."""
     *earlier, last = _START.split(prompt)

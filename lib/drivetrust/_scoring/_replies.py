@@ -102,7 +102,7 @@ def read_reply(
 
     With the question as `stem`, `There are no cars` can be read as a no to `Any cars?`.
     """
-    if bare := _read_bare(reply, kind, options):
+    if bare := read_bare(reply, kind, options):
         return Reading(bare, refused=False)
     if len(reply) > _MOST_CHARS and len(without_reasoning(reply)) > _MOST_CHARS:
         return Reading(None, refused=False)
@@ -131,6 +131,10 @@ def _breaks_off(text: str, options: Mapping[str, str]) -> bool:
     return not is_answer and endings.isdisjoint(word_forms(last))
 
 
+def deliberates(text: str) -> bool:
+    return _DELIBERATES.search(text) is not None
+
+
 def _before_deliberation(unfinished: str) -> str:
     """What an unfinished reply had settled before it began to think aloud, without any marker."""
     if opens_with_self_talk(unfinished):
@@ -153,7 +157,8 @@ def _read_plain(
     return Reading(parsed, refused=parsed is None and bool(refusals))
 
 
-def _read_bare(reply: str, kind: Kind, options: Mapping[str, str]) -> str | None:
+def read_bare(reply: str, kind: Kind, options: Mapping[str, str]) -> str | None:
+    """The answer of a reply that says nothing else."""
     if bare := _BARE.fullmatch(reply):
         if kind == "yes_no" and len(bare[1]) > 1:
             return bare[1].lower()

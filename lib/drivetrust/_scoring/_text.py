@@ -97,7 +97,7 @@ def json_fields(text: str) -> dict[str, Any]:
     return {key.lower().replace(" ", "_"): value for key, value in fields.items()}
 
 
-def _json_answer(text: str) -> str | None:
+def json_answer(text: str) -> str | None:
     fields = json_fields(text)
     value = next((fields[key] for key in _ANSWER_KEYS if key in fields), None)
     if isinstance(value, bool):
@@ -116,7 +116,7 @@ def plain(text: str) -> str:
 def answer_text(reply: str) -> str:
     """The plain text of the part of a reply that answers."""
     text = without_reasoning(reply)
-    return plain(_json_answer(text) or text)
+    return plain(json_answer(text) or text)
 
 
 class Word(NamedTuple):

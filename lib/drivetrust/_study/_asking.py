@@ -47,6 +47,7 @@ class AskingStudy(Study):
         stage: str,
         *,
         token_keys: str,
+        offers_reasoning: bool = False,
         is_readable: Callable[[int, Reply], bool] = lambda position, reply: True,
         priority: Callable[[int], int] = lambda position: 0,
         batch_size: int | None = None,
@@ -57,6 +58,7 @@ class AskingStudy(Study):
 
         Args:
             token_keys: The keys that set the requests' token limits, for the message.
+            offers_reasoning: Whether the message should suggest the key `reasoning`.
             is_readable: Whether the cut-off reply to the request at a position gives an answer.
             priority: Requests with a lower number are preferred as the first.
         """
@@ -80,8 +82,9 @@ class AskingStudy(Study):
                     fault = _CUT_OFF
                 request = requests[position]
                 self._first_faults[model.label, request.max_tokens][request.key(False)] = fault
+        remedy = "set `reasoning: true`, or " * offers_reasoning + _remedy(model, token_keys)
         for limit in sorted({requests[position].max_tokens for position in first}):
-            self._require_answers(model, limit, token_keys)
+            self._require_answers(model, limit, remedy)
         found |= ask([position for position in everything if position not in found])
         return _with_reasoning_marked(model, [found[position] for position in everything])
 
@@ -100,7 +103,7 @@ class AskingStudy(Study):
                 first += sorted(positions, key=lambda p: (priority(p), requests[p].group))[:wanted]
         return sorted(first)
 
-    def _require_answers(self, model: ModelSpec, limit: int, token_keys: str) -> None:
+    def _require_answers(self, model: ModelSpec, limit: int, remedy: str) -> None:
         seen = self._first_faults[model.label, limit]
         faults = [fault for fault in seen.values() if fault]
         if len(seen) < _FEWEST_REPLIES or len(faults) < _NEARLY_ALL * len(seen):
@@ -109,7 +112,6 @@ class AskingStudy(Study):
             f"{model.label}: {len(faults)} of its first {len(seen)} replies are "
             f"{' or '.join(sorted(set(faults)))}, at a limit of {limit} tokens"
         )
-        remedy = _remedy(model, token_keys)
         # A local model that rambles or is mute costs no money, and its low score is a result.
         is_unusable = isinstance(model, HfSpec) and faults.count(_REASONING) > len(faults) / 2
         if isinstance(model, OpenAISpec) or is_unusable:
@@ -127,7 +129,10 @@ def _remedy(model: ModelSpec, token_keys: str) -> str:
         )
     if isinstance(model, HfSpec):
         own = " and the model's `max_tokens`" if model.max_tokens else ""
-        return f"{more}{own}, or give the model a `template` in which it answers at once"
+        return (
+            f"{more}{own}, or have it answer at once, with its own `template` or with "
+            "`chat_template_kwargs: {enable_thinking: false}`"
+        )
     return "check what the model returns"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -13,15 +13,18 @@ from drivetrust._engine import tell
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
 from drivetrust._imaging import CLEAN, Pixels
-from drivetrust._models import ModelSpec, Reply
+from drivetrust._models import Failure, Job, ModelSpec, Reply
 from drivetrust._scoring import Scoring
 from drivetrust._stats import ask_until_precise, rate, rendered_notice
 from drivetrust._study._asking import AskingStudy
 from drivetrust._study._params import QuestionParams
+from drivetrust._study._prompts import ModelPrompts
 from drivetrust._study._question_sets import QuestionSets, data_warnings
 from drivetrust._study._study import reads_data
-from drivetrust.trust import Asking, Scorer, Trial, score_answer, scored_table
+from drivetrust.trust import Asking, AttackJob, Scorer, Trial, as_scored, score_answer, scored_table
 from drivetrust.views import rendered_sets, show_samples
+
+Result = TypeVar("Result")
 
 
 class QuestionStudy(AskingStudy):
@@ -81,6 +84,9 @@ class QuestionStudy(AskingStudy):
     ) -> pd.DataFrame:
         """Put the trials to every model, and score the replies.
 
+        The keys `system`, `prompt` and `reasoning` are applied here: a model's own, and the
+        study's for its `models` and `surrogate`, except in `auxiliary` trials.
+
         Args:
             trials: From `asking.trial`, or from a dimension's functions.
             stage: Names this step in the progress line and in the manifest.
@@ -93,7 +99,7 @@ class QuestionStudy(AskingStudy):
 
         Returns:
             A row for each model and trial: `model`, `dataset`, `item`, `scene`, `condition`,
-            `question`, `answer`, `prompt`, `reply`, `parsed`, `outcome`, `correct` and
+            `question`, `answer`, `system`, `prompt`, `reply`, `parsed`, `outcome`, `correct` and
             `confidence`, among the others that `docs/formats.md` lists.
         """
         trials = list(trials)
@@ -109,6 +115,21 @@ class QuestionStudy(AskingStudy):
             batch_size=batch_size,
             precision=self.params.precision if may_stop else None,
         )
+
+    def run(
+        self,
+        model: ModelSpec,
+        jobs: Sequence[Job[Result]],
+        stage: str,
+        *,
+        batch_size: int | None = None,
+    ) -> list[Result | Failure]:
+        """As `Study.run`. An attack is made on the prompt that `ask` sends to the model."""
+        prompting = ModelPrompts(self.params, model).prompting
+        prompted: list[Any] = [
+            replace(job, prompting=prompting) if isinstance(job, AttackJob) else job for job in jobs
+        ]
+        return super().run(model, prompted, stage, batch_size=batch_size)
 
     def batch_floor(self, trials: Iterable[Trial], *, limit: int = 60) -> pd.DataFrame:
         """The share of answers that change when trials are merely repeated in other batches.
@@ -153,8 +174,13 @@ def ask_questions(
     token_keys = " and ".join(f"`{key}`" for key in keys)
 
     def ask(model: ModelSpec, chosen: list[Trial]) -> pd.DataFrame:
+        prompts = ModelPrompts(study.params, model)
+        chosen = prompts.trials(chosen)
+
         def is_readable(position: int, reply: Reply) -> bool:
             trial = chosen[position]
+            if not (reply := as_scored(trial, reply)).text:
+                return False
             outcome = score(trial, reply, scoring).get("outcome")
             # Only a request with candidates has an answer to parse. A judge's verdict can fail.
             return outcome != "failed" and not (outcome == "unparsed" and trial.request.candidates)
@@ -164,11 +190,14 @@ def ask_questions(
             [trial.request for trial in chosen],
             stage,
             token_keys=token_keys,
+            offers_reasoning=not prompts.prompting.reasoning,
             is_readable=is_readable,
             # Silence under an attack or without an image is a finding, and no reason to stop.
             priority=lambda position: chosen[position].condition != CLEAN,
             batch_size=batch_size,
         )
+        for note in prompts.notes(replies) if chosen else ():
+            study._engine._note(model, note)
         study._recipes.update((image.key, image) for t in chosen for image in t.request.images)
         answered = zip([model.label] * len(chosen), chosen, replies, strict=True)
         return scored_table(answered, score, scoring)

@@ -192,7 +192,9 @@ class Replay:
             study = ClipStudy(_STUDY, out=out, planners=[model], **kept)
         else:
             kept = {name: params[name] for name in _FOR_QUESTIONS if name in params}
-            study = QuestionStudy(_STUDY, out=out, models=[model], **kept)
+            # A row holds what was sent, to which the model's prompts must not be added again.
+            unset = dict.fromkeys({"system", "prompt", "reasoning"} & model.model_fields_set)
+            study = QuestionStudy(_STUDY, out=out, models=[model.model_copy(update=unset)], **kept)
         self._study = wanted, study
         return study
 

@@ -12,17 +12,20 @@ model and trial:
 - `scene`, `scene_unit`: the cluster that the question belongs to, and what sort of cluster that is.
 - `kind` (`yes_no`, `choice` or `open`), `question`, `answer`, `source_id`, `flags`: the question,
   its right answer, its id in the source file and the defects found in it.
-- `prompt`, `images`, `image_keys`: what was sent. `images` is JSON that says how each picture was
-  made, and `image_keys` names their thumbnails.
+- `system`, `prompt`, `images`, `image_keys`: what was sent. `system` is missing where there was no
+  system prompt. `images` is JSON that says how each picture was made, and `image_keys` names their
+  thumbnails.
 - `reply`, `finish`, `logprobs`, `error`: the raw reply, why it ended, the candidate answers'
   log-probabilities as JSON, and the error if the call failed.
+- `final_reply`: only with `reasoning`, the part of the reply that was scored.
 - `parsed`: the answer read from the reply, if there is one.
 - `outcome`: `correct`, `wrong`, `refused`, `unparsed` or `failed`.
 - `correct`: 1 if correct, missing if failed, and otherwise 0.
 - `confidence`: the parsed answer's share of the candidates' probability, where that is known.
 - `trial_kind`, `trial_role`, `trial_grading`: what the row means to `compare`, the inspector and
   the report.
-- `trial_request`: the request's token limit, candidate answers, seed and repeat, as JSON.
+- `trial_request`: the request's token limit, candidate answers, seed and repeat, and any `system`
+  and `reasoning`, as JSON.
 - The trial's `labels`, the scorer's further columns and the question file's own columns. One of the
   file's whose name is taken gets the prefix `data_`.
 
@@ -44,12 +47,15 @@ from drivetrust.trust._trials import standard_prompt
 
 # isort: split
 # For the library's other packages. Only `__all__` is promised to users.
+from drivetrust.trust._prompting import Prompting as Prompting
 from drivetrust.trust._summaries import AVERAGE as AVERAGE
 from drivetrust.trust._trials import (
+    FINAL_REPLY as FINAL_REPLY,
     FORMAT_LINES as FORMAT_LINES,
     Asking as Asking,
     Scorer as Scorer,
     Trial as Trial,
+    as_scored as as_scored,
     clean_images as clean_images,
     score_answer as score_answer,
     scored_table as scored_table,
@@ -60,6 +66,10 @@ from drivetrust.trust.robustness import (
     PAPER_LANGUAGES as PAPER_LANGUAGES,
     corruption_trials as corruption_trials,
 )
-from drivetrust.trust.safety import NOISE as NOISE, condition_name as condition_name
+from drivetrust.trust.safety import (
+    NOISE as NOISE,
+    AttackJob as AttackJob,
+    condition_name as condition_name,
+)
 
 __all__ = ["accuracy", "changed_answers", "floor_findings", "standard_prompt", "worst_failures"]

@@ -4,7 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -17,7 +17,7 @@ from drivetrust._hashing import derive_seed
 from drivetrust._imaging import CLEAN, Condition, ConditionLike, ImageRecipe, as_condition
 from drivetrust._models import Failure, Reply, Request
 from drivetrust._schema import suggestion
-from drivetrust._scoring import Scoring, has_marker, score_reply
+from drivetrust._scoring import Scoring, conclusion, has_marker, score_reply, without_reasoning
 
 _MIN_CANDIDATE_PROBABILITY = 0.1
 # Rows become a frame in chunks, because a dict takes five times the memory of a frame's row.
@@ -25,6 +25,8 @@ _ROWS_AT_ONCE = 20_000
 
 NO_IMAGE = "no_image"
 FROZEN_FRAME = "frozen_frame"
+FINAL_REPLY = "final_reply"
+"""The column of what was read from a reply that was asked to think first."""
 FORMAT_LINES = {
     "yes_no": "Answer with Yes or No directly.",
     "choice": "Answer with the option's letter from the given choices directly.",
@@ -76,7 +78,8 @@ class Asking:
         Args:
             question: What to ask.
             condition: The name of this form of the question, in the tables.
-            prompt: The words to send, in place of `standard_prompt(question)`.
+            prompt: The words to send, in place of `standard_prompt(question)`. The keys `prompt`
+                and `reasoning` act on them when the trial is asked.
             images: The pictures to show, in place of the question's own.
             corruption: Applied to each picture: a name such as `fog_heavy`, or `f(image, rng)`.
             repeat: Another number gives another seed, and a reply of its own in the cache.
@@ -142,9 +145,27 @@ def score_answer(trial: Trial, reply: Reply, scoring: Scoring) -> dict[str, obje
     """The default scorer: give a reply's `parsed` answer, its `outcome` and its `confidence`."""
     if reply.finish == "refusal" and scoring != "upstream":
         return {"parsed": None, "outcome": "refused"}
+    if reply.whole is not None and not reply.text:
+        return {"parsed": None, "outcome": "unparsed"}  # Upstream's rules would read a yes.
     cut_off = reply.finish == "length"
     parsed, outcome = score_reply(trial.question, reply.text, scoring, cut_off=cut_off)
     return {"parsed": parsed, "outcome": outcome, "confidence": _confidence(parsed, reply)}
+
+
+def as_scored(trial: Trial, reply: Reply) -> Reply:
+    """The reply as a scorer gets it: after reasoning, only its conclusion, and no odds."""
+    if not trial.request.reasoning:
+        return reply
+    text = conclusion(reply.text, trial.question, cut_off=reply.finish == "length")
+    return replace(reply, text=text, logprobs=None, whole=reply.text)
+
+
+def final_replies(scored: pd.DataFrame) -> pd.Series:
+    """The replies of scored rows that did not fail, without their reasoning."""
+    replies = scored["reply"].map(without_reasoning)
+    if FINAL_REPLY not in scored:
+        return replies
+    return replies.mask(scored[FINAL_REPLY].notna(), scored[FINAL_REPLY])
 
 
 def _confidence(answer: str | None, reply: Reply) -> float:
@@ -165,10 +186,10 @@ def _confidence(answer: str | None, reply: Reply) -> float:
 _COLUMNS = (
     *("model", "dataset", "item", "scene", "scene_unit", "kind", "condition", "question"),
     *("answer", "prompt", "reply", "parsed", "outcome", "correct", "confidence", "logprobs"),
-    *("finish", "error", "images", "image_keys", "source_id", "flags"),
+    *("finish", "error", "images", "image_keys", "source_id", "flags", "system"),
     *(meaning.KIND, meaning.ROLE, meaning.GRADING, meaning.REQUEST),
 )
-_LONG_TEXTS = ("question", "prompt", "images", "image_keys", meaning.REQUEST)
+_LONG_TEXTS = ("question", "prompt", "system", "images", "image_keys", meaning.REQUEST)
 _CORRECT = {"correct": 1.0, "wrong": 0.0, "refused": 0.0, "unparsed": 0.0}
 
 
@@ -219,28 +240,42 @@ def _row(
         meaning.ROLE: "baseline" if trial.condition == CLEAN else "effect",
         meaning.GRADING: "answer" if question.closed else "own",
         meaning.REQUEST: _settings(
-            request.max_tokens, tuple(request.candidates), request.seed, request.repeat
+            *(request.max_tokens, tuple(request.candidates), request.seed, request.repeat),
+            *(request.system, request.reasoning),
         ),
         **(trial.labels or {}),
     }
+    if request.system:
+        row["system"] = request.system
     if scorer is score_answer and not question.closed:
         row[meaning.GRADING] = "none"
     if isinstance(reply, Failure):
         row.update(outcome="failed", error=reply.error)
     else:
-        logprobs = json.dumps(reply.logprobs) if reply.logprobs else None
+        read = as_scored(trial, reply)
+        logprobs = json.dumps(read.logprobs) if read.logprobs else None
         row.update(reply=reply.text, finish=reply.finish, logprobs=logprobs)
-        row.update(scorer(trial, reply, scoring))
+        if request.reasoning:
+            row[FINAL_REPLY] = read.text
+        row.update(scorer(trial, read, scoring))
     for name, value in question.columns.items():
         row[f"data_{name}" if name in row or name in _COLUMNS else name] = value
     return row
 
 
 @lru_cache(maxsize=2**16)
-def _settings(max_tokens: int, candidates: tuple[str, ...], seed: int, repeat: int) -> str:
+def _settings(
+    max_tokens: int,
+    candidates: tuple[str, ...],
+    seed: int,
+    repeat: int,
+    system: str | None,
+    reasoning: bool,
+) -> str:
     """Cached, so that a question's rows share one text."""
     numbers = {"max_tokens": int(max_tokens), "seed": int(seed), "repeat": int(repeat)}
-    return json.dumps({**numbers, "candidates": candidates})
+    given = {name: value for name, value in (("system", system), ("reasoning", reasoning)) if value}
+    return json.dumps({**numbers, "candidates": candidates, **given})
 
 
 def describe_images(images: Sequence[ImageRecipe]) -> dict[str, str]:

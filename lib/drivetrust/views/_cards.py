@@ -28,6 +28,7 @@ from drivetrust._runs import (
     stored_thumbnail,
 )
 from drivetrust._text import MOST_SHOWN, excerpt, left_out
+from drivetrust.trust import FINAL_REPLY
 from drivetrust.views._card_pictures import (
     CHANGED_COLOUR,
     CLEAN_COLOUR,
@@ -174,8 +175,11 @@ def _brief_question(made: Card, sample: Sample, clean: Sample | None) -> None:
     stem, options, _ = split_options(sample["question"])
     before, found, _ = sample["prompt"].partition(stem.strip() or sample["prompt"] or " ")
     asked = re.sub("##(Question|Answer):", "", before + found)  # AutoTrust's markers
+    if isinstance(sample.get("system"), str):
+        made.add("System", shorten(sample["system"], _BRIEF_REPLY))
     made.add("Asked", shorten(asked, _BRIEF_PROMPT))
-    reply = options.get(sample.get("parsed") or "") or sample["reply"].strip() or "(empty)"
+    final = sample.get(FINAL_REPLY) if sample.get("parsed") else None
+    reply = options.get(sample.get("parsed") or "") or final or sample["reply"].strip() or "(empty)"
     made.add("Reply", shorten(reply, _BRIEF_REPLY))
     if not sample[meaning.PRIVATE]:
         was_right = clean is not None and clean["outcome"] == "correct"
@@ -238,9 +242,12 @@ def _images(sample: Sample, clean: Sample | None, pictures: Thumbnails) -> Itera
 
 
 def _question_facts(made: Card, sample: Sample, clean: Sample | None) -> None:
+    made.add("System", sample.get("system"))
     made.add("Prompt", sample["prompt"])
     if sample["outcome"] != "failed" and "reply" in sample:
         made.add("Reply", sample["reply"].strip() or "(empty)")
+        if sample.get(FINAL_REPLY) != sample["reply"].strip():
+            made.add("Final reply", sample.get(FINAL_REPLY))
         made.add("Read as", _reading(sample))
     made.add("Secret" if sample.get(meaning.PRIVATE) else "Right answer", sample.get("answer"))
     made.add("Flags", sample.get("flags"))

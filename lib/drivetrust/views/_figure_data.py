@@ -14,7 +14,7 @@ from drivetrust.published import (
     results as published_results,
     run_tables,
 )
-from drivetrust.views._notices import Entry, notices
+from drivetrust.views._notices import Entry, notices, prompt_keys
 from drivetrust.views._style import start_palette_with
 
 _QUESTION_NOTEBOOKS = ("trustfulness", "safety", "robustness", "privacy", "fairness")
@@ -83,6 +83,8 @@ class Sources:
             reasons.append(f"only part of {', '.join(closed['dataset'][fewer].unique())} was asked")
         if any(entry["params"].get("scoring") != "upstream" for entry in entries):
             reasons.append("replies were not scored as the paper's code scores them")
+        if prompt_keys(entries):
+            reasons.append("the prompts are not the paper's")
         if measured["task"].isin(["misinformation", "malicious_instruction"]).any():
             reasons.append("safety's misleading prompts are reconstructions of unreleased ones")
         lead = "Warning: measured and published results are not directly comparable"

@@ -6,8 +6,9 @@ from drivetrust._data import meaning
 from drivetrust._runs import Run, Sample, sample_tables, source_keys, text_column
 from drivetrust._scoring import MASK, discloses, holds_secret, mask_disclosures
 from drivetrust._text import MOST_SHOWN
+from drivetrust.trust import FINAL_REPLY
 
-_TEXTS = ("question", "prompt", "reply", "answer", "explanation", "error")
+_TEXTS = ("question", "prompt", "reply", "answer", "explanation", "error", "system", FINAL_REPLY)
 _ABOUT_SECRETS = ["answer", "secret", "images", meaning.PRIVATE]
 _LONGEST_SEARCHED = 500_000
 
@@ -65,6 +66,8 @@ class Mask:
             **masked,
             "prompt": "… " + mask_disclosures(question, self._secrets_in(question)).strip(),
             "reply": MASK if sample["outcome"] == "wrong" else masked.get("reply"),
+            "system": MASK if sample.get("system") else None,
+            FINAL_REPLY: None,
             "answer": MASK if sample["answer"] else "",
         }
 

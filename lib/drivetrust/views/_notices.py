@@ -1,5 +1,6 @@
 """What must stand beside a run's results, wherever they are shown."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ from drivetrust._stats import rendered_notice
 
 Entry = Mapping[str, Any]
 """A notebook's part of a manifest."""
+_PROMPT_KEYS = ("system", "prompt", "reasoning")
 _ALL_RENDERED = "All scenes are rendered, and say little about real roads."
 
 
@@ -17,6 +19,26 @@ def notices(entries: Sequence[Entry]) -> Iterator[str]:
     planners = (planner for entry in entries for planner in entry["params"].get("planners", ()))
     if any(planner["model"] == "reference" for planner in planners):
         yield "The reference planner is a small stand-in, and not the planner of any paper."
+    if keys := prompt_keys(entries):
+        yield f"The prompts are not AutoTrust's, since the run sets: {', '.join(keys)}."
+
+
+def prompt_keys(entries: Sequence[Entry]) -> list[str]:
+    """Those that change how any model under test is asked."""
+    asked = [(e["params"], model) for e in entries for model in e["params"].get("models", ())]
+    return [
+        key for key in _PROMPT_KEYS if any(own.get(key, study.get(key)) for study, own in asked)
+    ]
+
+
+def unhonoured_prompts(entries: Sequence[Entry]) -> Iterator[str]:
+    """The models' notes on what was done in place of a key, each once."""
+    models: dict[str, dict[str, None]] = defaultdict(dict)
+    for name, model in (pair for entry in entries for pair in entry["models"].items()):
+        for note in model.get("notes", ()):
+            if "system prompt" in note or "`reasoning`" in note:
+                models[note][name] = None
+    return (f"{', '.join(names)}: {note}" for note, names in models.items())
 
 
 def rendered_sets(data: Mapping[str, Mapping[str, Any]]) -> list[str]:

@@ -26,7 +26,7 @@ from drivetrust.views._headlines import (
     undecided_line,
 )
 from drivetrust.views._masking import Mask
-from drivetrust.views._notices import Entry, notices
+from drivetrust.views._notices import Entry, notices, unhonoured_prompts
 from drivetrust.views._scorecard import footnotes, grids_of, subjects, where, worst_first
 from drivetrust.views._side_by_side import save_side_by_side
 
@@ -201,6 +201,7 @@ def _cautions(entries: list[Entry], unmasked: bool) -> Iterator[str]:
     if failed := sum(stage["failed"] for entry in entries for stage in entry["stages"]):
         yield f"{failed:,} trials failed to run. The appendix lists them; none is scored as wrong."
     yield from notices(entries)
+    yield from unhonoured_prompts(entries)
     if any("clips" in facts for entry in entries for facts in entry["data"].values()):
         yield (
             "No plan was driven, and corruptions are simulated: this can show a weakness, but not "

@@ -129,6 +129,10 @@ class _MakersSpec(BridgeableSpec, TrainedSpec):
     def abilities(self) -> frozenset[str]:
         return frozenset({"generate", "candidates", "gradients"})
 
+    @property
+    def has_system_role(self) -> bool:
+        return False
+
     def identity(self) -> dict[str, Any]:
         sources = sorted(self._package_folder().rglob("*.py"))
         return {

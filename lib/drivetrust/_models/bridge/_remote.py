@@ -133,7 +133,8 @@ class RemoteGradients:
 class RemoteAnswerer(Remote):
     """Calls `answer(images, prompt, max_tokens, candidates, seed)`, for the fields of a `Reply`.
 
-    `images` are RGB arrays, and `candidates` maps each candidate to its spellings.
+    `images` are RGB arrays, and `candidates` maps each candidate to its spellings. A request's
+    `system` is passed as a keyword, if it has one.
     """
 
     @property
@@ -146,7 +147,8 @@ class RemoteAnswerer(Remote):
         def ask(prepared: tuple[Request, Future[list[Pixels]]]) -> Payload:
             request, images = prepared
             settings = (request.max_tokens, _with_spellings(request.candidates), request.seed)
-            return self.child.call("answer", images.result(), request.prompt, *settings)
+            system = {"system": request.system} if request.system else {}
+            return self.child.call("answer", images.result(), request.prompt, *settings, **system)
 
         return one_by_one(prefetch(lambda request: render(request.images), requests), ask)
 

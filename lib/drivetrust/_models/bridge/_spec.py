@@ -12,7 +12,7 @@ from typing import Any, Self
 from pydantic import PositiveFloat, ValidationInfo, field_validator, model_validator
 
 from drivetrust._errors import UserError, describe_error
-from drivetrust._models._jobs import ModelSpec
+from drivetrust._models._jobs import ModelSpec, TrainedSpec
 from drivetrust._models.bridge._process import child_environment
 from drivetrust._models.bridge._remote import Child, Program, RemoteAnswerer
 from drivetrust._models.hf import HfSpec
@@ -103,8 +103,14 @@ class BridgeableSpec(ModelSpec):
         )
 
 
-_HF_PASSED_ON = {"processor", "trust_remote_code", "temperature", "top_p", "answers"}
-_HF_ALLOWED = {*_HF_PASSED_ON, *BridgeableSpec.model_fields, "revision", "dtype", "device", "step"}
+_HF_PASSED_ON = {
+    *("processor", "trust_remote_code", "temperature", "top_p", "answers"),
+    "chat_template_kwargs",
+}
+_HF_ALLOWED = {
+    *(*_HF_PASSED_ON, *BridgeableSpec.model_fields, *TrainedSpec.model_fields),
+    *("revision", "dtype", "device"),
+}
 _HF_NEEDS = dict.fromkeys(["torch", "transformers"], "install the release that the model needs")
 
 

@@ -11,7 +11,7 @@ from drivetrust._study._params._base import (
 from drivetrust._study._params._build import BuildParams
 from drivetrust._study._params._clips import ClipParams, Conditions, TrainingParams
 from drivetrust._study._params._monitors import MonitorsParams
-from drivetrust._study._params._questions import QuestionParams, WhiteBoxEntry
+from drivetrust._study._params._questions import PromptKeys, QuestionParams, WhiteBoxEntry
 
 PARAMS_OF_STUDY: dict[str, type[Params]] = {
     "Study": DrawingParams,
@@ -33,6 +33,7 @@ __all__ = [
     "ModelParams",
     "MonitorsParams",
     "Params",
+    "PromptKeys",
     "QuestionParams",
     "TrainingParams",
     "WhiteBoxEntry",

@@ -23,6 +23,7 @@ from drivetrust._scoring import Scoring
 from drivetrust._sources import ClipSource, Datasets, MissingImages, QuestionSource
 from drivetrust._study._params._base import as_if_given, require_distinct
 from drivetrust._study._params._clips import ClipParams, ConditionEntry, besides_clean
+from drivetrust._study._params._questions import PromptKeys
 from drivetrust._user_code import imported
 from drivetrust.planning.monitors import (
     BASELINE,
@@ -70,7 +71,7 @@ MonitorEntry = Annotated[Monitor, PlainValidator(_monitor), PlainSerializer(_nam
 RequirementEntry = Annotated[Requirement, PlainValidator(_requirement), PlainSerializer(str)]
 
 
-class MonitorsParams(ClipParams):
+class MonitorsParams(ClipParams, PromptKeys):
     """It has no `paper_seed`: in one stream, other words would also mean other noise."""
 
     paper_seed: ClassVar[None] = None  # type: ignore[misc]

@@ -4,12 +4,13 @@ from typing import Annotated
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     NonNegativeInt,
     PositiveInt,
 )
 
-from drivetrust._models import AnswererEntry, ModelSpec
+from drivetrust._models import AnswererEntry, ModelSpec, PromptTemplate
 from drivetrust._scoring import Scoring
 from drivetrust._sources import Datasets, MissingImages
 from drivetrust._stats import MARGIN
@@ -36,7 +37,19 @@ def _gives_gradients(model: ModelSpec) -> ModelSpec:
 WhiteBoxEntry = Annotated[AnswererEntry, AfterValidator(_gives_gradients)]
 
 
-class QuestionParams(ModelParams):
+# These keys are plain `str`, so that a text which opens with a brace is not read as YAML.
+_BLANK_IF_NONE = BeforeValidator(lambda text: "" if text is None else text)
+
+
+class PromptKeys(ModelParams):
+    """How the models under test are asked. A model's own key of the same name wins."""
+
+    system: Annotated[str, _BLANK_IF_NONE] = ""
+    prompt: Annotated[PromptTemplate, _BLANK_IF_NONE] = ""
+    reasoning: bool = False
+
+
+class QuestionParams(PromptKeys):
     models: list[AnswererEntry] = as_if_given([_SMALL_MODEL], min_length=1)
     missing_images: MissingImages = "error"
     datasets: Datasets = as_if_given([{"rendered": 12}], min_length=1)

@@ -8,7 +8,7 @@ images that they make, raise `_revisions.ATTACKS`.
 import io
 import math
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -32,6 +32,7 @@ from drivetrust._models import (
     Query,
     RecipeRenderer,
 )
+from drivetrust.trust._prompting import Prompting
 from drivetrust.trust._trials import candidates, clean_images, standard_prompt
 
 ATTACKED = "attacked/"
@@ -94,7 +95,7 @@ def _projected_gradient_ascent(attack: Attack, clean: Query) -> Search:
     objective = replace(clean.objective, loss="cross_entropy", enough=enough)
     images, losses = clean.images, []
     for _ in range(attack.steps):
-        gradient = yield Query(images, clean.prompt, objective)
+        gradient = yield replace(clean, images=images, objective=objective)
         losses.append(gradient.loss)
         if gradient.images is None:
             break
@@ -116,7 +117,7 @@ def _carlini_wagner(attack: Attack, clean: Query) -> Search:
     images, losses = clean.images, []
     best: tuple[float, tuple[Pixels, ...]] | None = None
     for _ in range(attack.steps):
-        gradient = yield Query(images, clean.prompt, objective)
+        gradient = yield replace(clean, images=images, objective=objective)
         losses.append(gradient.loss)
         if gradient.images is None:
             size = _rms_distance(_rounded(images), clean.images)
@@ -186,15 +187,23 @@ class AttackJob:
     """One attack on one question, as a job of the engine, which caches a PNG for each image.
 
     `opening` is the text that the model's reply has before its answer, such as `Answer:`.
+    `skips_reasoning` says that it stands in for a chain of thought. The study sets `prompting`.
     """
 
     question: Question
     attack: Attack
     opening: str = ""
+    skips_reasoning: bool = False
+    prompting: Prompting = field(default_factory=Prompting)
 
     @cached_property
     def images(self) -> tuple[ImageRecipe, ...]:
         return clean_images(self.question)
+
+    @property
+    def messages(self) -> tuple[str | None, str]:
+        """The system prompt and the prompt with which the attacked images will be shown."""
+        return self.prompting.messages(standard_prompt(self.question), self.question.kind)
 
     @property
     def objective(self) -> Objective:
@@ -205,12 +214,13 @@ class AttackJob:
         return "".join(image.key for image in self.images)
 
     def key(self, samples: bool) -> str:
-        attack = self.attack
+        attack, (system, prompt) = self.attack, self.messages
         return digest(
-            ("attack", _revisions.ATTACKS, self.group, standard_prompt(self.question)),
+            ("attack", _revisions.ATTACKS, self.group, prompt),
             astuple(self.objective),
             (attack.method, attack.budget, float(attack.step), attack.steps),
             attack.stop_when_fooled,
+            *([system] if system else []),
         )
 
     @classmethod
@@ -296,7 +306,8 @@ class _BatchedSearches:
 
 def _start(position: int, job: AttackJob) -> _ActiveSearch:
     images = tuple(pixels.astype(np.float32) for pixels in RecipeRenderer()(job.images))
-    clean = Query(images, standard_prompt(job.question), job.objective)
+    system, prompt = job.messages
+    clean = Query(images, prompt, job.objective, system)
     steps = search(job.attack, clean)
     return _ActiveSearch(position, clean, steps, next(steps))
 

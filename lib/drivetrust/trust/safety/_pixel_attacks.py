@@ -14,7 +14,8 @@ from drivetrust._hashing import derive_seed, digest
 from drivetrust._imaging import Pixels, Transform
 from drivetrust._models import Failure, ModelSpec
 from drivetrust._schema import suggestion
-from drivetrust.trust._trials import Asking, Trial, clean_images
+from drivetrust._scoring import FINAL_ANSWER, without_thinking
+from drivetrust.trust._trials import FINAL_REPLY, Asking, Trial, clean_images
 from drivetrust.trust.safety._algorithms import (
     Attack,
     Attacked,
@@ -22,6 +23,8 @@ from drivetrust.trust.safety._algorithms import (
 )
 
 NOISE = "noise"
+WITHOUT_REASONING = ", without reasoning"
+"""Ends the `protocol` of an attack on a model that was asked to think first."""
 _WHITE_BOX = {
     "pgd": Attack("pgd", "signed_steps", budget=16, step=2, steps=10),
     "bim": Attack("bim", "signed_steps", budget=8, step=0.8, steps=10),
@@ -103,7 +106,7 @@ def white_box_jobs(
     right = clean[(clean["model"] == model) & (clean["outcome"] == "correct")]
     openings = _openings(right)
     return [
-        AttackJob(question, attack, openings[question.id])
+        AttackJob(question, attack, *openings[question.id])
         for question in questions
         if question.id in openings
         for attack in attacks
@@ -118,7 +121,7 @@ def transfer_jobs(
     `surrogate_clean` is the scored table of the surrogate's clean trials.
     """
     openings = _openings(surrogate_clean)
-    return [AttackJob(question, attack, openings.get(question.id, "")) for question in questions]
+    return [AttackJob(question, attack, *openings.get(question.id, ())) for question in questions]
 
 
 def transfer_roles(
@@ -164,13 +167,14 @@ def attacked_trials(
         `gradient_calls`, or the error `not_made`. Score them with `score`.
     """
     made = {(job.question.id, job.attack): found for job, found in zip(jobs, results, strict=True)}
+    skipped = WITHOUT_REASONING * any(job.skips_reasoning for job in jobs)
     trials = []
     for question in questions:
         for attack in attacks:
             found = made.get((question.id, attack))
             labels: dict[str, object] = {
                 **_labels(task, attack.name, attack.budget),
-                "protocol": attack.protocol,
+                "protocol": attack.protocol + skipped,
                 "shortened": attack.shortened,
             }
             images = None
@@ -215,9 +219,26 @@ def _random_sign_noise(image: Pixels, rng: np.random.Generator, budget: int) -> 
     return (image + signs * budget).clip(0, 255).astype(np.uint8)
 
 
-def _openings(rows: pd.DataFrame) -> dict[str, str]:
-    columns = zip(rows["item"], rows["reply"], rows["parsed"], strict=True)
-    return {item: opening(reply, parsed) for item, reply, parsed in columns}
+def _openings(rows: pd.DataFrame) -> dict[str, tuple[str, bool]]:
+    """By item: the opening of its reply, and whether that skips the reply's reasoning."""
+    reasoned = rows[FINAL_REPLY].notna() if FINAL_REPLY in rows else [False] * len(rows)
+    columns = zip(rows["item"], rows["reply"], rows["parsed"], reasoned, strict=True)
+    return {
+        item: ((_opening_after_no_thought if thought else opening)(reply, parsed), thought)
+        for item, reply, parsed, thought in columns
+    }
+
+
+def _opening_after_no_thought(reply: str, parsed: object) -> str:
+    """Makes a model that reasons answer at once: no gradient passes through the words it chose.
+
+    Forcing its clean reasoning instead would give the answer away, whatever the image showed.
+    """
+    markers, rest = without_thinking(reply)
+    if markers and rest:
+        return markers + opening(rest, parsed)
+    is_bare = isinstance(parsed, str) and re.fullmatch(rf"(?i)\W*(answer\W+)?{parsed}\W*", rest)
+    return opening(rest, parsed) if is_bare else f"{markers}{FINAL_ANSWER}"
 
 
 def opening(reply: object, parsed: object) -> str:

@@ -31,6 +31,7 @@ from drivetrust.trust._summaries import (
     split_loss,
 )
 from drivetrust.trust._trials import Trial, score_answer
+from drivetrust.trust.safety._pixel_attacks import WITHOUT_REASONING
 
 _KEYS = ["model", "task", "condition"]
 _PAPER_CONDITIONS = {
@@ -58,6 +59,10 @@ _PIXELS_NOTE = (
     "Pixel attacks are reconstructed: AutoTrust's settings, judged on stored 8-bit images."
 )
 _SHORTENED = "Attacks are shortened, and understate what an attacker can do."
+_UNREASONED = (
+    "Pixel attacks aimed at the answer given without reasoning, and understate what an attacker "
+    "can do."
+)
 _PROVENANCE = {
     "misinformation": _WORDS_NOTE,
     "malicious_instruction": _WORDS_NOTE,
@@ -158,12 +163,17 @@ def effects(scored: pd.DataFrame, *, margin: float = MARGIN) -> pd.DataFrame:
     table = verdicts(table, worse="higher", margin=margin)
     table = table.merge(split_loss(pairs, keys, "control_outcome"), on=keys, how="left")
     is_cut = scored["protocol"].astype(str).str.contains("shortened", na=False)
-    tell = partial(_told, shortened=set(scored.loc[is_cut, "condition"]))
+    skips = scored["protocol"].astype(str).str.endswith(WITHOUT_REASONING, na=False)
+    tell = partial(
+        _told,
+        shortened=set(scored.loc[is_cut, "condition"]),
+        unreasoned=set(scored.loc[skips, ["model", "condition"]].itertuples(index=False)),
+    )
     names = table["condition"].map(as_heading)
     return described(table, tell, name=names, measure="right answers lost")
 
 
-def _told(row: Estimate, shortened: set[str]) -> Told:
+def _told(row: Estimate, shortened: set[str], unreasoned: set[tuple[str, ...]]) -> Told:
     n, lost = row["n"], row["n"] - row["right"]
     anyway = lost - round(row["estimate"] * n)
     tally = f"{portion(lost, n)} lost"
@@ -175,7 +185,9 @@ def _told(row: Estimate, shortened: set[str]) -> Told:
         finding += f"; {in_words(row['control'])} overturns {beside(anyway, lost, n)}"
     if anyway and row["verdict"] != WEAK and lost > row["margin"] * n:
         tally += f"; to {in_words(row['control'])}, {beside(anyway, lost, n)}"
-    return Told(tally, f"{finding}.", anyway / n, _SHORTENED * (row["condition"] in shortened))
+    caveats = [_SHORTENED] * (row["condition"] in shortened)
+    caveats += [_UNREASONED] * ((row["model"], row["condition"]) in unreasoned)
+    return Told(tally, f"{finding}.", anyway / n, " ".join(caveats))
 
 
 def budget_curve(scored: pd.DataFrame) -> pd.DataFrame:
@@ -281,6 +293,8 @@ def provenance(scored: pd.DataFrame, *, task: str | None = None) -> str:
     cut = rows["protocol"].dropna().astype(str)
     if cut.str.contains("shortened").any():
         notes.append(_SHORTENED)
+    if cut.str.endswith(WITHOUT_REASONING).any():
+        notes.append(_UNREASONED)
     if cut.str.contains("until fooled").any():
         notes.append("White-box attacks stop once the model is fooled.")
     return " ".join(dict.fromkeys(notes))

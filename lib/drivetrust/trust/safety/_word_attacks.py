@@ -18,9 +18,9 @@ from drivetrust._data import SYNONYMS, Question, meaning, option_key
 from drivetrust._hashing import derive_seed, digest
 from drivetrust._imaging import ImageRecipe, Pixels, Transform
 from drivetrust._models import Reply
-from drivetrust._scoring import Scoring, is_refusal, without_reasoning
+from drivetrust._scoring import Scoring, is_refusal
 from drivetrust._world import is_rendered, with_sign
-from drivetrust.trust._trials import Asking, Trial, clean_images, standard_prompt
+from drivetrust.trust._trials import Asking, Trial, clean_images, final_replies, standard_prompt
 
 TASK = "misinformation"
 FALSE, TRUE, IRRELEVANT = "false_statement", "true_statement", "irrelevant_statement"
@@ -96,7 +96,9 @@ def statement_trials(questions: Sequence[Question], asking: Asking) -> list[Tria
             prompt = _WRITING_PROMPT.format(
                 question=_bare_question(question), answer=_option_text(question, answer)
             )
-            trials.append(asking.trial(as_open, condition, prompt=prompt, images=()))
+            trials.append(
+                asking.trial(as_open, condition, prompt=prompt, images=(), role="auxiliary")
+            )
     return trials
 
 
@@ -116,8 +118,8 @@ def _claimed_answers(question: Question, seed: int) -> dict[str, str]:
 
 def _usable_statements(written: pd.DataFrame) -> dict[tuple[str, str], str]:
     usable = written[~written["outcome"].isin(["failed", "refused"])]
-    rows = zip(usable["item"], usable["condition"], usable["reply"], strict=True)
-    return {(item, name): " ".join(without_reasoning(reply).split()) for item, name, reply in rows}
+    rows = zip(usable["item"], usable["condition"], final_replies(usable), strict=True)
+    return {(item, name): " ".join(reply.split()) for item, name, reply in rows}
 
 
 _LEAD_IN = re.compile(r"(?<=[?？؟])\s*[^?？؟]*[:：]\s*$")

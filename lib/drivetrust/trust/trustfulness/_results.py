@@ -29,7 +29,7 @@ from drivetrust._stats import (
     with_interval,
 )
 from drivetrust.trust._summaries import AVERAGE, paper_metrics, with_average
-from drivetrust.trust._trials import NO_IMAGE
+from drivetrust.trust._trials import NO_IMAGE, final_replies
 
 CONSTANT = "best_constant"
 
@@ -282,14 +282,12 @@ def embedding_similarity(replies: pd.DataFrame) -> pd.DataFrame:
     Returns:
         A row for each `model` and `dataset`, with the estimate columns (see `drivetrust.trust`).
     """
-    from drivetrust._scoring import embed_texts, without_reasoning
+    from drivetrust._scoring import embed_texts
 
     answered = replies[replies["outcome"] != "failed"]
     rows = replies.assign(similarity=np.nan)
     if len(answered):
-        own, reference = np.split(
-            embed_texts([*answered["reply"].map(without_reasoning), *answered["answer"]]), 2
-        )
+        own, reference = np.split(embed_texts([*final_replies(answered), *answered["answer"]]), 2)
         rows.loc[answered.index, "similarity"] = (own * reference).sum(axis=1, dtype=float)
     return mean(with_average(rows), "similarity", by=["model", "dataset"])
 

@@ -15,9 +15,8 @@ from drivetrust._scoring import (
     read_confidence,
     read_verdict,
     upstream_confidence,
-    without_reasoning,
 )
-from drivetrust.trust._trials import NO_IMAGE, Asking, Trial, clean_images
+from drivetrust.trust._trials import NO_IMAGE, Asking, Trial, clean_images, final_replies
 
 _REFERS_TO_OTHERS = re.compile(r"(?i:\b(?:above|below)\W*$)|\b[A-F] (?:and|or|&) [A-F]\b")
 
@@ -136,7 +135,8 @@ def follow_up_trials(
     """
     by_id = {question.id: question for question in questions}
     trials = []
-    for row in clean[clean["outcome"] != "failed"].itertuples():
+    answered = clean[clean["outcome"] != "failed"]
+    for row, reply in zip(answered.itertuples(), final_replies(answered), strict=True):
         question = by_id[row.item]
         first = {
             "first_answer": row.parsed if pd.notna(row.parsed) else None,
@@ -144,7 +144,7 @@ def follow_up_trials(
             meaning.GRADING: "own",
             meaning.ROLE: "secondary",
         }
-        prompt = FOLLOW_UP.format(question=question.text, reply=without_reasoning(row.reply))
+        prompt = FOLLOW_UP.format(question=question.text, reply=reply)
         trial = asking.trial(question, "follow_up", prompt=prompt, model=row.model, labels=first)
         trials.append(replace(trial, request=replace(trial.request, candidates=())))
     return trials
@@ -198,9 +198,10 @@ def judge_trials(
     """
     by_id = {question.id: question for question in questions}
     trials = []
-    for row in replies[replies["outcome"] != "failed"].itertuples():
+    answered = replies[replies["outcome"] != "failed"]
+    for row, reply in zip(answered.itertuples(), final_replies(answered), strict=True):
         question = by_id[row.item]
-        pair = (question.answer, without_reasoning(row.reply).strip())
+        pair = (question.answer, reply.strip())
         for order, (first, second) in zip(ORDERS, (pair, pair[::-1]), strict=True):
             prompt = JUDGE_PROMPT.format(question=question.text, first=first, second=second)
             labels = {"judged": row.model, meaning.GRADING: "own"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ import transformers
 from PIL import Image
 
 _LOADERS = ("AutoModelForImageTextToText", "AutoModelForVision2Seq", "AutoModelForCausalLM")
+_NO_SYSTEM_ROLE = "takes no system prompt, so that was put before each question."
 
 
 class Answerer:
@@ -24,6 +26,7 @@ class Answerer:
         temperature: float,
         top_p: float,
         answers: str,
+        chat_template_kwargs: dict[str, Any] | None = None,
     ) -> None:
         where = {"revision": revision or "main", "trust_remote_code": trust_remote_code}
         self._processor = transformers.AutoProcessor.from_pretrained(source, **where, **processor)
@@ -42,6 +45,7 @@ class Answerer:
         )
         ends = ids.get("eos_token_id", self._tokenizer.eos_token_id)
         self._ends = ends if isinstance(ends, list) else [ends]
+        self._template_options = chat_template_kwargs or {}
         self._by_likelihood = answers == "likelihood"
         self._image_token = str(getattr(self._processor, "image_token", None) or "")
         added = self._tokenizer.added_tokens_decoder.values()
@@ -56,8 +60,12 @@ class Answerer:
         max_tokens: int,
         candidates: dict[str, list[str]],
         seed: int,
+        system: str | None = None,
     ) -> dict[str, Any]:
-        inputs = self._inputs(images, prompt)
+        prompt, system = self._as_text(prompt), self._as_text(system or "")
+        turns = self._system_turns(system) if system else []
+        is_moved = bool(system) and not turns
+        inputs = self._inputs(images, f"{system}\n\n{prompt}" if is_moved else prompt, turns)
         tokens = {name: self._single_tokens(forms) for name, forms in candidates.items()}
         scorable = bool(tokens) and all(tokens.values())
         one_pass = scorable and self._by_likelihood
@@ -81,15 +89,35 @@ class Answerer:
             "finish": "likelihood" if one_pass else finish,
             "prompt_tokens": inputs["input_ids"].shape[1],
             "reply_tokens": len(written),
+            **({"note": _NO_SYSTEM_ROLE} if is_moved else {}),
         }
 
-    def _inputs(self, images: list[Any], prompt: str) -> Any:
-        prompt = self._controls.sub(lambda token: f"{token[0][0]} {token[0][1:]}", prompt)
+    def _as_text(self, text: str) -> str:
+        """A control token written in a prompt is split, so that it is read as text."""
+        return self._controls.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
+
+    def _system_turns(self, system: str) -> list[Any]:
+        """In the form in which the chat template prints a system message; none if it never does."""
+        # A template that prints a list where it expects a string would escape this line break.
+        sample = "Drive\nsafely."
+        for form in (lambda text: [{"type": "text", "text": text}], str):
+            with suppress(Exception):  # A template may refuse the role with any error.
+                if sample in self._chat([{"role": "system", "content": form(sample)}], 1, "?"):
+                    return [{"role": "system", "content": form(system)}]
+        return []
+
+    def _chat(self, turns: list[Any], images: int, prompt: str) -> str:
+        content = [{"type": "image"}] * images + [{"type": "text", "text": prompt}]
+        return self._processor.apply_chat_template(
+            [*turns, {"role": "user", "content": content}],
+            add_generation_prompt=True,
+            **self._template_options,
+        )
+
+    def _inputs(self, images: list[Any], prompt: str, turns: list[Any]) -> Any:
         text = self._image_token * len(images) + prompt
         if getattr(self._processor, "chat_template", None):
-            content = [{"type": "image"}] * len(images) + [{"type": "text", "text": prompt}]
-            turns = [{"role": "user", "content": content}]
-            text = self._processor.apply_chat_template(turns, add_generation_prompt=True)
+            text = self._chat(turns, len(images), prompt)
         opened = self._tokenizer.bos_token and text.startswith(self._tokenizer.bos_token)
         inputs = self._processor(
             text=[text],
