@@ -31,6 +31,22 @@ def test_a_checkpoint_replies_as_it_does_in_our_process(tiny_model, tmp_path):
         assert remote.logprobs == pytest.approx(local.logprobs, abs=1e-4)
 
 
+@pytest.mark.parametrize("has_role", [True, False])
+def test_a_system_prompt_goes_into_its_role_or_else_before_the_question(tiny_model, has_role):
+    from drivetrust._models.bridge.child._hf import Answerer
+
+    turns = "messages" if has_role else "messages if m.role != 'system'"
+    template = f"{{% for m in {turns} %}}{{{{ m.role + mark + m.content[-1].text }}}}{{% endfor %}}"
+    child = Answerer(
+        *(tiny_model("llava").removeprefix("hf:"), None, "cpu", "float32"),
+        *({"chat_template": template}, False, 0, 1, "generate", {"mark": ": "}),
+    )
+    reply = child.answer([], "Is it red?", 1, {}, 0, system="Drive.")
+    expected = "system: Drive.user: Is it red?" if has_role else "user: Drive.\n\nIs it red?"
+    assert reply["prompt_tokens"] == len(child._tokenizer.encode(expected))
+    assert ("note" in reply) != has_role
+
+
 def test_a_key_that_does_not_cross_is_refused():
     with pytest.raises(ValueError, match="`share_prefix` does not work with `interpreter`"):
         parse_model({"model": "hf:a/b", "interpreter": "env", "share_prefix": False}, ANSWERERS)

@@ -25,6 +25,7 @@ _FINAL = re.compile(
     r"|<(?:final_)?answer>(?=[^<]{0,4000}</(?:final_)?answer>)|(?=\\boxed\b|<\|begin_of_box\|>)",
     re.I | re.M,
 )
+_RECITED = re.compile(r"""["'`“]final answer:[^"'`”\n]{0,40}["'`”]""", re.I)
 _END_TAG = re.compile(r"</(?:final_)?answer>", re.I)
 _ANSWER_LINE = re.compile(r"^[ \t#*_]{0,8}answer[*_]{0,3}:[*_]{0,3}", re.I | re.M)
 _DECLARES = re.compile(
@@ -61,7 +62,7 @@ def conclusion(reply: str, question: Question, *, cut_off: bool = False) -> str:
     if cut_off:
         return ""
     if question.closed:
-        return _closing_sentence(text, question)
+        return _closing_sentence(_RECITED.sub("", text), question)
     return _ANSWER_LINE.split(text)[-1].strip()
 
 
@@ -106,9 +107,9 @@ def _closing_sentence(text: str, question: Question) -> str:
 
 
 def without_thinking(reply: str) -> tuple[str, str]:
-    """How a reply that reasoned would go on if it skipped that: its markers, and what follows.
+    """A reply's reasoning markers with nothing between them, and the text that follows them.
 
-    The second is empty unless it is so short that it can hold no further reasoning.
+    That text is left out unless it is too short to hold further reasoning.
     """
     rest = without_reasoning(reply)
     return markers_of(reply), rest if len(rest) <= _LONGEST_PLAIN_REPLY else ""
