@@ -31,3 +31,18 @@ def tiny_model(tmp_path_factory):
         return f"hf:{save_tiny_model(architecture, tmp_path_factory.mktemp(architecture))}"
 
     return saved
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """Every job that a model is given, cached or not."""
+    from drivetrust._engine import Engine
+
+    jobs, run = [], Engine.run
+
+    def noting(engine, model, given, *arguments, **keywords):
+        jobs.extend(given)
+        return run(engine, model, given, *arguments, **keywords)
+
+    monkeypatch.setattr(Engine, "run", noting)
+    return jobs

@@ -9,7 +9,6 @@ import pytest
 
 import drivetrust
 from drivetrust import ClipStudy, MonitorStudy, QuestionStudy, Study, UserError
-from drivetrust._engine import Engine
 from drivetrust._runs import compare_runs
 from drivetrust._study import Notebooks, packaged_workbench
 from drivetrust.planning import plan_trials
@@ -47,19 +46,6 @@ def clean_rows(study, kind="yes_no", **options):
 
 def limits(rows):
     return [json.loads(request)["max_tokens"] for request in rows["trial_request"]]
-
-
-@pytest.fixture
-def sent(monkeypatch):
-    """Every job that a model is given, cached or not."""
-    jobs, run = [], Engine.run
-
-    def noting(engine, model, given, *arguments, **keywords):
-        jobs.extend(given)
-        return run(engine, model, given, *arguments, **keywords)
-
-    monkeypatch.setattr(Engine, "run", noting)
-    return jobs
 
 
 @pytest.mark.parametrize(

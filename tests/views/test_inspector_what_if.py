@@ -13,7 +13,7 @@ from PIL import Image
 
 import drivetrust
 from drivetrust import ClipStudy, MonitorStudy, QuestionStudy, planning
-from drivetrust._engine import Engine, ReplyCache
+from drivetrust._engine import ReplyCache
 from drivetrust._paths import cache_folder
 from drivetrust.planning import monitors
 from drivetrust.trust import robustness, safety, trustfulness
@@ -41,19 +41,6 @@ def smudge(image, rng):
 def rain(image, rng):
     """The name of a built-in corruption."""
     return image // 3
-
-
-@pytest.fixture
-def sent(monkeypatch):
-    """Every job that a model is given, cached or not."""
-    jobs, run = [], Engine.run
-
-    def noting(engine, model, given, *arguments, **keywords):
-        jobs.extend(given)
-        return run(engine, model, given, *arguments, **keywords)
-
-    monkeypatch.setattr(Engine, "run", noting)
-    return jobs
 
 
 def ask(panel):
