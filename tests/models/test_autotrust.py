@@ -129,3 +129,8 @@ def test_gpt_4o_mini_is_sent_what_the_paper_sent(tmp_path, monkeypatch):
     sent = json.loads(reply["text"])
     assert sent["model"] == "gpt-4o-mini-2024-07-18" and "temperature" not in sent
     assert [part["type"] for part in sent["messages"][0]["content"]] == ["text", "image_url"]
+
+
+def test_those_in_their_makers_code_have_no_system_role():
+    without = [name for name in NAMES if not spec(name, system="Drive.").has_system_role]
+    assert without == NAMES[3:]
