@@ -10,6 +10,7 @@ dependencies:
   - charset-normalizer>=3.4
   - filelock>=3.13
   - huggingface_hub>=1.5
+  - inflection>=0.5.1
   - ipykernel>=6.29.5
   - ipython>=8.20
   - ipywidgets>=8.1

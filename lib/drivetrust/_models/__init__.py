@@ -5,7 +5,15 @@ package imports none of torch, transformers, openai and Ray: a model imports the
 """
 
 from drivetrust._models._functions import FunctionSpec
-from drivetrust._models._jobs import Batch, Failure, Job, ModelSpec, Payload
+from drivetrust._models._jobs import (
+    Batch,
+    Failure,
+    Job,
+    ModelSpec,
+    Payload,
+    PromptTemplate,
+    with_template,
+)
 from drivetrust._models._kinds import (
     ANSWERERS,
     PLANNERS,
@@ -69,6 +77,7 @@ __all__ = [
     "Plan",
     "PlanJob",
     "PlannerEntry",
+    "PromptTemplate",
     "Query",
     "RecipeRenderer",
     "ReferenceSpec",
@@ -80,4 +89,5 @@ __all__ = [
     "checksum_as_keyed",
     "parse_model",
     "template_opens_reasoning",
+    "with_template",
 ]

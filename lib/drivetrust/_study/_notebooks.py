@@ -27,6 +27,8 @@ COMPUTED: Any = object()
 INJECTED = "# Parameters\n"
 """Opens the cell into which papermill puts the values that it is given."""
 
+# Keys that only a parameters cell sets, since a loop further down may well use these names.
+_COMMON_VARIABLES = {"system", "prompt", "reasoning", "exclude"}
 _UNNUMBERED, _DRAWING = 50, 100
 
 
@@ -157,8 +159,10 @@ class Notebook:
             return saved
         # Any variable may set a key of a packaged study, as if it stood in the parameters cell.
         is_open = self.base is not DrawingParams and (self.inherited or not self.parameters)
-        names = self.schema.model_fields if is_open else saved
-        return {name: namespace[name] for name in names if name in namespace}
+        names = {*saved, *(self.schema.model_fields if is_open else ())}
+        if self.parameters:
+            names -= _COMMON_VARIABLES - saved.keys()
+        return {name: namespace[name] for name in namespace if name in names}
 
     def split(self, cell: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The values of its parameters cell: those that yield to a params file, and the others.

@@ -76,7 +76,8 @@ def load_shapes(spec: HfSpec) -> tuple[Any, Any]:
     config = transformers.AutoConfig.from_pretrained(spec.target, revision=revision, **source)
     with torch.device("meta"):
         network = network_loader(config).from_config(config, dtype=spec.chosen_dtype(), **source)
+    origin, revision = spec.processor_source()
     processor = transformers.AutoProcessor.from_pretrained(
-        spec.target, revision=revision, **source, **spec.processor
+        origin, revision=revision, **source, **spec.processor
     )
     return processor, network

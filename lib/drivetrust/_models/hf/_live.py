@@ -91,6 +91,9 @@ class LiveSpec(HfSpec):
         require_known_options(self, self.own_processor)
         return self.own_processor, self.network
 
+    def processor_and_shapes(self) -> tuple[Any, Any]:
+        return self.own_processor, self.network
+
     def load(self) -> Answerer:
         from drivetrust._models.hf._borrowing import BorrowingAnswerer
 

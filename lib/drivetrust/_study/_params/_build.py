@@ -71,6 +71,9 @@ class BuildParams(ModelParams):
             raise ValueError(
                 "`images` needs a model to write; name one as `writer`, or give their `boxes`."
             )
+        for key in ("system", "prompt", "reasoning"):
+            if getattr(self.writer, key, None):
+                raise ValueError(f"the `writer` has prompts of its own; remove its `{key}`.")
         if self.nuscenes_qa and not self.nuscenes:
             raise ValueError("`nuscenes_qa` names no images; add `nuscenes: FOLDER`.")
         return self
