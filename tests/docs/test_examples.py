@@ -33,6 +33,8 @@ from drivetrust.planning import monitors
 from own_notebooks import EXAMPLE, run_without_kernels, write_example
 from question_files import write_questions
 from small_runs import question_run
+from tiny_models import save_tiny_model
+from training_runs import in_memory, trainer_for
 
 # By page and pattern of command. `drivetrust run` among them still has its params validated.
 NOT_RUN = {
@@ -137,6 +139,9 @@ def stand_ins(tmp_path_factory):
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
+    shutil.copytree(
+        save_tiny_model("llava", folder / "my-checkpoint"), folder / "runs/checkpoint-5"
+    )
     weights = packaged_workbench() / "lib" / "drivetrust" / "_models" / "reference"
     shutil.copytree(weights, folder / "outputs" / "mine" / "weights")
 
@@ -244,6 +249,8 @@ def test_python_runs(block, folder, monkeypatch):
     if "../" in block.text:
         monkeypatch.chdir(folder / "notebooks")
     namespace = {}
+    if "trainer.train()" in block.text:
+        namespace["trainer"] = trainer_for(*in_memory("hf:my-checkpoint"), "runs", max_steps=1)
     exec(block.text, namespace)
     # A function must also be called, and only the tests below know how.
     defined = set(re.findall(r"^def (\w+)", block.text, re.MULTILINE))

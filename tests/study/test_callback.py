@@ -78,9 +78,9 @@ def test_each_save_is_logged_to_tensorboard_and_keeps_its_run(
         assert run.manifest["models"][f"checkpoint-{step}"]["step"] == step
         [accuracy] = run.table("trustfulness_accuracy")["estimate"]
         assert logged[step] == pytest.approx(accuracy)
-    check = callback.runs[4].scorecard().set_index("check").loc["Uses the image"]
+    check = callback.runs[4].scorecard().set_index("check").loc["Using the picture"]
     for suffix, column in ("", "estimate"), ("_low", "low"), ("_high", "high"):
-        last = board.Scalars(f"eval/trust/trustfulness/uses_the_image{suffix}")[-1]
+        last = board.Scalars(f"eval/trust/trustfulness/using_the_picture{suffix}")[-1]
         assert (last.step, last.value) == (4, pytest.approx(check[column]))
     # MLflow accepts no other characters.
     assert all(re.fullmatch(r"[\w./ -]+", tag) for tag in board.Tags()["scalars"])

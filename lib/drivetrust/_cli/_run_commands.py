@@ -25,7 +25,7 @@ def copy_workbench(folder: Path) -> tuple[int, int]:
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file; name a folder.")
     root = packaged_workbench()
-    patterns = (*NOTEBOOK_PATTERNS, "params/*.yaml")
+    patterns = (*NOTEBOOK_PATTERNS, "notebooks/examples/*.ipynb", "params/*.yaml")
     sources = [file for pattern in patterns for file in root.glob(pattern)]
     new = [file for file in sources if not (folder / file.relative_to(root)).exists()]
     for file in new:

@@ -103,3 +103,5 @@ def cache(
         typer.echo(f"{model.label:<{width}} {model.replies:>10,} {model.size / 1e6:>9.1f}  {day}")
     encodings = engine.size_of(*(folder / "encodings").glob("*"))
     typer.echo(f"{'encoded images':<{width}} {'':>10} {encodings / 1e6:>9.1f}")
+    if copies := engine.size_of(*filter(Path.is_file, (folder / "images").rglob("*"))):
+        typer.echo(f"{'copied images':<{width}} {'':>10} {copies / 1e6:>9.1f}")
