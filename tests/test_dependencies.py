@@ -18,8 +18,8 @@ NAMES_ON_PYPI = {
     "pytorch": "torch",
     "ray-core": "ray",
 }
-# Run as programs, or imported by transformers for `device_map` and its image processors.
-NOT_IMPORTED = {"accelerate", "ipykernel", "jupyterlab", "torchvision"}
+# Run as programs, or imported by transformers for its image processors.
+NOT_IMPORTED = {"ipykernel", "jupyterlab", "torchvision"}
 
 
 def ranges(lines):

@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
+from transformers import TrainerCallback
 
 from doc_pages import PAGES as MANUAL, ROOT
 from drivetrust import UserError
@@ -99,6 +100,7 @@ def test_every_public_method_is_used_too(public):
     used = set(re.findall(r"[.`](\w+)", text))
     classes = [one for one in public.values() if inspect.isclass(one) and one is not UserError]
     offered = {(one.__name__, name) for one in classes for name in dir(one) if name[0] != "_"}
+    used |= set(dir(TrainerCallback))  # Trainer calls those.
     assert {(owner, name) for owner, name in offered if name not in used} == set()
 
 

@@ -47,6 +47,19 @@ def test_a_system_prompt_goes_into_its_role_or_else_before_the_question(tiny_mod
     assert ("note" in reply) != has_role
 
 
+def test_llamas_blind_prompt_gains_no_system_message(tiny_model):
+    from drivetrust._models.bridge.child._hf import Answerer
+
+    template = "{% set c = messages[0].content %}{{ ('IMAGE' if c[1] else 'system') + c[-1].text }}"
+    child = Answerer(
+        *(tiny_model("mllama").removeprefix("hf:"), None, "cpu", "float32"),
+        *({}, False, 0, 1, "generate", {}),
+    )
+    child._processor.chat_template = template.replace("IMAGE", child._image_token)
+    [tokens] = child._inputs([], "Is it red?", [])["input_ids"]
+    assert child._tokenizer.decode(tokens, skip_special_tokens=True) == "Is it red?"
+
+
 def test_a_key_that_does_not_cross_is_refused():
     with pytest.raises(ValueError, match="`share_prefix` does not work with `interpreter`"):
         parse_model({"model": "hf:a/b", "interpreter": "env", "share_prefix": False}, ANSWERERS)

@@ -10,7 +10,7 @@ from PIL import Image
 
 from drivetrust._errors import describe_error
 from drivetrust._imaging import ImageRecipe, Pixels
-from drivetrust._models.hf._loading import network_loader, tiling_options
+from drivetrust._models.hf._loading import network_loader
 from drivetrust._models.hf._recomputing import is_large
 from drivetrust._models.hf._spec import HfSpec
 
@@ -44,7 +44,7 @@ def _activation_bytes(spec: HfSpec, processor: Any, network: Any, images: Sequen
     inputs = processor(
         text=[str(getattr(processor, "image_token", "")) * len(images)],
         images=[[Image.fromarray(pixels) for pixels in images]],
-        **tiling_options(spec),
+        **spec.tiling_options,
     )
     text, vision = network.config.get_text_config(), network.config.vision_config
     tokens = len(inputs["input_ids"][0]) + _QUESTION_TOKENS

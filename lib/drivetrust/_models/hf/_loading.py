@@ -27,8 +27,6 @@ _TOKEN_SETTINGS = (
 )
 # These take exactly one image, beside the text and not at a place in it.
 _ONE_IMAGE_ARCHITECTURES = frozenset({"blip", "blip-2", "instructblip"})
-# InternVL's and Gemma 3's processors overrule these, unless each call repeats them.
-_TILING_OPTIONS = ("crop_to_patches", "do_pan_and_scan", "pan_and_scan_")
 _GREY = np.full((224, 224, 3), 128, dtype=np.uint8)
 
 
@@ -58,7 +56,7 @@ class Checkpoint:
         image_text = "" if self.takes_one_image else self._marked_image()
         self.prompter = Prompter(spec, self.processor, self.image_token, image_text)
         self.text = self.prompter.text
-        self.tiling = tiling_options(spec)
+        self.tiling = spec.tiling_options
 
     @property
     def device(self) -> Any:
@@ -140,10 +138,6 @@ def load_network(spec: HfSpec) -> tuple[Any, Any]:
     if spec.adapter:
         network = _adapted(spec, network)
     return processor, network.eval().requires_grad_(False)
-
-
-def tiling_options(spec: HfSpec) -> dict[str, Any]:
-    return {name: v for name, v in spec.processor.items() if name.startswith(_TILING_OPTIONS)}
 
 
 def network_loader(config: Any) -> Any:

@@ -26,6 +26,8 @@ _REPLY_SETTINGS = (
     *("processor", "trust_remote_code", "temperature", "top_p", "answers"),
     *("template", "max_tokens", "quantization", "chat_template_kwargs"),
 )
+# InternVL's and Gemma 3's processors overrule these, unless each call repeats them.
+_TILING_OPTIONS = ("crop_to_patches", "do_pan_and_scan", "pan_and_scan_")
 _NEEDED_PACKAGES = {"adapter": "peft", "quantization": "bitsandbytes"}
 
 
@@ -118,6 +120,10 @@ class HfSpec(TrainedSpec):
     def is_folder(self) -> bool:
         return Path(self.target).is_absolute()
 
+    @property
+    def tiling_options(self) -> dict[str, Any]:
+        return {name: v for name, v in self.processor.items() if name.startswith(_TILING_OPTIONS)}
+
     def chosen_device(self) -> str:
         return best_device() if self.device == "auto" else self.device
 
@@ -155,6 +161,7 @@ class HfSpec(TrainedSpec):
             if getattr(self, name) != HfSpec.model_fields[name].default
         }
         parts = {"adapter": self.adapter_weights(), "processor_from": self._processor_files()}
+        parts["tiling"] = self.tiling_options  # Release 0.1.0 cached replies that ignored these.
         given = {name: part for name, part in parts.items() if part}
         return {**self.weights(), "dtype": self.chosen_dtype(), **settings, **given}
 

@@ -118,6 +118,9 @@ class Answerer:
         text = self._image_token * len(images) + prompt
         if getattr(self._processor, "chat_template", None):
             text = self._chat(turns, len(images), prompt)
+            if not images and self._network.config.model_type == "mllama":
+                # Without an image, its template would add a system message.
+                text = self._chat(turns, 1, prompt).replace(self._image_token, "", 1)
         opened = self._tokenizer.bos_token and text.startswith(self._tokenizer.bos_token)
         inputs = self._processor(
             text=[text],
