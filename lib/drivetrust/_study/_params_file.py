@@ -38,10 +38,10 @@ class StudyKeys:
         self.sections = self._read_sections(self.shared.pop("notebooks", None))
         for key in self.shared:
             if not any(key in each.schema.model_fields for each in self._named_first()):
-                keys = {key for each in self._named_first() for key in each.schema.model_fields}
+                known = {key for each in self._named_first() for key in each.schema.model_fields}
                 remedy = self._place_of(str(key)) or suggestion(
                     str(key),
-                    {*keys, "notebooks"},
+                    {*known, "notebooks"},
                     otherwise="each notebook's parameters cell lists its keys.",
                 )
                 raise UserError(f"{self._where}: unknown key {key!r}; {remedy}")
