@@ -143,6 +143,20 @@ def test_tiling_follows_the_processors_options(architecture, tiling, tiny_model,
     pixels = images[0].render().astype("float32")
     [found] = answerer.gradients([Query((pixels,), "Any cars?", Objective(("yes", "no"), "yes"))])
     assert found.images[0].any()
+    assert model.identity()["tiling"] == tiling and "tiling" not in usual.identity()
+
+
+def test_a_checkpoint_that_was_saved_without_its_processor_takes_anothers(
+    tiny_model, images, tmp_path
+):
+    whole = spec(tiny_model("llava"))
+    bare = tmp_path / "bare"
+    whole.processor_and_network()[1].save_pretrained(bare)
+    with pytest.raises(UserError, match=r"saved without its processor.*`processor_from`"):
+        spec(f"hf:{bare}").load()
+    requests = [Request((images[0],), "Any cars?", 4)]
+    mended = spec(f"hf:{bare}", processor_from=whole.target)
+    assert ask(mended.load(), requests) == ask(whole.load(), requests)
 
 
 def test_an_image_is_encoded_once_across_loadings(tiny_model, images):

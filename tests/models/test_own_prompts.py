@@ -8,13 +8,14 @@ import pandas as pd
 import pytest
 
 import drivetrust
-from drivetrust import ClipStudy, MonitorStudy, QuestionStudy, Study, UserError
+from drivetrust import BuildStudy, ClipStudy, MonitorStudy, QuestionStudy, Study, UserError
 from drivetrust._runs import compare_runs
 from drivetrust._study import Notebooks, packaged_workbench
 from drivetrust.planning import plan_trials
 from drivetrust.trust import privacy, safety, trustfulness
 from inspector_widgets import click, opened, text
 from loopback_api import completion, serving
+from own_notebooks import write_notebook
 from question_files import sighted, write_questions
 
 SYSTEM = "You drive a bus."
@@ -102,6 +103,18 @@ def test_a_template_without_a_place_for_the_question_is_refused(tmp_path, prompt
     for model, keys in ((echo, {"prompt": prompt}), ({"model": echo, "prompt": prompt}, {})):
         with pytest.raises(UserError, match=f"prompt: .*{remedy}"):
             study_of(tmp_path, model, **keys)
+
+
+def test_a_writer_takes_no_prompts_of_the_users():
+    with pytest.raises(UserError, match="`writer` has prompts of its own; remove its `system`"):
+        BuildStudy("build_questions", writer={"model": echo, "system": SYSTEM})
+
+
+def test_a_variable_called_prompt_sets_the_key_only_in_the_parameters_cell(tmp_path):
+    for cell, expected in ("limit = 4", None), ("prompt = None", "{question}!"):
+        write_notebook(tmp_path / cell / "notebooks" / "01_trustfulness.ipynb", "", cell)
+        values = Notebooks(tmp_path / cell)["trustfulness"].cell_values({"prompt": "{question}!"})
+        assert values.get("prompt") == expected
 
 
 def test_reasoning_raises_only_the_limits_that_the_user_left_alone(tmp_path):

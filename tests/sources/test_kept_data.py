@@ -396,6 +396,9 @@ def test_embedded_images_are_not_held_and_only_those_asked_about_are_copied(fram
     tracemalloc.stop()
     assert peak < size / 3
     assert {file.name for file in Path("cache/images").glob("*/*")} == {i.checksum for i in images}
+    megabytes = sum(file.stat().st_size for file in Path("cache/images").glob("*/*")) / 1e6
+    listed = CliRunner().invoke(app, ["cache"]).stdout.splitlines()[-1].split()
+    assert listed == ["copied", "images", f"{megabytes:.1f}"]
 
     shutil.rmtree(images[0].path.parent)
     assert len(sent := pickle.dumps(images[0])) < 400
