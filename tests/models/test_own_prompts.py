@@ -321,8 +321,10 @@ def test_what_if_repeats_a_prompted_sample_exactly(tmp_path, sent, of_model):
     assert "since the run sets: system, prompt, reasoning." in report
 
 
-def test_runs_with_different_prompts_are_compared_sample_by_sample(tmp_path):
-    old, new = finished(tmp_path, thinker, "old"), finished(tmp_path, thinker, "new", **KEYS)
+@pytest.mark.parametrize("of_model", [False, True])
+def test_runs_with_different_prompts_are_compared_sample_by_sample(tmp_path, of_model):
+    model, keys = ({"model": thinker, **KEYS}, {}) if of_model else (thinker, KEYS)
+    old, new = finished(tmp_path, thinker, "old"), finished(tmp_path, model, "new", **keys)
     comparison = compare_runs(old, new)
     assert set(comparison.differences["n"]) == {4}
     assert [note.split("`")[1] for note in comparison.notes] == list(KEYS)

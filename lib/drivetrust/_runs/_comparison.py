@@ -257,12 +257,15 @@ def _settings_that_differ(old: Run, new: Run, dimensions: Sequence[str]) -> Iter
         if pair := next((pair for pair in values if pair[0] != pair[1]), None):
             yield f"`{key}` was {pair[0]} and is {pair[1]}, so not all change is the model's."
     for key in ("system", "prompt", "reasoning"):
-        before, after = (
-            [run.manifest["notebooks"][name]["params"].get(key) or None for name in dimensions]
-            for run in (old, new)
-        )
-        if before != after:
+        if any(_given(old, name, key) != _given(new, name, key) for name in dimensions):
             yield f"`{key}` differs between the runs, so not all change is the model's."
+
+
+def _given(run: Run, notebook: str, key: str) -> set[object]:
+    """The values of a key that a study and each of its models may have."""
+    params = run.manifest["notebooks"][notebook]["params"]
+    entries = [params, *params.get("models", ())]
+    return {entry[key] for entry in entries if isinstance(entry, dict) and entry.get(key)}
 
 
 def _samples_of(rows: pd.DataFrame) -> pd.DataFrame:
