@@ -311,6 +311,14 @@ def test_a_bad_argument_is_named(tmp_path, export):
             export(run, **keys)
 
 
+@pytest.mark.parametrize("name", ["conversations", "preferences"])
+def test_datasets_loads_the_latest_export_into_a_folder(tmp_path, load, export, name):
+    run = run_of(tmp_path, statements)
+    for condition in ("clean", "false_statement"):
+        written = export(run, conditions=condition)
+        assert set(load(written.folder, name)["condition"]) == {condition}
+
+
 def test_it_replaces_only_an_export_and_exports_no_plans(tmp_path, export):
     run = run_of(tmp_path, clean)
     for taken in (run.folder, tmp_path / "data" / "0.png"):

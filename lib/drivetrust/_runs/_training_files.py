@@ -10,7 +10,7 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from drivetrust._hashing import digest
+from drivetrust._hashing import digest, file_checksum
 
 CONVERSATIONS, PREFERENCES, CARD = "conversations.parquet", "preferences.parquet", "README.md"
 
@@ -25,14 +25,18 @@ _ORIGIN = {
 }
 # From this, `datasets` knows to decode the column as a list of images.
 _FEATURES = {"huggingface": json.dumps({"info": {"features": {"images": [{"_type": "Image"}]}}})}
+# `datasets` caches a folder by its name and these settings alone. Without the checksums, it would
+# load an earlier export's rows in place of these.
 _CARD = f"""\
 ---
 configs:
 - config_name: conversations
   data_files: {CONVERSATIONS}
+  description: SHA-256 {{}}
   default: true
 - config_name: preferences
   data_files: {PREFERENCES}
+  description: SHA-256 {{}}
 ---
 
 Failures of a driving model, exported by drivetrust. Load them with
@@ -79,8 +83,7 @@ class TrainingFiles:
     """Writes both files into a folder, in a `with` block. `reply` words each right `{answer}`."""
 
     def __init__(self, folder: Path, reply: str) -> None:
-        self._reply = reply
-        (folder / CARD).write_text(_CARD, encoding="utf-8")
+        self._folder, self._reply = folder, reply
         self._conversations = _Table(folder / CONVERSATIONS, ["messages"])
         self._preferences = _Table(folder / PREFERENCES, ["prompt", "chosen", "rejected"])
         self.answers: Counter[tuple[str, str]] = Counter()
@@ -94,6 +97,9 @@ class TrainingFiles:
     ) -> None:
         self._conversations.close()
         self._preferences.close()
+        if error is None:
+            sums = (file_checksum(self._folder / name) for name in (CONVERSATIONS, PREFERENCES))
+            (self._folder / CARD).write_text(_CARD.format(*sums), encoding="utf-8")
 
     @property
     def pairs(self) -> int:
