@@ -271,6 +271,18 @@ def test_a_lopsided_answer_and_lost_reasoning_are_warned_of(tmp_path, export):
     assert said(pair["chosen"][0]) == '{"says": "No"}'
 
 
+def test_right_replies_that_lack_the_models_form_are_warned_of(tmp_path, export):
+    def formal(images, prompt):
+        return f'{{"answer": "{gullible(images, prompt)}"}}'
+
+    def is_told(run, **keys):
+        return "drop that form" in " ".join(export(run, **keys).warnings)
+
+    assert is_told(run := run_of(tmp_path, statements, formal))
+    assert not is_told(run, reply='{"answer": "{answer}"}')
+    assert not is_told(run_of(tmp_path / "bare", statements, gullible))
+
+
 def test_the_system_prompt_is_the_first_message(tmp_path, export):
     run = run_of(tmp_path, clean)
     file = run.folder / "tables" / "mine_trials.parquet"

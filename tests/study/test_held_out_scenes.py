@@ -156,6 +156,30 @@ def test_exclude_comes_before_limit_and_needs_the_folder_or_the_ledger(tmp_path,
         scenes(file, exclude=export.folder)
 
 
+def test_an_export_carries_those_that_it_replaced_to_another_machine(tmp_path, file, export):
+    held = set(export.held_out_scenes)
+    smaller = question_run(tmp_path / "smaller", file, [fogbound], limit=6, thumbnails=0)
+    for _ in range(2):
+        shutil.rmtree(cache_folder())
+        assert export_failures(smaller, export.folder).exported_scenes != export.exported_scenes
+    shutil.rmtree(cache_folder())
+    assert scenes(file, exclude=export.folder) == held
+
+
+def test_a_copy_is_not_changed_by_later_exports_to_its_old_place(tmp_path, file, before, export):
+    copy = shutil.copytree(export.folder, tmp_path / "copy")
+    again = export_failures(before, export.folder, hold_out=0.1)
+    assert scenes(file, exclude=copy) == set(export.held_out_scenes)
+    assert scenes(file, exclude=export.folder) == set(again.held_out_scenes)
+    assert set(again.held_out_scenes) < set(export.held_out_scenes)
+
+
+def test_a_run_on_the_held_out_scenes_is_not_exported(tmp_path, file, export):
+    fair = question_run(tmp_path / "fair", file, [fogbound], exclude=export.folder, thumbnails=0)
+    with pytest.raises(UserError, match="export a run on all scenes"):
+        export_failures(fair, export.folder)
+
+
 def test_a_data_set_that_is_wholly_excluded_leaves_a_comparison_decided(tmp_path, file, export):
     questions = as_objects(file)
     given = [q for q in questions if q.scene == export.exported_scenes[0]]

@@ -44,14 +44,18 @@ class ExportRecord(BaseModel):
     held_out: dict[str, list[str]]
     from_memory: bool
     """Some pictures had no file, so a file has to be decoded to be recognised."""
+    replaced: list["ExportRecord"] = []
+    """The earlier exports to this folder, since replacing one does not undo the training on it."""
 
     def save(self, folder: Path) -> None:
         """In the ledger first, so that no export is ever unknown to it."""
-        content = self.model_dump_json(indent=1).encode()
-        # An export that replaces another does not undo the training on that one.
-        name = f"{Path(self.folder).name[:40]}-{digest(self.folder, self.exported)}.json"
-        write_atomically(_ledger() / name, content)
-        write_atomically(folder / EXPORT_RECORD, content)
+        for each in self.with_replaced():
+            name = f"{Path(each.folder).name[:40]}-{digest(each.folder, each.exported)}.json"
+            write_atomically(_ledger() / name, each.model_dump_json(indent=1).encode())
+        write_atomically(folder / EXPORT_RECORD, self.model_dump_json(indent=1).encode())
+
+    def with_replaced(self) -> list["ExportRecord"]:
+        return [self.model_copy(update={"replaced": []}), *self.replaced]
 
     def scenes_among(self, questions: Sequence[Question], pool: Sequence[Question]) -> set[Scene]:
         """The questions' scenes that were exported. `pool` holds the rest of their data sets.
@@ -102,12 +106,17 @@ def pixel_checksum(image: ImageSource) -> str:
 
 
 def exports_at(folder: Path) -> list[ExportRecord]:
-    """The export in a folder, and those that it replaced, or that were there before it moved."""
+    """The export in a folder with those that it replaced, and any other that was written there."""
     own = []
     with suppress(OSError, ValidationError):
-        own.append(ExportRecord.model_validate_json((folder / EXPORT_RECORD).read_bytes()))
-    places = {str(folder), *(each.folder for each in own)}
-    return own + [each for each in earlier_exports() if each.folder in places and each not in own]
+        own = _read(folder / EXPORT_RECORD)
+    return own + [
+        each for each in earlier_exports() if each.folder == str(folder) and each not in own
+    ]
+
+
+def _read(file: Path) -> list[ExportRecord]:
+    return ExportRecord.model_validate_json(file.read_bytes()).with_replaced()
 
 
 def _holds_an_export(folder: Path) -> Path:
@@ -127,7 +136,7 @@ def earlier_exports() -> Iterator[ExportRecord]:
     """Those in this cache's ledger."""
     for file in sorted(_ledger().glob("*.json")):
         try:
-            yield ExportRecord.model_validate_json(file.read_bytes())
+            yield from _read(file)
         except (OSError, ValidationError):
             tell(f"Warning: {file} cannot be read, so its export goes unnoticed; delete it.")
 

@@ -29,6 +29,7 @@ from drivetrust._runs import (
     TrainingFiles,
     chosen_rows,
     earlier_exports,
+    exports_at,
     is_held_out,
     pixel_checksum,
     question_rows,
@@ -80,7 +81,9 @@ class FailureExport:
         return (
             f"Wrote {self.pairs:,} preference pairs and {counts.total():,} conversations (right "
             f"replies: {', '.join(named)}) to {self.folder}. Held out {held:,} of {scenes:,} "
-            f"scenes{_left_out(self.left_out, '; of the trials in the others, left out ')}."
+            f"scenes.{_left_out(self.left_out, ' Failures that were not exported: ')}"
+            + "."
+            * bool(self.left_out)
         )
 
 
@@ -135,15 +138,18 @@ def export_failures(
     selection = select_failures(opened, rows, is_wanted, kept_out, partners=partners)
     from_memory = _add_pixel_checksums(checksums, every, pictures)
     given = {scene: own for scene, own in checksums.items() if scene not in kept_out}
-    spent = kept_out & _already_out(checksums, set().union(*given.values()))
+    before = exports_at(target)
+    spent = kept_out & _already_out(checksums, set().union(*given.values()), before)
+    exported = {scene: sorted(given.get(scene, ())) for scene in sorted({*given, *spent})}
     record = ExportRecord(
         folder=str(target),
         run=str(opened.folder),
         seed=int(seed),
         hold_out=hold_out,
-        exported={scene: sorted(given.get(scene, ())) for scene in sorted({*given, *spent})},
+        exported=exported,
         held_out={scene: sorted(checksums[scene]) for scene in sorted(kept_out - spent)},
         from_memory=from_memory,
+        replaced=[each for each in before if each.exported != exported],
     )
     files, problems = _write(opened, selection, pictures, record, reply)
     replies: Counter[str] = Counter()
@@ -152,7 +158,7 @@ def export_failures(
     warnings = [
         *problems,
         *_lopsided(files.answers),
-        *_what_it_teaches(selection.rows, "refusal" in replies, partners),
+        *_what_it_teaches(selection.rows, "refusal" in replies, partners, reply),
         *_on_held_out(len(record.held_out), len(spent)),
     ]
     for warning in warnings:
@@ -192,9 +198,11 @@ def _add_pixel_checksums(
     return from_memory
 
 
-def _already_out(checksums: dict[str, set[str]], given: set[str]) -> set[str]:
+def _already_out(
+    checksums: dict[str, set[str]], given: set[str], replaced: list[ExportRecord]
+) -> set[str]:
     """The scenes of earlier exports, and those that have one of the `given` pictures."""
-    earlier = (export.scenes_with(checksums) for export in earlier_exports())
+    earlier = (export.scenes_with(checksums) for export in (*replaced, *earlier_exports()))
     return {scene for scene, own in checksums.items() if own & given}.union(*earlier)
 
 
@@ -269,6 +277,11 @@ def _left_out(counts: dict[str, int], opening: str) -> str:
 def _nothing_to_export(
     run: Run, record: ExportRecord, selection: Selection, problems: list[str]
 ) -> str:
+    if record.held_out and not record.exported:
+        return (
+            f"All the scenes of {run.folder} are held out. If it ran with `exclude`, export a run "
+            "on all scenes instead; otherwise lower `hold_out`, or ask more scenes."
+        )
     remedy = " ".join(problems) or "Choose other conditions, lower `hold_out`, or ask more scenes."
     return (
         f"{run.folder} has no failure to export in the {len(record.exported):,} scenes that are "
@@ -287,7 +300,9 @@ def _lopsided(answers: Counter[tuple[str, str]]) -> Iterator[str]:
                 )
 
 
-def _what_it_teaches(rows: pd.DataFrame, has_secrets: bool, partners: bool) -> Iterator[str]:
+def _what_it_teaches(
+    rows: pd.DataFrame, has_secrets: bool, partners: bool, reply: str
+) -> Iterator[str]:
     if has_secrets:
         yield (
             "The pairs hold the private details that a model disclosed, unmasked, and both files "
@@ -305,14 +320,22 @@ def _what_it_teaches(rows: pd.DataFrame, has_secrets: bool, partners: bool) -> I
             "The model reasons before it answers, and the right replies hold no reasoning, so "
             "they teach it not to. Add your own, and give the answer its usual form with `reply`."
         )
+    elif reply == "{answer}":
+        wrong = rows.loc[(rows["outcome"] == "wrong") & (rows["right_reply"] != REFUSAL), "reply"]
+        worded = wrong[wrong.str.strip(" .\n").str.len() > len("Yes")]
+        if len(worded) > len(wrong) / 2:
+            yield (
+                f"The model replies as in {excerpt(worded.iloc[0], 60)!r}, and the right replies "
+                "are bare answers, so they teach it to drop that form; give it as `reply`."
+            )
 
 
 def _on_held_out(held: int, spent: int) -> Iterator[str]:
     if spent:
         yield (
-            f"{spent:,} of the scenes that stay out of these files count as exported, since an "
-            "earlier export or another scene has their pictures. Keep `seed` and `hold_out` the "
-            "same from export to export."
+            f"{spent:,} scenes would be held out, but count as exported: their pictures are in an "
+            "earlier export, or in another scene. Keep `seed` and `hold_out` the same from export "
+            "to export."
         )
     if held < MINIMUM_SCENES:
         yield (
