@@ -18,6 +18,7 @@ from drivetrust._models.hf._live import LiveSpec
 _IDLE_SETTINGS = ("_name_or_path", "architectures", "transformers_version", "use_cache")
 # What a peft layer computes depends on these, besides its weights.
 _ADAPTER_STATE = ("_active_adapter", "_disable_adapters", "merged_adapters", "scaling")
+_ROW = 1024
 
 _checksums = WeakIdKeyDictionary()
 """By tensor: its stamp, and its checksum then. Frozen weights are thus read only once."""
@@ -49,15 +50,21 @@ def _settings(config: dict[str, Any]) -> list[tuple[str, Any]]:
 def _tensor_checksum(tensor: Any) -> str:
     raw = tensor.data.reshape(-1).view(torch.uint8)
     is_aligned = len(raw) % 8 == raw.storage_offset() % 8 == 0
-    # Writes through `.data`, as some optimizers make, leave the version as it was. A sum of the
-    # bits shows those, and takes no copy from the GPU.
-    bits = int((raw.view(torch.int64) if is_aligned else raw).sum())
+    # Writes through `.data`, as some optimizers make, leave the version as it was.
+    bits = _quick_sum(raw.view(torch.int64) if is_aligned else raw)
     version = None if tensor.is_inference() else tensor._version
     stamp = (version, tensor.data_ptr(), tuple(tensor.shape), str(tensor.dtype), bits)
     if _checksums.get(tensor, (None,))[0] != stamp:
         content = hashlib.sha256(raw.cpu().numpy()).hexdigest()
         _checksums[tensor] = stamp, digest(stamp[2:4], content)
     return _checksums[tensor][1]
+
+
+def _quick_sum(words: Any) -> int:
+    """Changes with a word's value and with its place, and takes no copy from the GPU."""
+    grid = words[: len(words) - len(words) % _ROW].view(-1, _ROW)
+    sums = torch.cat([grid.sum(0), grid.sum(1), words[grid.numel() :].long()])
+    return int((sums * torch.arange(1, 2 * len(sums), 2, device=sums.device)).sum())
 
 
 @contextmanager
