@@ -48,6 +48,11 @@ class EvaluationCallback(TrainerCallback):
                 "This trainer shards the weights, so no process holds a whole model; evaluate "
                 f"hf:{trainer.args.output_dir}/checkpoint-* afterwards."
             )
+        if (trainer.args.metric_for_best_model or "").removeprefix("eval_").startswith("trust/"):
+            raise UserError(
+                "Trainer looks for `metric_for_best_model` before it saves, and these numbers come "
+                "after; remove it, and choose a checkpoint from the callback's `runs`."
+            )
         if processor is None and hasattr(trainer.processing_class, "tokenizer"):
             processor = trainer.processing_class
         self.runs: dict[int, Run] = {}
@@ -57,7 +62,7 @@ class EvaluationCallback(TrainerCallback):
         check_evaluation(self._model(0), data, processor, self._keys_at(0))
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_objects: Any) -> None:
-        if self._at_start:
+        if self._at_start and state.global_step == 0:  # A resumed run has had its baseline.
             self._evaluate(state)
 
     def on_save(self, args: Any, state: Any, control: Any, **_objects: Any) -> None:

@@ -98,6 +98,19 @@ def test_a_mistake_is_told_before_training(tiny_model, questions, tmp_path):
     trainer = trainer_for(*in_memory(tiny_model("llava")), tmp_path / "runs", save_strategy="no")
     with pytest.raises(UserError, match="never saves"):
         EvaluationCallback(trainer, questions)
+    best = {"metric_for_best_model": "eval_trust/accuracy/clean"}
+    trainer = trainer_for(*in_memory(tiny_model("llava")), tmp_path / "runs", **best)
+    with pytest.raises(UserError, match="metric_for_best_model"):
+        EvaluationCallback(trainer, questions)
+
+
+def test_a_resumed_run_evaluates_only_its_new_saves(tiny_model, questions, tmp_path):
+    for resume, steps, expected in (False, 2, [0, 2]), (True, 4, [4]):
+        trainer = trainer_for(*in_memory(tiny_model("llava"), True), "runs", max_steps=steps)
+        callback = EvaluationCallback(trainer, questions, at_start=True, notebooks="plain")
+        trainer.add_callback(callback)
+        trainer.train(resume_from_checkpoint=resume)
+        assert list(callback.runs) == expected
 
 
 def test_training_outlives_an_evaluation_that_fails(tiny_model, questions, tmp_path, capsys):
