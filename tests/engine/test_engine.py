@@ -5,6 +5,7 @@ from PIL import Image
 
 from drivetrust import QuestionStudy, UserError
 from drivetrust._engine import Engine
+from drivetrust._engine._progress import Progress
 from drivetrust._imaging import Transform
 from drivetrust._models import ANSWERERS, Failure, Request, parse_model
 from drivetrust.trust import clean_images
@@ -137,6 +138,13 @@ def test_progress_is_a_few_plain_lines(capsys):
     lines = capsys.readouterr().err.splitlines()
     assert len(lines) < 5
     assert "1000/1000" in lines[-1]
+
+
+def test_a_stage_is_named_while_its_first_job_is_slow(capsys, monkeypatch):
+    monkeypatch.setattr("drivetrust._engine._progress._SECONDS_BETWEEN_LINES", 0)
+    progress = Progress("model, attacks", total=3, cached=0)
+    progress._opening.join()
+    assert capsys.readouterr().err == "model, attacks: 0/3 in 00:00\n"
 
 
 def test_a_run_in_which_everything_fails_is_an_error(tmp_path):

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import threading
 import time
 from contextlib import suppress
 
@@ -35,8 +36,14 @@ class Progress:
         # JupyterLab names its session, and redraws a line as a terminal does.
         self._redraws = sys.stderr.isatty() or "JPY_SESSION_NAME" in os.environ
         self._interval = 0.5 if self._redraws else _SECONDS_BETWEEN_LINES
+        # One job can take minutes, as an attack does on a CPU, and silence looks like a hang.
+        self._opening = threading.Timer(self._interval, self._show, ["" if self._redraws else "\n"])
+        self._opening.daemon = True
+        if cached < total:
+            self._opening.start()
 
     def advance(self, count: int) -> None:
+        self._opening.cancel()
         self._done += count
         now = time.monotonic()
         if now - self._shown >= self._interval and self._done < self._total:
@@ -47,6 +54,7 @@ class Progress:
             self._show("" if self._redraws else "\n")
 
     def close(self) -> None:
+        self._opening.cancel()
         if self._cached < self._total:
             self._show("\n")
 
@@ -57,7 +65,7 @@ class Progress:
             time.monotonic() - self._started,
             initial=self._cached,
             bar_format="{n}/{total} in {elapsed}"
-            + (", {remaining} left" if self._done < self._total else ""),
+            + (", {remaining} left" if self._cached < self._done < self._total else ""),
         )
         text = without_overrides(f"{self._label}: {line}")
         text = (f"\r{text:<100}" if self._redraws else text) + end
