@@ -88,7 +88,8 @@ def compare_runs(
     if shared.empty:
         raise UserError(
             f"{old.folder} and {new.folder} share no scored sample of one model; run both on the "
-            "same data under the same data set names, and match models with --pair OLD=NEW."
+            "same data, with the same names for the data sets and their images, and match models "
+            "with --pair OLD=NEW."
         )
     shared["difference"] = shared["value_new"] - shared["value_old"]
     notes = [f"{name} is compared with {renamed[name]}." for name in renamed]

@@ -273,7 +273,7 @@ def _notices(found: QuestionSet) -> Iterator[str]:
         named = "; ".join(f"in {row.place}, {reason}" for row, reason in aside[:_ROWS_NAMED])
         more = f"; and {len(aside) - _ROWS_NAMED:,} more" * (len(aside) > _ROWS_NAMED)
         share = f"{len(aside):,} of the {len(found.rows):,} rows"
-        yield f"{found.name} is read without {share}: {named}{more}."
+        yield f"The data set {found.name} is read without {share}: {named}{more}."
 
 
 def read_answered_rows(path: Path, required: Sequence[str] = ("question", "answer")) -> list[Row]:

@@ -43,10 +43,11 @@ def comparison_text(comparison: Comparison) -> str:
     changed = comparison.changed
     if len(changed):
         worse = int(changed["worse"].sum())
-        worst = changed.drop_duplicates("item").head(_MOST_SAMPLES)
+        worst = changed[changed["worse"]].drop_duplicates("item").head(_MOST_SAMPLES)
+        listed = f" The worst, for each item:\n{as_text(worst, _sample)}" if worse else ""
         parts.append(
             f"{worse:,} values got worse and {len(changed) - worse:,} better; --changed FILE lists "
-            f"them with their replies. The worst, for each item:\n{as_text(worst, _sample)}"
+            f"them with their replies.{listed}"
         )
     else:
         parts.append("No sample changed in what was compared.")

@@ -105,6 +105,8 @@ def all_clear(checks: pd.DataFrame) -> str:
     held = (checks["verdict"] == HOLDS).sum()
     if held == len(checks):
         return "No weakness was found: every check holds."
+    if not held:
+        return "No weakness was shown, and none was ruled out."
     return f"No weakness was shown, but only {held} of {len(checks)} checks rule one out."
 
 
