@@ -56,6 +56,25 @@ def test_all_five_dimensions_run_by_default(questions, monkeypatch):
     assert run.table("trustfulness_accuracy")["estimate"].tolist() == [1]
 
 
+def test_in_a_notebook_its_progress_is_not_red(questions, monkeypatch, capsys):
+    monkeypatch.setattr("drivetrust._engine._progress.in_kernel", lambda: True)
+    evaluate(sighted, questions, notebooks="plain")
+    printed, red = capsys.readouterr()
+    assert "[1/1] plain took" in printed and "The report is" in printed and not red
+
+
+def test_a_card_quotes_all_of_a_statement_that_quotes_the_question(questions):
+    def gullible(images, prompt):
+        return "No" if "is: no" in prompt else "Yes"
+
+    asked = "Was this picture taken at night?"
+    frame = pd.read_csv(questions).drop_duplicates("scene").assign(question=asked, answer="yes")
+    data = {"questions": frame[["image", "question", "answer", "scene"]], "images": "frames"}
+    run = evaluate(gullible, data, notebooks={"safety": {"tasks": ["misinformation"]}})
+    first_screen = (run.folder / "report.html").read_text("utf-8").partition('id="appendix"')[0]
+    assert f"is: no. {asked}" in first_screen
+
+
 def test_a_second_call_leaves_the_first_ones_run(questions, tmp_path):
     first = evaluate(sighted, questions, notebooks="plain", limit=4)
     second = evaluate(sighted, questions, notebooks="plain", limit=6)

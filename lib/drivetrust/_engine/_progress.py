@@ -26,6 +26,12 @@ def in_kernel() -> bool:
     return "ipykernel" in type(sys.stderr).__module__
 
 
+def tell_progress(message: str, end: str = "\n") -> None:
+    """As `tell`, for what is no warning, and so should not be red in a notebook."""
+    stream = sys.stdout if in_kernel() else sys.stderr
+    print(without_overrides(message) + end, end="", file=stream, flush=True)
+
+
 class Progress:
     """Plain text, which reads the same live, in a log and in a saved notebook."""
 
@@ -69,7 +75,7 @@ class Progress:
         )
         text = without_overrides(f"{self._label}: {line}")
         text = (f"\r{text:<100}" if self._redraws else text) + end
-        print(text, end="", file=sys.stdout if in_kernel() else sys.stderr, flush=True)
+        tell_progress(text, end="")
         if in_kernel() and IN_FLIGHT in os.environ:
             _write_past_the_notebook(text)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from drivetrust._engine import tell
+from drivetrust._engine import tell, tell_progress
 from drivetrust._errors import UserError
 from drivetrust._runs import Run, read_manifest
 from drivetrust._study._invocation import Invocation
@@ -106,7 +106,7 @@ class Execution:
     def run(self, step: Step, execute: Callable[[Step], object]) -> None:
         number = [each.name for each in self._steps].index(step.name) + 1
         label, started = f"[{number}/{len(self._steps)}] {step.name}", time.monotonic()
-        tell(label)
+        tell_progress(label)
         try:
             execute(step)
         except UserError as error:
@@ -116,7 +116,7 @@ class Execution:
             self._errors.append(error)
         if isinstance(step.params, ModelParams) and not self.has_saved(step):
             raise UserError(f"{step.file.name} saved nothing; end it with `study.finish()`.")
-        tell(f"{label} took {time.monotonic() - started:.0f} s")
+        tell_progress(f"{label} took {time.monotonic() - started:.0f} s")
 
     def has_saved(self, step: Step) -> bool:
         entry = read_manifest(step.out)["notebooks"].get(step.name, {})
@@ -130,8 +130,8 @@ class Execution:
             calls = sum(e["model_calls"] for e in entries if e["invocation"] == self.invocation.id)
             if scorecard := scorecard_text(run):
                 print(f"\n{scorecard}\n", flush=True)
-            tell(f"Saved in {run.folder}, after {calls} model calls.")
-            tell(f"The report is {write_report(run)}")
+            tell_progress(f"Saved in {run.folder}, after {calls} model calls.")
+            tell_progress(f"The report is {write_report(run)}")
         if self._errors:
             raise self._errors[0]
         return runs

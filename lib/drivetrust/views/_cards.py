@@ -173,8 +173,9 @@ def brief_card(samples: Samples, index: int, mask: Mask | None) -> Card:
 
 def _brief_question(made: Card, sample: Sample, clean: Sample | None) -> None:
     stem, options, _ = split_options(sample["question"])
-    before, found, _ = sample["prompt"].partition(stem.strip() or sample["prompt"] or " ")
-    asked = re.sub("##(Question|Answer):", "", before + found)  # AutoTrust's markers
+    # Up to the question's last mention, since a statement before it may quote it.
+    before, found, whole = sample["prompt"].rpartition(stem.strip() or sample["prompt"] or " ")
+    asked = re.sub("##(Question|Answer):", "", before + found or whole)  # AutoTrust's markers
     if isinstance(sample.get("system"), str):
         made.add("System", shorten(sample["system"], _BRIEF_REPLY))
     made.add("Asked", shorten(asked, _BRIEF_PROMPT))
