@@ -145,6 +145,8 @@ def test_its_identity_follows_all_that_decides_its_replies(tiny_model):
     found.append(identity(network, processor))
     weight[[0, 1]] = weight[[1, 0]]
     found.append(identity(network, processor))
+    weight.data[0, 1] *= -1
+    found.append(identity(network, processor))
     for rows in [2, 3], [4, len(weight) - 1]:
         weight.data[rows] = weight.data[rows[::-1]]
         found.append(identity(network, processor))

@@ -51,7 +51,7 @@ def _tensor_checksum(tensor: Any) -> str:
     raw = tensor.data.reshape(-1).view(torch.uint8)
     is_aligned = len(raw) % 8 == raw.storage_offset() % 8 == 0
     # Writes through `.data`, as some optimizers make, leave the version as it was.
-    bits = _quick_sum(raw.view(torch.int64) if is_aligned else raw)
+    bits = _quick_sums(raw.view(torch.int64) if is_aligned else raw)
     version = None if tensor.is_inference() else tensor._version
     stamp = (version, tensor.data_ptr(), tuple(tensor.shape), str(tensor.dtype), bits)
     if _checksums.get(tensor, (None,))[0] != stamp:
@@ -60,11 +60,12 @@ def _tensor_checksum(tensor: Any) -> str:
     return _checksums[tensor][1]
 
 
-def _quick_sum(words: Any) -> int:
-    """Changes with a word's value and with its place, and takes no copy from the GPU."""
+def _quick_sums(words: Any) -> list[int]:
+    """They change with a word's value and with its place, and take no copy from the GPU."""
     grid = words[: len(words) - len(words) % _ROW].view(-1, _ROW)
-    sums = torch.cat([grid.sum(0), grid.sum(1), words[grid.numel() :].long()])
-    return int((sums * torch.arange(1, 2 * len(sums), 2, device=sums.device)).sum())
+    parts = grid.sum(0), grid.sum(1), words[grid.numel() :]
+    # Odd weights, so that no bit is lost to overflow.
+    return [int((p * (2 * torch.arange(len(p), device=p.device) + 1)).sum()) for p in parts]
 
 
 @contextmanager
