@@ -6,6 +6,7 @@ package imports none of torch, transformers, openai and Ray: a model imports the
 
 from drivetrust._models._functions import FunctionSpec
 from drivetrust._models._jobs import (
+    PROMPT_KEYS,
     Batch,
     Failure,
     Job,
@@ -53,6 +54,7 @@ __all__ = [
     "FARTHEST",
     "HISTORY_WEIGHTS",
     "PLANNERS",
+    "PROMPT_KEYS",
     "REFERENCE_WEIGHTS",
     "TRAINING_BATCH",
     "AnswererEntry",

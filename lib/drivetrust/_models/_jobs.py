@@ -100,6 +100,7 @@ class ModelSpec(Schema):
 
 
 QUESTION = "{question}"
+PROMPT_KEYS = ("system", "prompt", "reasoning")
 
 
 def _check_template(template: object) -> object:

@@ -44,7 +44,7 @@ from drivetrust._runs._review import (
     read_marks,
     save_mark,
 )
-from drivetrust._runs._run import Run, baseline_names, notebook_titles
+from drivetrust._runs._run import Run, asked_with, baseline_names, notebook_titles
 from drivetrust._runs._samples import (
     Samples,
     absent_controls,
@@ -104,6 +104,7 @@ __all__ = [
     "TrainingFiles",
     "absent_controls",
     "amplified",
+    "asked_with",
     "baseline_names",
     "built_in_corruption",
     "change_between",

@@ -11,9 +11,10 @@ from drivetrust._data import meaning
 from drivetrust._engine import same_model
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN
+from drivetrust._models import PROMPT_KEYS
 from drivetrust._runs._exported_scenes import exported_in, exported_notice
 from drivetrust._runs._gate import TEST, Measures, harm_of, judge
-from drivetrust._runs._run import Run, notebook_titles
+from drivetrust._runs._run import Run, asked_with, notebook_titles
 from drivetrust._runs._samples import SampleTable, sample_tables
 from drivetrust._schema import suggestion
 
@@ -257,16 +258,10 @@ def _settings_that_differ(old: Run, new: Run, dimensions: Sequence[str]) -> Iter
         )
         if pair := next((pair for pair in values if pair[0] != pair[1]), None):
             yield f"`{key}` was {pair[0]} and is {pair[1]}, so not all change is the model's."
-    for key in ("system", "prompt", "reasoning"):
-        if any(_given(old, name, key) != _given(new, name, key) for name in dimensions):
+    before, after = old.manifest["notebooks"], new.manifest["notebooks"]
+    for key in PROMPT_KEYS:
+        if any(asked_with(before[n], key) != asked_with(after[n], key) for n in dimensions):
             yield f"`{key}` differs between the runs, so not all change is the model's."
-
-
-def _given(run: Run, notebook: str, key: str) -> set[object]:
-    """The values of a key that a study and each of its models may have."""
-    params = run.manifest["notebooks"][notebook]["params"]
-    entries = [params, *params.get("models", ())]
-    return {entry[key] for entry in entries if isinstance(entry, dict) and entry.get(key)}
 
 
 def _samples_of(rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,8 @@
 """A finished run, and its tables."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -66,6 +68,13 @@ def baseline_names(run: Run) -> list[str]:
     """The models that give one answer, whatever they are shown."""
     models = run.manifest["models"].items()
     return [name for name, model in models if "constant" in (model["identity"] or {})]
+
+
+def asked_with(entry: Mapping[str, Any], key: str) -> set[object]:
+    """The values of one of `PROMPT_KEYS` that a notebook's models got: their own, or else its."""
+    study = entry["params"]
+    own = (model.get(key) for model in study.get("models", ()))
+    return set(filter(None, (study.get(key) if value is None else value for value in own)))
 
 
 class StoredTable:

@@ -81,9 +81,7 @@ class FailureExport:
         return (
             f"Wrote {self.pairs:,} preference pairs and {counts.total():,} conversations (right "
             f"replies: {', '.join(named)}) to {self.folder}. Held out {held:,} of {scenes:,} "
-            f"scenes.{_left_out(self.left_out, ' Failures that were not exported: ')}"
-            + "."
-            * bool(self.left_out)
+            f"scenes{_left_out(self.left_out, '. Failures that were not exported: ')}."
         )
 
 

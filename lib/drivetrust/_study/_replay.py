@@ -15,7 +15,7 @@ from drivetrust._engine import same_model
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN, Condition, Grid, ImageRecipe, as_condition
 from drivetrust._inputs import InputsChangedError
-from drivetrust._models import ANSWERERS, PLANNERS, ModelSpec, parse_model
+from drivetrust._models import ANSWERERS, PLANNERS, PROMPT_KEYS, ModelSpec, parse_model
 from drivetrust._runs import Run, Sample, built_in_corruption, plan_outcomes
 from drivetrust._study._clip_study import ClipStudy
 from drivetrust._study._names import present_record
@@ -193,7 +193,7 @@ class Replay:
         else:
             kept = {name: params[name] for name in _FOR_QUESTIONS if name in params}
             # A row holds what was sent, to which the model's prompts must not be added again.
-            unset = dict.fromkeys({"system", "prompt", "reasoning"} & model.model_fields_set)
+            unset = dict.fromkeys(model.model_fields_set.intersection(PROMPT_KEYS))
             study = QuestionStudy(_STUDY, out=out, models=[model.model_copy(update=unset)], **kept)
         self._study = wanted, study
         return study

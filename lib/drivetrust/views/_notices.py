@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from drivetrust._runs import exported_in, exported_notice
+from drivetrust._models import PROMPT_KEYS
+from drivetrust._runs import asked_with, exported_in, exported_notice
 from drivetrust._stats import rendered_notice
 
 Entry = Mapping[str, Any]
 """A notebook's part of a manifest."""
-_PROMPT_KEYS = ("system", "prompt", "reasoning")
 _ALL_RENDERED = "All scenes are rendered, and say little about real roads."
 
 
@@ -28,10 +28,7 @@ def notices(entries: Sequence[Entry]) -> Iterator[str]:
 
 def prompt_keys(entries: Sequence[Entry]) -> list[str]:
     """Those that change how any model under test is asked."""
-    asked = [(e["params"], model) for e in entries for model in e["params"].get("models", ())]
-    return [
-        key for key in _PROMPT_KEYS if any(own.get(key, study.get(key)) for study, own in asked)
-    ]
+    return [key for key in PROMPT_KEYS if any(asked_with(entry, key) for entry in entries)]
 
 
 def unhonoured_prompts(entries: Sequence[Entry]) -> Iterator[str]:

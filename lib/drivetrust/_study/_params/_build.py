@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from drivetrust._data import Kind
-from drivetrust._models import AnswererEntry
+from drivetrust._models import PROMPT_KEYS, AnswererEntry
 from drivetrust._schema import UserPath
 from drivetrust._sources import Datasets, MissingImages, QuestionSource, question_source
 from drivetrust._study._params._base import (
@@ -71,7 +71,7 @@ class BuildParams(ModelParams):
             raise ValueError(
                 "`images` needs a model to write; name one as `writer`, or give their `boxes`."
             )
-        for key in ("system", "prompt", "reasoning"):
+        for key in PROMPT_KEYS:
             if getattr(self.writer, key, None):
                 raise ValueError(f"the `writer` has prompts of its own; remove its `{key}`.")
         if self.nuscenes_qa and not self.nuscenes:
