@@ -7,8 +7,10 @@ dependencies:
   - python>=3.11,<3.14
   - pip
   - accelerate>=1.1
+  - av>=14
   - charset-normalizer>=3.4
   - filelock>=3.13
+  - gpxpy>=1.6
   - huggingface_hub>=1.5
   - inflection>=0.5.1
   - ipykernel>=6.29.5
@@ -30,6 +32,8 @@ dependencies:
   - py-opencv>=4.10=headless*
   - pyarrow>=17
   - pydantic>=2.9
+  - pymap3d>=3.1
+  - pynmea2>=1.19
   - pytorch>=2.7
   - pyyaml>=6.0
   - requests>=2.31

@@ -9,11 +9,14 @@ from PIL import Image
 
 from drivetrust._errors import UserError
 from drivetrust._imaging import VideoFrame
-from drivetrust._sources import find_frames, find_videos
-from drivetrust._sources._footage import footage_clips
+from drivetrust._sources import clip_source, find_frames, find_videos
 from drivetrust._sources._poses import read_track
 
 RADIUS, SPEED = 40, 8
+
+
+def clips_of(**entry):
+    return clip_source({"name": "own", **entry}).load(0)
 
 
 def left_circle():
@@ -43,8 +46,7 @@ def write_video(path):
 )
 def test_a_left_circle_is_recovered_in_the_ego_frame(tmp_path, save):
     save(left_circle(), tmp_path / "poses.csv")
-    drives = find_videos(write_video(tmp_path / "drive.mp4"))
-    clips = footage_clips(drives, name="own", poses=tmp_path / "poses.csv")
+    clips = clips_of(video=write_video(tmp_path / "drive.mp4"), poses=tmp_path / "poses.csv")
     assert [clip.id for clip in clips] == [f"own/drive/0000{n}5" for n in range(1, 6)]
     angle = SPEED * clips[0].future_times / RADIUS
     for clip in clips:
@@ -56,13 +58,12 @@ def test_a_left_circle_is_recovered_in_the_ego_frame(tmp_path, save):
 
 def test_no_truth_is_invented_across_a_gap(tmp_path):
     left_circle().query("not 9 < time < 11").to_csv(tmp_path / "drive.csv")
-    drives = find_videos(write_video(tmp_path / "drive.mp4").parent)
-    assert len(footage_clips(drives, name="own", poses=tmp_path)) == 2
+    assert len(clips_of(video=write_video(tmp_path / "drive.mp4").parent, poses=tmp_path)) == 2
 
 
 def test_the_dash_cam_seeks_to_the_very_frame(shared_data):
     path = shared_data / "dashcam/test_videos/solidWhiteRight.mp4"
-    clips = footage_clips(find_videos(path), name="dashcam")
+    clips = clips_of(video=path)
     assert len(clips) == 9 and clips[0].truth is None and clips[0].history is None
     capture = cv2.VideoCapture(str(path))
     for _ in range(38):
@@ -75,11 +76,11 @@ def test_frames_are_ordered_by_number_and_each_folder_is_a_scene(tmp_path):
         (tmp_path / drive).mkdir()
         for name in ("f9.png", "f10.PNG", "f8.png", "._f8.png"):
             Image.new("RGB", (4, 4)).save(tmp_path / drive / name)
-    clips = footage_clips(find_frames(tmp_path, 2), name="own", every=0.5)
+    clips = clips_of(frames=tmp_path, fps=2, every=0.5)
     assert [clip.scene for clip in clips] == ["a", "a", "b", "b"]
     assert [source.name for source in clips[1].frames[0]] == ["a/f9.png", "a/f10.PNG"]
     with pytest.raises(UserError, match="too few"):
-        footage_clips(find_frames(tmp_path, 30), name="own")
+        clips_of(frames=tmp_path, fps=30)
 
 
 @pytest.mark.parametrize(
@@ -103,8 +104,8 @@ def test_a_doubtful_pose_table_is_refused_with_its_cause(tmp_path, change, messa
 def test_poses_on_another_clock_and_broken_videos_are_named(tmp_path):
     video = write_video(tmp_path / "drive.mp4")
     left_circle().eval("time = time + 1.7e9").to_csv(tmp_path / "poses.csv")
-    with pytest.raises(UserError, match="seconds from the first frame"):
-        footage_clips(find_videos(video), name="own", poses=tmp_path / "poses.csv")
+    with pytest.raises(UserError, match="its poses run from"):
+        clips_of(video=video, poses=tmp_path / "poses.csv")
     with pytest.raises(UserError, match="at frame 500"):
         VideoFrame(video, 500).load()
     video.write_bytes(video.read_bytes()[:900])

@@ -3,7 +3,8 @@
 import math
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -71,12 +72,32 @@ class Track:
     times: Floats
     positions: Floats
     rotations: "Rotation"
+    start: datetime | None = None
+    """The clock time at which `times` is 0, if the poses have one. Naive if they name no zone."""
+
+    def shifted(self, seconds: float) -> "Track":
+        """The same poses with `seconds` added to their times, and no clock."""
+        return replace(self, times=self.times + seconds, start=None)
+
+    def uncertainty(self, ahead: float) -> float | None:
+        """How far a true path may be off, `ahead` seconds on, in 95% of clips; None if unknown."""
+        return None
+
+    def past(self, now: float, shape: ClipShape) -> EgoHistory | None:
+        """The history in the ego frame at `now`; None if poses are lacking."""
+        motion = self._motion(now, shape, np.empty(0))
+        return motion and motion[0]
 
     def around(self, now: float, shape: ClipShape) -> tuple[EgoHistory, Floats] | None:
         """The history and the true path in the ego frame at `now`; None if poses are lacking."""
+        return self._motion(now, shape, shape.future_times)
+
+    def _motion(
+        self, now: float, shape: ClipShape, future: Floats
+    ) -> tuple[EgoHistory, Floats] | None:
         from scipy.spatial.transform import Slerp
 
-        wanted = now + np.concatenate([shape.history_times, shape.future_times])
+        wanted = now + np.concatenate([shape.history_times, future])
         first = np.searchsorted(self.times, wanted[0] + 1e-6) - 1
         last = np.searchsorted(self.times, wanted[-1] - 1e-6)
         if first < 0 or last >= len(self.times):

@@ -75,7 +75,7 @@ def video_frames(path: Path, every: float) -> list[Frame]:
     return [
         Frame(video.frame(index), video.name)
         for video in find_videos(path)
-        for index in range(0, video.count, max(round(every * video.fps), 1))
+        for index in video.every(every)
     ]
 
 

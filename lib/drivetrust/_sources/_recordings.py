@@ -1,0 +1,192 @@
+"""A continuous recording, and cutting it into clips. Videos, KITTI and bags are all read so."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from drivetrust._data import Calibration, Clip, Floats
+from drivetrust._errors import UserError
+from drivetrust._imaging import ImageSource
+from drivetrust._sources._base import ClipSource
+from drivetrust._sources._poses import ClipShape, Track
+
+STRETCH = "stretch"
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """One drive, filmed by one camera."""
+
+    name: str
+    path: Path
+    times: Floats
+    """Of each frame, rising, in seconds from the first."""
+    frame: Callable[[int], ImageSource]
+    fps: float | None = None
+    """Only where the frames come at this steady rate."""
+    track: Track | None = None
+    """On the clock of `times`."""
+    calibration: Calibration | None = None
+    camera: str = "front"
+    warnings: tuple[str, ...] = ()
+    """Sentences on what may be wrong with it, for the top of the report."""
+
+    @property
+    def count(self) -> int:
+        return len(self.times)
+
+    def nearest(self, times: Floats) -> np.ndarray:
+        """The index of the frame nearest to each time."""
+        return np.searchsorted((self.times[1:] + self.times[:-1]) / 2, times)
+
+    def every(self, seconds: float, first: int = 0) -> list[int]:
+        """The indices of frames that lie so many seconds apart."""
+        if self.fps:
+            return list(range(first, self.count, max(round(seconds * self.fps), 1)))
+        step = max(seconds, np.diff(self.times).min(initial=seconds))
+        wanted = np.arange(self.times[first], self.times[-1] + 1e-6, step)
+        return np.unique(self.nearest(wanted)).tolist()
+
+    def window(self, now: int, shape: ClipShape) -> tuple[list[int], Floats] | None:
+        """The indices and times of a clip's frames; None unless all exist and are distinct."""
+        if self.fps:
+            offsets = np.rint(shape.frame_times * self.fps).astype(int)
+            indices, times = now + offsets, offsets / self.fps
+        else:
+            indices = self.nearest(self.times[now] + shape.frame_times)
+            times = self.times[indices] - self.times[now]
+            if np.abs(times - shape.frame_times).max() > self._tolerance(shape):
+                return None
+        return (indices.tolist(), times) if indices[0] >= 0 and np.diff(indices).all() else None
+
+    def _tolerance(self, shape: ClipShape) -> float:
+        return min(shape.frame_step / 2, max(self._spacing * 0.75, shape.frame_step / 10))
+
+    @cached_property
+    def _spacing(self) -> float:
+        return float(np.quantile(np.diff(self.times), 0.9)) if self.count > 1 else 0.0
+
+
+@dataclass
+class _Cut:
+    """The clips of a source, and what was left out."""
+
+    clips: list[Clip] = field(default_factory=list)
+    moments: dict[str, tuple[Recording, int]] = field(default_factory=dict)
+    """By clip, its recording and its present frame."""
+    recordings: list[Recording] = field(default_factory=list)
+    dropped: int = 0
+    unusable: list[str] = field(default_factory=list)
+
+
+class RecordingSource(ClipSource, ClipShape):
+    """A format that gives `recordings`, from which clips are cut."""
+
+    every: PositiveFloat = 1.0
+    """Seconds between clips."""
+    stretch: PositiveFloat | None = None
+    """Cut each recording into scenes of so many seconds."""
+
+    def recordings(self) -> list[Recording]:
+        """Read with no frame decoded, as far as that can be done."""
+        raise NotImplementedError
+
+    def scene_unit(self) -> str:
+        return "drive"
+
+    def read(self, seed: int) -> list[Clip]:
+        return list(self._cut.clips)
+
+    def moment(self, clip: Clip) -> tuple[Recording, int]:
+        """A clip's recording, and the index of its present frame."""
+        return self._cut.moments[clip.id]
+
+    @property
+    def interval(self) -> float:
+        return self.every
+
+    @cached_property
+    def _cut(self) -> _Cut:
+        cut, recordings = _Cut(), self.recordings()
+        names = [recording.name for recording in recordings]
+        if repeated := [one for one in names if names.count(one) > 1]:
+            raise UserError(f"Two drives of {self.label} are called {repeated[0]}; rename one.")
+        for recording in recordings:
+            moments = self._moments(recording)
+            covered = [now for now in moments if self._is_covered(recording, now)]
+            clips = {now: clip for now in covered if (clip := self._clip(recording, now))}
+            cut.dropped += len(covered) - len(clips)
+            cut.clips += clips.values()
+            cut.moments |= {clip.id: (recording, now) for now, clip in clips.items()}
+            if clips:
+                cut.recordings.append(recording)
+            else:
+                cut.unusable.append(self._why_no_clip(recording, moments, covered))
+        if not cut.clips:
+            raise UserError(cut.unusable[0])
+        return cut
+
+    def _moments(self, recording: Recording) -> list[int]:
+        whole = (now for now in range(recording.count) if recording.window(now, self))
+        first = next(whole, None)
+        return [] if first is None else recording.every(self.every, first)
+
+    def _is_covered(self, recording: Recording, now: int) -> bool:
+        if not recording.track:
+            return True
+        start, end = recording.track.times[[0, -1]] - recording.times[now]
+        return start - 1e-6 <= self.history_times[0] and self.future_times[-1] <= end + 1e-6
+
+    def _clip(self, recording: Recording, now: int, *, with_truth: bool = True) -> Clip | None:
+        """None where a frame or a pose is lacking."""
+        window, time, history, truth = recording.window(now, self), recording.times[now], None, None
+        if recording.track and with_truth:
+            history, truth = recording.track.around(time, self) or (None, None)
+        elif recording.track:
+            history = recording.track.past(time, self)
+        if not window or (recording.track and not history):
+            return None
+        return Clip(
+            id=f"{self.label}/{recording.name}/{now:06d}",
+            dataset=self.label,
+            scene=self._scene(recording, now),
+            scene_unit=STRETCH if self.stretch else self.scene_unit(),
+            frames=(tuple(map(recording.frame, window[0])),),
+            cameras=(recording.camera,),
+            frame_times=window[1],
+            future_times=self.future_times,
+            history=history,
+            calibration=recording.calibration and (recording.calibration,),
+            truth=truth,
+        )
+
+    def _scene(self, recording: Recording, now: int) -> str:
+        if not self.stretch:
+            return recording.name
+        # A remainder of under half a stretch joins the one before it.
+        last = max(round(recording.times[-1] / self.stretch), 1) - 1
+        number = min(int(recording.times[now] // self.stretch), last)
+        return f"{recording.name} from {number * self.stretch:g} s"
+
+    def _why_no_clip(self, recording: Recording, moments: list[int], covered: list[int]) -> str:
+        path, track, length = recording.path, recording.track, recording.times[-1]
+        if not moments or not track:
+            return (
+                f"{path} has {recording.count} frames in {length:.3g} s, too few for "
+                f"{self.frames_per_camera} that are {self.frame_step:g} s apart; change "
+                "`frame_step` or `frames_per_camera`."
+            )
+        if covered:
+            return (
+                f"Every clip of {path} crosses a gap or a jump in its poses; lower `waypoints`, "
+                "or record at least one pose a second."
+            )
+        return (
+            f"{path} lasts {length:.1f} s, and its poses run from {track.times[0]:.1f} to "
+            f"{track.times[-1]:.1f} s of it, so no clip has {self.needs}; lower `every` "
+            f"({self.every:g} s between clips) or `waypoints`."
+        )
