@@ -156,10 +156,13 @@ class Engine:
         self.models[model.label].files = version.inputs.named_files if version.inputs else {}
         for subject, caveat in tracked.caveats():
             self._caveat(model.label, subject, caveat)
+        for caveat in filter(None, (getattr(one, "caveat", None) for one in results.values())):
+            subject = f"{model.label} does not repeat itself."
+            self._caveat(model.label, subject, f"{subject} {caveat}")
         ordered = [results[key] for key in keys]
         notes = {getattr(result, "note", None) or "" for result in results.values()}
         for line in sorted({line for note in notes for line in note.splitlines()}):
-            self._note(model, line)
+            self.note(model, line)
         if errors := [result.error for result in ordered if isinstance(result, Failure)]:
             record.failed, record.first_error = len(errors), errors[0]
             tell(f"{model.label}: {len(errors)} failed, the first with: {errors[0]}")
@@ -217,7 +220,7 @@ class Engine:
         attacked = [job.images for job in cast(Sequence[Any], jobs) if hasattr(job, "objective")]
         most = max(attacked, key=len, default=None)
         if most and isinstance(model, HfSpec) and (note := model.attack_memory_note(most)):
-            self._note(model, note)
+            self.note(model, note)
 
     def _identity(self, model: ModelSpec) -> dict[str, Any] | None:
         """The model's identity now. If that is a new one, its earlier replies become outdated."""
@@ -246,7 +249,7 @@ class Engine:
         identity = self._identity(model)
         if identity is not None:
             return ModelCache(self._cache, json.dumps(identity, sort_keys=True), model.label)
-        self._note(
+        self.note(
             model,
             "cannot be fingerprinted, so its replies are not cached across runs; "
             "give it a `version` to cache them.",
@@ -272,7 +275,7 @@ class Engine:
                 self.told.add(sentence)
                 tell(sentence)
 
-    def _note(self, model: ModelSpec, note: str) -> None:
+    def note(self, model: ModelSpec, note: str) -> None:
         notes = self.models[model.label].notes
         if note not in notes:
             notes.append(note)
@@ -310,7 +313,7 @@ class Engine:
             record.api_tokens = spent.tokens - tokens
             progress.close()
         for note in loaded.notes if loaded else ():
-            self._note(model, note)
+            self.note(model, note)
 
     def _store(
         self,

@@ -6,7 +6,9 @@ import ast
 import importlib.util
 import sys
 import types
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from . import _audit as audit
 
@@ -93,3 +95,10 @@ def _package_name(path: Path, module: str) -> str:
 
 def alias(module: str) -> str:
     return module.replace(".", "_") + "_package"
+
+
+def reset_of(planner: Any) -> Any:
+    """The `reset` of a planner, or of the object whose method it is; None if it has none."""
+    planner = planner.func if isinstance(planner, partial) else planner
+    found = (getattr(one, "reset", None) for one in (planner, getattr(planner, "__self__", None)))
+    return next(filter(callable, found), None)

@@ -33,7 +33,8 @@ from drivetrust._models._packaged import (
     HistorySpec,
     ReferenceSpec,
 )
-from drivetrust._models._plans import FARTHEST, ClipContext, Plan, PlanJob
+from drivetrust._models._plans import FARTHEST, KEEPS_STATE, ClipContext, Plan, PlanJob
+from drivetrust._models._replays import ReplayJob
 from drivetrust._models._requests import (
     FloatPixels,
     Gradient,
@@ -53,6 +54,7 @@ __all__ = [
     "ANSWERERS",
     "FARTHEST",
     "HISTORY_WEIGHTS",
+    "KEEPS_STATE",
     "PLANNERS",
     "PROMPT_KEYS",
     "REFERENCE_WEIGHTS",
@@ -83,6 +85,7 @@ __all__ = [
     "Query",
     "RecipeRenderer",
     "ReferenceSpec",
+    "ReplayJob",
     "Reply",
     "Request",
     "Spending",

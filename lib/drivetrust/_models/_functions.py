@@ -1,4 +1,4 @@
-"""`python:` models: answerers and planners that are a user's functions."""
+"""`python:` models: a user's function, and the answerers that are one."""
 
 import ast
 import functools
@@ -15,7 +15,6 @@ from drivetrust._fingerprint import fingerprint_file, fingerprint_source, local_
 from drivetrust._hashing import digest
 from drivetrust._inputs import Inputs, audit, loader, strings_in
 from drivetrust._models._jobs import Batch, Payload, TrainedSpec, one_by_one
-from drivetrust._models._plans import PLANNER_KEYWORDS, Planner
 from drivetrust._models._requests import RecipeRenderer, Request
 from drivetrust._models.bridge import CHILD_FOLDER, BridgeableSpec, Program, RemoteFunction
 from drivetrust._schema import base_folder
@@ -41,6 +40,9 @@ class FunctionSpec(BridgeableSpec):
     @classmethod
     def _find_function(cls, values: Any, info: ValidationInfo) -> Any:
         given = values["model"]
+        if inspect.isclass(given):
+            # A class in memory has no fingerprint, but an instance has.
+            given, values = given(**values.get("arguments", {})), {**values, "arguments": {}}
         if callable(given):
             named = given.func if isinstance(given, functools.partial) else given
             name = getattr(named, "__name__", type(named).__name__)
@@ -97,18 +99,26 @@ class FunctionSpec(BridgeableSpec):
             recipe = {"file": self.file, "name": self.function_name, "arguments": self.arguments}
             program = Program(CHILD_FOLDER / "_function.py", "Function", recipe)
             return RemoteFunction(self.start(program))
-        function = self.function
-        if function is None:
-            assert self.file is not None
-            function = import_function(self.file, self.function_name)
+        function = self.named()
+        if inspect.isclass(function):
+            return function(**self.arguments)
         return functools.partial(function, **self.arguments) if self.arguments else function
+
+    def named(self) -> Callable[..., Any]:
+        """The function, object or class, as this process has it."""
+        if self.function is not None:
+            return self.function
+        assert self.file is not None
+        return import_function(self.file, self.function_name)
 
     def parameters(self) -> tuple[set[str], bool]:
         """The names of the function's parameters, and whether it takes any other keyword."""
         # Read from the source where that is certain, since importing it may load weights.
-        if self.file and (written := _declared_arguments(self.file, self.function_name)):
+        if self.file and (written := declared_arguments(self.file, self.function_name)):
             return {each.arg for each in written.args + written.kwonlyargs}, bool(written.kwarg)
-        found = inspect.signature(self.callable()).parameters
+        function = self.callable() if self.interpreter else self.named()
+        called = function.__call__ if inspect.isclass(function) else function
+        found = inspect.signature(called).parameters
         return set(found), any(each.kind is each.VAR_KEYWORD for each in found.values())
 
     def recorded(self) -> "RecordedFunction":
@@ -120,28 +130,33 @@ class FunctionSpec(BridgeableSpec):
         if _loaded_versions.setdefault(loaded, self.version) != self.version:
             loader.forget_imports()
             _loaded_versions[loaded] = self.version
-        function = self.callable()
+        self.named()
         log.events.update(dict.fromkeys(audit.imports[str(self.file)].replay()))
+        with audit.recording_a_call(log):  # A class may read its weights.
+            function = self.callable()
         return RecordedFunction(function, self.label)
 
 
 class RecordedFunction:
     def __init__(self, function: Callable[..., Any], label: str) -> None:
-        self._function, self._label = function, label
+        self.function, self._label = function, label
 
     def __call__(self, *arguments: object, **keywords: object) -> Any:
+        return self.record(functools.partial(self.function, *arguments, **keywords))
+
+    def record(self, call: Callable[[], Any]) -> Any:
         log = audit.logs[self._label]
-        if not isinstance(self._function, RemoteFunction):
+        if not isinstance(self.function, RemoteFunction):
             with audit.recording_a_call(log):
-                return self._function(*arguments, **keywords)
+                return call()
         try:
-            return self._function(*arguments, **keywords)
+            return call()
         finally:
-            log.events.update(dict.fromkeys(self._function.child.take_events()))
+            log.events.update(dict.fromkeys(self.function.child.take_events()))
 
     def close(self) -> None:
-        if isinstance(self._function, RemoteFunction):
-            self._function.close()
+        if isinstance(self.function, RemoteFunction):
+            self.function.close()
 
 
 class FunctionAnswererSpec(FunctionSpec, TrainedSpec):
@@ -180,22 +195,7 @@ class FunctionAnswerer:
         return one_by_one(requests, ask)
 
 
-class FunctionPlannerSpec(FunctionSpec):
-    @functools.cached_property
-    def abilities(self) -> frozenset[str]:
-        names, takes_any = self.parameters()
-        keywords = PLANNER_KEYWORDS if takes_any else PLANNER_KEYWORDS & names
-        return keywords | {"images", "without_poses", "single_stream"}
-
-    @property
-    def samples(self) -> bool:
-        return True
-
-    def load(self) -> Planner:
-        return self.recorded()
-
-
-def _declared_arguments(file: Path, name: str) -> ast.arguments | None:
+def declared_arguments(file: Path, name: str) -> ast.arguments | None:
     try:
         body = ast.parse(file.read_bytes()).body
     except (SyntaxError, ValueError):

@@ -64,7 +64,8 @@ class ModelSpec(Schema):
 
         For an answerer: `generate`, `candidates` (their probabilities) and `gradients`. For a
         planner: `images` (it looks at them), `without_poses`, `single_stream` (it can draw text and
-        trajectory from one generator), and the keywords `max_tokens` and `explanation`.
+        trajectory from one generator), `state` (it has `reset()`), and the keywords `max_tokens`
+        and `explanation`.
         """
         return frozenset()
 
@@ -92,6 +93,15 @@ class ModelSpec(Schema):
 
     def reason_to_skip(self, clip: Any) -> str | None:
         """Why this planner cannot be given a clip, as in "it needs four cameras"."""
+        return None
+
+    def own_times(self, clip: Any) -> Any:
+        """The times of this planner's waypoints, or None if it takes the clip's."""
+        return None
+
+    @property
+    def wheelbase_m(self) -> float | None:
+        """Only for a planner that gives steering and speed in place of a path."""
         return None
 
     def load(self) -> Any:

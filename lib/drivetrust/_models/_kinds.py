@@ -11,12 +11,14 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, PlainValidator, TypeAdapter, ValidationError, ValidationInfo
 
 from drivetrust._errors import UserError
-from drivetrust._models._functions import FunctionAnswererSpec, FunctionPlannerSpec
+from drivetrust._models._function_planners import FunctionPlannerSpec
+from drivetrust._models._functions import FunctionAnswererSpec
 from drivetrust._models._jobs import ModelSpec, as_written
 from drivetrust._models._packaged import (
     ConstantSpec,
     ConstantVelocitySpec,
     HistorySpec,
+    LaneFollowerSpec,
     ReferenceSpec,
 )
 from drivetrust._models._vlm_planner import VlmPlannerSpec
@@ -53,6 +55,7 @@ ANSWERERS: Kinds = {
 
 PLANNERS: Kinds = {
     "reference": ReferenceSpec,
+    "lane_follower": LaneFollowerSpec,
     "baseline:constant_velocity": ConstantVelocitySpec,
     "baseline:history": HistorySpec,
     "alpamayo:": AlpamayoSpec,

@@ -1,21 +1,22 @@
-"""The models that come with drivetrust: the baselines and the reference planner.
+"""The models that come with drivetrust: the baselines, and two small planners.
 
 The two trained planners are in `reference/`, which imports torch, and is imported only to load one.
 """
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from drivetrust import _revisions
 from drivetrust._data import Floats, Observation, Seeds, split_options
 from drivetrust._errors import UserError
 from drivetrust._hashing import file_checksum
 from drivetrust._models._jobs import Batch, ModelSpec, Payload, one_by_one
-from drivetrust._models._plans import PLANNER_KEYWORDS, Planner
+from drivetrust._models._lane_follower import LaneFollower
+from drivetrust._models._plans import KEEPS_STATE, PLANNER_KEYWORDS, Planner
 from drivetrust._models._requests import Request
 from drivetrust._schema import UserPath
 
@@ -78,6 +79,26 @@ class ConstantVelocitySpec(ModelSpec):
 
     def load(self) -> Planner:
         return constant_velocity
+
+
+class LaneFollowerSpec(ModelSpec):
+    speed: PositiveFloat = 20.0
+    """In m/s, where the clips have no poses."""
+    fps: ClassVar[float] = 10.0
+
+    @property
+    def label(self) -> str:
+        return self.name or "lane follower"
+
+    @property
+    def abilities(self) -> frozenset[str]:
+        return frozenset({"images", "without_poses", KEEPS_STATE})
+
+    def identity(self) -> dict[str, Any]:
+        return {"lane_follower": _revisions.LANE_FOLLOWER, "speed": self.speed}
+
+    def load(self) -> Planner:
+        return LaneFollower(self.speed)
 
 
 class _NetworkSpec(ModelSpec):

@@ -13,7 +13,7 @@ import numpy as np
 from drivetrust._data import Clip, Floats, Observation, Seeds
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
-from drivetrust._imaging import Grid
+from drivetrust._imaging import Grid, ImageSource
 from drivetrust._models._jobs import Batch, Payload, one_by_one, prefetch
 from drivetrust._models._requests import RecipeRenderer
 from drivetrust._text import storable
@@ -24,6 +24,16 @@ Planner = Callable[..., tuple[str | None, Any]]
 """`f(observation, seeds)`, which may also take `PLANNER_KEYWORDS`."""
 
 PLANNER_KEYWORDS = frozenset({"max_tokens", "explanation"})
+KEEPS_STATE = "state"
+
+_MOST_REPEATS = 3
+_CALLS_BEFORE_A_REPEAT = 12
+_SAME_WITHIN = 0.001  # m
+_UNDECLARED_STATE = (
+    "The same call gave it two plans, {gap}, so a deviation may not be the condition's doing. If "
+    "it keeps state, give it a reset() method, and its drives are replayed in order; if it "
+    "samples, draw from `seeds` alone."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +45,8 @@ class Plan:
     reply: str | None = None
     """The text that the trajectory was read from."""
     copied_history: bool | None = None
+    caveat: str | None = None
+    """Why none of this planner's plans can be taken at face value."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +75,8 @@ class PlanJob:
     repeat: int = 0
     max_tokens: int | None = None
     explanation: str | None = None
+    wheelbase: float | None = None
+    """In metres, if the planner gives steering and speed."""
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -72,7 +86,7 @@ class PlanJob:
     @property
     def group(self) -> str:
         # A frozen frame keeps the oldest frame too, so a clip's conditions are all neighbours.
-        oldest = "".join(row[0].source.checksum for row in self.images)
+        oldest = "".join(_order(row[0].source) for row in self.images)
         return oldest + "".join(recipe.key for row in self.images for recipe in row)
 
     def key(self, samples: bool) -> str:
@@ -82,20 +96,32 @@ class PlanJob:
             vars(self.seeds) if samples else None,
             self.repeat,
             self.keywords,
+            *["steering"] * bool(self.wheelbase),
         )
 
     @classmethod
     def execute(
         cls, model: Planner, jobs: Sequence["PlanJob"], batch_size: int | None
     ) -> Iterator[Batch]:
-        render = RecipeRenderer()
+        render, check = RecipeRenderer(), RepeatCheck.of(model)
+        before_repeat = jobs[:_CALLS_BEFORE_A_REPEAT][-1]
+        first: list[tuple[PlanJob, Payload]] = []
 
         def call(prepared: tuple[PlanJob, Future[Observation]]) -> Payload:
             job, observation = prepared
-            output = model(observation.result(), job.seeds, **job.keywords)
-            return _plan_payload(output, len(job.setting.observation.future_times))
+            payload = job.ask(model, observation.result())
+            if not first:
+                first.append((job, payload))
+            elif job is before_repeat and check.is_due:
+                check.repeat(model, *first[0], _UNDECLARED_STATE)
+            return check.marked(payload)
 
         return one_by_one(prefetch(lambda job: job.observe(render), jobs), call)
+
+    def ask(self, model: Planner, observation: Observation) -> Payload:
+        output = model(observation, self.seeds, **self.keywords)
+        waypoints = len(self.setting.observation.future_times)
+        return _plan_payload(output, waypoints, steers=bool(self.wheelbase))
 
     def observe(self, render: RecipeRenderer) -> Observation:
         """The observation with its frames. It is a copy, since a planner may write to it."""
@@ -114,19 +140,77 @@ class PlanJob:
         return dataclasses.replace(observation, frames=grid)
 
     def decode(self, payload: Payload) -> Plan:
+        plan = Plan(payload["explanation"], None, caveat=payload.get("caveat"))
         if payload["trajectory"] is None:
-            return Plan(payload["explanation"], None, "the planner gave no trajectory")
-        trajectory = np.array(payload["trajectory"], dtype=float)
-        if not (np.abs(trajectory) < FARTHEST).all():
-            return Plan(payload["explanation"], None, "the trajectory holds NaN or infinity")
-        return Plan(payload["explanation"], trajectory)
+            return dataclasses.replace(plan, malformed="the planner gave no trajectory")
+        values = np.array(payload["trajectory"], dtype=float)
+        if not (np.abs(values) < FARTHEST).all():
+            return dataclasses.replace(plan, malformed="the trajectory holds NaN or infinity")
+        if self.wheelbase:
+            values = bicycle_path(values, self.setting.observation.future_times, self.wheelbase)
+        return dataclasses.replace(plan, trajectory=values)
 
     def placeholder(self) -> Payload:
         times = self.setting.observation.future_times
-        return {"explanation": "Keep lane.", "trajectory": np.outer(times, [5, 0]).tolist()}
+        values = [[0, 5]] * len(times) if self.wheelbase else np.outer(times, [5, 0]).tolist()
+        return {"explanation": "Keep lane.", "trajectory": values}
 
 
-def _plan_payload(output: object, waypoints: int) -> Payload:
+class RepeatCheck:
+    """Makes a call a second time, to catch a planner whose plans depend on earlier calls."""
+
+    def __init__(self, repeats: int = _MOST_REPEATS) -> None:
+        self._repeats = repeats
+        self._caveat: str | None = None
+
+    @classmethod
+    def of(cls, model: object) -> "RepeatCheck":
+        """Only users' planners are checked."""
+        return getattr(model, "repeat_check", None) or cls(0)
+
+    @property
+    def is_due(self) -> bool:
+        return self._repeats > 0 and not self._caveat
+
+    def repeat(self, model: Planner, job: PlanJob, payload: Payload, caveat: str) -> None:
+        self._repeats -= 1
+        try:
+            again = job.ask(model, job.observe(RecipeRenderer()))
+        except Exception:
+            return  # A flaky call shows no state, and the trials count their own failures.
+        if gap := _difference(job.decode(payload), job.decode(again)):
+            self._caveat = caveat.format(gap=gap)
+
+    def marked(self, payload: Payload) -> Payload:
+        """The finding is cached with the plans, so that a run without calls tells it too."""
+        return {**payload, "caveat": self._caveat} if self._caveat else payload
+
+
+def _difference(one: Plan, other: Plan) -> str | None:
+    if one.trajectory is not None and other.trajectory is not None:
+        gap = np.linalg.norm(one.trajectory - other.trajectory, axis=1).max()
+        if gap > _SAME_WITHIN:
+            return f"{gap:.2g} m apart"
+    if one.malformed != other.malformed:
+        return "one without a path"
+    return "with different explanations" if one.explanation != other.explanation else None
+
+
+def bicycle_path(controls: Floats, times: Floats, wheelbase: float) -> Floats:
+    """The rear axle's path, with each row's steering angle and speed held until its time."""
+    distances = controls[:, 1] * np.diff(times, prepend=0)
+    turns = distances * np.tan(controls[:, 0]) / wheelbase
+    # The chord of each arc, which points half way through its turn.
+    chords = distances * np.sinc(turns / (2 * np.pi)) * np.exp(1j * (turns.cumsum() - turns / 2))
+    return np.column_stack([chords.real, chords.imag]).cumsum(axis=0)
+
+
+def _order(source: ImageSource) -> str:
+    """Frames of one file are quickest to decode in order."""
+    return getattr(getattr(source, "original", source), "order", None) or source.checksum
+
+
+def _plan_payload(output: object, waypoints: int, *, steers: bool) -> Payload:
     if not isinstance(output, tuple | list) or len(output) != 2:
         raise UserError(
             f"The planner returned {type(output).__name__}; return (explanation, trajectory)."
@@ -142,14 +226,41 @@ def _plan_payload(output: object, waypoints: int) -> Payload:
         return {"explanation": explanation, "trajectory": None}
     # tolist also brings a tensor back from its device.
     values = trajectory.tolist() if hasattr(trajectory, "tolist") else trajectory
-    remedy = f"return ({waypoints}, 2): x and y in metres at each of observation.future_times."
+    read = _controls if steers else _points
+    return {"explanation": explanation, "trajectory": read(values, waypoints).tolist()}
+
+
+def _points(values: object, waypoints: int) -> Floats:
+    remedy = f"return ({waypoints}, 2): x and y in metres at each of observation.future_times"
+    points = _as_array(values, "trajectory", remedy)
+    if points.shape in [(waypoints, 2), (waypoints, 3)]:
+        return points[:, :2]
+    if points.shape == (2,):
+        remedy += ", or give the planner `output: steering` if these are steering and speed"
+    elif points.shape[1:] in [(2,), (3,)] and len(points):
+        remedy += f", or give the planner `waypoints: {len(points)}` and their `rate` a second"
+    raise UserError(f"The planner's trajectory has shape {points.shape}; {remedy}.")
+
+
+def _controls(values: object, waypoints: int) -> Floats:
+    remedy = f"return (explanation, (steering, speed)), or {waypoints} such pairs"
+    controls = _as_array(values, "steering", remedy)
+    if controls.shape not in [(2,), (1, 2), (waypoints, 2)]:
+        raise UserError(f"The planner's steering has shape {controls.shape}; {remedy}.")
+    controls = np.broadcast_to(controls, (waypoints, 2))
+    if np.pi / 2 <= (angle := np.abs(controls[:, 0]).max()) < np.inf:
+        raise UserError(
+            f"The planner steers by {angle:.3g}; give the front wheels' angle in radians, "
+            "positive to the left, and then the speed in m/s."
+        )
+    return controls
+
+
+def _as_array(values: object, what: str, remedy: str) -> Floats:
     try:
-        points = np.array(values, float)
+        return np.array(values, float)
     except (TypeError, ValueError):
-        raise UserError(f"The planner's trajectory is no array of numbers; {remedy}") from None
-    if points.shape not in [(waypoints, 2), (waypoints, 3)]:
-        raise UserError(f"The planner's trajectory has shape {points.shape}; {remedy}")
-    return {"explanation": explanation, "trajectory": points[:, :2].tolist()}
+        raise UserError(f"The planner's {what} is no array of numbers; {remedy}.") from None
 
 
 def _as_json(value: object) -> object:

@@ -170,6 +170,31 @@ class ClipSource(Source):
         """Clips at `size`, among which to look for runs of `count`."""
         return self.at_size(self.load(seed))
 
+    def steps(self, clip: Clip, clips: Sequence[Clip], fps: float | None) -> list[Clip]:
+        """The moments of a clip's drive in order, for a planner with state. It is among them.
+
+        `clips` are all that were read. A format with more frames than these gives `fps` moments a
+        second, or one for each frame.
+        """
+
+        def drive(one: Clip) -> str:
+            return one.id.rpartition("/")[0] if self.interval else one.scene
+
+        return [one for one in clips if drive(one) == drive(clip)]
+
+    @property
+    def has_every_frame(self) -> bool:
+        """Whether `steps` can give the moments between the clips."""
+        return False
+
+    def warnings(self) -> list[str]:
+        """Once it is read: what may make its results wrong, or was left out, in sentences."""
+        return []
+
+    def notes(self) -> list[str]:
+        """Once it is read: what else its results should be read with."""
+        return []
+
     def at_size(self, clips: list[Clip], originals: Mapping[str, Size] | None = None) -> list[Clip]:
         """The clips at `size`. Pass each scene's original size if it is known, to save decoding."""
         if not self.size:

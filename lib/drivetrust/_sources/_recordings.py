@@ -1,8 +1,9 @@
 """A continuous recording, and cutting it into clips. Videos, KITTI and bags are all read so."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -108,6 +109,42 @@ class RecordingSource(ClipSource, ClipShape):
     @property
     def interval(self) -> float:
         return self.every
+
+    @property
+    def has_every_frame(self) -> bool:
+        return True
+
+    def steps(self, clip: Clip, clips: Sequence[Clip], fps: float | None) -> list[Clip]:
+        recording, _ = self.moment(clip)
+        moments = self._moments(recording)
+        own = [at for at, now in enumerate(moments) if self._scene(recording, now) == clip.scene]
+        indices: list[int] = [moments[own[-1]]]
+        # Spread between the clips, so that each clip is a step whatever the two rates are.
+        for start, end in pairwise(moments[max(own[0] - 1, 0) : own[-1] + 1]):
+            times = recording.times[[start, end]]
+            count = max(round((times[1] - times[0]) * fps), 1) if fps else end - start
+            between = recording.nearest(np.linspace(*times, min(count, end - start), False))
+            indices += between.tolist() if count < end - start else range(start, end)
+        found = (self._clip(recording, now, with_truth=False) for now in sorted(set(indices)))
+        return [step for step in found if step and step.scene == clip.scene]
+
+    def warnings(self) -> list[str]:
+        cut = self._cut
+        found = [warning for recording in cut.recordings for warning in recording.warnings]
+        if cut.unusable:
+            count = f"{len(cut.unusable)} of {len(cut.unusable) + len(cut.recordings)} drives"
+            verb = "is left out:" if len(cut.unusable) == 1 else "are left out. The first:"
+            found.append(f"{count} in {self.label} {verb} {cut.unusable[0]}")
+        return found
+
+    def notes(self) -> list[str]:
+        cut, notes = self._cut, []
+        if cut.dropped:
+            notes.append(
+                f"{cut.dropped:,} of {cut.dropped + len(cut.clips):,} clips of {self.label} are "
+                "left out, as they cross a gap or a jump in the poses, or lack a frame."
+            )
+        return notes
 
     @cached_property
     def _cut(self) -> _Cut:

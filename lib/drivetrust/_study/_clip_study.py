@@ -2,22 +2,24 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from drivetrust._data import Clip, Measure, Size, frame_sizes, grouped, projections
+from drivetrust._engine import tell
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
 from drivetrust._imaging import ImageFile, image_problem
-from drivetrust._models import Failure, ModelSpec, Plan, PlanJob, VlmPlannerSpec
+from drivetrust._models import KEEPS_STATE, Failure, ModelSpec, Plan, VlmPlannerSpec
 from drivetrust._sources import ClipSource, require_new_names
 from drivetrust._study._asking import AskingStudy
 from drivetrust._study._params import ClipParams
 from drivetrust._study._study import reads_data
 from drivetrust.planning import (
+    Adapter,
     PlanTrial,
     Seeding,
     plan_trials,
@@ -41,6 +43,8 @@ class ClipStudy(AskingStudy):
         # By clip: what it takes to draw a path into its frames, once the data is gone.
         self._views: dict[str, tuple[list[str], list[float] | None]] = {}
         self._sources: dict[str, ClipSource] = {}  # By data set.
+        self._read: dict[str, list[Clip]] = {}  # By data set, before sampling.
+        self._adapters: dict[str, tuple[ModelSpec, Adapter]] = {}
         self._works: dict[str, bool] = {}
         self._told: set[tuple[str, str]] = set()
 
@@ -59,6 +63,11 @@ class ClipStudy(AskingStudy):
             require_new_names(datasets, [sources], "clips")
             sources |= datasets
             found += clips
+            self._read |= dict.fromkeys(datasets, clips)
+            for warning in source.warnings():
+                tell(f"Warning: {warning}")
+                self.say(warning, headline=True)
+            self.say(*source.notes())
         # Only after reading, since a user's function does not say beforehand whether it has poses.
         for problem in params.missing_poses():
             raise UserError(problem)
@@ -125,14 +134,17 @@ class ClipStudy(AskingStudy):
         planners = self.params.planners if planners is None else planners
         answered = {}
         for planner in self._engine.loaded_first(planners):
-            own = self._possible(planner, trials, stage)
-            plans = self._call(planner, [trial.job for trial in own], stage)
+            adapted = list(map(self._adapter(planner), self._possible(planner, trials, stage)))
+            own = [trial for trial, _ in adapted]
+            plans = self._call(planner, [job for _, job in adapted], stage)
+            if own and KEEPS_STATE in planner.abilities:
+                self._note_replays(planner, own)
+            self._recipes.update((row[-1].key, row[-1]) for t in own for row in t.job.images)
             answered[planner.label] = zip(own, plans, strict=True)
             if not all(isinstance(plan, Failure) for plan in plans):
                 self._works[planner.label] = True
             elif len({trial.clip for trial in own}) > 1:
                 self._works.setdefault(planner.label, False)
-        self._recipes.update((row[-1].key, row[-1]) for t in trials for row in t.job.images)
         table = plans_table((p.label, *pair) for p in planners for pair in answered[p.label])
         views = [self._views.get(item, (None, None)) for item in table["item"]]
         return table.join(pd.DataFrame(views, columns=["cameras", "projections"]))
@@ -194,7 +206,29 @@ class ClipStudy(AskingStudy):
             self.skip(f"{planner.label} (first in {stage})", f"{'; '.join(new)}.")
         return [trial for trial, reason in zip(trials, reasons, strict=True) if not reason]
 
-    def _call(self, planner: ModelSpec, jobs: list[PlanJob], stage: str) -> list[Plan | Failure]:
+    def _adapter(self, planner: ModelSpec) -> Adapter:
+        if self._adapters.get(planner.label, (None,))[0] is not planner:
+            steps = partial(self._steps, fps=getattr(planner, "fps", None))
+            self._adapters[planner.label] = planner, Adapter(planner, steps)
+        return self._adapters[planner.label][1]
+
+    def _steps(self, clip: Clip, fps: float | None) -> list[Clip]:
+        if clip.dataset not in self._sources:
+            return [clip]
+        source, read = self._sources[clip.dataset], self._read[clip.dataset]
+        return source.at_size(source.steps(clip, read, fps))
+
+    def _note_replays(self, planner: ModelSpec, trials: list[PlanTrial]) -> None:
+        fps = getattr(planner, "fps", None)
+        for name in dict.fromkeys(trial.clip.dataset for trial in trials):
+            pace = f"at {fps:g} frames a second" if fps else "on every frame"
+            if name not in self._sources or not self._sources[name].has_every_frame:
+                pace = "on its clips alone, as it has no frames between them"
+            self._engine.note(
+                planner, f"keeps state, so each drive of {name} is replayed in order, {pace}."
+            )
+
+    def _call(self, planner: ModelSpec, jobs: list[Any], stage: str) -> list[Plan | Failure]:
         if isinstance(planner, VlmPlannerSpec):
             keys = "the planner's `explanation_tokens` and `trajectory_tokens`"
             return planner.plan(

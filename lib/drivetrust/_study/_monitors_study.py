@@ -9,6 +9,7 @@ import pandas as pd
 from drivetrust._data import Clip, Question, Surroundings, frame_sizes, grouped
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN, ConditionLike, Pixels
+from drivetrust._models import KEEPS_STATE
 from drivetrust._scoring import embed_texts
 from drivetrust._study._clip_study import ClipStudy
 from drivetrust._study._params import MonitorsParams
@@ -73,8 +74,15 @@ class MonitorStudy(ClipStudy):
 
     def watch(self, steps: Sequence[Step], monitors: Mapping[str, Monitor]) -> pd.DataFrame:
         """The rows of `plan` at each step, with a column `score:NAME` for each monitor."""
-        runs = [partial(self.plan, planners=[planner]) for planner in self.params.planners]
-        watched = [watch(steps, monitors, run, self.seeding, blind=self.dry_run) for run in runs]
+        watched = []
+        for planner in self.params.planners:
+            own = steps
+            if KEEPS_STATE in planner.abilities:
+                reason = "it keeps state, which the monitors' further calls would disturb."
+                self.skip(f"the monitors of {planner.label}", reason)
+                own = []
+            run = partial(self.plan, planners=[planner])
+            watched.append(watch(own, monitors, run, self.seeding, blind=self.dry_run))
         return _stacked(watched)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray | None:

@@ -15,7 +15,7 @@ from drivetrust._engine import same_model
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN, Condition, Grid, ImageRecipe, as_condition
 from drivetrust._inputs import InputsChangedError
-from drivetrust._models import ANSWERERS, PLANNERS, PROMPT_KEYS, ModelSpec, parse_model
+from drivetrust._models import ANSWERERS, KEEPS_STATE, PLANNERS, PROMPT_KEYS, ModelSpec, parse_model
 from drivetrust._runs import Run, Sample, built_in_corruption, plan_outcomes
 from drivetrust._study._clip_study import ClipStudy
 from drivetrust._study._names import present_record
@@ -123,7 +123,8 @@ class Replay:
         find = partial(self._pictures.condition, sample)
 
         def frames_of(row: Sample) -> Grid | Condition:
-            if not row.get("recipes"):
+            # A planner with state needs the condition itself, for the frames before these.
+            if not row.get("recipes") or KEEPS_STATE in study.params.planners[0].abilities:
                 return find(row["condition"])
             return undefended(self._pictures.of_plan(row, clip, others), row["task"])
 

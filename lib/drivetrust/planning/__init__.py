@@ -77,6 +77,7 @@ from drivetrust.planning._verdicts import check_findings, checks
 
 # isort: split
 # For the library's other packages. Only `__all__` is promised to users.
+from drivetrust.planning._adapting import Adapter as Adapter
 from drivetrust.planning._again import (
     reference_variant as reference_variant,
     trial_of_variant as trial_of_variant,

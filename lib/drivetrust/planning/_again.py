@@ -7,7 +7,14 @@ from drivetrust._data import Clip
 from drivetrust._errors import UserError
 from drivetrust._imaging import Condition, Grid, ImageRecipe
 from drivetrust.planning._scored import DEFENCE, SAMPLE, STANDARD
-from drivetrust.planning._trials import _VARIANTS, PlanTrial, Seeding, plan_trials, resampled
+from drivetrust.planning._trials import (
+    _VARIANTS,
+    PlanTrial,
+    Seeding,
+    defended,
+    plan_trials,
+    resampled,
+)
 
 
 def trial_of_variant(
@@ -29,13 +36,13 @@ def trial_of_variant(
     *_, trial = plan_trials(
         [clip], conditions, seeding, variant=STANDARD if is_derived else variant
     )
-    images = trial.job.images if isinstance(pixels, Condition) else pixels
+    if not isinstance(pixels, Condition):
+        trial = replace(trial, job=replace(trial.job, images=pixels))
     if variant.startswith(SAMPLE):
         trial = resampled(trial, int(variant.removeprefix(SAMPLE)), seeding)
     elif is_derived:
-        defence = find_defence(variant.removeprefix(DEFENCE))
-        images = defence.apply_to_clip(images, seeding.run_seed, clip.id, clip.cameras)
-    return PlanTrial(clip, condition, variant, replace(trial.job, images=images))
+        trial = defended(trial, find_defence(variant.removeprefix(DEFENCE)), seeding)
+    return replace(trial, condition=condition, variant=variant)
 
 
 def undefended(frames: Grid, variant: str) -> Grid:

@@ -11,8 +11,8 @@ import pandas as pd
 from drivetrust._data import Clip, Seeds, across_scenes, grouped, in_turn
 from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed, digest
-from drivetrust._imaging import CLEAN, ConditionLike, ImageRecipe, as_condition
-from drivetrust._models import ClipContext, Failure, ModelSpec, Plan, PlanJob
+from drivetrust._imaging import CLEAN, Condition, ConditionLike, ImageRecipe, as_condition
+from drivetrust._models import KEEPS_STATE, ClipContext, Failure, ModelSpec, Plan, PlanJob
 from drivetrust.planning._scored import (
     BLACKOUT,
     DEFENCE,
@@ -56,6 +56,38 @@ class Seeding:
         return derive_seed(self.run_seed, repeat) if repeat else self.run_seed
 
 
+@dataclass(frozen=True)
+class Treatment:
+    """How a trial's call was made from its clip, so that a whole drive can be treated alike."""
+
+    condition: Condition
+    seeding: Seeding
+    variant: str = STANDARD
+    defence: Condition | None = None
+    sample: int | None = None
+
+    def trial(self, clip: Clip, setting: ClipContext) -> "PlanTrial":
+        return PlanTrial(clip, self.condition.name, self.variant, self.job(clip, setting), self)
+
+    def job(self, clip: Clip, setting: ClipContext, drive: str | None = None) -> PlanJob:
+        """With the name of a `drive`, dirt on the lens stays in place from clip to clip."""
+        variant, seeding, repeat = self.variant, self.seeding, int(self.variant == RESEEDED)
+        images = tuple(tuple(ImageRecipe(source) for source in row) for row in clip.frames)
+        steps = [(self.condition, seeding.corruption(repeat))]
+        for step, seed in steps + ([(self.defence, seeding.run_seed)] if self.defence else []):
+            item = drive if drive and step.randomness == "camera" else clip.id
+            images = step.apply_to_clip(images, seed, item, clip.cameras)
+        seeds = seeding.planner(clip, self.sample or repeat)
+        return PlanJob(
+            setting,
+            images,
+            replace(seeds, single_stream=True) if variant == SINGLE_STREAM else seeds,
+            self.sample or repeat,
+            max_tokens=1 if variant == ONE_TOKEN else None,
+            explanation="" if variant == EMPTY_EXPLANATION else None,
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class PlanTrial:
     """A clip under one condition. Only `job` reaches the planner."""
@@ -64,6 +96,13 @@ class PlanTrial:
     condition: str
     variant: str
     job: PlanJob
+    treatment: Treatment | None = None
+
+    @property
+    def can_be_replayed(self) -> bool:
+        """False once its job has been changed in a way that only this clip knows."""
+        again = self.treatment and self.treatment.job(self.clip, self.job.setting)
+        return again is not None and again.key(samples=True) == self.job.key(samples=True)
 
     @property
     def recipes(self) -> list[ImageRecipe]:
@@ -94,23 +133,9 @@ def plan_trials(
     if variant not in _VARIANTS:
         raise UserError(f"There is no variant {variant!r}; use one of {', '.join(_VARIANTS)}.")
     resolved = list(dict.fromkeys(map(as_condition, [CLEAN, *conditions])))
-    repeat = int(variant == RESEEDED)
-    trials = []
-    for clip in clips:
-        seeds = seeding.planner(clip, repeat)
-        clean = PlanJob(
-            ClipContext.of(clip),
-            tuple(tuple(ImageRecipe(source) for source in row) for row in clip.frames),
-            replace(seeds, single_stream=True) if variant == SINGLE_STREAM else seeds,
-            repeat,
-            max_tokens=1 if variant == ONE_TOKEN else None,
-            explanation="" if variant == EMPTY_EXPLANATION else None,
-        )
-        for condition in resolved:
-            seed = seeding.corruption(repeat)
-            images = condition.apply_to_clip(clean.images, seed, clip.id, clip.cameras)
-            trials.append(PlanTrial(clip, condition.name, variant, replace(clean, images=images)))
-    return trials
+    treatments = [Treatment(condition, seeding, variant) for condition in resolved]
+    settings = ((clip, ClipContext.of(clip)) for clip in clips)
+    return [each.trial(clip, setting) for clip, setting in settings for each in treatments]
 
 
 def sample_trials(
@@ -129,7 +154,8 @@ def sample_trials(
 def resampled(trial: PlanTrial, number: int, seeding: Seeding) -> PlanTrial:
     """The same pixels with other planner seeds. The trial itself counts as sample 1."""
     job = replace(trial.job, seeds=seeding.planner(trial.clip, number), repeat=number)
-    return replace(trial, variant=f"{SAMPLE}{number}", job=job)
+    treatment = trial.treatment and replace(trial.treatment, sample=number)
+    return replace(trial, variant=f"{SAMPLE}{number}", job=job, treatment=treatment)
 
 
 def defence_trials(
@@ -144,16 +170,15 @@ def defence_trials(
     corruption, and on clean frames too. The trials returned have the variants `defence:NAME`.
     """
     resolved = [as_condition(defence) for defence in defences]
-    trials = []
-    for trial in plan_trials(clips, conditions, seeding):
-        clip = trial.clip
-        for defence in resolved:
-            images = defence.apply_to_clip(
-                trial.job.images, seeding.run_seed, clip.id, clip.cameras
-            )
-            job = replace(trial.job, images=images)
-            trials.append(PlanTrial(clip, trial.condition, DEFENCE + defence.name, job))
-    return trials
+    trials = plan_trials(clips, conditions, seeding)
+    return [defended(trial, defence, seeding) for trial in trials for defence in resolved]
+
+
+def defended(trial: PlanTrial, defence: Condition, seeding: Seeding) -> PlanTrial:
+    clip, treatment = trial.clip, trial.treatment and replace(trial.treatment, defence=defence)
+    images = defence.apply_to_clip(trial.job.images, seeding.run_seed, clip.id, clip.cameras)
+    job = replace(trial.job, images=images)
+    return replace(trial, variant=DEFENCE + defence.name, job=job, treatment=treatment)
 
 
 def sample_clips(clips: Sequence[Clip], count: int | None, seed: int) -> list[Clip]:
@@ -172,6 +197,13 @@ def reason_to_skip(planner: ModelSpec, trial: PlanTrial) -> str | None:
         return f"it needs poses, and {trial.clip.dataset} has none"
     if trial.condition == "frozen_frame" and len(trial.clip.frame_times) < 2:
         return f"frozen_frame needs two frames a camera, and {trial.clip.dataset} has one"
+    if KEEPS_STATE in planner.abilities and trial.condition == "frozen_frame":
+        return "it keeps state, and frozen_frame lasts for one clip, not for a drive"
+    if KEEPS_STATE in planner.abilities and not trial.can_be_replayed:
+        return "it keeps state, and these trials change single clips, which no drive leads up to"
+    times, horizon = planner.own_times(trial.clip), trial.clip.future_times[-1]
+    if times is not None and trial.clip.truth is not None and times[0] > horizon + 1e-6:
+        return f"its first waypoint lies beyond the {horizon:g} s of {trial.clip.dataset}'s truth"
     if trial.variant.startswith(SAMPLE) and not planner.samples:
         return "it does not sample"
     ability, reason = _NEEDS.get(trial.variant, (None, None))
@@ -209,9 +241,12 @@ def _row(model: str, trial: PlanTrial, result: Plan | Failure) -> dict[str, obje
     clip, seeds = trial.clip, trial.job.seeds
     plan = Plan(None, None) if isinstance(result, Failure) else result
     error = result.error if isinstance(result, Failure) else plan.malformed
+    # A planner's own horizon may outlast the truth.
+    path, count = plan.trajectory, len(clip.future_times)
+    path = path if path is None or len(path) == count else path[:count]
     values = (
         *(model, clip.dataset, clip.id, clip.scene, clip.scene_unit, trial.condition),
-        *(trial.variant, plan.explanation, plan.trajectory, clip.truth, clip.future_times, error),
+        *(trial.variant, plan.explanation, path, clip.truth, clip.future_times, error),
         None if isinstance(result, Failure) else plan.malformed is not None,
         *(plan.copied_history, plan.reply, seeds.text, seeds.trajectory),
         " ".join(row[-1].key for row in trial.job.images),

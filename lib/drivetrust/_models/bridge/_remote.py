@@ -106,6 +106,9 @@ class RemoteFunction(Remote):
     def __call__(self, *arguments: object, **keywords: object) -> Any:
         return self.child.call("call", *arguments, **keywords)
 
+    def reset(self) -> None:
+        self.child.call("reset")
+
     @property
     def __signature__(self) -> inspect.Signature:
         listed = self.child.call("parameters")

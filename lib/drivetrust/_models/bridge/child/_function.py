@@ -25,10 +25,20 @@ class Function:
         loader.run_file(path, module)
         if not callable(getattr(module, name, None)):
             raise LookupError(f"{path.name} has no function {name!r}; define it there.")
-        self._function = functools.partial(getattr(module, name), **arguments)
+        named = getattr(module, name)
         self._log = audit.Log()
         self._log.events.update(audit.imports[str(path)].events)
         self.take_events = self._log.take
+        make = named if inspect.isclass(named) else functools.partial(functools.partial, named)
+        with audit.recording_a_call(self._log):
+            self._function = make(**arguments)
+
+    def has_reset(self) -> bool:
+        return bool(loader.reset_of(self._function))
+
+    def reset(self) -> None:
+        with audit.recording_a_call(self._log):
+            loader.reset_of(self._function)()
 
     def call(self, *arguments: object, **keywords: object) -> Any:
         with audit.recording_a_call(self._log):
