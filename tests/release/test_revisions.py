@@ -1,7 +1,7 @@
 """A part whose results change must get a new number in `_revisions.py`, or caches go stale.
 
 `revisions.npz` holds what each part gave on small fixed inputs, and under which number. After
-raising a number, record that part again with `python tests/release/test_revisions.py`. That
+raising a number, record that part again with `python -m release.test_revisions` in tests. That
 leaves alone every part whose number has not changed.
 
 Images are compared as means over blocks of pixels, so that another CPU or build of OpenCV passes.
@@ -30,6 +30,7 @@ from drivetrust._world import (
     world_questions,
 )
 from drivetrust.trust import safety
+from painted_roads import painted_road
 
 RECORD = Path(__file__).with_name("revisions.npz")
 CONDITIONS = {
@@ -118,6 +119,15 @@ def planned(model):
         yield f"{model} {name} path", path
 
 
+def followed():
+    planner = parse_model("lane_follower", PLANNERS).load()
+    roads = [(0.3, 0), (0.6, 0.004), (0.6, 0.004, 0, [-1]), (0, 0, 0, []), (-0.4, -0.008, 1)]
+    for number, road in enumerate(roads):
+        explanation, path = planner(painted_road(*road), None)
+        yield f"{number} explanation", np.array(explanation)
+        yield f"{number} path", path
+
+
 def attacked():
     """Against a loss that is curved, so that every step has another gradient."""
     source = pattern(32, 48)
@@ -145,6 +155,7 @@ PARTS = {
     **{f"CORRUPTIONS[{family!r}]": partial(corrupted, family) for family in CONDITIONS},
     "RENDERER": rendered,
     "REFERENCE_PLANNER": lambda: [*planned("reference"), *planned("baseline:history")],
+    "LANE_FOLLOWER": followed,
     "CONSTANT_VELOCITY": partial(planned, "baseline:constant_velocity"),
 }
 
@@ -174,7 +185,7 @@ def agrees(part, now, then):
 
 @pytest.mark.parametrize("part", PARTS)
 def test_a_part_gives_what_it_gave_when_it_got_its_number(part):
-    remedy = "record it with `python tests/release/test_revisions.py`."
+    remedy = "record it with `python -m release.test_revisions`, in the folder tests."
     (number, then), now = recorded(part), dict(PARTS[part]())
     assert number == revision(part), f"_revisions.{part} has a new number; {remedy}"
     changed = [name for name in then if not agrees(part, now[name], then[name])]

@@ -5,7 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from PIL import Image
 from pydantic import Field, ValidationInfo, model_validator
@@ -101,7 +101,7 @@ class FunctionSpec(BridgeableSpec):
             return RemoteFunction(self.start(program))
         function = self.named()
         if inspect.isclass(function):
-            return function(**self.arguments)
+            return cast(Any, function)(**self.arguments)
         return functools.partial(function, **self.arguments) if self.arguments else function
 
     def named(self) -> Callable[..., Any]:

@@ -121,10 +121,11 @@ class RecordingSource(ClipSource, ClipShape):
         indices: list[int] = [moments[own[-1]]]
         # Spread between the clips, so that each clip is a step whatever the two rates are.
         for start, end in pairwise(moments[max(own[0] - 1, 0) : own[-1] + 1]):
-            times = recording.times[[start, end]]
-            count = max(round((times[1] - times[0]) * fps), 1) if fps else end - start
-            between = recording.nearest(np.linspace(*times, min(count, end - start), False))
-            indices += between.tolist() if count < end - start else range(start, end)
+            since, until = recording.times[start], recording.times[end]
+            if fps and (count := max(round((until - since) * fps), 1)) < end - start:
+                indices += recording.nearest(np.linspace(since, until, count + 1)[:-1]).tolist()
+            else:
+                indices += range(start, end)
         found = (self._clip(recording, now, with_truth=False) for now in sorted(set(indices)))
         return [step for step in found if step and step.scene == clip.scene]
 

@@ -197,7 +197,7 @@ def ask_questions(
             batch_size=batch_size,
         )
         for note in prompts.notes(replies) if chosen else ():
-            study._engine._note(model, note)
+            study._engine.note(model, note)
         study._recipes.update((image.key, image) for t in chosen for image in t.request.images)
         answered = zip([model.label] * len(chosen), chosen, replies, strict=True)
         return scored_table(answered, score, scoring)

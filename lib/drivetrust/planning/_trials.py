@@ -101,8 +101,10 @@ class PlanTrial:
     @property
     def can_be_replayed(self) -> bool:
         """False once its job has been changed in a way that only this clip knows."""
-        again = self.treatment and self.treatment.job(self.clip, self.job.setting)
-        return again is not None and again.key(samples=True) == self.job.key(samples=True)
+        if self.treatment is None:
+            return False
+        again = self.treatment.job(self.clip, self.job.setting)
+        return again.key(samples=True) == self.job.key(samples=True)
 
     @property
     def recipes(self) -> list[ImageRecipe]:

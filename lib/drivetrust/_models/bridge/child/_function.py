@@ -25,11 +25,11 @@ class Function:
         loader.run_file(path, module)
         if not callable(getattr(module, name, None)):
             raise LookupError(f"{path.name} has no function {name!r}; define it there.")
-        named = getattr(module, name)
+        named: Any = getattr(module, name)
         self._log = audit.Log()
         self._log.events.update(audit.imports[str(path)].events)
         self.take_events = self._log.take
-        make = named if inspect.isclass(named) else functools.partial(functools.partial, named)
+        make: Any = named if inspect.isclass(named) else functools.partial(functools.partial, named)
         with audit.recording_a_call(self._log):
             self._function = make(**arguments)
 
