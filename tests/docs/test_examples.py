@@ -131,6 +131,7 @@ def stand_ins(tmp_path_factory):
         "depot.py": block_with("docs/own-data.md", "def questions").text,
         "depot/monday/lights.json": '{"0.png": "red", "1.png": "green"}',
         "logs.py": block_with("docs/own-planner.md", "def clips").text,
+        "keeper.py": block_with("docs/own-planner.md", "class Keeper").text,
         "lens.py": "def scratches(image, rng):\n    return image // 2\n",
         "base/config.json": "{}",
         "checkpoint-500/config.json": "{}",
@@ -263,6 +264,15 @@ def test_the_readmes_planner_slows_down_in_the_dark(folder):
     scored = planning.score_plans(study.plan(trials, "plans"))
     moved = scored.groupby("condition")["l2"].min()
     assert moved["dark"] > 5 and moved["noise_10"] == 0
+
+
+def test_the_planner_with_state_carries_it_from_frame_to_frame(folder):
+    [planner] = yaml.safe_load(block_with("docs/own-planner.md", "keeper.py:").text)["planners"]
+    study = ClipStudy("perturbation", planners=[planner], clips="drive.mp4")
+    first, second = study.plan(planning.plan_trials(study.clips, [], study.seeding), "")[
+        "trajectory"
+    ]
+    assert first.shape == (6, 2) and 0 < first[0, 1] < second[0, 1] < 0.5
 
 
 def test_the_answerer_answers(folder):

@@ -217,3 +217,25 @@ def test_a_variant_of_the_users_own_says_why_it_cannot_be_repeated(tmp_path):
     study.rows("plans", planning.score_plans(study.plan(own, "plans")))
     panel = opened(drivetrust.inspect(study.finish(), models=[echo_planner]), condition="dark")
     assert "does not record what the variant mine gave the planner" in ask(panel)
+
+
+class EchoOfTheDrive:
+    """Any other pixel since the last reset gives another plan."""
+
+    def reset(self):
+        self.seen = 0
+
+    def __call__(self, observation, seeds):
+        self.seen = zlib.crc32(observation.frames.tobytes(), self.seen)
+        return str(self.seen), np.outer(observation.future_times, [8, self.seen % 100 / 100])
+
+
+def test_a_planner_with_state_is_replayed_up_to_the_sample(tmp_path, sent, monkeypatch):
+    planner, clips = EchoOfTheDrive(), [{"rendered": 1, "moments": 3}]
+    study = ClipStudy("perturbation", out=tmp_path / "run", planners=[planner], clips=clips)
+    trials = planning.plan_trials(study.clips, ["soiled_lens"], study.seeding)
+    trials += planning.defence_trials(study.clips, ["noise_10"], ["median_3"], study.seeding)
+    study.rows("plans", planning.score_plans(study.plan(trials, "plans")))
+    run = study.finish()
+    monkeypatch.setenv("DRIVETRUST_CACHE", str(tmp_path / "empty"))
+    assert_repeats_every_sample(drivetrust.inspect(run.folder, models=[planner]), sent)

@@ -74,7 +74,10 @@ class Replay:
         )
         cautions = _departures(asked, sample, change)
         recorded = self._run.manifest["models"].get(model.label, {})
-        if recorded.get("identity") and not same_model(recorded, present_record(model)):
+        # The run itself may have changed an object's attributes, as its first reset() does.
+        was = filter(None, map(recorded.get, ("identity", "identity_after")))
+        records = [recorded | {"identity": identity} for identity in was]
+        if records and not any(map(partial(same_model, present_record(model)), records)):
             cautions.append(f"{model.label} has changed since the run.")
         return Answered(asked, next(iter(reference), None), pictures, " ".join(cautions))
 
