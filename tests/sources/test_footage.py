@@ -121,5 +121,6 @@ def test_file_names_in_another_encoding_crash_nothing(tmp_path):
     (drive,) = find_frames(folder, 10)
     assert (drive.name, drive.frame(0).name) == ("caf?", "caf?/0.png")
     assert drive.frame(0).load().shape == (8, 8, 3)
-    with pytest.raises(UserError, match="not UTF-8; rename"):
-        find_videos(write_video(tmp_path / "drive.mp4").rename(folder / "drive.mp4"))
+    (drive,) = find_videos(write_video(tmp_path / "a.mp4").rename(folder / f"{folder.name}.mp4"))
+    assert (drive.name, drive.frame(0).name) == ("caf?", "caf?.mp4, frame 0")
+    assert drive.frame(0).load().shape == (48, 64, 3)

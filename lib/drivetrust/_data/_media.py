@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -11,14 +10,13 @@ from drivetrust._data._embedded import Embedded, unpack, unpacked_image, unpacke
 from drivetrust._data._images import locate_image
 from drivetrust._data._question import Question
 from drivetrust._errors import UserError
-from drivetrust._hashing import digest
 from drivetrust._imaging import (
     VIDEO_SUFFIXES,
     ImageFile,
     ImageSource,
     Pixels,
     VideoFrame,
-    video_length,
+    video_timeline,
 )
 
 VIDEO_FRAMES = 8
@@ -42,7 +40,7 @@ class SpacedFrame:
 
     @property
     def checksum(self) -> str:
-        return digest(self.video.checksum, self._frame().index)
+        return self._frame().checksum
 
     def problem(self) -> str | None:
         if not self.video.path.is_file():
@@ -57,16 +55,14 @@ class SpacedFrame:
         return self._frame().load()
 
     def _frame(self) -> VideoFrame:
-        length = _length(self.video.path, self.video.checksum)
-        return VideoFrame(self.video.path, (2 * self.number - 1) * length // (2 * self.count))
+        video, odd, parts = video_timeline(self.video.path), 2 * self.number - 1, 2 * self.count
+        if video.fps:
+            return VideoFrame(self.video.path, odd * video.count // parts)
+        index = video.times.searchsorted(video.times[-1] * odd / parts, "right") - 1
+        return VideoFrame(self.video.path, int(index))
 
 
 _FROM_FILES = ImageFile, Embedded, SpacedFrame
-
-
-@lru_cache(maxsize=100_000)
-def _length(video: Path, checksum: str) -> int:
-    return video_length(video)[0]
 
 
 def is_video(file: object) -> bool:

@@ -20,7 +20,8 @@ from drivetrust._imaging._files import (
 )
 from drivetrust._imaging._recipes import ImageRecipe, ImageSource, Pixels, Transform
 from drivetrust._imaging._statistics import STATISTICS, image_statistics
-from drivetrust._imaging._video import VIDEO_SUFFIXES, VideoFrame, video_length
+from drivetrust._imaging._timeline import VIDEO_SUFFIXES, video_timeline
+from drivetrust._imaging._video import VideoFrame
 
 __all__ = [
     "CLEAN",
@@ -45,5 +46,5 @@ __all__ = [
     "encoded_problem",
     "image_problem",
     "image_statistics",
-    "video_length",
+    "video_timeline",
 ]

@@ -1,72 +1,187 @@
-"""Frames of a video, decoded one at a time."""
+"""Frames of a video. Decoders stay open between frames, so that reading in order is cheap."""
 
+import atexit
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
+import numpy as np
 
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
-from drivetrust._imaging._files import MAX_PIXELS
 from drivetrust._imaging._recipes import Pixels
+from drivetrust._imaging._timeline import Timeline, opened, stamp_of, video_timeline
+from drivetrust._text import storable
 
-VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm"})
+if TYPE_CHECKING:
+    import av
+
+_DECODERS = 4
+_THREADS = 4  # Each holds frames of its own.
+_KEPT_FRAMES = 64
+_KEPT_BYTES = 400 * 2**20  # half a second of 4K at 60 frames a second
+_NEAR = 32  # frames that are decoded in passing, rather than sought past
+
+# Codes of ITU-T H.273.
+_BT709 = 1
+_WIDE_GAMUTS = frozenset({8, 9, 10, 11, 12, 22})
+_HDR_CURVES = frozenset({16, 18})
 
 
 @dataclass(frozen=True)
 class VideoFrame:
     path: Path
     index: int
+    """Among the frames that a player shows."""
 
     @property
     def name(self) -> str:
-        return f"{self.path.name}, frame {self.index}"
+        return f"{storable(self.path.name)}, frame {self.index}"
 
     @property
     def checksum(self) -> str:
-        return digest(file_checksum(self.path), self.index)
+        # Release 0.1.0 found a frame by the stated rate, which is right only in a plain video.
+        way = () if video_timeline(self.path).is_plain else ("by timestamp",)
+        return digest(file_checksum(self.path), self.index, *way)
+
+    @property
+    def order(self) -> str:
+        """Sorts by file and then by time, the order in which frames are cheapest to load."""
+        return f"{file_checksum(self.path)}{self.index:09d}"
 
     def load(self) -> Pixels:
-        with _opened(self.path) as capture:
-            capture.set(cv2.CAP_PROP_POS_FRAMES, self.index)
-            found, frame = capture.read()
-        if not found:
-            raise UserError(
-                f"{self.path} is truncated or damaged at frame {self.index}; export it again."
-            )
-        return cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
+        return _reader(os.getpid()).load(video_timeline(self.path), self.index)
 
 
-def video_length(path: Path) -> tuple[int, float]:
-    """The number of frames, and the frames a second."""
-    with _opened(path) as capture:
-        count, rate = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
-    if not (count >= 1 and rate > 0):
-        raise UserError(f"{path} states no length or frame rate; export it again as MP4.")
-    return int(count), rate
+@dataclass(eq=False)
+class _Decoder:
+    video: Timeline
+    frames: Generator[tuple[int, "av.VideoFrame"], None, None]
+    position: int
+    """The index of the frame that it gave last."""
+
+    def reaches(self, video: Timeline, index: int) -> bool:
+        """Whether going on to a frame is about as quick as seeking it."""
+        if video is not self.video or index <= self.position:
+            return False
+        near = min(self.position + _NEAR, index)
+        return video.key_before(near) == video.key_before(index)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[cv2.VideoCapture]:
-    # FFmpeg would also follow playlists and addresses.
-    if path.suffix.lower() not in VIDEO_SUFFIXES:
-        raise UserError(f"{path} is not a video; use {', '.join(sorted(VIDEO_SUFFIXES))}.")
-    try:
-        # OpenCV takes names as UTF-8 whatever the locale, and crashes on any other.
-        name = os.fsencode(path.resolve()).decode()
-    except UnicodeError:
-        raise UserError(f"The path {path} is not UTF-8; rename the video or its folder.") from None
-    capture = cv2.VideoCapture(name)
-    try:
-        if not capture.isOpened():
-            raise UserError(f"{path} is missing, truncated or unreadable; export it again as MP4.")
-        pixels = capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
-        if pixels > MAX_PIXELS:
-            raise UserError(f"{path} has over {MAX_PIXELS:,} pixels a frame; scale it down.")
-        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-        yield capture
-    finally:
-        capture.release()
+class _Reader:
+    """A few open decoders, and the frames that they gave last, for a clip's earlier frames.
+
+    Where those lie further back than is kept, a second decoder comes to follow the first.
+    """
+
+    def __init__(self) -> None:
+        from av.video.reformatter import VideoReformatter
+
+        self._lock = threading.Lock()
+        self._decoders: list[_Decoder] = []
+        self._kept: dict[tuple[Timeline, int], av.VideoFrame] = {}
+        # Shared, since it takes a second to prepare for HDR.
+        self._reformatter = VideoReformatter()
+        atexit.register(self._close, 0)
+
+    def load(self, video: Timeline, index: int) -> Pixels:
+        with self._lock:
+            if (video, index) not in self._kept and 0 <= index < video.count:
+                self._decode(video, index)
+            if (video, index) not in self._kept:
+                raise UserError(
+                    f"{video.path} is truncated or damaged at frame {index}; export it again."
+                )
+            return self._as_seen(self._kept[video, index])
+
+    def _decode(self, video: Timeline, index: int) -> None:
+        if able := [one for one in self._decoders if one.reaches(video, index)]:
+            decoder = max(able, key=lambda one: one.position)
+            self._decoders.remove(decoder)
+        else:
+            self._close(_DECODERS - 1)
+            decoder = _Decoder(video, _frames(video, video.key_before(index)), -1)
+        for position, frame in decoder.frames:
+            decoder.position = position
+            self._keep(video, position, frame)
+            if position >= index:
+                break
+        if index <= decoder.position < video.count - 1:
+            self._decoders.append(decoder)
+        else:
+            decoder.frames.close()
+
+    def _keep(self, video: Timeline, index: int, frame: "av.VideoFrame") -> None:
+        self._kept.pop((video, index), None)
+        self._kept[video, index] = frame
+        size = frame.width * frame.height * frame.format.padded_bits_per_pixel // 8
+        while len(self._kept) > max(min(_KEPT_FRAMES, _KEPT_BYTES // size), 1):
+            del self._kept[next(iter(self._kept))]
+
+    def _close(self, spared: int) -> None:
+        while len(self._decoders) > spared:
+            self._decoders.pop(0).frames.close()
+
+    def _as_seen(self, frame: "av.VideoFrame") -> Pixels:
+        """Upright, for an ordinary screen, and bit for bit as OpenCV 5 converts a frame."""
+        is_wide, is_hdr = frame.color_primaries in _WIDE_GAMUTS, frame.color_trc in _HDR_CURVES
+        primaries = _BT709 if is_wide else frame.color_primaries
+        curve = _BT709 if is_hdr else frame.color_trc
+        converted = self._reformatter.reformat(
+            frame,
+            format="bgr24",
+            interpolation="BICUBIC",
+            dst_color_primaries=primaries if is_wide or is_hdr else None,
+            dst_color_trc=curve if is_wide or is_hdr else None,
+        )
+        upright = np.rot90(converted.to_ndarray(), round(frame.rotation / 90))
+        return cv2.cvtColor(upright, cv2.COLOR_BGR2RGB)
+
+
+@cache
+def _reader(process: int) -> _Reader:
+    """A forked process needs its own: it would share its parent's place in each file."""
+    return _Reader()
+
+
+def _frames(video: Timeline, key: int) -> Generator[tuple[int, "av.VideoFrame"], None, None]:
+    """The frames from a key frame on, with their indices. Those that are damaged are left out."""
+    if video.stamps is None:
+        yield from enumerate(_decoded(video, key))
+        return
+    # Frames that are shown before the key frame may depend on what was sought past.
+    last = video.keys[key, 0] - 1
+    for frame in _decoded(video, key):
+        stamp = stamp_of(frame)
+        # Of two frames with one stamp, as at a cut, the first counts.
+        if stamp is not None and stamp > last:
+            index = int(np.searchsorted(video.stamps, stamp))
+            if index < video.count and video.stamps[index] == stamp:
+                last = stamp
+                yield index, frame
+
+
+def _decoded(video: Timeline, key: int) -> Iterator["av.VideoFrame"]:
+    import av
+
+    with opened(video.path) as (file, stream):
+        stream.codec_context.thread_type = "AUTO"
+        stream.codec_context.thread_count = _THREADS
+        shown, early = video.keys[key].tolist()
+        if key:
+            file.seek(early, stream=stream)
+        has_begun = False
+        for packet in file.demux(stream):
+            has_begun = has_begun or (packet.is_keyframe and stamp_of(packet) == shown)
+            # An empty packet would end the decoder; only the last, which has no time, should.
+            if has_begun and (packet.size or packet.dts is None):
+                try:
+                    yield from packet.decode()
+                except av.FFmpegError:
+                    if video.stamps is None:
+                        return  # The count is lost.

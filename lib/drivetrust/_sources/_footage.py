@@ -1,9 +1,10 @@
 """`video: FILE` and `frames: FOLDER`: clips from footage. Each video or folder is one scene."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
+from datetime import datetime
+from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -15,26 +16,42 @@ from drivetrust._imaging import (
     IMAGE_SUFFIXES,
     VIDEO_SUFFIXES,
     ImageFile,
-    ImageSource,
     VideoFrame,
-    video_length,
+    video_timeline,
 )
-from drivetrust._schema import UserPath
-from drivetrust._sources._poses import read_track
+from drivetrust._schema import UserPath, suggestion
+from drivetrust._sources._alignment import align
+from drivetrust._sources._camera import Camera
+from drivetrust._sources._poses import Track, read_track
 from drivetrust._sources._recordings import Recording, RecordingSource
+from drivetrust._sources._turning import turning_warnings
 from drivetrust._text import storable
 
 _TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl"})
+_POSE_SUFFIXES = _TABLE_SUFFIXES | {".gpx", ".nmea", ".log", ".txt"}
 
 
 class _FootageSource(RecordingSource):
     """What videos and folders of frames have in common."""
 
     poses: UserPath | None = None
-    """A table of poses, or a folder with a table for each drive."""
+    """A file of poses, or a folder with one for each drive."""
+    time_offset: float | dict[str, float] | None = None
+    """The seconds into the poses at which the first frame was taken, or those by drive."""
+    camera: Camera | None = None
+
+    @model_validator(mode="after")
+    def _has_poses_to_offset(self) -> Self:
+        if self.time_offset is not None and not self.poses:
+            raise ValueError("`time_offset` aligns poses with the footage; add `poses`.")
+        return self
 
     def drives(self) -> list[Recording]:
         raise NotImplementedError
+
+    def recorded(self, drive: Recording) -> datetime | None:
+        """The clock time of its first frame, if it states one."""
+        return None
 
     def default_label(self) -> str:
         return getattr(self, self.key()).stem
@@ -50,15 +67,42 @@ class _FootageSource(RecordingSource):
         ]
 
     def recordings(self) -> list[Recording]:
-        drives, poses = self.drives(), self.poses
-        if not poses:
+        drives = [self._calibrated(drive) for drive in self.drives()]
+        if not (poses := self.poses):
             return drives
+        offsets, read = self._offsets([drive.name for drive in drives]), cache(read_track)
         if not poses.is_dir() and len(drives) > 1:
-            raise UserError(
-                f"{poses} is one table for {len(drives)} drives; point `poses` at a folder with a "
-                f"table for each, such as {drives[0].name}.csv."
-            )
-        return [replace(drive, track=read_track(_table_of(drive, poses))) for drive in drives]
+            # One log serves several drives if each has its own place in it.
+            own = offsets if isinstance(self.time_offset, dict) else {}
+            has_clock = read(poses).start and not isinstance(self.time_offset, float)
+            if not all(one.name in own or (has_clock and self.recorded(one)) for one in drives):
+                raise UserError(
+                    f"{poses} is one table for {len(drives)} drives; point `poses` at a folder "
+                    f"with a table for each, such as {drives[0].name}.csv, or give `time_offset` "
+                    f"for each, as in {{{drives[0].name}: 0, {drives[1].name}: 60}}."
+                )
+        return [
+            self._with_poses(drive, read(_table_of(drive, poses)), offsets.get(drive.name))
+            for drive in drives
+        ]
+
+    def _calibrated(self, drive: Recording) -> Recording:
+        if not self.camera:
+            return drive
+        height, width = drive.frame(0).load().shape[:2]
+        return replace(drive, calibration=self.camera.calibration((width, height), drive.name))
+
+    def _offsets(self, names: list[str]) -> dict[str, float | None]:
+        if not isinstance(self.time_offset, dict):
+            return dict.fromkeys(names, self.time_offset)
+        for name in sorted(self.time_offset.keys() - names):
+            raise UserError(f"time_offset: no drive is called {name!r}; {suggestion(name, names)}")
+        return dict(self.time_offset)
+
+    def _with_poses(self, drive: Recording, track: Track, offset: float | None) -> Recording:
+        track, offset = align(drive, track, self.recorded(drive), offset)
+        drive = replace(drive, track=track)
+        return replace(drive, warnings=turning_warnings(drive, offset))
 
     @property
     def has_poses(self) -> bool:
@@ -72,6 +116,9 @@ class Video(_FootageSource):
 
     def drives(self) -> list[Recording]:
         return find_videos(self.video)
+
+    def recorded(self, drive: Recording) -> datetime | None:
+        return video_timeline(drive.path).recorded
 
 
 class Frames(_FootageSource):
@@ -96,7 +143,7 @@ def find_videos(path: Path) -> list[Recording]:
     files = _files(path, VIDEO_SUFFIXES) if path.is_dir() else [path]
     if not files:
         raise UserError(f"{path} holds no video; for a folder of images, use `frames`.")
-    return [_steady(file, *video_length(file), partial(VideoFrame, file)) for file in files]
+    return [_video(file) for file in files]
 
 
 def find_frames(path: Path, fps: float) -> list[Recording]:
@@ -109,21 +156,24 @@ def find_frames(path: Path, fps: float) -> list[Recording]:
         files = _files(folder, IMAGE_SUFFIXES)
         images = [ImageFile(file, storable(f"{folder.name}/{file.name}")) for file in files]
         if images:
-            found.append(_steady(folder, len(images), fps, images.__getitem__))
+            times = np.arange(len(images)) / fps
+            found.append(Recording(storable(folder.name), folder, times, images.__getitem__, fps))
     if not found:
         raise UserError(f"{path} holds no images; correct `frames`.")
     return found
 
 
-def _steady(path: Path, count: int, fps: float, frame: Callable[[int], ImageSource]) -> Recording:
-    name = storable(path.name if path.is_dir() else path.stem)
-    return Recording(name, path, np.arange(count) / fps, frame, fps)
+def _video(file: Path) -> Recording:
+    video = video_timeline(file)
+    return Recording(storable(file.stem), file, video.times, partial(VideoFrame, file), video.fps)
 
 
 def _table_of(drive: Recording, poses: Path) -> Path:
     if not poses.is_dir():
         return poses
-    tables = [file for file in _files(poses, _TABLE_SUFFIXES) if file.stem == drive.name]
+    tables = [file for file in _files(poses, _POSE_SUFFIXES) if file.stem == drive.name]
+    # Notes and logs of other kinds often lie beside a table.
+    tables = [file for file in tables if file.suffix.lower() in _TABLE_SUFFIXES] or tables
     if len(tables) != 1:
         raise UserError(
             f"{poses} has {len(tables)} tables for {drive.path.name}; keep one, as "
