@@ -49,7 +49,7 @@ class Camera(Schema):
         """For pictures of this size, which an error calls by the name given."""
         sin, cos = math.sin(math.radians(self.pitch_deg)), math.cos(math.radians(self.pitch_deg))
         ego_to_camera = np.eye(4)
-        ego_to_camera[:3, :3] = [[0, -1, 0], [-sin, 0, -cos], [cos, 0, -sin]]
+        ego_to_camera[:3, :3] = np.array([[0, -1, 0], [-sin, 0, -cos], [cos, 0, -sin]])
         ego_to_camera[:3, 3] = -self.height * ego_to_camera[:3, 2]
         width, height = size
         if self.fov_deg:

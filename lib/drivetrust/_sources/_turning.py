@@ -82,7 +82,8 @@ def _sample(recording: Recording, track: Track, yaws: Floats) -> tuple[Floats, F
     indices = recording.every(_STEP)
     pieces = [indices[at : at + _PIECE + 1] for at in range(0, len(indices) - 1, _PIECE)]
     turned = [np.ptp(np.interp(recording.times[one], track.times, yaws)) for one in pieces]
-    steps, slides = [], []
+    steps: list[tuple[float, float]] = []
+    slides: list[float] = []
     for piece in (pieces[number] for number in np.sort(np.argsort(turned)[-_PIECES:])):
         # A frame that cannot be read is reported by the clips that need it.
         with suppress(UserError):
