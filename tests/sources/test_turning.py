@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from drivetrust._sources import clip_source
-from drivetrust._sources._poses import Track, from_yaws
+from drivetrust._sources._poses import Track, from_yaws, read_track
 from drivetrust._sources._recordings import Recording
 from drivetrust._sources._turning import turning_warnings
 from video_files import write_video
@@ -127,3 +127,14 @@ def test_real_drives_pass_as_given_and_not_when_mirrored_or_shifted(shared_data)
         for shift in (-2, -1, 1, 2):
             warnings = turning_warnings(replace(drive, track=drive.track.shifted(shift)), 0)
             assert not warnings if is_straight else abs(suggested(warnings) - shift) < 0.3
+
+
+def test_the_noise_of_consumer_gps_raises_no_false_alarm(shared_data, tmp_path):
+    kitti, rng = shared_data / "kitti", np.random.default_rng(0)
+    entry = {"frames": kitti / "frames", "poses": kitti / "poses", "fps": 9.65}
+    for drive in clip_source(entry).recordings() * 3:
+        track = drive.track
+        time = np.arange(track.times[0] + rng.random(), track.times[-1])
+        x, y = (rng.normal(np.interp(time, track.times, v), 0.5) for v in track.positions.T[:2])
+        pd.DataFrame({"time": time, "x": x, "y": y}).to_csv(tmp_path / "a.csv")
+        assert turning_warnings(replace(drive, track=read_track(tmp_path / "a.csv"))) == ()

@@ -23,9 +23,10 @@ _STEP = 0.2  # s between the frames that are compared
 _PIECE, _PIECES = 25, 6  # steps in a row, and how many such pieces are looked at
 _SIZE = 320, 160
 _BAND = slice(24, 104)  # rows below a printed clock and above the bonnet, which never move
-_CORNERS = 15
+_FEWEST_POINTS = 15
 _FEWEST_STEPS = 10
 _TURN = np.radians(15)  # Less may be the noise of GPS.
+_CORNER = np.radians(45)  # within a piece
 _AGREES, _FITS = 0.7, 0.9  # cosines: half of the slides' squares explained, and four fifths
 _SEARCH = np.arange(-300, 301) / 10
 _HARMLESS = 0.3  # s
@@ -66,7 +67,7 @@ def turning_warnings(recording: Recording, time_offset: float | None = None) -> 
             problem += "Check that both were stamped by one clock"
         else:
             problem += f"They fit with `time_offset: {time_offset + shift:.1f}`"
-    elif given < _AGREES:
+    elif _misses_a_corner(slides, _turns(track, yaws, steps)):
         key = "the clocks" if time_offset is None else "`time_offset`"
         problem = (
             f"the picture does not turn when the poses do. Check {key}, the sign of y, and that "
@@ -95,7 +96,7 @@ def _sample(recording: Recording, track: Track, yaws: Floats) -> tuple[Floats, F
 
 def _slides(frames: list[ImageSource]) -> list[float]:
     """Between each frame and the next. They are cached, since every notebook reads the source."""
-    key = digest([frame.checksum for frame in frames], _SIZE, str(_BAND), _CORNERS)
+    key = digest([frame.checksum for frame in frames], _SIZE, str(_BAND), _FEWEST_POINTS)
     memo = cache_folder() / "turning" / f"{key}.json"
     with suppress(OSError, ValueError):
         return json.loads(memo.read_bytes())
@@ -113,21 +114,21 @@ def _slide(before: Pixels, after: Pixels) -> float:
     """How many pixels the scene moves to the right; NaN if too little of it can be followed."""
     from scipy.stats import siegelslopes
 
-    corners = cv2.goodFeaturesToTrack(before[_BAND], 200, 0.01, 5)
-    if corners is None:
+    points = cv2.goodFeaturesToTrack(before[_BAND], 200, 0.01, 5)
+    if points is None:
         return np.nan
-    corners[..., 1] += _BAND.start
-    moved, found, error = cv2.calcOpticalFlowPyrLK(before, after, corners, None)
+    points[..., 1] += _BAND.start
+    moved, found, error = cv2.calcOpticalFlowPyrLK(before, after, points, None)
     back, found_back, _ = cv2.calcOpticalFlowPyrLK(after, before, moved, None)
     followed = (found & found_back).ravel().astype(bool)
-    followed &= np.linalg.norm(back - corners, axis=2).ravel() < 0.5
+    followed &= np.linalg.norm(back - points, axis=2).ravel() < 0.5
     # In the dark, noise too is followed there and back, but to a patch that looks different.
-    patches = [cv2.getRectSubPix(before, (21, 21), corner) for corner in corners[:, 0].tolist()]
-    followed &= error.ravel() < np.std(patches, axis=(1, 2)) / 2
-    if followed.sum() < _CORNERS:
+    patches = [cv2.getRectSubPix(before, (21, 21), point) for point in points[:, 0].tolist()]
+    followed &= np.where(followed, error.ravel(), np.inf) < np.std(patches, axis=(1, 2)) / 2
+    if followed.sum() < _FEWEST_POINTS:
         return np.nan
     # Driving ahead spreads the picture from its middle, so the slide is read off there.
-    x, slid = corners[followed, 0, 0] - _SIZE[0] / 2, (moved - corners)[followed, 0, 0]
+    x, slid = points[followed, 0, 0] - _SIZE[0] / 2, (moved - points)[followed, 0, 0]
     return float(siegelslopes(slid, x).intercept)
 
 
@@ -137,6 +138,15 @@ def _turns(track: Track, yaws: Floats, steps: Floats) -> Floats:
     headings = np.interp(steps, track.times, yaws, left=np.nan, right=np.nan)
     headings[track.times[after] - track.times[after - 1] > LONGEST_GAP] = np.nan
     return headings[:, 1] - headings[:, 0]
+
+
+def _misses_a_corner(slides: Floats, turns: Floats) -> bool:
+    """Noisy poses also fit badly, so this asks for a real corner, and averages over two seconds."""
+    known = np.isfinite(turns)
+    if known.mean() < 0.5 or np.abs(np.convolve(turns[known], np.ones(_PIECE))).max() < _CORNER:
+        return False
+    means = np.full(round(2 / _STEP), _STEP / 2)
+    return _fit(np.convolve(slides[known], means), np.convolve(turns[known], means)) < _AGREES
 
 
 def _fit(slides: Floats, turns: Floats) -> float:
