@@ -1,11 +1,14 @@
 import json
 import shutil
+from itertools import cycle, pairwise
 
 import numpy as np
 import pytest
 
 from drivetrust._data import frame_sizes, resized
 from drivetrust._errors import UserError
+from drivetrust._models import PLANNERS, parse_model
+from drivetrust._sources import SHAPE
 from drivetrust._sources._nuscenes import read_nuscenes
 from drivetrust._sources._poses import ClipShape
 
@@ -83,3 +86,47 @@ def test_damaged_tables_are_named(shared_data, tmp_path, text, message):
     (tables / "ego_pose.json").write_text(text, encoding="utf-8")
     with pytest.raises(UserError, match=message):
         read_nuscenes(tmp_path)
+
+
+def with_sweeps(real, root, *, on_disk):
+    """The real scene, with sweeps on nuScenes' grid of 50 ms that skips 100, 100 and 50 ms."""
+    shutil.copytree(real / "v1.0-mini", root / "v1.0-mini", copy_function=shutil.copyfile)
+    shutil.copytree(real / "samples", root / "samples", copy_function=shutil.copyfile)
+    table = root / "v1.0-mini/sample_data.json"
+    rows = json.loads(table.read_bytes())
+    keys = sorted((r for r in rows if "CAM_FRONT" in r["filename"]), key=lambda r: r["timestamp"])
+    (root / "sweeps").mkdir()
+    steps, rng = cycle([100_000, 100_000, 50_000]), np.random.default_rng(0)
+    for key, following in pairwise(keys):
+        stamp = key["timestamp"]
+        while (stamp := stamp + next(steps)) < following["timestamp"] - 25_000:
+            name, jittered = f"sweeps/{stamp}.jpg", stamp + int(rng.integers(-500, 500))
+            sweep = {"token": name, "filename": name, "timestamp": jittered, "is_key_frame": False}
+            rows.append(key | sweep)
+            if on_disk:
+                shutil.copyfile(root / key["filename"], root / name)
+    table.write_text(json.dumps(rows), encoding="utf-8")
+    return root
+
+
+def test_alpamayo_can_plan_every_key_frame_among_uneven_sweeps(shared_data, tmp_path):
+    root = with_sweeps(shared_data / "nuscenes", tmp_path / "swept", on_disk=True)
+    clips = read_nuscenes(root, shape=ClipShape(frames_per_camera=4, frame_step=0.1))
+    assert [c.id for c in clips] == [c.id for c in read_nuscenes(shared_data / "nuscenes")]
+    entry = {"model": "alpamayo:1.5", "cameras": {"CAM_FRONT": "camera_front_wide_120fov"}}
+    assert {parse_model(entry, PLANNERS).reason_to_skip(clip) for clip in clips} == {None}
+    assert max(np.abs(clip.frame_times - SHAPE.frame_times).max() for clip in clips) > 0.045
+    for clip in clips:
+        assert np.diff(clip.frame_times).min() > 0.04
+        assert clip.frames[0][-1].name.startswith("samples/")
+
+
+def test_sweeps_that_were_not_downloaded_displace_no_key_frame(shared_data, tmp_path):
+    def frames(root):
+        return [[frame.name for frame in clip.frames[0]] for clip in read_nuscenes(root)]
+
+    real = shared_data / "nuscenes"
+    assert frames(with_sweeps(real, tmp_path / "all", on_disk=True)) != frames(real)
+    assert frames(with_sweeps(real, tmp_path / "keys", on_disk=False)) == frames(real)
+    with pytest.raises(UserError, match="no sweeps"):
+        read_nuscenes(tmp_path / "keys", shape=ClipShape(frame_step=0.1))

@@ -103,10 +103,14 @@ class _Drive:
             np.array([pose["translation"] for _, pose in poses], float),
             from_quaternions([pose["rotation"] for _, pose in poses]),
         )
-        lead_camera = next(iter(self.images.values()))
-        for number, key in enumerate(row for row in lead_camera if row["is_key_frame"]):
+        # The tables list the sweeps also for those who downloaded only the key frames.
+        at_hand = [
+            [row for row in rows if row["is_key_frame"] or (root / row["filename"]).is_file()]
+            for rows in self.images.values()
+        ]
+        for number, key in enumerate(row for row in at_hand[0] if row["is_key_frame"]):
             motion = track.around((key["timestamp"] - start) / 1e6, shape)
-            grid = [_frames(rows, key["timestamp"], shape) for rows in self.images.values()]
+            grid = [_frames(rows, key["timestamp"], shape) for rows in at_hand]
             if motion is None or not all(grid):
                 continue
             yield Clip(
@@ -136,11 +140,17 @@ class _Drive:
 
 
 def _frames(rows: list[Record], present: int, shape: ClipShape) -> list[Record]:
-    """The image nearest to each frame time; none unless all are near and distinct."""
+    """The distinct images nearest to the frame times; none unless all are near."""
+    from scipy.optimize import linear_sum_assignment
+
     times = np.array([row["timestamp"] - present for row in rows]) / 1e6
-    nearest = np.abs(times[:, None] - shape.frame_times).argmin(axis=0)
-    is_near = np.abs(times[nearest] - shape.frame_times).max() <= _FRAME_TOLERANCE
-    return [rows[i] for i in nearest] if is_near and len(set(nearest)) == len(nearest) else []
+    if not rows or (last := np.abs(times).argmin()) < shape.frames_per_camera - 1:
+        return []
+    # A sweep that lies midway between two frame times can be the nearest to both.
+    _, earlier = linear_sum_assignment((shape.frame_times[:-1, None] - times[:last]) ** 2)
+    chosen = [*earlier, last]
+    is_near = np.abs(times[chosen] - shape.frame_times).max() <= _FRAME_TOLERANCE
+    return [rows[i] for i in chosen] if is_near else []
 
 
 def _calibration(sensor: Record) -> Calibration:

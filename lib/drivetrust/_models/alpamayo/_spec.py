@@ -22,8 +22,9 @@ from drivetrust._models.hf import hub_revision, may_have_gpu, weights_checksum
 from drivetrust._schema import UserPath, base_folder, resolve_path, suggestion
 from drivetrust._sources import CAMERAS, FORWARD_CAMERAS, SHAPE, Camera
 
-_FRAME_JITTER = 0.035
-"""Seconds: one frame of a camera that takes thirty a second."""
+_FRAME_JITTER = 0.06
+"""Seconds. A camera of ten frames a second or more has one within 50 ms of any time, and its clock
+adds a little. nuScenes needs it all: its frames are 100, 100 and 50 ms apart."""
 
 
 @dataclass(frozen=True)
