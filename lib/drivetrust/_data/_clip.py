@@ -140,6 +140,8 @@ class Surroundings:
     """For ground points (… × 2)."""
     past_red_light: Callable[[Floats], NDArray[np.bool_]] | None = None
     """For the bumper's place at each time: whether it has just crossed a line on red."""
+    ego_left: float = 0.0
+    """How far the car's middle lies to the left of its pose."""
 
 
 def check_times(clip: Clip) -> Floats:

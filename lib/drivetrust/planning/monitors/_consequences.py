@@ -109,7 +109,7 @@ def _consequences(path: Floats, path_times: Floats, around: Surroundings) -> dic
     places = np.column_stack([np.interp(times, knots, np.r_[0, part]) for part in path.T[:2]])
     yaws = _headings(places)
     forward, left = _axes(yaws)
-    middles = places + ahead * forward
+    middles = places + ahead * forward + around.ego_left * left
     ego = np.column_stack([middles, yaws, np.tile((length, width), (len(times), 1))])
     hits = _overlap(ego[:, None], around.boxes)
     found = {f"collision_{s}s": hits[times <= s].any() for s in HORIZONS if s <= times[-1]}
