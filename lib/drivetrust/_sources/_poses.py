@@ -3,24 +3,32 @@
 import math
 import re
 import unicodedata
-from dataclasses import dataclass, replace
-from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
-from pydantic import Field
 
-from drivetrust._data import EgoHistory, Floats, Row, read_rows, waypoint_times
+from drivetrust._data import Floats, Row, read_rows
 from drivetrust._errors import UserError
-from drivetrust._schema import Schema
+from drivetrust._sources._tracks import (
+    ClipShape,
+    Track,
+    _course,
+    from_quaternions,
+    from_yaws,
+    headings,
+)
 
-if TYPE_CHECKING:
-    from scipy.spatial.transform import Rotation
+__all__ = [
+    "POSE_SUFFIXES",
+    "ClipShape",
+    "Track",
+    "from_quaternions",
+    "from_yaws",
+    "headings",
+    "read_track",
+]
 
-LONGEST_GAP = 1.05
-"""Seconds between two poses beyond which nothing is interpolated."""
+POSE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl")
 
 _ALIASES = {
     **dict.fromkeys(["t", "timestamp", "seconds", "time_s", "time_(s)"], "time"),
@@ -31,90 +39,8 @@ _ALIASES = {
 # A comma that cannot be one between thousands.
 _DECIMAL_COMMA = re.compile(r"[-+]?(?![1-9]\d{0,2},\d{3}$)\d*,\d+(e[-+]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?\d{1,3}(?P<mark>[ ',.])\d{3}((?P=mark)\d{3})*(?!(?P=mark))[.,]\d+")
-_MOVING = 0.5  # m/s. Slower than this, the direction of travel is noise.
 _FASTEST = 150.0
 _LARGEST_SLIP = math.radians(20)
-
-
-class ClipShape(Schema):
-    """How much past and future a clip has."""
-
-    frames_per_camera: int = Field(default=2, ge=1, le=64)
-    frame_step: float = Field(default=0.5, gt=0)
-    history: int = Field(default=16, ge=2, le=1000)
-    """Poses, the present among them."""
-    waypoints: int = Field(default=64, ge=1, le=1000)
-    rate: float = Field(default=10.0, gt=0)
-    """Poses and waypoints a second."""
-
-    @property
-    def frame_times(self) -> Floats:
-        return np.arange(1 - self.frames_per_camera, 1, dtype=np.float64) * self.frame_step
-
-    @property
-    def history_times(self) -> Floats:
-        return np.arange(1 - self.history, 1) / self.rate
-
-    @property
-    def future_times(self) -> Floats:
-        return waypoint_times(self.waypoints, self.rate)
-
-    @property
-    def needs(self) -> str:
-        past = -min(self.history_times[0], self.frame_times[0])
-        return f"{past:g} s of past and {self.future_times[-1]:g} s of future"
-
-
-@dataclass(frozen=True, eq=False)
-class Track:
-    """Poses in any fixed right-handed frame with z up, at rising times in seconds."""
-
-    times: Floats
-    positions: Floats
-    rotations: "Rotation"
-    start: datetime | None = None
-    """The clock time at which `times` is 0, if the poses have one. Naive if they name no zone."""
-
-    def shifted(self, seconds: float) -> "Track":
-        """The same poses with `seconds` added to their times, and no clock."""
-        return replace(self, times=self.times + seconds, start=None)
-
-    def uncertainty(self, ahead: float) -> float | None:
-        """How far a true path may be off, `ahead` seconds on, in 95% of clips; None if unknown."""
-        return None
-
-    def past(self, now: float, shape: ClipShape) -> EgoHistory | None:
-        """The history in the ego frame at `now`; None if poses are lacking."""
-        motion = self._motion(now, shape, np.empty(0))
-        return motion and motion[0]
-
-    def around(self, now: float, shape: ClipShape) -> tuple[EgoHistory, Floats] | None:
-        """The history and the true path in the ego frame at `now`; None if poses are lacking."""
-        return self._motion(now, shape, shape.future_times)
-
-    def _motion(
-        self, now: float, shape: ClipShape, future: Floats
-    ) -> tuple[EgoHistory, Floats] | None:
-        from scipy.spatial.transform import Slerp
-
-        wanted = now + np.concatenate([shape.history_times, future])
-        first = np.searchsorted(self.times, wanted[0] + 1e-6) - 1
-        last = np.searchsorted(self.times, wanted[-1] - 1e-6)
-        if first < 0 or last >= len(self.times):
-            return None
-        window = slice(int(first), int(last) + 1)
-        times = self.times[window]
-        if np.diff(times).max() > LONGEST_GAP:
-            return None
-        wanted = wanted.clip(times[0], times[-1])
-        positions = np.column_stack([np.interp(wanted, times, v) for v in self.positions[window].T])
-        rotations = Slerp(times, self.rotations[window])(wanted[: shape.history])
-        to_ego = rotations[-1].inv()
-        local = to_ego.apply(positions - positions[shape.history - 1])
-        past = EgoHistory(
-            shape.history_times, local[: shape.history], (to_ego * rotations).as_matrix()
-        )
-        return past, local[shape.history :, :2]
 
 
 def read_track(path: Path) -> Track:
@@ -149,31 +75,6 @@ def read_track(path: Path) -> Track:
         yaws = headings(times, points)
     positions = np.column_stack([points, np.zeros(len(times))])
     return Track(times, positions, from_yaws(yaws))
-
-
-def from_yaws(yaws: Floats) -> "Rotation":
-    from scipy.spatial.transform import Rotation
-
-    return Rotation.from_euler("z", yaws[:, None])
-
-
-def from_quaternions(wxyz: ArrayLike) -> "Rotation":
-    from scipy.spatial.transform import Rotation
-
-    return Rotation.from_quat(wxyz, scalar_first=True)
-
-
-def headings(times: Floats, points: Floats) -> Floats:
-    """The direction of travel in radians, interpolated across the times when the car stands."""
-    moving, course = _course(times, points)
-    return np.interp(times, times[moving], course) if moving.any() else np.zeros(len(times))
-
-
-def _course(times: Floats, points: Floats) -> tuple[np.ndarray, Floats]:
-    """At which times the car moves, and its direction of travel at those."""
-    velocity = np.gradient(points, times, axis=0)
-    moving = np.hypot(*velocity.T) > _MOVING
-    return moving, np.unwrap(np.arctan2(velocity[moving, 1], velocity[moving, 0]))
 
 
 def _numbers(path: Path, rows: list[Row], columns: list[str]) -> Floats:
