@@ -64,7 +64,8 @@ def find_sequences(clips: Sequence[Clip], length: int, interval: float) -> list[
         gaps = [later - earlier for earlier, later in pairwise(numbers)]
         step, run = min(gaps, default=0), list[Clip]()
         for clip, gap in zip(own, [step, *gaps], strict=True):
-            run = [*run, clip] if gap == step else [clip]
+            # Frames that come unevenly make the gaps differ by a frame or so.
+            run = [*run, clip] if gap < 1.5 * step else [clip]
             if len(run) == length:
                 found.append(ClipSequence(tuple(run), interval))
                 run = []
