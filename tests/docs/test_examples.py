@@ -30,8 +30,10 @@ from drivetrust._cli import app
 from drivetrust._sources import DOWNLOADS, QUESTION_FORMATS
 from drivetrust._study import Notebooks, ParamsFile, Study, packaged_workbench
 from drivetrust.planning import monitors
+from kitti_drives import tiny_drive
 from own_notebooks import EXAMPLE, run_without_kernels, write_example
 from question_files import write_questions
+from ros_bags import tiny_messages, write_bag
 from small_runs import question_run
 from tiny_models import save_tiny_model
 from training_runs import in_memory, trainer_for
@@ -228,6 +230,10 @@ def test_a_params_file_passes_a_dry_run(block, folder, request):
     if "nuscenes-mini" in block.text:
         real = request.getfixturevalue("shared_data") / "nuscenes"
         shutil.copytree(real, folder / "data" / "nuscenes-mini")
+    if "kitti:" in block.text:
+        tiny_drive(folder / "kitti")
+    if "bag:" in block.text:
+        write_bag(folder / "bags" / "monday.mcap", tiny_messages())
     if "qa-pairs" in block.text:
         real = request.getfixturevalue("shared_data") / "autotrust"
         for part in ("qa-pairs/private", "images/DriveLM"):

@@ -13,6 +13,7 @@ from drivetrust._sources._autotrust import (
     AutoTrust,
     autotrust_counts,
 )
+from drivetrust._sources._bags import Bag
 from drivetrust._sources._base import (
     ClipSource,
     ImageFinder,
@@ -57,6 +58,7 @@ CLIP_FORMATS: list[type[Source]] = [
     Frames,
     NuScenes,
     Kitti,
+    Bag,
     PhysicalAiClips,
     RenderedClips,
     OwnClips,
