@@ -247,19 +247,28 @@ def test_damage_at_random_is_read_or_explained(tmp_path, suffix):
     assert outcomes == {"read", "refused"}
 
 
-@FORMATS
-def test_the_real_kitti_drive_as_a_bag_gives_the_same_clips(shared_data, tmp_path, suffix):
-    kitti = clip_source({"kitti": real_drive(shared_data, tmp_path)})
-    (drive,) = kitti.recordings()
-    poses = zip(drive.track.times, drive.track.positions, drive.track.rotations, strict=True)
+def as_messages(drive, late=0):
+    poses = zip(drive.track.times + late, drive.track.positions, drive.track.rotations, strict=True)
     mount = np.linalg.inv(drive.calibration.ego_to_camera)
-    messages = [
+    return [
         *(compressed(t, drive.frame(n).path.read_bytes()) for n, t in enumerate(drive.times)),
         *(odometry(*pose) for pose in poses),
         camera_info(drive.calibration.intrinsics),
         transform("base_link", "lens", mount[:3, 3], mount[:3, :3]),
     ]
-    clips = clip_source({"bag": write_bag(tmp_path / f"drive{suffix}", messages)}).load(0)
+
+
+def test_poses_that_lag_the_real_pictures_are_warned_of(shared_data, tmp_path, source):
+    (drive,) = clip_source({"kitti": real_drive(shared_data, tmp_path)}).recordings()
+    assert not warnings_of(source(as_messages(drive)))
+    assert "after the picture does" in warnings_of(source(as_messages(drive, late=2)))
+
+
+@FORMATS
+def test_the_real_kitti_drive_as_a_bag_gives_the_same_clips(shared_data, tmp_path, suffix):
+    kitti = clip_source({"kitti": real_drive(shared_data, tmp_path)})
+    bag = write_bag(tmp_path / f"drive{suffix}", as_messages(*kitti.recordings()))
+    clips = clip_source({"bag": bag}).load(0)
     assert len(clips) > 5
     for clip, native in zip(clips, kitti.load(0), strict=True):
         assert np.hypot(*(clip.truth - native.truth).T).max() < 0.1

@@ -1,6 +1,7 @@
 """`bag: PATH`: clips from a ROS 1 bag, a ROS 2 bag or an MCAP file. Each bag is one scene."""
 
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from drivetrust._sources._bags._reader import (
     missing_package,
 )
 from drivetrust._sources._recordings import Recording, RecordingSource
+from drivetrust._sources._turning import turning_warnings
 from drivetrust._text import storable
 
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
@@ -76,15 +78,16 @@ class Bag(RecordingSource):
         stream = Stream(path, images.topic, digest(messages))
         frames = [BagFrame(stream, *message) for message in messages]
         calibration, warning = self._calibration(frames[0], frame_id, infos, motion)
-        return Recording(
+        drive = Recording(
             _name(path),
             path,
             np.array([(stamp - stamps[0]) / SECOND for stamp in stamps]),
             frames.__getitem__,
             track=motion.track(stamps[0], by_stamps) if motion.has_track else None,
             calibration=calibration,
-            warnings=tuple(filter(None, [*warnings, warning])),
         )
+        warnings += filter(None, [warning, *turning_warnings(drive)])
+        return replace(drive, warnings=tuple(warnings))
 
     def _scan(self, path: Path) -> tuple[Series, dict[str, Any], Motion, str]:
         """The pictures, each topic's first CameraInfo, the poses and the camera's frame."""
