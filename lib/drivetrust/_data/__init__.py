@@ -19,7 +19,14 @@ from drivetrust._data._clip import (
 )
 from drivetrust._data._constant_answers import Constant, Constants, best_constant
 from drivetrust._data._embedded import Embedded, Records, is_base64
-from drivetrust._data._formats import read_json, stream_records
+from drivetrust._data._formats import (
+    FormatError,
+    decode,
+    file_bytes,
+    read_json,
+    reading,
+    stream_records,
+)
 from drivetrust._data._images import ImageArray, locate_image, portable_name, scene_of
 from drivetrust._data._meaning import Measure
 from drivetrust._data._media import (
@@ -48,7 +55,7 @@ from drivetrust._data._question import (
 from drivetrust._data._selection import across_scenes, grouped, in_turn, sample_questions
 from drivetrust._data._shards import find_shards, partition_cells, table_name
 from drivetrust._data._stored import TableInMemory, is_table, read_table
-from drivetrust._data._tables import Columns, Row, as_text, column_name, read_rows
+from drivetrust._data._tables import Columns, Row, as_text, column_name, read_file, read_rows
 
 __all__ = [
     "SYNONYMS",
@@ -61,6 +68,7 @@ __all__ = [
     "EgoHistory",
     "Embedded",
     "Floats",
+    "FormatError",
     "ImageArray",
     "InlineOptions",
     "Kind",
@@ -81,7 +89,9 @@ __all__ = [
     "check_times",
     "column_name",
     "copy_named",
+    "decode",
     "doubts",
+    "file_bytes",
     "file_named",
     "find_shards",
     "frame_sizes",
@@ -97,9 +107,11 @@ __all__ = [
     "partition_cells",
     "portable_name",
     "projections",
+    "read_file",
     "read_json",
     "read_rows",
     "read_table",
+    "reading",
     "require_images",
     "resized",
     "sample_questions",
