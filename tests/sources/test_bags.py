@@ -125,13 +125,15 @@ def test_poses_are_found_by_their_type(source, kind):
 
 
 def test_a_bag_without_poses_gives_clips_without_truth(source):
-    clips = source([*tiny_frames(), *tiny_camera()]).load(0)
+    bag = source([*tiny_frames(), *tiny_camera()])
+    assert not bag.has_poses and source(tiny_messages()).has_poses
+    clips = bag.load(0)
     assert len(clips) == 10 and clips[0].truth is None and clips[0].calibration
 
 
 def test_a_heading_that_turns_the_wrong_way_is_refused(source):
     mirrored = [odometry(time, place, turn.inv()) for time, place, turn in tiny_poses()]
-    with pytest.raises(UserError, match="/odom does not face the way that it travels"):
+    with pytest.raises(UserError, match="/odom: .*yaw.*`pose_topic`"):
         source([*tiny_frames(), *mirrored]).load(0)
 
 

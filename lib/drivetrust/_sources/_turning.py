@@ -16,8 +16,8 @@ from drivetrust._errors import UserError
 from drivetrust._hashing import digest
 from drivetrust._imaging import ImageSource, Pixels
 from drivetrust._paths import cache_folder, write_atomically
+from drivetrust._sources._motion import LONGEST_GAP, Track
 from drivetrust._sources._recordings import Recording
-from drivetrust._sources._tracks import LONGEST_GAP, Track
 
 _STEP = 0.2  # s between the frames that are compared
 _PIECE, _PIECES = 25, 6  # steps in a row, and how many such pieces are looked at

@@ -1,6 +1,6 @@
 """`bag: PATH`: clips from a ROS 1 bag, a ROS 2 bag or an MCAP file. Each bag is one scene."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from drivetrust._sources._bags._calibration import (
     projection,
 )
 from drivetrust._sources._bags._frames import BagFrame, Stream, content_checksum
-from drivetrust._sources._bags._motion import Motion
+from drivetrust._sources._bags._poses import Motion
 from drivetrust._sources._bags._reader import (
     BAG_SUFFIXES,
     SECOND,
@@ -65,6 +65,16 @@ class Bag(RecordingSource):
 
     def recordings(self) -> list[Recording]:
         return [self._recording(path) for path in self._bags()]
+
+    @property
+    def has_poses(self) -> bool:
+        with suppress(UserError):  # Reading the bags reports it.
+            return not self._bags() or any(map(self._has_poses, self._bags()))
+        return True
+
+    def _has_poses(self, path: Path) -> bool:
+        with closing(BagReader(path)) as bag:
+            return bool(Motion(bag, self.pose_topic, "pose_topic").poses.topic)
 
     def _bags(self) -> list[Path]:
         if _is_bag(self.bag):

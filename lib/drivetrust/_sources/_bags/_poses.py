@@ -11,7 +11,8 @@ import numpy as np
 from drivetrust._data import Floats
 from drivetrust._errors import UserError
 from drivetrust._sources._bags._reader import SECOND, BagReader, Series
-from drivetrust._sources._tracks import Track, geodetic_track, planar_track
+from drivetrust._sources._motion import Track
+from drivetrust._sources._tracks import geodetic_track, planar_track
 
 _ODOMETRY, _FIX = "nav_msgs/msg/Odometry", "sensor_msgs/msg/NavSatFix"
 _POSES = ("geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/PoseWithCovarianceStamped")
@@ -21,7 +22,6 @@ _BASES = ("base_footprint", "base_link")
 _FEWEST = 10
 """A topic with fewer poses holds goals or starting points."""
 _MOUNTS_WITHIN = 10 * SECOND
-_LEAST_FORWARD = 0.7
 _CLOCK_YEARS = range(2000, 2200)
 
 
@@ -111,32 +111,35 @@ class Motion:
         """Transforms that nobody asked for may hold no pose of the car; other topics must."""
         is_a_guess = not self._wanted and self._bag.types.get(self.poses.topic, _TF) == _TF
         if not (self.poses.values or is_a_guess):
-            raise self._error("holds no usable pose")
+            raise UserError(
+                f"{self._bag.path}: {self.poses.topic} holds no usable pose; choose another topic "
+                f"with `{self._key}`."
+            )
         return bool(self.poses.values)
 
     def track(self, origin: int, by_stamps: bool) -> Track:
         """In seconds from `origin`."""
         stamps, values = self.poses.timed(by_stamps)
-        if len(stamps) < 2:
-            raise self._error("holds only one usable pose")
         times = np.array([(stamp - origin) / SECOND for stamp in stamps])
+        try:
+            return self._track(times, values, [f"{stamp / SECOND:.3f} s" for stamp in stamps])
+        except UserError as error:
+            fault = str(error).partition(";")[0]  # Its remedy is for a table.
+            raise UserError(
+                f"{self._bag.path}, {self.poses.topic}: {fault}; choose another topic with "
+                f"`{self._key}`."
+            ) from error
+
+    def _track(self, times: Floats, values: list[Any], places: list[str]) -> Track:
         if self._bag.types[self.poses.topic] == _FIX:
-            return geodetic_track(times, *np.transpose(values))
+            latitudes, longitudes = np.transpose(values)
+            return geodetic_track(times, latitudes, longitudes, places=places)
         poses, mount = _matrices(values), self.from_ego(self._posed)
         if mount is not None:
             poses = poses @ mount
         points, yaws = poses[:, :2, 3], np.arctan2(poses[:, 1, 0], poses[:, 0, 0])
         # Odometry from GPS alone leaves the orientation at its default.
-        if np.ptp(yaws) == 0:
-            return planar_track(times, points)
-        if _forward_share(times, points, yaws) < _LEAST_FORWARD:
-            raise self._error("does not face the way that it travels, with x forward and z up")
-        return planar_track(times, points, yaws)
-
-    def _error(self, fault: str) -> UserError:
-        return UserError(
-            f"{self._bag.path}: {self.poses.topic} {fault}; choose another with `{self._key}`."
-        )
+        return planar_track(times, points, yaws if np.ptp(yaws) else None, places=places)
 
 
 def _values(place: Any, turn: Any) -> tuple[float, ...] | None:
@@ -153,11 +156,3 @@ def _matrices(values: list[tuple[float, ...]]) -> Floats:
     rows, poses = np.array(values, float), np.tile(np.eye(4), (len(values), 1, 1))
     poses[:, :3, :3], poses[:, :3, 3] = Rotation.from_quat(rows[:, 3:]).as_matrix(), rows[:, :3]
     return poses
-
-
-def _forward_share(times: Floats, points: Floats, yaws: Floats) -> float:
-    """Of the seconds in which the car moves, those in which it keeps within 30° of its axis."""
-    _, each = np.unique(times // 1, return_index=True)
-    steps, facing = np.diff(points[each] @ [1, 1j]), np.exp(1j * yaws[each])
-    slips = np.angle(steps * (facing[1:] + facing[:-1]).conj())[np.abs(steps) > 1]
-    return float(np.mean(np.abs(np.sin(slips)) < 0.5)) if len(slips) else 1.0
