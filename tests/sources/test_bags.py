@@ -133,7 +133,7 @@ def test_a_bag_without_poses_gives_clips_without_truth(source):
 
 def test_a_heading_that_turns_the_wrong_way_is_refused(source):
     mirrored = [odometry(time, place, turn.inv()) for time, place, turn in tiny_poses()]
-    with pytest.raises(UserError, match="/odom: .*yaw.*`pose_topic`"):
+    with pytest.raises(UserError, match=r"/odom: .*yaw.*`pose_topic`"):
         source([*tiny_frames(), *mirrored]).load(0)
 
 
