@@ -16,7 +16,7 @@ from drivetrust._errors import UserError
 from drivetrust._hashing import digest
 from drivetrust._imaging import ImageSource, Pixels
 from drivetrust._paths import cache_folder, write_atomically
-from drivetrust._sources._poses import LONGEST_GAP, Track
+from drivetrust._sources._motion import LONGEST_GAP, Track
 from drivetrust._sources._recordings import Recording
 
 _STEP = 0.2  # s between the frames that are compared
