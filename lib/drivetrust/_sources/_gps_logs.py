@@ -132,7 +132,7 @@ def _gpx_points(text: str) -> "list[GPXTrackPoint] | str":
     try:
         return list(gpxpy.parse(text).walk(only_points=True))
     except (GPXException, ValueError) as error:
-        return str(error)[:100]
+        return re.sub(r" for <None>|\.\.\.| \(.*", "", str(error)[:100], flags=re.DOTALL)
 
 
 def _faulty(text: str, places: list[str], offsets: list[int]) -> str:

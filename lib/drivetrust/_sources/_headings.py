@@ -10,7 +10,6 @@ from drivetrust._errors import UserError
 from drivetrust._sources._smoothing import Spline
 
 MOVING = 0.5  # m/s. Slower than this, the direction of travel is noise.
-_CREEPING = 0.2  # m/s. The same, once the path is smoothed.
 _GRID = 0.2  # Seconds.
 _BEND = 30.0  # Metres. A chord of √(noise × this) each way weighs noise against a change of bend.
 _LARGEST_SLIP = math.radians(20)
@@ -39,15 +38,16 @@ class Chords:
         self._first = self._last - np.repeat(counts - 1, counts)
         speeds = np.hypot(*spline(self.times[:-1], order=1).T)
         within = np.diff(self._first) == 0
-        self._moving = within & (speeds > max(3 * spline.speed_error, _CREEPING))
+        self._moving = within & (speeds > max(3 * spline.speed_error, MOVING))
 
     def __call__(self, drawn: Floats | None = None) -> tuple[Floats, np.ndarray]:
         """At `times`, the heading, and whether the path doubles back so that it is unknown."""
         steps = np.diff(self._spline(self.times, drawn), axis=0) * self._moving[:, None]
         path = np.cumsum(np.pad(steps @ [1, 1j], (1, 0)))
         along = np.cumsum(np.pad(np.hypot(*steps.T), (1, 0)))
+        # A metre at least, since a receiver's own filter turns noise into a slow drift.
         # A drawn path stands for the true one, so its heading is to be blurred less.
-        reach = (self._spline.noise * _BEND) ** 0.5 / (1 if drawn is None else 2)
+        reach = max(self._spline.noise * _BEND, 1) ** 0.5 / (1 if drawn is None else 2)
         behind = np.maximum(along - reach, along[self._first])
         ahead = np.minimum(along + reach, along[self._last])
         chords = np.interp(ahead, along, path) - np.interp(behind, along, path)

@@ -150,8 +150,9 @@ def _clock(column: Column, in_utc: bool) -> tuple[Floats, datetime]:
         # Some writers leave out a fraction that is zero.
         cells = cells.str.replace(r"(:\d\d:\d\d)(?![.\d])", r"\1.0", regex=True)
         orders = (True,) if re.match(r"\d\d?\.\d\d?\.", cells[0]) else (True, False)
+        sample = cells[0].replace("PM", "AM")  # pandas guesses no form for the afternoon.
         with warnings.catch_warnings(action="ignore"):
-            forms = {guess_datetime_format(cells[0], dayfirst=order) for order in orders}
+            forms = {guess_datetime_format(sample, dayfirst=order) for order in orders}
         known = sorted(form for form in forms if form and "%Y" in form and "%S" in form)
         readings = sorted((_parsed(cells, form) for form in known), key=lambda one: -one.count())
         if not readings:

@@ -122,7 +122,7 @@ def _has_fix(row: Row) -> bool:
 
 
 def _is_geodetic(rows: list[Row], headers: dict[str, str]) -> bool:
-    """With both pairs of columns, x and y count if they are the same path, and not accelerations."""
+    """With both pairs of columns, x and y count if they are the path, and not accelerations."""
     pairs = [{"latitude", "longitude"} <= headers.keys(), {"x", "y"} <= headers.keys()]
     if not any(pairs):
         raise FormatError("has no pair of `x` and `y`, or `latitude` and `longitude`; add a column")

@@ -58,7 +58,7 @@ def find_jumps(times: Floats, points: Floats, gaps: np.ndarray) -> np.ndarray:
         excess = np.hypot(*(steps - usual * seconds[:, None]).T)
         # After a missed fix, the noise of the usual velocity is carried further.
         spread = noise * np.sqrt(2) * np.maximum(seconds / np.median(seconds), 1)
-        limit = np.maximum(6 * spread, _SMALLEST_JUMP) + _HARD_BRAKING * seconds**2
+        limit = np.hypot(np.maximum(6 * spread, _SMALLEST_JUMP), _HARD_BRAKING * seconds**2)
         jumps[run.start : run.stop - 1] = excess > limit
     return jumps
 
@@ -75,7 +75,7 @@ class Spline:
 
     The penalty and the noise are those of greatest marginal likelihood. Read as a prior, the
     penalty also gives a posterior, from which `draw` takes paths that the fixes allow.
-    SciPy's `make_smoothing_spline` penalises acceleration, which cuts corners, and has no posterior.
+    SciPy's `make_smoothing_spline` has neither that nor this penalty.
     """
 
     def __init__(

@@ -50,13 +50,13 @@ def planar_track(
     *,
     places: Sequence[str] | None = None,
 ) -> Track:
-    """The same from x and y in metres, and yaws anticlockwise from +x. Exact poses stay as given."""
+    """The same from x and y in metres, and yaws anticlockwise from +x. Exact poses are kept."""
     fixes = _Fixes.of(times, np.asarray(points)[:, :2], yaws, None, places)
     return _track(fixes, may_be_exact=True)
 
 
 def left_out(count: int, what: str, first: str) -> str:
-    """A note such as "Left out as spikes: 2, first at line 7."."""
+    """A note such as "Left out rows without a fix: 2, first at line 7"."""
     return f"Left out {what}: {count:,}, {'first ' if count > 1 else ''}at {first}."
 
 
@@ -263,9 +263,10 @@ def _note_gaps(fixes: _Fixes, longest: float) -> None:
         return
     times, lost = fixes.times, seconds[gaps].sum() / seconds.sum()
     unbroken = max(times[run.stop - 1] - times[run.start] for run in runs_of(gaps))
+    where = f"{'first ' if gaps.sum() > 1 else ''}before {fixes.place(int(gaps.argmax()) + 1)}"
     fixes.notes.append(
         f"Gaps of over {longest:g} s between poses take up {lost:.0%} of the time, and no clip is "
-        f"cut across them: {gaps.sum():,}, first before {fixes.place(int(gaps.argmax()) + 1)}. "
+        f"cut across them: {gaps.sum():,}, {where}. "
         f"The longest stretch without one lasts {unbroken:,.0f} s."
         + " Set the logger to record every second."
         * bool(gaps.mean() > 0.1)
