@@ -197,6 +197,7 @@ def test_rows_without_a_fix_are_counted_and_start_is_the_first_fix(read):
         (table("time,lat,lon", "{at:%F %T},{lat},{lon}"), "line 3 repeats .*fractions"),
         (table("time,lat,lon", "{t}e3,{lat},{lon}"), "500 apart.*`time_ms`"),
         (table("time,lat,lon", "{t},{lat}e7,{lon}e7"), "line 2 has 4.81e.08 for latitude"),
+        (table("time,lat,lon", "{t}e-5,{lat},{lon}"), "5e-06 apart.*as dates"),
         (table("time,lat,speed", "{t},{lat},1"), "`latitude` and `longitude`"),
         (table("time,lat,lon", "{t},0,0"), "no row with a latitude"),
         (with_line(CSV, 7, lambda line: line[5:]), "line 7 has '03-19T"),
@@ -204,7 +205,7 @@ def test_rows_without_a_fix_are_counted_and_start_is_the_first_fix(read):
         (CSV[: CSV.rindex(",")], "line 30 has '' for longitude"),
         (b"\x1f\x8b\x08\x00", "unpack it"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_doubtful_table_is_refused_with_its_place(read, text, message):
     with pytest.raises(UserError, match=f"poses.csv.*{message}"):
@@ -239,7 +240,10 @@ BOMB = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10 if n else "ha"}">' for n in 
         (with_line(GPX, 9, lambda line: line.replace('lat="', 'lat="1')), r"line 9 .*latitude"),
         (re.sub("<time>.*</time>", "", GPX), r"no readable time at 29 .*line 4"),
         (GPX.replace("trkpt", "rtept"), "no track points"),
-        (GPX.replace("<gpx", f"<!DOCTYPE gpx [{BOMB}]><gpx").replace("<ele>", "<ele>&e11;"), "entity"),
+        (
+            GPX.replace("<gpx", f"<!DOCTYPE gpx [{BOMB}]><gpx").replace("<ele>", "<ele>&e11;"),
+            "entity",
+        ),
         (GPX.replace("<ele>", "<a>" * 5000, 1), "nests too deeply in line 4"),
         (GPX + f"<!--{' xmlns' * 200_000}-->", "`xmlns` without a value"),
     ],

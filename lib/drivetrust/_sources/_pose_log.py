@@ -53,17 +53,24 @@ class PoseLog:
             [self.places[index] for index in order],
         )
         yaws, bearings = (one if one is None else one[order] for one in (self.yaws, self.bearings))
-        if len(times) > 2 and not self.origin and (step := np.median(np.diff(times))) >= 10:
-            raise UserError(
-                f"its times are {step:g} apart; give at least one pose a second, in seconds, or "
-                "name the column `time_ms`, `time_us` or `time_ns`."
-            )
+        if not self.origin:
+            _check_unit(times)
         if not self.geodetic:
             _check_planar(times, points, places)
             return planar_track(times, points, yaws, places=places)
         _check_geodetic(times, points, places)
         latitudes, longitudes = points.T
         return geodetic_track(times, latitudes, longitudes, yaws, bearings=bearings, places=places)
+
+
+def _check_unit(times: Floats) -> None:
+    """Milliseconds, or a spreadsheet's days, would pass for seconds."""
+    steps = np.diff(np.unique(times))
+    if len(steps) > 1 and not 5e-4 < (step := np.median(steps)) < 10:
+        raise UserError(
+            f"its times are {step:.3g} apart; give at least one pose a second, with times in "
+            "seconds or as dates, or name the column `time_ms`, `time_us` or `time_ns`."
+        )
 
 
 def _check_geodetic(times: Floats, points: Floats, places: list[str]) -> None:

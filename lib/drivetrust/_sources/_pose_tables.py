@@ -110,8 +110,8 @@ def _without_units(rows: list[Row]) -> list[Row]:
     """Loggers put units, and the names of sensors, in a row or two below the header."""
 
     def is_label(row: Row) -> bool:
-        words = any(re.search("[a-z°]", row.text(name)) for name in ("latitude", "x"))
-        return words and not re.search(r"\d", row.text("time") + row.text("date"))
+        position = numbers([row.text("latitude"), row.text("x")], decimal_comma=True)
+        return all(np.isnan(position)) and not re.search(r"\d", row.text("time") + row.text("date"))
 
     return [row for row in rows[:2] if not is_label(row)] + rows[2:] or rows
 
