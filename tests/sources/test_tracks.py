@@ -63,10 +63,10 @@ def test_the_heading_holds_through_a_stop_with_noise():
     true, off = stop_and_go(), []
     for seed in range(10):
         track = planar_track(*sampled(true, 10, 0.05, seed)[:2])
-        assert np.ptp(yaws_of(track)[50:118]) < 1e-6
+        assert np.ptp(yaws_of(track)[50:118]) < np.radians(0.2)
         off.append(np.hypot(*(track.around(11.5, SHAPE)[1][-1] - (34.81, 0))))
         assert off[-1] < track.uncertainty(6.4)
-    assert np.mean(off) < 1
+    assert np.mean(off) < 0.5
 
 
 def test_a_slow_drift_at_a_standstill_does_not_turn_the_car():

@@ -10,6 +10,7 @@ from drivetrust._errors import UserError
 from drivetrust._sources._smoothing import Spline
 
 MOVING = 0.5  # m/s. Slower than this, the direction of travel is noise.
+_SLOW = 5.0  # m/s
 _GRID = 0.2  # Seconds.
 _BEND = 30.0  # Metres. A chord of √(noise × this) each way weighs noise against a change of bend.
 _LARGEST_SLIP = math.radians(20)
@@ -36,22 +37,32 @@ class Chords:
         self.times = np.concatenate(list(map(np.linspace, spline.starts, spline.ends, counts)))
         self._last = np.repeat(np.cumsum(counts) - 1, counts)
         self._first = self._last - np.repeat(counts - 1, counts)
-        speeds = np.hypot(*spline(self.times[:-1], order=1).T)
+        self._speeds = np.hypot(*spline(self.times, order=1).T)
         within = np.diff(self._first) == 0
-        self._moving = within & (speeds > max(3 * spline.speed_error, MOVING))
+        self._moving = within & (self._speeds[:-1] > max(3 * spline.speed_error, MOVING))
 
     def __call__(self, drawn: Floats | None = None) -> tuple[Floats, np.ndarray]:
         """At `times`, the heading, and whether the path doubles back so that it is unknown."""
         steps = np.diff(self._spline(self.times, drawn), axis=0) * self._moving[:, None]
         path = np.cumsum(np.pad(steps @ [1, 1j], (1, 0)))
         along = np.cumsum(np.pad(np.hypot(*steps.T), (1, 0)))
+
+        def chords(reach: float) -> tuple[np.ndarray, Floats]:
+            behind = np.maximum(along - reach, along[self._first])
+            ahead = np.minimum(along + reach, along[self._last])
+            return np.interp(ahead, along, path) - np.interp(behind, along, path), ahead - behind
+
         # A metre at least, since a receiver's own filter turns noise into a slow drift.
+        reach = max(self._spline.noise * _BEND, 1) ** 0.5
         # A drawn path stands for the true one, so its heading is to be blurred less.
-        reach = max(self._spline.noise * _BEND, 1) ** 0.5 / (1 if drawn is None else 2)
-        behind = np.maximum(along - reach, along[self._first])
-        ahead = np.minimum(along + reach, along[self._last])
-        chords = np.interp(ahead, along, path) - np.interp(behind, along, path)
-        return np.unwrap(np.angle(chords)), np.abs(chords) < (ahead - behind) / 2
+        near, lengths = chords(reach if drawn is None else reach / 2)
+        heading = np.angle(near)
+        if drawn is None:
+            # A slow car's heading is the least sure. A longer chord helps, if the road is straight.
+            bend = np.angle(chords(4 * reach)[0] * np.conj(near))
+            straight = np.exp(-((bend * reach / self._spline.noise) ** 2) / 2)
+            heading += bend * straight * np.maximum(1 - self._speeds / _SLOW, 0)
+        return np.unwrap(heading), np.abs(near) < lengths / 2
 
 
 def wrapped(angles: Floats) -> Floats:

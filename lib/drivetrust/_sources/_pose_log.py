@@ -94,7 +94,7 @@ def _check_planar(times: Floats, points: Floats, places: list[str]) -> None:
     speeds = np.hypot(*np.diff(points, axis=0).T) / np.diff(times)
     # A few are spikes or jumps, if there are steps enough to show it.
     if (fast := speeds > _FASTEST).sum() > np.count_nonzero(speeds) / 10:
-        index = int(fast.argmax())
+        index = fast.argmax()
         raise UserError(
             f"{places[index + 1]} implies {speeds[index]:.3g} m/s; "
             "give x and y in metres and time in seconds."

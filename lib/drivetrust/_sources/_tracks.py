@@ -193,7 +193,8 @@ def _track(fixes: _Fixes, *, may_be_exact: bool) -> Track:
         longest_gap=longest_gap,
         velocities=np.pad(velocities, flat) if smoothed else None,
     )
-    return replace(track, error=spline and PathError(track, spline, np.unwrap(yaws), yaw_errors))
+    error = PathError(track, spline, np.unwrap(yaws), yaw_errors) if spline else None
+    return replace(track, error=error)
 
 
 def _spline(times: Floats, values: Floats, runs: list[slice], noise: float | None) -> Spline | None:
