@@ -7,8 +7,9 @@ import pymap3d
 import pynmea2
 from scipy.integrate import cumulative_trapezoid
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.transform import Rotation
 
-from drivetrust._sources._poses import ClipShape, Track, from_yaws
+from drivetrust._sources import ClipShape, Track
 
 SHAPE = ClipShape()
 START = datetime(2024, 3, 19, 14, 5, 30, tzinfo=UTC)
@@ -20,7 +21,11 @@ def drive(speeds, curvatures, yaw=0.7):
     times = np.arange(len(speeds)) / RATE
     yaws = yaw + cumulative_trapezoid(speeds * curvatures, times, initial=0)
     path = cumulative_trapezoid(speeds * np.exp(1j * yaws), times, initial=0)
-    return Track(times, np.column_stack([path.real, path.imag, 0 * times]), from_yaws(yaws))
+    return Track(
+        times,
+        np.column_stack([path.real, path.imag, 0 * times]),
+        Rotation.from_euler("z", yaws[:, None]),
+    )
 
 
 def route(kind, seconds, seed=0):

@@ -28,6 +28,7 @@ from drivetrust._sources._downloads import DOWNLOADS, STEPS
 from drivetrust._sources._drivelm import OBJECT_TAG
 from drivetrust._sources._entries import expand_sources, gather_objects, parse_source
 from drivetrust._sources._footage import Frames, Video, find_frames, find_videos
+from drivetrust._sources._motion import ClipShape, Track
 from drivetrust._sources._nuscenes import NuScenes, nuscenes_surroundings, read_nuscenes
 from drivetrust._sources._nuscenes_views import Sighting, View, read_sample_questions, read_views
 from drivetrust._sources._own import OwnClips, OwnQuestions
@@ -100,6 +101,7 @@ __all__ = [
     "SHAPE",
     "STEPS",
     "Camera",
+    "ClipShape",
     "ClipSource",
     "Clips",
     "Datasets",
@@ -110,6 +112,7 @@ __all__ = [
     "QuestionRow",
     "QuestionSource",
     "Sighting",
+    "Track",
     "View",
     "autotrust_counts",
     "check_questions",

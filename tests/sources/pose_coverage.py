@@ -1,4 +1,7 @@
-"""Prints the tables of docs/poses.md: python tests/pose_coverage.py [KITTI's raw_0005.csv]."""
+"""Prints the tables of docs/poses.md.
+
+Usage: PYTHONPATH=tests python tests/sources/pose_coverage.py [KITTI's raw_0005.csv]
+"""
 
 import sys
 from pathlib import Path
