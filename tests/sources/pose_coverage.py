@@ -10,8 +10,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from drives import degrees, errors, route, sampled
-from drivetrust._sources._poses import read_track
-from drivetrust._sources._tracks import geodetic_track
+from drivetrust._sources._poses import geodetic_track, read_track
 
 KINDS = ("town", "country", "motorway")
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+from PIL import Image
 from pymap3d import enu2geodetic
 from scipy.spatial.transform import Rotation
 
@@ -299,3 +300,16 @@ def test_the_real_bags_give_tracks(shared_data):
     assert np.ptp(track.positions, axis=0).max() > 5
     only_transforms = bag_track(folder / "tf_example.bag")
     assert len(only_transforms.times) > 400 and only_transforms.start.tzinfo
+
+
+def test_a_real_bags_odometry_serves_as_the_poses_of_footage(shared_data, tmp_path):
+    for number in range(40):
+        Image.new("RGB", (16, 16)).save(tmp_path / f"{number}.png")
+    bag = shared_data / "pose-files" / "ros" / "nav2_turtlebot.mcap"
+    entry = {"frames": tmp_path, "fps": 2, "poses": bag, "time_offset": 20}
+    odometry, transforms = (
+        clip_source({**entry, "pose_topic": topic}).load(0) for topic in (None, "/tf")
+    )
+    assert len(odometry) == 20 and max(clip.truth[-1, 0] for clip in odometry) > 1
+    for one, other in zip(odometry, transforms, strict=True):
+        assert one.truth == pytest.approx(other.truth, abs=0.05)

@@ -104,7 +104,7 @@ def test_a_doubtful_pose_table_is_refused_with_its_cause(tmp_path, change, messa
 def test_poses_on_another_clock_and_broken_videos_are_named(tmp_path):
     video = write_video(tmp_path / "drive.mp4")
     left_circle().eval("time = time + 1.7e9").to_csv(tmp_path / "poses.csv")
-    with pytest.raises(UserError, match="its poses run from"):
+    with pytest.raises(UserError, match=r"does not say when it was recorded.*`time_offset`"):
         clips_of(video=video, poses=tmp_path / "poses.csv")
     with pytest.raises(UserError, match="at frame 500"):
         VideoFrame(video, 500).load()

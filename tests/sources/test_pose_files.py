@@ -11,8 +11,7 @@ import pytest
 
 from drives import SHAPE, START, clocks, degrees, errors, gpx, nmea, route, sampled
 from drivetrust._errors import UserError
-from drivetrust._sources import _gps_logs
-from drivetrust._sources._poses import POSE_SUFFIXES, read_track
+from drivetrust._sources._poses import POSE_SUFFIXES, _gps_logs, read_track
 
 TRUE = route("country", 14, seed=1)
 TIMES, POINTS, YAWS = sampled(TRUE, 2)

@@ -9,8 +9,15 @@ import pytest
 
 from drives import RATE, SHAPE, degrees, drive, errors, gpx, route, sampled, yaws_of
 from drivetrust._errors import UserError
-from drivetrust._sources._poses import ClipShape, Track, from_yaws, headings, read_track
-from drivetrust._sources._tracks import geodetic_track, planar_track
+from drivetrust._sources._poses import (
+    ClipShape,
+    Track,
+    from_yaws,
+    geodetic_track,
+    headings,
+    planar_track,
+    read_track,
+)
 
 
 def stop_and_go():

@@ -30,7 +30,6 @@ from drivetrust._sources._drivelm import OBJECT_TAG
 from drivetrust._sources._entries import expand_sources, gather_objects, parse_source
 from drivetrust._sources._footage import Frames, Video, find_frames, find_videos
 from drivetrust._sources._kitti import Kitti
-from drivetrust._sources._motion import ClipShape, Track
 from drivetrust._sources._nuscenes import NuScenes, nuscenes_surroundings, read_nuscenes
 from drivetrust._sources._nuscenes_views import Sighting, View, read_sample_questions, read_views
 from drivetrust._sources._own import OwnClips, OwnQuestions
@@ -42,6 +41,7 @@ from drivetrust._sources._physical_ai import (
     PhysicalAi,
     PhysicalAiClips,
 )
+from drivetrust._sources._poses import ClipShape, Track
 from drivetrust._sources._question_columns import checked_names
 from drivetrust._sources._question_file import QuestionFile, read_answered_rows, read_questions
 from drivetrust._sources._question_row import QuestionRow, misreadings, read_row

@@ -21,14 +21,14 @@ from drivetrust._imaging import (
 )
 from drivetrust._schema import UserPath, suggestion
 from drivetrust._sources._alignment import align
+from drivetrust._sources._bags import BAG_SUFFIXES, bag_track
 from drivetrust._sources._camera import Camera
-from drivetrust._sources._poses import Track, read_track
+from drivetrust._sources._poses import POSE_SUFFIXES, Track, read_track
 from drivetrust._sources._recordings import Recording, RecordingSource
 from drivetrust._sources._turning import turning_warnings
 from drivetrust._text import storable
 
 _TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl"})
-_POSE_SUFFIXES = _TABLE_SUFFIXES | {".gpx", ".nmea", ".log", ".txt"}
 
 
 class _FootageSource(RecordingSource):
@@ -36,6 +36,8 @@ class _FootageSource(RecordingSource):
 
     poses: UserPath | None = None
     """A file of poses, or a folder with one for each drive."""
+    pose_topic: str | None = None
+    """Where `poses` is a ROS bag with several."""
     time_offset: float | dict[str, float] | None = None
     """The seconds into the poses at which the first frame was taken, or those by drive."""
     camera: Camera | None = None
@@ -70,7 +72,7 @@ class _FootageSource(RecordingSource):
         drives = [self._calibrated(drive) for drive in self.drives()]
         if not (poses := self.poses):
             return drives
-        offsets, read = self._offsets([drive.name for drive in drives]), cache(read_track)
+        offsets, read = self._offsets([drive.name for drive in drives]), cache(self._track)
         if not poses.is_dir() and len(drives) > 1:
             # One log serves several drives if each has its own place in it.
             own = offsets if isinstance(self.time_offset, dict) else {}
@@ -85,6 +87,9 @@ class _FootageSource(RecordingSource):
             self._with_poses(drive, read(_table_of(drive, poses)), offsets.get(drive.name))
             for drive in drives
         ]
+
+    def _track(self, path: Path) -> Track:
+        return bag_track(path, self.pose_topic) if path.suffix in BAG_SUFFIXES else read_track(path)
 
     def _calibrated(self, drive: Recording) -> Recording:
         if not self.camera:
@@ -171,7 +176,9 @@ def _video(file: Path) -> Recording:
 def _table_of(drive: Recording, poses: Path) -> Path:
     if not poses.is_dir():
         return poses
-    tables = [file for file in _files(poses, _POSE_SUFFIXES) if file.stem == drive.name]
+    tables = [
+        file for file in _files(poses, POSE_SUFFIXES | BAG_SUFFIXES) if file.stem == drive.name
+    ]
     # Notes and logs of other kinds often lie beside a table.
     tables = [file for file in tables if file.suffix.lower() in _TABLE_SUFFIXES] or tables
     if len(tables) != 1:

@@ -10,7 +10,7 @@ import numpy as np
 
 from drivetrust._data import Calibration, Floats, Size
 from drivetrust._errors import UserError
-from drivetrust._sources._motion import Track
+from drivetrust._sources._poses import Track
 
 _IMU_HEIGHT = 0.93
 """Metres above the road, from KITTI's drawing of its car."""

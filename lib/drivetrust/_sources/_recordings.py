@@ -16,6 +16,7 @@ from drivetrust._sources._base import ClipSource
 from drivetrust._sources._poses import ClipShape, Track
 
 STRETCH = "stretch"
+_NOTABLE = 0.2  # m by which a true path may be off; the default margin of a verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,16 +137,41 @@ class RecordingSource(ClipSource, ClipShape):
             count = f"{len(cut.unusable)} of {len(cut.unusable) + len(cut.recordings)} drives"
             verb = "is left out:" if len(cut.unusable) == 1 else "are left out. The first:"
             found.append(f"{count} in {self.label} {verb} {cut.unusable[0]}")
-        return found
-
-    def notes(self) -> list[str]:
-        cut, notes = self._cut, []
         if cut.dropped:
-            notes.append(
+            found.append(
                 f"{cut.dropped:,} of {cut.dropped + len(cut.clips):,} clips of {self.label} are "
                 "left out, as they cross a gap or a jump in the poses, or lack a frame."
             )
-        return notes
+        near, far = self._uncertainty
+        if far >= _NOTABLE:
+            found.append(
+                f"The poses of {self.label} are noisy, so a true path may be {near:.1f} m off "
+                f"after {self._near:g} s and {far:.1f} m after {self.future_times[-1]:g} s, or "
+                "more if the GPS drifts. A smaller error than that means little."
+            )
+        return found
+
+    def notes(self) -> list[str]:
+        tracks = (recording.track for recording in self._cut.recordings)
+        return list(dict.fromkeys(note for track in tracks if track for note in track.notes))
+
+    def record(self, clips: Sequence[Clip]) -> dict[str, object]:
+        far = self._uncertainty[1]
+        return {**super().record(clips), **({"truth_uncertainty_m": round(far, 2)} if far else {})}
+
+    @property
+    def _near(self) -> float:
+        return min(3.0, round(self.future_times[-1] / 2, 1))
+
+    @cached_property
+    def _uncertainty(self) -> tuple[float, float]:
+        """Of the worst drive's true paths, in metres: early on and at their end. 0 if unknown."""
+        tracks = [recording.track for recording in self._cut.recordings if recording.track]
+        near, far = (
+            max((track.uncertainty(ahead) or 0 for track in tracks), default=0)
+            for ahead in (self._near, self.future_times[-1])
+        )
+        return near, far
 
     @cached_property
     def _cut(self) -> _Cut:
@@ -219,10 +245,9 @@ class RecordingSource(ClipSource, ClipShape):
                 "`frame_step` or `frames_per_camera`."
             )
         if covered:
-            return (
-                f"Every clip of {path} crosses a gap or a jump in its poses; lower `waypoints`, "
-                "or record at least one pose a second."
-            )
+            remedy = "lower `waypoints`, or record at least one pose a second."
+            cause = f"Every clip of {path} crosses a gap or a jump in its poses; {remedy}"
+            return " ".join([cause, *track.notes])
         return (
             f"{path} lasts {length:.1f} s, and its poses run from {track.times[0]:.1f} to "
             f"{track.times[-1]:.1f} s of it, so no clip has {self.needs}; lower `every` "

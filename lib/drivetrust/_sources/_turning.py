@@ -16,7 +16,7 @@ from drivetrust._errors import UserError
 from drivetrust._hashing import digest
 from drivetrust._imaging import ImageSource, Pixels
 from drivetrust._paths import cache_folder, write_atomically
-from drivetrust._sources._motion import LONGEST_GAP, Track
+from drivetrust._sources._poses import Track
 from drivetrust._sources._recordings import Recording
 
 _STEP = 0.2  # s between the frames that are compared
@@ -136,7 +136,7 @@ def _turns(track: Track, yaws: Floats, steps: Floats) -> Floats:
     """The change of heading over each step; NaN where poses are lacking."""
     after = np.searchsorted(track.times, steps).clip(1, len(yaws) - 1)
     headings = np.interp(steps, track.times, yaws, left=np.nan, right=np.nan)
-    headings[track.times[after] - track.times[after - 1] > LONGEST_GAP] = np.nan
+    headings[track.times[after] - track.times[after - 1] > track.longest_gap] = np.nan
     return headings[:, 1] - headings[:, 0]
 
 

@@ -11,8 +11,7 @@ import numpy as np
 from drivetrust._data import Floats
 from drivetrust._errors import UserError
 from drivetrust._sources._bags._reader import SECOND, BagReader, Series
-from drivetrust._sources._motion import Track
-from drivetrust._sources._tracks import geodetic_track, planar_track
+from drivetrust._sources._poses import Track, geodetic_track, planar_track
 
 _ODOMETRY, _FIX = "nav_msgs/msg/Odometry", "sensor_msgs/msg/NavSatFix"
 _POSES = ("geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/PoseWithCovarianceStamped")
@@ -25,10 +24,10 @@ _MOUNTS_WITHIN = 10 * SECOND
 _CLOCK_YEARS = range(2000, 2200)
 
 
-def bag_track(path: Path, topic: str | None = None, key: str = "pose_topic") -> Track:
-    """A bag's poses, in seconds from the first. `key` is how the user chooses the `topic`."""
+def bag_track(path: Path, topic: str | None = None) -> Track:
+    """A bag's poses, in seconds from the first."""
     with closing(BagReader(path)) as bag:
-        motion = Motion(bag, topic, key)
+        motion = Motion(bag, topic)
         for message in bag.messages(motion.topics):
             motion.read(*message)
     poses = motion.poses
@@ -46,14 +45,14 @@ def bag_track(path: Path, topic: str | None = None, key: str = "pose_topic") -> 
 class Motion:
     """Gathers poses and transforms from the messages of its `topics`."""
 
-    def __init__(self, bag: BagReader, wanted: str | None, key: str) -> None:
-        self._bag, self._key, self._wanted = bag, key, wanted
+    def __init__(self, bag: BagReader, wanted: str | None) -> None:
+        self._bag, self._wanted = bag, wanted
         transforms = bag.topics([_TF])
         kinds = [bag.topics(types) for types in ([_ODOMETRY], _POSES, [_FIX])]
         kinds.append([topic for topic in transforms if not topic.endswith("static")])
         frequent = ([topic for topic in kind if bag.counts[topic] >= _FEWEST] for kind in kinds)
         found = [t for kind in kinds for t in kind] if wanted else next(filter(None, frequent), [])
-        topic = bag.choose(found, wanted, "topic of poses", key) if found or wanted else ""
+        topic = bag.choose(found, wanted, "topic of poses", "pose_topic") if found or wanted else ""
         self.poses, self.topics = Series(topic), {topic, *transforms}
         self._posed = ""
         """The frame whose poses these are, if they name it."""
@@ -113,7 +112,7 @@ class Motion:
         if not (self.poses.values or is_a_guess):
             raise UserError(
                 f"{self._bag.path}: {self.poses.topic} holds no usable pose; choose another topic "
-                f"with `{self._key}`."
+                "with `pose_topic`."
             )
         return bool(self.poses.values)
 
@@ -127,7 +126,7 @@ class Motion:
             fault = str(error).partition(";")[0]  # Its remedy is for a table.
             raise UserError(
                 f"{self._bag.path}, {self.poses.topic}: {fault}; choose another topic with "
-                f"`{self._key}`."
+                "`pose_topic`."
             ) from error
 
     def _track(self, times: Floats, values: list[Any], places: list[str]) -> Track:

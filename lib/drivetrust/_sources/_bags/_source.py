@@ -74,7 +74,7 @@ class Bag(RecordingSource):
 
     def _has_poses(self, path: Path) -> bool:
         with closing(BagReader(path)) as bag:
-            return bool(Motion(bag, self.pose_topic, "pose_topic").poses.topic)
+            return bool(Motion(bag, self.pose_topic).poses.topic)
 
     def _bags(self) -> list[Path]:
         if _is_bag(self.bag):
@@ -105,7 +105,7 @@ class Bag(RecordingSource):
             camera = bag.choose(
                 bag.topics(_IMAGES), self.image_topic, "camera topic", "image_topic"
             )
-            images, motion = Series(camera), Motion(bag, self.pose_topic, "pose_topic")
+            images, motion = Series(camera), Motion(bag, self.pose_topic)
             infos, frame_id = {}, ""
             for message in bag.messages({camera, *motion.topics, *bag.topics([_INFO])}):
                 topic, logged, content = message

@@ -12,8 +12,8 @@ from xml.parsers import expat
 import numpy as np
 
 from drivetrust._data import FormatError, decode
-from drivetrust._sources._pose_log import PoseLog, is_too_much
-from drivetrust._sources._tracks import left_out
+from drivetrust._sources._poses._log import PoseLog, is_too_much
+from drivetrust._sources._poses._tracks import left_out
 
 if TYPE_CHECKING:
     from gpxpy.gpx import GPXTrackPoint

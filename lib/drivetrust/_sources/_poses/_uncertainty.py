@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from drivetrust._data import Floats
-from drivetrust._sources._headings import Chords
-from drivetrust._sources._motion import Track
-from drivetrust._sources._smoothing import Spline
+from drivetrust._sources._poses._headings import Chords
+from drivetrust._sources._poses._motion import Track
+from drivetrust._sources._poses._smoothing import Spline
 
 _MOMENTS = 100_000  # Over all draws.
 

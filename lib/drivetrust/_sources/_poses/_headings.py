@@ -7,7 +7,7 @@ import numpy as np
 
 from drivetrust._data import Floats
 from drivetrust._errors import UserError
-from drivetrust._sources._smoothing import Spline
+from drivetrust._sources._poses._smoothing import Spline
 
 MOVING = 0.5  # m/s. Slower than this, the direction of travel is noise.
 _SLOW = 5.0  # m/s

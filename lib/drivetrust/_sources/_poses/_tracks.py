@@ -7,10 +7,16 @@ import numpy as np
 
 from drivetrust._data import Floats
 from drivetrust._errors import UserError
-from drivetrust._sources._headings import MOVING, Chords, check_yaw, headings, wrapped
-from drivetrust._sources._motion import LONGEST_GAP, Track, from_yaws
-from drivetrust._sources._smoothing import FEWEST_FIXES, Spline, find_jumps, noise_of, runs_of
-from drivetrust._sources._uncertainty import PathError
+from drivetrust._sources._poses._headings import MOVING, Chords, check_yaw, headings, wrapped
+from drivetrust._sources._poses._motion import LONGEST_GAP, Track, from_yaws
+from drivetrust._sources._poses._smoothing import (
+    FEWEST_FIXES,
+    Spline,
+    find_jumps,
+    noise_of,
+    runs_of,
+)
+from drivetrust._sources._poses._uncertainty import PathError
 
 _LONGEST_SMOOTHED_GAP = 1.5  # Seconds: a late fix at 1 Hz, but not a missed one.
 # A table is exact if its noise is under this many m/s of its interval or, with a yaw, metres.

@@ -4,20 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from drivetrust._data import FormatError, file_bytes, reading
-from drivetrust._sources._gps_logs import is_gpx, is_nmea, read_gpx, read_nmea
-from drivetrust._sources._headings import headings
-from drivetrust._sources._motion import ClipShape, Track, from_quaternions, from_yaws
-from drivetrust._sources._pose_tables import read_pose_table
-
-__all__ = [
-    "POSE_SUFFIXES",
-    "ClipShape",
-    "Track",
-    "from_quaternions",
-    "from_yaws",
-    "headings",
-    "read_track",
-]
+from drivetrust._sources._poses._gps_logs import is_gpx, is_nmea, read_gpx, read_nmea
+from drivetrust._sources._poses._motion import Track
+from drivetrust._sources._poses._tables import read_pose_table
 
 _NMEA_SUFFIXES = frozenset({".nmea", ".nma", ".nme"})
 POSE_SUFFIXES = _NMEA_SUFFIXES | {

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from drivetrust._data import Columns, Floats, FormatError, Row, column_name, read_file
-from drivetrust._sources._pose_cells import Column, degrees, has_decimal_commas, numbers, seconds
-from drivetrust._sources._pose_log import PoseLog
-from drivetrust._sources._tracks import left_out
+from drivetrust._sources._poses._cells import Column, degrees, has_decimal_commas, numbers, seconds
+from drivetrust._sources._poses._log import PoseLog
+from drivetrust._sources._poses._tracks import left_out
 
 # Patterns of a header without its spaces and signs. Of several columns, the first pattern wins.
 _DEVICE = "(gps|gnss|location|position)?"

@@ -8,8 +8,8 @@ import numpy as np
 
 from drivetrust._data import Floats
 from drivetrust._errors import UserError
-from drivetrust._sources._motion import Track
-from drivetrust._sources._tracks import geodetic_track, planar_track
+from drivetrust._sources._poses._motion import Track
+from drivetrust._sources._poses._tracks import geodetic_track, planar_track
 
 _FASTEST = 150.0  # m/s
 
