@@ -306,7 +306,7 @@ def test_a_real_bags_odometry_serves_as_the_poses_of_footage(shared_data, tmp_pa
     for number in range(40):
         Image.new("RGB", (16, 16)).save(tmp_path / f"{number}.png")
     bag = shared_data / "pose-files" / "ros" / "nav2_turtlebot.mcap"
-    entry = {"frames": tmp_path, "fps": 2, "poses": bag, "time_offset": 20}
+    entry = {"frames": tmp_path, "fps": 2, "poses": bag, "time_offset": 50}
     odometry, transforms = (
         clip_source({**entry, "pose_topic": topic}).load(0) for topic in (None, "/tf")
     )

@@ -14,7 +14,6 @@ from scipy.integrate import solve_ivp
 import drivetrust
 from drivetrust import Clip, ClipStudy, MonitorStudy, UserError
 from drivetrust._data import waypoint_times
-from drivetrust._models._plans import bicycle_path
 from drivetrust.planning import defence_trials, monitors, plan_trials, sample_trials, score_plans
 
 SMOOTHER = """
@@ -323,8 +322,8 @@ def test_steering_becomes_a_circle_whose_radius_follows_the_wheelbase(footage):
     assert "`output: steering`" in scored(study_of(steers, footage), [])["error"][0]
 
 
-def test_the_bicycle_model_agrees_with_integrating_its_equations():
-    rng, times = np.random.default_rng(0), waypoint_times(6, 2)
+def test_the_bicycle_model_agrees_with_integrating_its_equations(footage):
+    rng = np.random.default_rng(0)
     controls = np.column_stack([[0, *rng.uniform(-0.4, 0.4, 5)], rng.uniform(-2, 15, 6)])
     state, expected = np.zeros(3), []
     for steering, speed in controls:
@@ -334,7 +333,9 @@ def test_the_bicycle_model_agrees_with_integrating_its_equations():
 
         state = solve_ivp(rates, (0, 0.5), state, rtol=1e-9, atol=1e-9).y[:, -1]
         expected.append(state[:2])
-    assert bicycle_path(controls, times, 2.7) == pytest.approx(np.array(expected), abs=1e-5)
+    keys = {"output": "steering", "waypoints": 6, "rate": 2}
+    study = study_of({"model": lambda observation, seeds: (None, controls), **keys}, footage)
+    assert scored(study, [])["trajectory"][0] == pytest.approx(np.array(expected), abs=1e-5)
 
 
 @pytest.mark.parametrize(
