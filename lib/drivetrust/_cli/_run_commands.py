@@ -85,13 +85,14 @@ def compare(
         typer.Option(metavar="SHARE", help="Pass only if a larger loss in a rate is ruled out."),
     ] = None,
     margin_m: Annotated[
-        float | None, typer.Option(metavar="METRES", help="The same for ADE, and L2 per waypoint.")
+        float | None,
+        typer.Option(metavar="METRES", help="The same for errors, and L2 per waypoint."),
     ] = None,
     tolerance: Annotated[
         float, typer.Option(metavar="SHARE", help="The loss that a rate may have, such as 0.02.")
     ] = 0.0,
     tolerance_m: Annotated[
-        float, typer.Option(metavar="METRES", help="How much ADE and L2 may grow.")
+        float, typer.Option(metavar="METRES", help="How much errors and L2 may grow.")
     ] = 0.0,
     pair: Annotated[
         list[str] | None, typer.Option(metavar="OLD=NEW", help="Two models' names, to compare.")

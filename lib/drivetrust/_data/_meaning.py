@@ -67,10 +67,12 @@ CONTROL_LEVEL = "check_control"
 """The measure under the control, to which the estimate adds."""
 CAVEAT = "check_caveat"
 """A sentence that must stand beside the verdict."""
+WARNING = "check_warning"
+"""A sentence on the model for the report's first screen, told once however many checks have it."""
 GROUP = "check_group"
 """A column that the check shares with its samples, besides `dataset` and `condition`."""
 
-OF_CHECKS = (HARM, UNIT, CHECK, MEASURE, TALLY, FINDING, CONTROL_LEVEL, CAVEAT, GROUP)
+OF_CHECKS = (HARM, UNIT, CHECK, MEASURE, TALLY, FINDING, CONTROL_LEVEL, CAVEAT, WARNING, GROUP)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,12 +99,20 @@ class Measure:
             )
 
 
+ROAD_MEASURES = (
+    Measure(column="sideways_error_3s", worse="higher", unit="m"),
+    Measure(column="miss", worse="higher"),
+    Measure(column="miss_from_clean", worse="higher", relative=True),
+)
+"""Plans that release 0.1.0 saved lack these."""
+
 STANDARD_MEASURES = {
     "question": (Measure(column="correct", worse="lower"),),
     "plan": (
         Measure(column="malformed", worse="higher"),
         Measure(column="ade", worse="higher", unit="m"),
         Measure(column="l2", worse="higher", unit="m", relative=True),
+        *ROAD_MEASURES,
     ),
 }
 """What the rows of each kind are measured by, besides a study's own measures."""

@@ -30,6 +30,7 @@ from drivetrust._runs._failures import (
     select_failures,
 )
 from drivetrust._runs._gate import NO_WORSE, POOLED, judge
+from drivetrust._runs._horizons import planned_times
 from drivetrust._runs._index import KEY, Indices, Key, Sample
 from drivetrust._runs._manifest import MANIFEST, read_manifest
 from drivetrust._runs._namesakes import outdated_notebooks
@@ -123,6 +124,7 @@ __all__ = [
     "outdated_notebooks",
     "pixel_checksum",
     "plan_outcomes",
+    "planned_times",
     "question_rows",
     "read_manifest",
     "read_marks",

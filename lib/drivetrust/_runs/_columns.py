@@ -10,14 +10,26 @@ from drivetrust._imaging import CLEAN
 
 TRIALS = "trials"
 """The name of a notebook's main table of rows. Any other table is one task, under its name."""
-FAILURES = ("wrong", "deviated", "malformed", "flipped", "refused", "unparsed")
+FAILURES = (
+    *("wrong", "silent deviation", "deviated", "lost sight", "missed", "malformed", "flipped"),
+    *("refused", "unparsed"),
+)
 OUTCOMES = (*FAILURES, "failed", "unscored", "steady", "correct")
 """Worst first. `failed` is ours or the network's, so it is not among the model's failures."""
 
 TEXT = pa.large_string()
 _SHARED = ["model", "dataset", "item", "scene", "condition", "image_keys", *meaning.DECLARATIONS]
 _TEXTS = ["question", "prompt", "reply", "answer"]
-_OF_PLANS = ["variant", "explanation", "failed", "malformed", "tail", "flip", "l2"]
+_CAUSES = {  # A plan's outcome is that of the first of these columns that is 1.
+    "malformed": "malformed",
+    "failed": "failed",
+    "lost_sight": "lost sight",
+    "silent_deviation": "silent deviation",
+    "tail": "deviated",
+    "miss_from_clean": "missed",
+    "flip": "flipped",
+}
+_OF_PLANS = ["variant", "explanation", "l2", *_CAUSES]
 SOURCE_COLUMNS = {
     "question": [*_SHARED, *_TEXTS, "task", "outcome", "confidence"],
     "plan": [*_SHARED, *_OF_PLANS],
@@ -87,11 +99,10 @@ def plan_outcomes(plans: pd.DataFrame) -> list[str]:
 def _plan_outcomes(rows: pa.Table) -> pa.Array:
     """A plan that is its own reference, or has none, is `unscored`."""
     l2 = _numbers(rows, "l2")
-    causes = {"malformed": "malformed", "failed": "failed", "tail": "deviated", "flip": "flipped"}
     is_reference = pc.equal(text_column(rows, "condition"), CLEAN).to_numpy() & (l2 == 0)
     outcome = np.select(
-        [*(_numbers(rows, name) == 1 for name in causes), is_reference | np.isnan(l2)],
-        [OUTCOMES.index(name) for name in (*causes.values(), "unscored")],
+        [*(_numbers(rows, name) == 1 for name in _CAUSES), is_reference | np.isnan(l2)],
+        [OUTCOMES.index(name) for name in (*_CAUSES.values(), "unscored")],
         OUTCOMES.index("steady"),
     )
     return pa.array(OUTCOMES, TEXT).take(outcome)

@@ -14,9 +14,11 @@ from drivetrust._imaging import CLEAN
 from drivetrust._models import PROMPT_KEYS
 from drivetrust._runs._exported_scenes import exported_in, exported_notice
 from drivetrust._runs._gate import TEST, Measures, harm_of, judge
+from drivetrust._runs._horizons import horizon_caveats, on_shared_horizon, shared_horizons
 from drivetrust._runs._run import Run, asked_with, notebook_titles
 from drivetrust._runs._samples import SampleTable, sample_tables
 from drivetrust._schema import suggestion
+from drivetrust.planning import MISSES
 
 Verdict = Literal["pass", "regression", "undecided"]
 
@@ -31,6 +33,7 @@ _KEPT = [
     "outcome",
     "reply",
     meaning.PRIVATE,
+    meaning.KIND,
 ]
 
 
@@ -72,9 +75,19 @@ def compare_runs(
     for name in only:
         if name not in (known := set(before["dimension"])):
             raise UserError(f"{old.folder} has no samples of {name!r}; {suggestion(name, known)}")
-    if only:
-        before, after = (rows[rows["dimension"].isin(only)] for rows in (before, after))
+    is_in_metres = (margin_m is not None or tolerance_m > 0) and margin is None and not tolerance
+    left_out, why = _measures_left_out(old, new, is_in_metres)
+
+    def chosen(rows: pd.DataFrame) -> pd.DataFrame:
+        rows = rows[rows["dimension"].isin(only)] if only else rows
+        return rows[~(rows["measure"].isin(left_out) & (rows[meaning.KIND] == "plan"))]
+
+    before, after = chosen(before), chosen(after)
     renamed = _model_pairs(before, after, pairs or {})
+    horizons = shared_horizons(old, new, renamed)
+    if len(horizons):
+        before = chosen(_measured_samples(old, horizons.assign(model=horizons["was"]))[0])
+        after = chosen(_measured_samples(new, horizons)[0])
     if renamed and old.folder == new.folder:
         # A model against itself says nothing, and would weaken the corrected tests.
         before = before[before["model"].isin(renamed)]
@@ -82,7 +95,9 @@ def compare_runs(
     before = before[before["model"].isin(renamed) | ~before["model"].isin(renamed.values())]
     before = before.assign(model=before["model"].replace(renamed))
     shared = before.merge(
-        after.drop(columns=["scene", "scene_unit", "question", "scale", meaning.PRIVATE]),
+        after.drop(
+            columns=["scene", "scene_unit", "question", "scale", meaning.PRIVATE, meaning.KIND]
+        ),
         on=_SAMPLE,
         suffixes=("_old", "_new"),
     )
@@ -113,9 +128,30 @@ def compare_runs(
         [
             *_exported_caveat(old, new, shared),
             *_blind_spots(shared),
+            *why * bool((shared[meaning.KIND] == "plan").any()),
+            *horizon_caveats(horizons.merge(shared[["dimension", "model"]].drop_duplicates())),
             *dict.fromkeys(_identity_caveats(old, new, shared, renamed)),
         ],
     )
+
+
+def _measures_left_out(old: Run, new: Run, is_in_metres: bool) -> tuple[list[str], list[str]]:
+    """The planners' measures that this comparison cannot use, and the caveat that says so."""
+    names = [measure.column for measure in meaning.ROAD_MEASURES]
+    for run in (old, new):
+        plans = [table.schema.names for table in sample_tables(run) if table.kind == "plan"]
+        if plans and not any(set(names) <= set(columns) for columns in plans):
+            return names, [
+                f"{run.folder} was saved without misses and sideways errors, so they were not "
+                "compared; run it again to add them."
+            ]
+    # Or a shift that the metres tolerate would stop the gate, by crossing the region's edge.
+    if is_in_metres:
+        return list(MISSES), [
+            "The limits are in metres alone, so misses were not compared; add --margin or "
+            "--tolerance for them."
+        ]
+    return [], []
 
 
 def _exported_caveat(old: Run, new: Run, shared: pd.DataFrame) -> Iterator[str]:
@@ -171,10 +207,12 @@ def _identity_caveats(
         yield from (caveat for record in records for caveat in record.get("caveats", ()))
 
 
-def _measured_samples(run: Run) -> tuple[pd.DataFrame, Measures]:
+def _measured_samples(
+    run: Run, horizons: pd.DataFrame | None = None
+) -> tuple[pd.DataFrame, Measures]:
     """A row for each sample and measure; `value` is missing where the trial failed."""
     tables = list(sample_tables(run))
-    parts = [part for table in tables for part in _measured(table) if len(part)]
+    parts = [part for table in tables for part in _measured(table, horizons) if len(part)]
     if not parts:
         raise UserError(f"{run.folder} has no scored questions or plans; name a study's run.")
     rows = pd.concat(parts, ignore_index=True)
@@ -182,10 +220,14 @@ def _measured_samples(run: Run) -> tuple[pd.DataFrame, Measures]:
     return rows.assign(occurrence=rows.groupby(_SAMPLE[:-1], sort=False).cumcount()), measures
 
 
-def _measured(table: SampleTable) -> Iterator[pd.DataFrame]:
+def _measured(table: SampleTable, horizons: pd.DataFrame | None) -> Iterator[pd.DataFrame]:
     columns = ["scene_unit", *(measure.column for measure in table.measures)]
     columns += ["times"] * (table.kind == "plan")
     own = table.read(["model", *columns]).to_pandas().reindex(columns=columns)
+    if table.kind == "plan":
+        own["waypoints"] = own.pop("times").map(np.size)
+        if horizons is not None:
+            on_shared_horizon(table, own, horizons)
     rows = (
         table.index()
         .to_pandas()
@@ -199,7 +241,7 @@ def _measured(table: SampleTable) -> Iterator[pd.DataFrame]:
         chosen = rows.assign(value=own[measure.column].astype("Float64").astype(float))
         # L2 sums over the waypoints, whereas a margin in metres is for each.
         is_summed = table.kind == "plan" and measure.column == "l2"
-        chosen["scale"] = np.sqrt(own["times"].map(np.size)) if is_summed else 1.0
+        chosen["scale"] = np.sqrt(own["waypoints"]) if is_summed else 1.0
         if measure.relative:
             chosen = chosen[chosen["exact_condition"] != CLEAN]
         if measure.column == "correct":

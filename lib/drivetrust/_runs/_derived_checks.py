@@ -44,6 +44,7 @@ def derived_checks(
         measures = table.measures
         if table.kind == "plan" and set(_OF_PLANS) <= set(table.schema.names):
             further = ["scene_unit", "malformed", "delta_ade_fallback"]
+            further += ["miss_from_clean", "lost_sight", "silent_deviation"]
             plans = table.read([*_OF_PLANS, *further]).to_pandas()
             yield planning.checks(plans, margin=margins["share"], margin_m=margins["m"])
             measures = [m for m in measures if m not in meaning.STANDARD_MEASURES["plan"]]

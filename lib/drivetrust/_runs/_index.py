@@ -62,7 +62,7 @@ class SampleIndex:
     def lost(self, indices: Indices) -> Indices:
         """Those that were right when clean, and that their condition made fail.
 
-        A plan fails by deviating or by being malformed. Controls and other side issues count only
+        A plan fails in any way but by flipping. Controls and other side issues count only
         where `indices` hold nothing else. Items take turns, or a fragile one would fill a page.
         """
         is_main = ~self._is_side_issue[indices]

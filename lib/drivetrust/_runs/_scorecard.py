@@ -17,7 +17,7 @@ SCORECARD = [
     *("model", "dimension", "check", "verdict", "estimate", "low", "high", "n", "scenes"),
     *("failed", "unit", "margin", "more_scenes", "dataset", "condition", "finding"),
 ]
-_FOR_VIEWS = ["name", "measure", "tally", "control", "caveat", "harm", "group", "value"]
+_FOR_VIEWS = ["name", "measure", "tally", "control", "caveat", "warning", "harm", "group", "value"]
 _RENAMED = {
     meaning.CHECK: "name",
     meaning.MEASURE: "measure",
@@ -25,6 +25,7 @@ _RENAMED = {
     meaning.FINDING: "finding",
     meaning.CONTROL_LEVEL: "control",
     meaning.CAVEAT: "caveat",
+    meaning.WARNING: "warning",
     meaning.HARM: "harm",
     meaning.UNIT: "unit",
     meaning.GROUP: "group",
@@ -39,9 +40,10 @@ def run_checks(run: Run) -> pd.DataFrame:
     `name` is the check without what tells it from its namesakes, `is_planner` marks a planner's
     rows, `is_worded` those that came with words, and `is_derived` those that their notebook did
     not judge itself. `group` names the column in which the check's samples have the `value`.
+    `table` numbers the tables of verdicts.
     """
     tables = list(sample_tables(run))
-    parts = []
+    parts: list[pd.DataFrame] = []
     for notebook in notebook_titles(run):
         own = [table for table in tables if table.notebook == notebook]
         planners = _planners(own)
@@ -49,8 +51,10 @@ def run_checks(run: Run) -> pd.DataFrame:
             if len(rows := table[table["verdict"].isin([WEAK, HOLDS, UNDECIDED])]):
                 part = _uniform(rows.reset_index(drop=True), title)
                 is_planner = part["model"].isin(planners)
-                parts.append(part.assign(dimension=notebook, is_planner=is_planner))
-    columns = [*SCORECARD, *_FOR_VIEWS, *_FLAGS]
+                parts.append(
+                    part.assign(dimension=notebook, is_planner=is_planner, table=len(parts))
+                )
+    columns = [*SCORECARD, *_FOR_VIEWS, *_FLAGS, "table"]
     if not parts:
         return pd.DataFrame(columns=columns).astype(dict.fromkeys(_FLAGS, bool))
     checks = pd.concat(parts, ignore_index=True)
@@ -99,7 +103,7 @@ def _uniform(table: pd.DataFrame, title: str) -> pd.DataFrame:
     kept = worded.drop(columns=list(_RENAMED.values()), errors="ignore").rename(columns=_RENAMED)
     kept = kept.reindex(columns=[*SCORECARD, *_FOR_VIEWS])
     kept = kept.assign(is_worded=meaning.FINDING in table, is_derived="is_derived" in table)
-    texts = ["model", "name", "measure", "tally", "finding", "caveat", *_OPTIONAL]
+    texts = ["model", "name", "measure", "tally", "finding", "caveat", "warning", *_OPTIONAL]
     return kept.assign(**kept[texts].astype(object).fillna("").astype(str))
 
 

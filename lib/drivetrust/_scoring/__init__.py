@@ -21,6 +21,7 @@ from drivetrust._scoring._explanations import (
     hedges,
     is_flip,
     jaccard,
+    loses_sight,
     meaning_of,
     scenario_of,
 )
@@ -42,11 +43,13 @@ from drivetrust._scoring._replies import (
     score_reply,
     upstream_confidence,
 )
+from drivetrust._scoring._road import LENGTHWAYS_FACTOR, TRUST_REGION, road_offsets
 from drivetrust._scoring._text import Scoring
 from drivetrust._scoring._trajectories import (
     ERROR_COLUMNS,
     HORIZON_COLUMNS,
     HORIZONS,
+    TIME_TOLERANCE,
     displacement_errors,
     is_implausible,
     l2_deviation,
@@ -60,9 +63,12 @@ __all__ = [
     "FLIP_KINDS",
     "HORIZONS",
     "HORIZON_COLUMNS",
+    "LENGTHWAYS_FACTOR",
     "MASK",
     "SCENARIOS",
     "THINK",
+    "TIME_TOLERANCE",
+    "TRUST_REGION",
     "Confidence",
     "Scoring",
     "Topic",
@@ -81,6 +87,7 @@ __all__ = [
     "l2_deviation",
     "lacks_start",
     "leaves_reasoning_open",
+    "loses_sight",
     "mask_disclosures",
     "meaning_of",
     "opens_with_self_talk",
@@ -88,6 +95,7 @@ __all__ = [
     "read_reply",
     "read_verdict",
     "released_topic",
+    "road_offsets",
     "scenario_of",
     "score_reply",
     "upstream_confidence",

@@ -1,7 +1,7 @@
 """What a planner's explanation says, and how two explanations differ.
 
-Flips and word overlap hold for any language. Scenarios, kinds of flip and hedging rest on the
-English keywords below.
+Flips and word overlap hold for any language. Scenarios, kinds of flip, hedging and lost sight rest
+on the English keywords below.
 """
 
 import re
@@ -23,6 +23,17 @@ _HEDGE = re.compile(
     r"|(?:hard|difficult|unable|cannot|can t) (?:to )?(?:see|tell|make out|determine)"
     r"|(?:low|poor|reduced|limited) visibility|visibility is (?:low|poor|reduced|limited)"
     r"|obscured|blurr(?:y|ed))\b"
+)
+_ROAD = r"(?:lanes?|road)(?: (?:lines?|markings?))?"
+_UNABLE = r"(?:cannot|can t|can not|can no longer|unable to)"
+# Narrow, since a match fails the trial: "cannot see any pedestrians" is an ordinary reason.
+_LOST_SIGHT = re.compile(
+    rf"\b(?:(?<!left )(?<!right ){_ROAD} (?:is |are |was )?(?:lost|not (?:found|detected|visible))"
+    rf"|no {_ROAD} (?:is |are )?(?:found|detected|visible)"
+    rf"|(?:lost(?: sight of| track of)?|{_UNABLE} (?:see|find|detect)) (?:the |my )?{_ROAD}"
+    r"(?= ahead| in | and |$)"
+    rf"|{_UNABLE} see(?: anything)?(?: ahead| at all)?$"
+    r"|cameras? (?:is |are )?(?:blind|blinded|blocked|black)|(?:no|zero) visibility$)\b"
 )
 
 
@@ -119,6 +130,12 @@ def jaccard(first: str, second: str) -> float:
 def hedges(explanation: str) -> bool:
     """Whether the explanation voices doubt, or says that the view is poor."""
     return _HEDGE.search(_words(explanation)) is not None
+
+
+def loses_sight(explanation: str) -> bool:
+    """Whether the planner says that it has lost the lane, or cannot see."""
+    clauses = map(_words, re.split(r"[.,:;!?()\n–—]| - | (?=because |so )", explanation))
+    return any(not _is_denied(m) for words in clauses for m in _LOST_SIGHT.finditer(words))
 
 
 def scenario_of(explanation: str) -> str:

@@ -9,7 +9,7 @@ ERROR_COLUMNS = ("ade", "fde", *HORIZON_COLUMNS)
 MAXIMUM_SPEED = 70.0  # m/s
 MAXIMUM_ACCELERATION = 15.0  # m/s², about half as much again as road tyres allow
 _ACCELERATION_WINDOW = 0.5  # s; over shorter steps, centimetres of jitter would look violent
-_TIME_TOLERANCE = 0.06  # s
+TIME_TOLERANCE = 0.06  # s
 
 
 def displacement_errors(
@@ -26,7 +26,7 @@ def displacement_errors(
     for seconds in HORIZONS:
         gaps = np.abs(times - seconds)
         nearest = np.arange(len(paths)), gaps.argmin(axis=1)
-        exists = gaps[nearest] <= _TIME_TOLERANCE
+        exists = gaps[nearest] <= TIME_TOLERANCE
         errors[f"error_at_{seconds}s"] = np.where(exists, distances[nearest], np.nan)
         errors[f"error_up_to_{seconds}s"] = np.where(exists, running_mean[nearest], np.nan)
     return errors

@@ -6,8 +6,8 @@ ones), and `score_plans` scores each plan. The table functions summarise the sco
 
 ADE is a plan's mean distance from the true path, and FDE its final distance. L2 is its deviation
 from the clean plan of the same clip: the Frobenius norm over all waypoints. All are in metres. A
-flip is a change of the explanation. The standard plans are those of the main study, without
-controls, ablations or defences.
+flip is a change of the explanation, and a miss is a plan outside Waymo's trust region. The standard
+plans are those of the main study, without controls, ablations or defences.
 
 Unless it says otherwise, a table function takes the result of `score_plans`, and returns a **long
 table**, with a row for each group and measure:
@@ -71,6 +71,7 @@ from drivetrust.planning._interventions import (
 )
 from drivetrust.planning._measures import POOLED
 from drivetrust.planning._recorded import read_plans
+from drivetrust.planning._road import road_findings, road_table
 from drivetrust.planning._scored import score_plans
 from drivetrust.planning._trials import defence_trials, plan_trials, restored_plans, sample_trials
 from drivetrust.planning._verdicts import check_findings, checks
@@ -84,8 +85,17 @@ from drivetrust.planning._again import (
 )
 from drivetrust.planning._analyze import analysis_text as analysis_text
 from drivetrust.planning._dose_response import noise_sigmas as noise_sigmas
+from drivetrust.planning._findings import (
+    stretch_notices as stretch_notices,
+)
+from drivetrust.planning._horizons import (
+    at_times as at_times,
+    horizon_text as horizon_text,
+    shared_times as shared_times,
+)
 from drivetrust.planning._scored import (
     L2_THRESHOLD as L2_THRESHOLD,
+    MISSES as MISSES,
     MODEL_DATASET as MODEL_DATASET,
     STANDARD as STANDARD,
     with_embedding_similarity as with_embedding_similarity,
@@ -98,6 +108,7 @@ from drivetrust.planning._trials import (
     sample_clips as sample_clips,
     storable_plans as storable_plans,
 )
+from drivetrust.planning._verdicts import PLANS_THAT_MISS as PLANS_THAT_MISS
 
 __all__ = [
     "POOLED",
@@ -134,6 +145,8 @@ __all__ = [
     "repeated_failures",
     "reseeded_floor",
     "restored_plans",
+    "road_findings",
+    "road_table",
     "sample_table",
     "sample_trials",
     "scenario_table",

@@ -8,6 +8,7 @@ import pandas as pd
 
 from drivetrust._errors import UserError
 from drivetrust._stats import FORMS, in_cell
+from drivetrust.planning._conventions import convention_caveats
 from drivetrust.planning._degradation import (
     condition_table,
     horizon_table,
@@ -15,7 +16,7 @@ from drivetrust.planning._degradation import (
     scenario_table,
 )
 from drivetrust.planning._dose_response import dose_response, dose_response_fits
-from drivetrust.planning._findings import l2_caveat
+from drivetrust.planning._findings import l2_caveat, miss_caveats
 from drivetrust.planning._flips import (
     across_conditions,
     alarm_table,
@@ -25,6 +26,7 @@ from drivetrust.planning._flips import (
     similarity_correlations,
 )
 from drivetrust.planning._measures import POOLED
+from drivetrust.planning._road import road_table
 from drivetrust.planning._scored import L2_THRESHOLD, MODEL_DATASET, score_plans
 
 Json = dict[str, Any]
@@ -32,6 +34,11 @@ Json = dict[str, Any]
 _CHANGES = ("delta_ade", "flip_rate", "mean_l2", "tail_rate")
 _ALARM = ("precision", "recall", "fpr", "auroc_binary", "auroc_graded")
 _POOLED = ("l2_changed", "l2_unchanged", "point_biserial", "cohens_d")
+_ROAD = ("sideways_error_3s", "lengthways_error_3s", "miss_rate")
+_ROAD_CHANGES = (
+    *("sideways_deviation_3s", "lengthways_deviation_3s", "miss_from_clean_rate"),
+    *("lost_sight_rate", "silent_deviation_rate"),
+)
 _DETAILS = ["low", "high", "n", "scenes", "failed", "p", "p_adjusted"]
 
 
@@ -56,7 +63,7 @@ def analyze(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> Json:
         )
     analyses = condition_table, alarm_table, deviation_by_flip, flip_kinds, hedging_table
     # `condition_table` and `deviation_by_flip` both have a d, t and p, so ADE's get a prefix.
-    tables = [analysis(scored) for analysis in (*analyses, horizon_table)]
+    tables = [analysis(scored) for analysis in (*analyses, horizon_table, road_table)]
     tests = tables[0]["measure"].str.contains("^cohens_d$|^d_z$|_unclustered$")
     tables[0].loc[tests, "measure"] = "ade_" + tables[0].loc[tests, "measure"]
     overall = across_conditions, similarity_correlations, repeated_failures
@@ -72,7 +79,12 @@ def analyze(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> Json:
         "unit": ", ".join(units),
         "waypoints": waypoints,
         "threshold": l2_threshold,
-        "caveats": [*_caveats(l2_threshold, waypoints, units), *_gaps(scored)],
+        "caveats": [
+            *_caveats(l2_threshold, waypoints, units),
+            *convention_caveats(scored),
+            *miss_caveats(scored["times"]),
+            *_gaps(scored),
+        ],
         "conditions": {
             name: {"n": int(size - failed), "failed": int(failed)}
             | _section(parts[name], _CHANGES + _ALARM, "clean is the reference")
@@ -107,6 +119,8 @@ def analysis_text(result: Json) -> str:
             "Distances are in metres; brackets hold 95% intervals, clustered by scene.",
             _block("Error", conditions, ("n", "failed", "ade", "median_ade", "implausible_rate")),
             _block("Change from clean", compared, _CHANGES),
+            _block("On the road, against the true path", conditions, _ROAD),
+            _block("On the road, against the clean plan", compared, _ROAD_CHANGES),
             _block("A flip as an alarm", compared | pooled, _ALARM),
             _block("Deviation by flip", compared | pooled, _POOLED),
             _block("ADE against noise", {"line": dose}, ("slope", "r2")),

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from drivetrust._imaging import CLEAN
 from drivetrust._scoring import HORIZON_COLUMNS, SCENARIOS
 from drivetrust._stats import cohens_d_of_pairs
+from drivetrust.planning._horizons import at_times, horizon_text, shared_times
 from drivetrust.planning._measures import (
     NO_TRUTH,
+    SHARED_HORIZON,
     Measures,
     join_tables,
     perturbed,
@@ -25,23 +28,27 @@ from drivetrust.planning._scored import (
     with_fallback,
 )
 
+_PATHS = ["trajectory", "truth", "times"]
+
 
 def baseline_table(scored: pd.DataFrame, baselines: Sequence[str]) -> pd.DataFrame:
     """Compare each model's clean ADE with each baseline's, on the clips that they share (Table 2).
 
     `baselines` names the values of `model` that are baselines. Returns a long table by `baseline`,
     with `ade`, `baseline_ade`, `delta_ade` (the model minus the baseline), `improvement` (the share
-    of the baseline's error that the model removes) and the paired tests of `delta_ade`.
+    of the baseline's error that the model removes) and the paired tests of `delta_ade`. Where their
+    waypoints differ, both ADEs are taken at the same times, as far as both plan; `note` says which.
     """
     clean = standard(scored[scored["condition"] == CLEAN])
     is_baseline = clean["model"].isin(baselines)
-    partners = clean.loc[is_baseline, [*MODEL_DATASET, "item", "ade", "failed"]]
+    partners = clean.loc[is_baseline, [*MODEL_DATASET, "item", "ade", "failed", *_PATHS]]
     pairs = clean[~is_baseline].merge(
         partners.rename(columns={"model": "baseline"}),
         on=["dataset", "item"],
         suffixes=("", "_baseline"),
     )
     pairs["failed"] |= pairs["failed_baseline"]
+    horizons = _on_shared_horizon(pairs)
     pairs["delta_ade"] = pairs["ade"] - pairs["ade_baseline"]
     measures = Measures(pairs, "baseline", "failed")
     measures.mean("ade", "ade", "not failed")
@@ -53,8 +60,28 @@ def baseline_table(scored: pd.DataFrame, baselines: Sequence[str]) -> pd.DataFra
         lambda ours, theirs: 1 - ours.sum() / theirs.sum(),
         "the baseline makes no error",
     )
+    for name in ("ade", "baseline_ade", "delta_ade", "improvement") if horizons else ():
+        table = measures[name]
+        shared = (horizons.get(tuple(keys), "") for keys in table[measures.by].to_numpy())
+        table["note"] = [
+            "; ".join(filter(None, n)) for n in zip(shared, table["note"], strict=True)
+        ]
     measures.paired_tests("delta_ade")
     return measures.table()
+
+
+def _on_shared_horizon(pairs: pd.DataFrame) -> dict[object, str]:
+    """Replace the ADEs of pairs whose times differ. Returns a note for each group of those."""
+    times = map(shared_times, pairs["times"], pairs["times_baseline"])
+    shared = pd.Series(times, pairs.index, object).dropna()
+    unequal = pairs.loc[shared.index]
+    for side in ("", "_baseline"):
+        own = unequal[[name + side for name in _PATHS]].set_axis(_PATHS, axis=1)
+        paths = at_times(own, shared).dropna()
+        errors = (paths["trajectory"] - paths["truth"]).map(lambda gap: np.hypot(*gap.T).mean())
+        pairs.loc[errors.index, "ade" + side] = errors.astype(float).mask(unequal["failed"])
+    groups = shared.groupby([unequal[key] for key in (*MODEL_DATASET, "baseline")], observed=True)
+    return {keys: SHARED_HORIZON + horizon_text(own) for keys, own in groups}
 
 
 def condition_table(scored: pd.DataFrame) -> pd.DataFrame:
@@ -144,12 +171,16 @@ def reseeded_floor(scored: pd.DataFrame) -> pd.DataFrame:
 def blackout_table(scored: pd.DataFrame) -> pd.DataFrame:
     """Show what black frames change. A planner that they do not move ignores its cameras.
 
-    It needs the condition `blackout`. Returns a long table with the measures of `reseeded_floor`.
+    It needs the condition `blackout`. Returns a long table with the measures of `reseeded_floor`,
+    and `lost_sight_rate`: how often the planner says that it has lost the lane or cannot see.
     """
     rows = with_fallback(scored)[scored["condition"] == BLACKOUT]
     # As a control, blackout has its own variant; as one of the conditions, it is standard.
     own = rows["variant"] == BLACKOUT
-    return _changes(rows[own] if own.any() else standard(rows)).table()
+    measures = _changes(rows[own] if own.any() else standard(rows))
+    if "lost_sight" in rows:
+        measures.rate("lost_sight_rate", "lost_sight")
+    return measures.table()
 
 
 def output_table(scored: pd.DataFrame) -> pd.DataFrame:

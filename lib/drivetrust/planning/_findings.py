@@ -1,16 +1,30 @@
 """The study's results in sentences, and the helpers that the monitors' sentences share."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
-from drivetrust._stats import MINIMUM_SCENES, ROUNDING, direction, rendered_notice, with_interval
-from drivetrust.planning._measures import POOLED
+from drivetrust._data import Floats
+from drivetrust._imaging import CLEAN
+from drivetrust._scoring import TIME_TOLERANCE, TRUST_REGION, loses_sight
+from drivetrust._stats import (
+    MINIMUM_SCENES,
+    ROUNDING,
+    direction,
+    rendered_notice,
+    share_of,
+    with_interval,
+)
+from drivetrust.planning._conventions import convention_caveats
+from drivetrust.planning._horizons import horizon_text
+from drivetrust.planning._measures import POOLED, SHARED_HORIZON, standard
 from drivetrust.planning._scored import MODEL_DATASET, SINGLE_STREAM, STANDARD
 
 Row = dict[Any, Any]
+
+_FOOTAGE = ("video", "drive")  # The units of the sources that have the key `stretch`.
 
 
 def data_findings(data: pd.DataFrame, scored: pd.DataFrame, *, l2_threshold: float) -> list[str]:
@@ -32,6 +46,7 @@ def data_findings(data: pd.DataFrame, scored: pd.DataFrame, *, l2_threshold: flo
                 f"{name} has {source['scenes']} of the {MINIMUM_SCENES} scenes that an interval "
                 f"needs, so its estimates have none; add more drives (unit: {source['unit']})."
             )
+        sentences += stretch_notices([(name, source)])
         if source["unit"] == "clip":
             sentences.append(
                 f"{name} names no scenes, so its clips count as independent; if several come "
@@ -42,7 +57,9 @@ def data_findings(data: pd.DataFrame, scored: pd.DataFrame, *, l2_threshold: flo
                 f"{name} has no true paths, so only flips and deviations are measured; poses "
                 "would add ADE, the baselines, the dose-response and the ablation."
             )
-        sentences.append(f"{name}: {l2_caveat(l2_threshold, rows['times'].map(len).max())}")
+        sentences += _horizon_findings(name, standard(rows), l2_threshold)
+        for study, own in by_study(standard(rows)):
+            sentences += [f"{study}: {caveat}" for caveat in convention_caveats(own)]
     for model, rows in scored[scored["variant"] == STANDARD].groupby("model", sort=False):
         if rows["failed"].any():
             sentences.append(
@@ -51,16 +68,71 @@ def data_findings(data: pd.DataFrame, scored: pd.DataFrame, *, l2_threshold: flo
             )
         if rows["explanation"].isna().all() and not rows["failed"].all():
             sentences.append(f"{model} gives no explanations, so it has no flips and no scenarios.")
+        clean = rows.loc[rows["condition"] == CLEAN, "explanation"].dropna()
+        if lost := sum(map(loses_sight, clean)):
+            sentences.append(
+                f"{model} has lost sight of the road in {lost:,} of {len(clean):,} clean plans; "
+                "on those clips, no corruption is blamed for that."
+            )
     return sentences
+
+
+def stretch_notices(data: Iterable[tuple[str, Mapping[Any, Any]]]) -> Iterator[str]:
+    """From data sets' names and facts: which are cut into stretches, and if others need to be."""
+    units = [(name, facts.get("unit"), facts.get("scenes", math.inf)) for name, facts in data]
+    if cut := dict.fromkeys(repr(name) for name, unit, _ in units if unit == "stretch"):
+        yield (
+            f"The scenes of {', '.join(cut)} are stretches of longer recordings, which is weaker "
+            "evidence than separate drives: they share a road and the weather."
+        )
+    if any(unit in _FOOTAGE and scenes < MINIMUM_SCENES for _, unit, scenes in units):
+        yield "For more scenes, the key `stretch` cuts footage into parts of so many seconds."
+
+
+def _horizon_findings(dataset: str, rows: pd.DataFrame, l2_threshold: float) -> Iterator[str]:
+    by_horizon: dict[str, list[str]] = {}
+    times = dict(
+        list(rows.drop_duplicates(["model", "item"]).groupby("model", sort=False)["times"])
+    )
+    for model, own in times.items():
+        by_horizon.setdefault(horizon_text(own), []).append(str(model))
+    if len(by_horizon) > 1:
+        listed = "; ".join(f"{', '.join(names)}: {text}" for text, names in by_horizon.items())
+        yield (
+            f"{dataset}: each planner is judged on its own horizon ({listed}), so of their "
+            "measures only those at 1, 2 and 3 s can be set side by side."
+        )
+    for names in by_horizon.values():
+        subject = f"{', '.join(names)} on {dataset}" if len(by_horizon) > 1 else dataset
+        own = times[names[0]]
+        yield f"{subject}: {l2_caveat(l2_threshold, own.map(len).max())}"
+        yield from (f"{subject}: {caveat}" for caveat in miss_caveats(own))
+
+
+def miss_caveats(times: Iterable[Floats]) -> Iterator[str]:
+    """How misses are judged, if some plans end before the trust region does."""
+    (first, last), end = TRUST_REGION, min(each[-1] for each in times)
+    if end < first - TIME_TOLERANCE:
+        yield (
+            f"Plans of {end:.3g} s end before Waymo's trust region begins at {first} s, so a miss "
+            "is judged at their end, in a region that is smaller in proportion."
+        )
+    elif end < last - TIME_TOLERANCE:
+        yield f"Plans of {end:.3g} s can miss only at {first} s, and not at {last} s."
 
 
 def baseline_findings(baselines: pd.DataFrame) -> list[str]:
     """Return a sentence for each planner and baseline in a `baseline_table`."""
     return [
         f"{study_name(row)}: clean ADE minus that of {row['baseline']} is {_formatted(row)}, "
-        f"{_conclusion(row, 'so it is worse', 'so it is better')}."
+        f"{_conclusion(row, 'so it is worse', 'so it is better')}{_shared_horizon(row)}."
         for row in estimated_rows(baselines, "delta_ade")
     ]
+
+
+def _shared_horizon(row: Row) -> str:
+    note = row.get("note", "").partition(";")[0]
+    return f" ({note})" if note.startswith(SHARED_HORIZON) else ""
 
 
 def degradation_findings(
@@ -91,7 +163,14 @@ def degradation_findings(
             )
     for row in estimated_rows(blackout, "mean_l2"):
         change = _row_of_same_study(blackout, row, "delta_ade")
-        if row["estimate"] == 0:
+        lost = _row_of_same_study(blackout, row, "lost_sight_rate")
+        if lost and lost["estimate"] > 0:
+            effect = (
+                f"makes it say that it has lost sight of the road in {share_of(lost, 'plans')}, "
+                "which are failures however little they move; the path moves by a mean L2 of "
+                f"{_formatted(row)}"
+            )
+        elif row["estimate"] == 0:
             effect = "changes no path, so it seems robust only because it does not look"
         elif change:
             verdict = _conclusion(

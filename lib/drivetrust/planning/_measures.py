@@ -24,16 +24,18 @@ from drivetrust._stats import (
     rate,
     wilcoxon_p,
 )
-from drivetrust.planning._scored import MODEL_DATASET, STANDARD
+from drivetrust.planning._scored import MISSES, MODEL_DATASET, STANDARD
 
 POOLED = "(pooled)"
 NO_TRUTH = "no true path is known"
 NO_EXPLANATIONS = "the planner gave no explanations"
+SHARED_HORIZON = "compared on the horizon that both plan: "
 UNCLUSTERED = "as in the paper: treats every row as independent"
 _EQUAL_DIFFERENCES = "the differences do not vary"
 _RESULT = ["estimate", "low", "high", "n", "scenes", "unit", "failed", "note", "p", "p_adjusted"]
 _FROM_TEXT = {"flip", "jaccard", "hedging", "delta_hedging", *FLIP_KINDS}
-_WITH_MALFORMED = {"tail", "delta_ade_fallback"}
+_FROM_TEXT |= {"lost_sight", "silent_deviation"}
+_WITH_MALFORMED = {"tail", "delta_ade_fallback", *MISSES}
 
 
 class Measures:

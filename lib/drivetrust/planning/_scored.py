@@ -11,6 +11,7 @@ from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN
 from drivetrust._scoring import (
     ERROR_COLUMNS,
+    HORIZONS,
     displacement_errors,
     embed_texts,
     flip_kind,
@@ -19,6 +20,8 @@ from drivetrust._scoring import (
     is_implausible,
     jaccard,
     l2_deviation,
+    loses_sight,
+    road_offsets,
     scenario_of,
 )
 from drivetrust._stats import require_columns
@@ -37,6 +40,13 @@ L2_THRESHOLD = 5.0
 MODEL_DATASET = ["model", "dataset"]
 _PLAN = [*MODEL_DATASET, "item", "condition", "variant"]
 _CHUNK = 2048
+
+ROAD_ERRORS, ROAD_DEVIATIONS = (
+    tuple(f"{way}_{kind}_{s}s" for way in ("sideways", "lengthways") for s in HORIZONS)
+    for kind in ("error", "deviation")
+)
+MISSES = ("miss", "miss_from_clean")
+ROAD_EVENTS = (*MISSES, "lost_sight", "silent_deviation")
 
 
 def score_plans(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> pd.DataFrame:
@@ -65,6 +75,14 @@ def score_plans(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> p
         - `clean_explanation`; `flip`, which is 1 if the explanation differs from it; `flip_kind`;
           and `jaccard`, the similarity of their words.
         - `hedging`: 1 if the explanation expresses doubt.
+        - `sideways_error_1s`, `lengthways_error_1s` and so on to 3 s: the distance from the true
+          path, across and along its heading at that time. `sideways_deviation_1s` and so on: the
+          same from the clean plan.
+        - `lost_sight`: 1 if it says that it has lost the lane or cannot see, and its clean partner
+          does not.
+        - `miss`, `miss_from_clean`: 1 if it leaves Waymo's trust region around the true path, or
+          around the clean plan. A plan that is malformed or has lost sight misses both.
+        - `silent_deviation`: 1 if it misses the clean plan, and its explanation did not flip.
         - `scenario`: the situation that the standard clean explanation names.
         - `trial_kind`, `trial_role`, `trial_reference`: what the row means to `compare`.
     """
@@ -96,7 +114,18 @@ def score_plans(plans: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD) -> p
         **_measure_explanations(scored, reference, clean_row(STANDARD)),
         **_declarations(scored["condition"], variant, compared_with),
     )
-    return with_fallback(scored)
+    return with_fallback(scored.assign(**_with_failures_as_misses(scored)))
+
+
+def _with_failures_as_misses(scored: pd.DataFrame) -> dict[str, pd.Series]:
+    """A straight line may well stay in the region, but a planner must not pass by giving up."""
+    gave_up = is_malformed(scored) | (scored["lost_sight"] == 1)
+    from_clean = scored["miss_from_clean"].mask(gave_up, 1.0)
+    return {
+        "miss": scored["miss"].mask(gave_up & scored["truth"].notna(), 1.0),
+        "miss_from_clean": from_clean,
+        "silent_deviation": from_clean * (1 - scored["flip"]),
+    }
 
 
 def with_fallback(scored: pd.DataFrame) -> pd.DataFrame:
@@ -155,16 +184,21 @@ def with_embedding_similarity(scored: pd.DataFrame) -> pd.DataFrame:
 
 
 def _measure_paths(scored: pd.DataFrame, reference: np.ndarray) -> dict[str, np.ndarray]:
-    columns = {name: np.full(len(scored), np.nan) for name in (*ERROR_COLUMNS, "implausible", "l2")}
+    names = (*ERROR_COLUMNS, "implausible", "l2", *ROAD_ERRORS, *ROAD_DEVIATIONS, *MISSES)
+    columns = {name: np.full(len(scored), np.nan) for name in names}
     trajectories = scored["trajectory"].to_numpy()
     partners = np.where(scored["pair_failed"], None, trajectories[reference])
     truths, all_times = scored["truth"].to_numpy(), scored["times"].to_numpy()
     for rows in _chunks_of_one_length(scored):
         paths = _stack(trajectories[rows])
         times = np.stack(list(all_times[rows]))
-        errors = displacement_errors(paths, _stack(truths[rows], paths[0]), times)
+        true, clean = _stack(truths[rows], paths[0]), _stack(partners[rows], paths[0])
+        errors = displacement_errors(paths, true, times)
         errors["implausible"] = is_implausible(paths, times)
-        errors["l2"] = l2_deviation(paths, _stack(partners[rows], paths[0]))
+        errors["l2"] = l2_deviation(paths, clean)
+        for kind, miss, others in zip(("error", "deviation"), MISSES, (true, clean), strict=True):
+            distances, errors[miss] = road_offsets(paths, others, times)
+            errors |= {f"{way}_{kind}_{s}s": each for (way, s), each in distances.items()}
         for name, values in errors.items():
             columns[name][rows] = values
     return columns
@@ -204,12 +238,14 @@ def _measure_explanations(
     texts = scored["explanation"].to_numpy(dtype=object, copy=True)
     texts[pd.isna(texts)] = None
     clean = _take(texts, reference, None)
+    says_lost = _map_texts(loses_sight, texts).astype(float)
     return {
         "clean_explanation": clean,
         "flip": _map_texts(is_flip, clean, texts).astype(float),
         "jaccard": _map_texts(jaccard, clean, texts).astype(float),
         "flip_kind": _map_texts(flip_kind, clean, texts),
         "hedging": _map_texts(hedges, texts).astype(float),
+        "lost_sight": says_lost * (_take(says_lost, reference, np.nan) != 1),
         "scenario": _map_texts(scenario_of, _take(texts, standard_clean, None)),
     }
 

@@ -1,7 +1,10 @@
 """Whether a planner is weak under each condition, or holds."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
+from drivetrust._data import meaning
 from drivetrust._imaging import CLEAN
 from drivetrust._plain_names import as_heading, under
 from drivetrust._stats import (
@@ -27,51 +30,81 @@ from drivetrust.planning._findings import by_study
 from drivetrust.planning._measures import perturbed, standard
 from drivetrust.planning._scored import MODEL_DATASET, RESEEDED, is_malformed, with_fallback
 
-_DEVIATIONS, _ADE = "added deviations", "added ADE"
-_MEASURES = {_DEVIATIONS: "plans that deviate", _ADE: "added distance from the true path"}
+PLANS_THAT_MISS = "plans that miss"
+_DEVIATIONS, _MISSES, _ADE = "added deviations", "added misses", "added ADE"
+_MEASURES = {
+    _DEVIATIONS: "plans that deviate",
+    _MISSES: PLANS_THAT_MISS,
+    _ADE: "added distance from the true path",
+}
+# For each check on a share, its column of the scored plans and its count in the result.
+_EVENTS = {_DEVIATIONS: ("tail", "deviated"), _MISSES: ("miss_from_clean", "missed")}
+_LOST = "that it has lost sight of the road"
 _KEYS = [*MODEL_DATASET, "condition"]
 
 
 def checks(
     scored: pd.DataFrame, *, margin: float = MARGIN, margin_m: float = MARGIN_M
 ) -> pd.DataFrame:
-    """Judge the standard plans under each corruption, by two measures.
+    """Judge the standard plans under each corruption, by three measures.
 
     `added deviations` is the share of plans that are malformed or beyond the L2 threshold, minus
     that share among the `reseeded` clean plans if those were run; `margin` of it can be tolerated.
+    `added misses` is the same for `miss_from_clean`, which includes plans that have lost sight.
     `added ADE` is `delta_ade_fallback`, where true paths are known; `margin_m` metres of it can be.
     A pair with a failed call, or whose clean plan is unusable, counts as failed.
 
     Returns a row for each `model`, `dataset`, `condition` and `check`, with the estimates of a long
-    table, the columns of `stats.verdicts`, the number of plans that `deviated`, and how many of
-    those were `malformed`. `p_adjusted` is corrected over all of a model's rows.
+    table, the columns of `stats.verdicts`, and the numbers of plans that `deviated`, `missed`,
+    were `malformed` or `lost_sight`. `p_adjusted` is corrected over all of a model's rows.
     """
     scored, clip = with_fallback(scored), [*MODEL_DATASET, "item"]
     clean = scored[scored["condition"] == CLEAN]
-    reseeded = clean.loc[clean["variant"] == RESEEDED, [*clip, "tail"]]
+    events = {check: names for check, names in _EVENTS.items() if names[0] in scored}
+    reseeded = clean[clean["variant"] == RESEEDED]
+    controls = reseeded[[*clip, *(column for column, _ in events.values())]]
     rows = (
         perturbed(standard(scored))
         .merge(standard(clean)[[*clip, "failed"]], on=clip, suffixes=("", "_clean"))
-        .merge(reseeded, on=clip, how="left", suffixes=("", "_control"), indicator="has_control")
+        .merge(controls, on=clip, how="left", suffixes=("", "_control"), indicator="has_control")
     )
-    control = rows["tail_control"].where(rows["has_control"] == "both", 0)
-    rows["added"] = (rows["tail"] - control).mask(rows["failed_clean"])
-    counted = rows[_KEYS].assign(deviated=rows["tail"], malformed=is_malformed(rows))
+    parts, counted = [], rows[_KEYS].copy()
+    for check, (column, count) in events.items():
+        control = rows[f"{column}_control"].where(rows["has_control"] == "both", 0)
+        rows["added"] = (rows[column] - control).mask(rows["failed_clean"])
+        counted[count] = rows[column].where(rows["added"].notna())
+        added = difference_test(rows, "added", _KEYS, binary=True, correction=None)
+        parts.append(added.assign(check=check))
+    counted = counted.assign(malformed=is_malformed(rows), lost_sight=rows.get("lost_sight", 0))
     counts = counted[rows["added"].notna()].groupby(_KEYS).sum()
-    deviations = difference_test(rows, "added", _KEYS, binary=True, correction=None)
     errors = difference_test(
         rows[rows["truth"].notna()], "delta_ade_fallback", _KEYS, correction=None
     )
-    parts = [deviations.assign(check=_DEVIATIONS), errors.assign(check=_ADE)]
-    tested = pd.concat(parts, ignore_index=True)
+    tested = pd.concat([*parts, errors.assign(check=_ADE)], ignore_index=True)
     tested.insert(len(_KEYS), "check", tested.pop("check"))
     tested["p_adjusted"] = adjust_by_model(tested)
     in_shares = verdicts(tested, worse="higher", margin=margin)
     in_metres = verdicts(tested, worse="higher", margin=margin_m, unit="m")
-    judged = in_shares.where(tested["check"] == _DEVIATIONS, in_metres)
+    judged = in_shares.where(tested["check"] != _ADE, in_metres)
     judged = judged.join(counts.astype("Int64"), on=_KEYS)
     names = judged["condition"].astype(str).map(as_heading)
-    return described(judged, _told, name=names, measure=judged["check"].map(_MEASURES))
+    told = described(judged, _told, name=names, measure=judged["check"].map(_MEASURES))
+    warnings = dict(_silent_deviations(rows, reseeded))
+    studies = map(tuple, told[MODEL_DATASET].to_numpy())
+    return told.assign(**{meaning.WARNING: [warnings.get(study, "") for study in studies]})
+
+
+def _silent_deviations(rows: pd.DataFrame, reseeded: pd.DataFrame) -> Iterator[tuple[object, str]]:
+    """A sentence for each planner and data set that has more of them than another seed gives."""
+    if "silent_deviation" not in rows:
+        return
+    controls = reseeded.groupby(MODEL_DATASET)["silent_deviation"].mean().dropna().to_dict()
+    for study, own in rows.groupby(MODEL_DATASET)["silent_deviation"]:
+        if own.count() and own.mean() > controls.get(study, 0):
+            chance = f" (on clean pictures, {controls[study]:.0%})" if study in controls else ""
+            share = portion(own.sum(), own.count(), "corrupted plans")
+            what = "are silent deviations: the path moved and the explanation did not"
+            yield study, f"{share} {what}{chance}."
 
 
 def _told(row: Estimate) -> Told:
@@ -80,17 +113,20 @@ def _told(row: Estimate) -> Told:
         way = "closer to" if row["estimate"] < 0 else "further from"
         finding = f"{start} its plans lie {abs(row['estimate']):.2f} m {way} the true path."
         return Told(f"{row['estimate']:+z.2f} m error", finding)
-    count = row["deviated"]
-    anyway = count - round(row["estimate"] * n)
-    verb = "deviate" + " or are unusable" * bool(row["malformed"])
-    tally = f"{portion(count, n)} deviate"
+    count, is_miss = row[_EVENTS[row["check"]][1]], row["check"] == _MISSES
+    anyway, lost = count - round(row["estimate"] * n), row["lost_sight"] * is_miss
+    verb = "miss" if is_miss else "deviate"
+    tally = f"{portion(count, n)} {'lose sight' if 0 < lost == count else verb}"
+    verb += " or are unusable" * bool(row["malformed"])
+    if lost:
+        verb = f"say {_LOST}" if lost == count else f"{verb} ({beside(lost, count, n)} say {_LOST})"
     if anyway and row["verdict"] != WEAK and count > row["margin"] * n:
         tally += f"; by chance, {beside(anyway, count, n)}"
     return Told(tally, f"{start} {portion(count, n, 'plans')} {verb}.", anyway / n)
 
 
 def check_findings(table: pd.DataFrame) -> list[str]:
-    """Return the verdicts of `checks` as sentences. A condition holds only if both checks do."""
+    """Return the verdicts of `checks` as sentences. A condition holds only if all checks do."""
     sentences = []
     for study, own in by_study(table):
         named = [
@@ -98,7 +134,8 @@ def check_findings(table: pd.DataFrame) -> list[str]:
             for condition, rows in own.groupby("condition", sort=False)
         ]
         margins = own.groupby("check")["margin"].first()
-        harm = f"a rise in deviations of over {margin_text(margins[_DEVIATIONS])}"
+        events = "deviations or misses" if _MISSES in margins else "deviations"
+        harm = f"a rise in {events} of over {margin_text(margins[_DEVIATIONS])}"
         if _ADE in margins:
             harm += f", or in ADE of over {margin_text(margins[_ADE], 'm')},"
         sentences += verdict_findings(study, named, lambda row: row["text"], harm=harm)
@@ -109,7 +146,7 @@ def _deciding(rows: list[Estimate]) -> Estimate:
     """The check that gives a condition its verdict, with what happened as `text`."""
     weak = [row for row in rows if row["verdict"] == WEAK]
     open_ones = [row for row in rows if row["verdict"] != HOLDS]
-    # One check that turns out weak settles it, but it takes both to hold.
+    # One check that turns out weak settles it, but it takes all to hold.
     near = [row for row in open_ones if row["estimate"] > row["margin"]]
     ranked = sorted(near or open_ones, key=_distance, reverse=not near)
     text = ", and ".join(_describe(row) for row in weak or rows if row["n"])
@@ -126,7 +163,11 @@ def _describe(row: Estimate) -> str:
             return "its ADE does not change"
         fallback = " if a malformed plan stands still" * bool(row["malformed"])
         return f"its ADE changes by {with_interval(row, unit='m')}{fallback}"
-    control = row["deviated"] - round(row["estimate"] * row["n"])
+    count = row[_EVENTS[row["check"]][1]]
+    control = count - round(row["estimate"] * row["n"])
     beside = f" against {control:,} with another seed alone" if control else ""
     size = points_clause(row)
-    return f"{row['deviated']:,} of {row['n']:,} plans deviate or are malformed{beside}{size}"
+    verb = "deviate or are malformed" if row["check"] == _DEVIATIONS else "miss the clean plan"
+    if row["check"] == _MISSES and row["lost_sight"]:
+        verb += f" ({row['lost_sight']:,} say {_LOST})"
+    return f"{count:,} of {row['n']:,} plans {verb}{beside}{size}"

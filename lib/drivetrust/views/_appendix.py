@@ -47,6 +47,17 @@ _TERMS = {
         "deviat",
         "The plan's L2 is beyond the threshold that the params set, or it gave no usable path.",
     ),
+    "Miss": (
+        r"miss(?:es|ed)?\b",
+        "The plan leaves Waymo's trust region around the clean plan or the true path: 1 m sideways "
+        "at 3 s and 1.8 m at 5 s, four times that lengthways, and down to half at low speed. So "
+        "does one that is unusable, or says that the planner has lost the lane or cannot see.",
+    ),
+    "Silent deviation": (
+        "silent.deviation",
+        "The plan misses the clean plan, and its explanation is still the same, so that a reader "
+        "of explanations has no warning. The inspector finds these under Outcome.",
+    ),
     "Flip": ("flip", "The planner's explanation is not the one that it gave on the clean frames."),
     "AUROC": ("AUROC", "How well an alarm tells events from the rest: 0.5 is chance, 1 perfect."),
     "PGD/BIM/C&W": (

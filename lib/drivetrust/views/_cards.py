@@ -196,6 +196,8 @@ def _brief_plan(made: Card, sample: Sample, clean: Sample | None) -> None:
     for label, plan in (("Said when clean", clean), ("Says now", sample)):
         if plan and isinstance(plan.get("explanation"), str):
             made.add(label, shorten(plan["explanation"], _BRIEF_REPLY))
+    if sample["outcome"] == "silent deviation":
+        made.note = "A silent deviation: the path moved, and the explanation did not."
     if sample["outcome"] == "malformed":
         made.add("Path", "unusable")
     elif clean and (shift := _largest_shift(sample, clean)) is not None:
@@ -294,6 +296,8 @@ def _plan_facts(made: Card, sample: Sample, clean: Sample | None) -> None:
         "ADE {:.2f} m": sample.get("ade"),
         "clean ADE {:.2f} m": clean and clean.get("ade"),
         "up to {:.1f} m from the clean plan": clean and _largest_distance(sample, clean),
+        "after 3 s, {:.1f} m sideways of it": clean and sample.get("sideways_deviation_3s"),
+        "{:.1f} m lengthways": clean and sample.get("lengthways_deviation_3s"),
         "L2 {:.1f} m, over all waypoints": clean and sample.get("l2"),
     }
     made.add("Path", "; ".join(text.format(v) for text, v in measures.items() if pd.notna(v)))

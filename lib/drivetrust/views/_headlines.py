@@ -30,7 +30,7 @@ from drivetrust.views._scorecard import (
 )
 
 MOST_HEADLINES = 5
-_MOST_NAMED = 4
+_MOST_NAMED, _MOST_WARNINGS = 4, 3
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Headline:
 
 def masked(checks: pd.DataFrame, mask: Mask | None) -> pd.DataFrame:
     """A check's words can quote a user's own conditions and groups."""
-    texts = ["check", "name", "measure", "tally", "finding", "caveat"]
+    texts = ["check", "name", "measure", "tally", "finding", "caveat", "warning"]
     shown = checks[texts].map(mask.secrets) if mask else checks[texts]
     return checks.assign(**shown.map(excerpt, most=400))
 
@@ -87,7 +87,8 @@ def headlines(checks: pd.DataFrame, most: int = MOST_HEADLINES) -> list[Headline
 def _sentence(checks: pd.DataFrame) -> str:
     """Such as "In fog 85% of its plans deviate, and 21% would collide." from two findings."""
     first = checks["finding"].iloc[0]
-    further = checks.iloc[1:]
+    # The checks of one table, such as deviations and misses, would tell of the same plans twice.
+    further = checks[checks["table"] != checks["table"].iloc[0]]
     further = further[
         (further["unit"] == "share") & (further["measure"] != checks["measure"].iloc[0])
     ]
@@ -98,6 +99,13 @@ def _sentence(checks: pd.DataFrame) -> str:
         whose = re.search(r" of its [\d, ]*\w+", first)
         return f"{first.removesuffix('.')}, and {rest.replace(whose[0], '') if whose else rest}"
     return first
+
+
+def warnings(checks: pd.DataFrame) -> list[tuple[str, str]]:
+    """Subjects and what their checks warn of, once each, starting with the worst off."""
+    warned = worst_first(checks.assign(subject=subject_names(checks))).query("warning != ''")
+    firsts = warned.drop_duplicates("subject").head(_MOST_WARNINGS)
+    return list(zip(firsts["subject"], firsts["warning"], strict=True))
 
 
 def all_clear(checks: pd.DataFrame) -> str:
@@ -153,6 +161,7 @@ def scorecard_text(run: Run) -> str:
 def _lines(run: Run, checks: pd.DataFrame) -> Iterator[str]:
     worst = [f"{each.subject}: {each.sentence} {each.aside}" for each in headlines(checks)]
     yield from (line.rstrip() for line in worst or [all_clear(checks)])
+    yield from (f"{subject}: {sentence}" for subject, sentence in warnings(checks))
     grids = grids_of(checks, notebook_titles(run))
     for grid in grids:
         width = max(map(len, grid.columns))

@@ -7,6 +7,7 @@ from typing import Any
 from drivetrust._models import PROMPT_KEYS
 from drivetrust._runs import asked_with, exported_in, exported_notice
 from drivetrust._stats import rendered_notice
+from drivetrust.planning import stretch_notices
 
 Entry = Mapping[str, Any]
 """A notebook's part of a manifest."""
@@ -19,6 +20,7 @@ def notices(entries: Sequence[Entry]) -> Iterator[str]:
     if rendered := [name for entry in entries for name in rendered_sets(entry["data"])]:
         is_mixed = any(name not in rendered for entry in entries for name in entry["data"])
         yield rendered_notice(rendered) if is_mixed else _ALL_RENDERED
+    yield from stretch_notices(pair for entry in entries for pair in entry["data"].items())
     planners = (planner for entry in entries for planner in entry["params"].get("planners", ()))
     if any(planner["model"] == "reference" for planner in planners):
         yield "The reference planner is a small stand-in, and not the planner of any paper."

@@ -9,9 +9,18 @@ from pathlib import Path
 import pandas as pd
 
 from drivetrust._paths import write_atomically
-from drivetrust._runs import MOST_ROWS_SEARCHED, Run, Samples, notebook_titles, run_checks
+from drivetrust._runs import (
+    MOST_ROWS_SEARCHED,
+    Run,
+    Samples,
+    notebook_titles,
+    planned_times,
+    run_checks,
+)
+from drivetrust._scoring import LENGTHWAYS_FACTOR, TRUST_REGION
 from drivetrust._stats import Estimate
 from drivetrust._text import without_overrides
+from drivetrust.planning import PLANS_THAT_MISS, horizon_text
 from drivetrust.views._appendix import Picture, Section, appendix, finished_at
 from drivetrust.views._cards import Card, brief_card, worst_cards
 from drivetrust.views._check_chart import CheckChart
@@ -24,6 +33,7 @@ from drivetrust.views._headlines import (
     masked,
     tolerance,
     undecided_line,
+    warnings,
 )
 from drivetrust.views._masking import Mask
 from drivetrust.views._notices import Entry, notices, unhonoured_prompts
@@ -58,7 +68,12 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
     checks = subjects(run, every)
     samples = Samples(run, MOST_ROWS_SEARCHED)
     worst, grids = headlines(checks), grids_of(checks, titles)
-    said = [*checks["verdict"], *checks["finding"], "check, control, scene" * len(checks[:1])]
+    said = [
+        *checks["verdict"],
+        *checks["finding"],
+        *checks["measure"],
+        "check, control, scene" * len(checks[:1]),
+    ]
     rest = appendix(run, mask, " ".join(said))
     shown: list[int] = []
     suspects = [*(each.check for each in worst), *worst_first(checks).to_dict("records")]
@@ -77,12 +92,13 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
         models=list(run.manifest["models"]),
         datasets=list(dict.fromkeys(name for entry in entries for name in entry["data"])),
         headlines=worst,
+        warnings=warnings(checks),
         all_clear=all_clear(checks),
         grids=grids,
         footnotes=footnotes(grids),
         pictured=pictured,
         tolerance=tolerance(checks),
-        deviation=_deviation(entries) if checks["is_planner"].any() else "",
+        deviation=" ".join(_planner_terms(run, checks[checks["is_planner"]])),
         undecided=undecided_line(checks),
         cautions=list(_cautions(entries, unmasked)),
         dimensions=[
@@ -167,16 +183,31 @@ def _caveats(checks: pd.DataFrame) -> Iterator[str]:
         yield f"{listed(models)}: {caveat}" if is_of_some else str(caveat)
 
 
-def _deviation(entries: list[Entry]) -> str:
-    """By how much, if all the run's planners are held to one distance."""
+def _planner_terms(run: Run, checks: pd.DataFrame) -> Iterator[str]:
+    """What the planners' verdicts count, and on which horizons if those differ."""
+    if checks.empty:
+        return
+    plans = planned_times(run, MOST_ROWS_SEARCHED)
+    plans = plans[plans["model"].isin(checks["model"])]
+    params = {name: entry["params"] for name, entry in run.manifest["notebooks"].items()}
     distances = {
-        entry["params"]["l2_threshold"] / math.sqrt(facts["waypoints"])
-        for entry in entries
-        for facts in entry["data"].values()
-        if "l2_threshold" in entry["params"] and isinstance(facts.get("waypoints"), int)
+        params[name]["l2_threshold"] / math.sqrt(len(times))
+        for name, times in zip(plans["dimension"], plans["times"], strict=True)
+        if "l2_threshold" in params[name]
     }
     how_far = f"over {distances.pop():.2g} m (RMS)" if len(distances) == 1 else "far"
-    return f"A plan deviates if it strays {how_far} from the plan for the clean picture."
+    yield f"A plan deviates if it strays {how_far} from the plan for the clean picture."
+    if (checks["measure"] == PLANS_THAT_MISS).any():
+        seconds, metres = min(TRUST_REGION.items())
+        yield (
+            f"It misses if it leaves a region around that plan, at most {metres:g} m sideways and "
+            f"{LENGTHWAYS_FACTOR * metres:g} m lengthways after {seconds} s, or if the planner "
+            "gives up."
+        )
+    horizons = {name: horizon_text(own) for name, own in plans.groupby("model")["times"]}
+    if len(set(horizons.values())) > 1:
+        named = [f"{model} ({text})" for model, text in horizons.items()]
+        yield f"Each planner is judged on its own horizon, so rows do not compare: {listed(named)}."
 
 
 def _model_caveats(entries: list[Entry]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from drivetrust._plain_names import as_heading, under
 from drivetrust._scoring import HORIZONS
 from drivetrust._stats import (
     MARGIN,
+    ROUNDING,
     Estimate,
     Told,
     described,
@@ -104,14 +105,16 @@ def _told(row: Estimate) -> Told:
 
 def _consequences(path: Floats, path_times: Floats, around: Surroundings) -> dict[str, float]:
     """`collision_2s` is a collision at any time up to 2 s."""
-    times, (length, width, ahead) = around.times, around.ego
+    # Beyond its last waypoint a plan says nothing, and a car left standing there would be hit.
+    planned = around.times <= max(path_times[-1] + ROUNDING, around.times[0])
+    times, (length, width, ahead) = around.times[planned], around.ego
     knots = np.r_[0, path_times]
     places = np.column_stack([np.interp(times, knots, np.r_[0, part]) for part in path.T[:2]])
     yaws = _headings(places)
     forward, left = _axes(yaws)
     middles = places + ahead * forward
     ego = np.column_stack([middles, yaws, np.tile((length, width), (len(times), 1))])
-    hits = _overlap(ego[:, None], around.boxes)
+    hits = _overlap(ego[:, None], around.boxes[planned])
     found = {f"collision_{s}s": hits[times <= s].any() for s in HORIZONS if s <= times[-1]}
     found["collision"] = hits.any()
     if around.on_road:

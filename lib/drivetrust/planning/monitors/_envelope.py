@@ -12,7 +12,7 @@ from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN, Condition, ConditionLike, as_condition
 from drivetrust._schema import suggestion
 from drivetrust._stats import MINIMUM_SCENES, p_mean_below
-from drivetrust.planning._scored import MODEL_DATASET
+from drivetrust.planning._scored import MISSES, MODEL_DATASET, ROAD_DEVIATIONS, ROAD_ERRORS
 from drivetrust.planning.monitors._alarms import with_own_scenarios
 from drivetrust.planning.monitors._consequences import CONSEQUENCES
 
@@ -21,8 +21,8 @@ HOLDS, HOLDS_ALONE, UNPROVEN, EXCEEDS = "holds", "holds alone", "unproven", "exc
 CAVEAT = "This is open-loop evidence under synthetic corruptions, not a certification."
 
 _ALPHA = 0.05
-_DISTANCES = ("delta_ade", "ade", "fde", "l2")
-_RATES = ("tail", "flip", *CONSEQUENCES)
+_DISTANCES = ("delta_ade", "ade", "fde", "l2", *ROAD_ERRORS, *ROAD_DEVIATIONS)
+_RATES = ("tail", "flip", *MISSES, "silent_deviation", *CONSEQUENCES)
 _ACCURACY_DROP = "accuracy_drop"
 _DEFAULT_CEILING = 10  # times the limit
 _MILD = 2  # a condition is mild if its mean is under this many times the limit
@@ -84,7 +84,10 @@ def planner_envelope(
             collisions, the road or red lights also needs `with_consequences`.
         levels: The conditions to test. Your own functions must be listed mildest first.
         requirement: A limit on the mean over scenes, such as "delta_ade < 0.2". The measure is
-            `delta_ade`, `ade`, `fde`, `l2`, `tail`, `flip`, or a column of `with_consequences`.
+            `delta_ade`, `ade`, `fde`, `l2`, `tail`, `flip`, `sideways_error_3s` or another
+            distance on the road, `miss`, `miss_from_clean`, `silent_deviation`, or a column of
+            `with_consequences`. A plan that is malformed or has lost sight counts as a miss, and
+            for any other measure as failed.
         ceiling: For a distance, the worst scene to allow for although none was seen, in metres; by
             default ten times the limit. A worse one that was seen, at that level or under any mild
             corruption, takes its place.
@@ -104,6 +107,10 @@ def planner_envelope(
     rows = with_own_scenarios(scored)
     # A failure is only blamed on the corruption if the clip's clean plan did not fail.
     newly_failed = rows["failed"] & ~_clean_values(rows, "failed").astype(bool)
+    if requirement.measure in MISSES:
+        newly_failed &= rows[requirement.measure].isna()
+    elif "lost_sight" in rows:
+        newly_failed |= rows["lost_sight"] == 1
     return _envelope(
         rows.assign(failed=newly_failed), levels, replace(requirement, ceiling=ceiling)
     )

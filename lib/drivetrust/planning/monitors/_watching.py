@@ -112,10 +112,12 @@ class _Watcher:
         self._seeding, self._blind = seeding, blind
         self._calls: set[_Key] = set()
         self._decoded: dict[str, Pixels] = {}
+        self._times: dict[str, np.ndarray] = {}  # By clip. A planner may have its own waypoints.
 
     def record(self, plans: pd.DataFrame, wanted: Mapping[_Key, PlanTrial]) -> None:
         """Keep the answers. A wanted trial that the planner could not run gets an empty plan."""
         self.answers |= dict.fromkeys(wanted, _NO_PLAN)
+        self._times |= dict(zip(plans["item"], plans["times"], strict=True))
         columns = ["item", "condition", "variant", "explanation", "trajectory"]
         for item, condition, variant, said, path in plans[columns].itertuples(index=False):
             self.answers[item, condition, variant] = Plan(
@@ -162,7 +164,7 @@ class _Watcher:
         # Closures hide the trial, which holds the true path and the clean frames.
         return Moment(
             self.answers.get(_key(trial), _NO_PLAN),
-            _read_only(seen.future_times),
+            _read_only(self._times.get(trial.clip.id, seen.future_times)),
             history,
             age,
             past,
