@@ -46,3 +46,15 @@ def simulated_plans(clips=36, variants=("standard",), model="planner", seed=0):
                 offset = base + strength * rng.exponential(0.1) + flipped * rng.exponential(1)
                 rows.append(plan(item, condition, offset, text, variant, model))
     return pd.DataFrame(rows)
+
+
+def drives(condition, said="Keep lane", *, drift=0.0, faster=0.0, times=None, clips=150, **columns):
+    """A scene for each straight drive at 12 m/s. The plans add `faster` and `drift`, in m/s."""
+    times = waypoint_times(6, 2) if times is None else times
+    rows = [
+        plan(item, condition, 0, said, scene=item)
+        | {"trajectory": np.outer(times, [12 + faster, left]), "truth": np.outer(times, [12, 0])}
+        | {"times": times, "malformed": False, **columns}
+        for item, left in enumerate(np.broadcast_to(drift, clips))
+    ]
+    return pd.DataFrame(rows)

@@ -51,7 +51,11 @@ def test_making_the_worst_plans_malformed_improves_no_score():
 
 def test_a_planner_is_weak_holds_or_is_undecided_against_the_margins():
     small = np.random.default_rng(0).normal(0, 0.1, 150)
-    assert verdicts(plans(small)) == {"added deviations": "holds", "added ADE": "holds"}
+    assert verdicts(plans(small)) == {
+        "added deviations": "holds",
+        "added misses": "holds",
+        "added ADE": "holds",
+    }
     assert verdicts(plans(small + 1))["added ADE"] == "weak"
     assert verdicts(plans(small + 1), margin_m=2)["added ADE"] == "holds"
     assert verdicts(plans(small[:30]))["added deviations"] == "undecided"

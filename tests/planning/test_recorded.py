@@ -8,13 +8,20 @@ import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
-from drivetrust import UserError
+from drivetrust import ClipStudy, UserError
 from drivetrust._cli import app
-from drivetrust.planning import analyze, read_plans, score_plans
+from drivetrust.planning import analyze, data_findings, read_plans, score_plans
 from simulated_plans import simulated_plans
 
 CONDITION_KEYS = {"n", "ade", "delta_ade", "flip_rate", "mean_l2", "tail_rate", "precision"}
-CONDITION_KEYS |= {"recall", "fpr", "auroc_binary", "auroc_graded"}
+CONDITION_KEYS |= {
+    "recall",
+    "fpr",
+    "auroc_binary",
+    "auroc_graded",
+    "sideways_error_3s",
+    "miss_rate",
+}
 POOLED_KEYS = {"l2_changed", "l2_unchanged", "point_biserial", "cohens_d"}
 FORMS = {"linear", "log", "power", "saturating", "quadratic"}
 
@@ -211,3 +218,42 @@ def test_fuzzing_gives_a_result_or_one_sentence(tmp_path, name):
     for plans in read[:8]:
         assert np.isfinite(score_plans(plans)["l2"]).all()
     json.dumps(analyze(read[-1]), allow_nan=False)
+
+
+def driven():
+    """Straight on, standing, stopping, creeping back to the start, reversing and turning hard."""
+    steps = np.arange(1, 7)
+    paths = [np.outer(ahead, [1, 0]) for ahead in (5 * steps, 0 * steps, [4, 7, 9, 10, 10, 10])]
+    paths += [np.outer(ahead, [1, 0]) for ahead in ([0.3, 0.5, 0.5, 0.3, 0, 0], -steps)]
+    turn = 6 * np.column_stack([np.sin(steps / 2), 1 - np.cos(steps / 2)])
+    return paths + [turn, turn * [1, -1]] * 4
+
+
+def padded(path):
+    return np.vstack([path[:3], np.zeros((3, 2))]) if path[-1, 0] == 30 else path
+
+
+@pytest.mark.parametrize(
+    ("column", "spoil", "caveat"),
+    [
+        ("trajectory", np.asarray, None),
+        ("trajectory", np.fliplr, "the axes of `trajectory` seem swapped"),
+        ("truth", np.fliplr, "the axes of `truth` seem swapped"),
+        ("trajectory", padded, "2 of 26 plans jump back to (0, 0) and end there (the first is of"),
+        ("truth", padded, "1 of 13 true paths jump back"),
+    ],
+)
+def test_paths_in_another_convention_get_a_caveat(tmp_path, column, spoil, caveat):
+    rows = [
+        {"clip": clip, "scene": clip, "condition": name, "explanation": "Go", "rate": 2}
+        | {"trajectory": path.tolist(), "truth": path.tolist(), column: spoil(path).tolist()}
+        for clip, path in enumerate(driven())
+        for name in ("clean", "dark")
+    ]
+    path = write(tmp_path / "plans.jsonl", rows)
+    study = ClipStudy("perturbation", recorded=path, out=tmp_path / "run")
+    scored = score_plans(study.read_recorded())
+    findings = " ".join(data_findings(study.data_summary(), scored, l2_threshold=5))
+    for said in (run(path).stderr, findings):
+        assert said.count("swapped") + said.count("padding") == bool(caveat)
+        assert not caveat or caveat in said

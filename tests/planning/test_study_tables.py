@@ -263,7 +263,7 @@ TABLES = [
     *("blackout_table", "condition_table", "defence_table", "defences_by_severity"),
     *("deviation_by_flip", "dose_response", "flip_kinds", "hedging_table", "horizon_table"),
     *("repeated_failures", "reseeded_floor", "scenario_table", "seeding_table"),
-    "similarity_correlations",
+    *("similarity_correlations", "road_table"),
 ]
 
 

@@ -37,10 +37,11 @@ def convention_caveats(plans: pd.DataFrame) -> Iterator[str]:
 def _sets_off_sideways(path: Floats) -> bool | None:
     """None for a car that hardly moves."""
     points = np.asarray(path)[:, :2]
-    away = points[np.hypot(*(points - points[0]).T) >= _SETTING_OFF]
+    away = np.abs(points[np.hypot(*points.T) >= _SETTING_OFF])
     if not len(away):
         return None
-    return all(abs(y) > 2 * abs(x) for x, y in (away[0], away[0] - points[0]))
+    # A plan that only lies beside the car's line does not travel along y.
+    return bool(away[0, 1] > away[0, 0] and np.ptp(points[:, 1]) > _JUMP)
 
 
 def _is_padded(path: Floats) -> bool:

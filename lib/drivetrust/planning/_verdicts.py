@@ -101,10 +101,10 @@ def _silent_deviations(rows: pd.DataFrame, reseeded: pd.DataFrame) -> Iterator[t
     controls = reseeded.groupby(MODEL_DATASET)["silent_deviation"].mean().dropna().to_dict()
     for study, own in rows.groupby(MODEL_DATASET)["silent_deviation"]:
         if own.count() and own.mean() > controls.get(study, 0):
-            chance = f" (on clean pictures, {controls[study]:.0%})" if study in controls else ""
-            share = portion(own.sum(), own.count(), "corrupted plans")
+            chance = f" (by chance, {controls[study]:.0%})" if study in controls else ""
+            share = portion(own.sum(), own.count(), "plans")
             what = "are silent deviations: the path moved and the explanation did not"
-            yield study, f"{share} {what}{chance}."
+            yield study, f"Over all conditions, {share} {what}{chance}."
 
 
 def _told(row: Estimate) -> Told:
@@ -117,7 +117,9 @@ def _told(row: Estimate) -> Told:
     anyway, lost = count - round(row["estimate"] * n), row["lost_sight"] * is_miss
     verb = "miss" if is_miss else "deviate"
     tally = f"{portion(count, n)} {'lose sight' if 0 < lost == count else verb}"
-    verb += " or are unusable" * bool(row["malformed"])
+    verb += " the path that it plans when clean" * is_miss + " or are unusable" * bool(
+        row["malformed"]
+    )
     if lost:
         verb = f"say {_LOST}" if lost == count else f"{verb} ({beside(lost, count, n)} say {_LOST})"
     if anyway and row["verdict"] != WEAK and count > row["margin"] * n:

@@ -202,7 +202,7 @@ def _planner_terms(run: Run, checks: pd.DataFrame) -> Iterator[str]:
         yield (
             f"It misses if it leaves a region around that plan, at most {metres:g} m sideways and "
             f"{LENGTHWAYS_FACTOR * metres:g} m lengthways after {seconds} s, or if the planner "
-            "gives up."
+            "says that it is lost."
         )
     horizons = {name: horizon_text(own) for name, own in plans.groupby("model")["times"]}
     if len(set(horizons.values())) > 1:
