@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 
 from drivetrust import ClipStudy, UserError
 from drivetrust._cli import app
-from drivetrust.planning import analyze, data_findings, read_plans, score_plans
+from drivetrust.planning import analyze, checks, data_findings, read_plans, score_plans
+from drivetrust.views import scorecard_text
 from simulated_plans import simulated_plans
 
 CONDITION_KEYS = {"n", "ade", "delta_ade", "flip_rate", "mean_l2", "tail_rate", "precision"}
@@ -254,6 +255,9 @@ def test_paths_in_another_convention_get_a_caveat(tmp_path, column, spoil, cavea
     study = ClipStudy("perturbation", recorded=path, out=tmp_path / "run")
     scored = score_plans(study.read_recorded())
     findings = " ".join(data_findings(study.data_summary(), scored, l2_threshold=5))
-    for said in (run(path).stderr, findings):
+    study.table("checks", checks(scored), "Verdicts")
+    scorecard = scorecard_text(study.finish())
+    assert "reference planner" not in scorecard
+    for said in (run(path).stderr, findings, scorecard):
         assert said.count("swapped") + said.count("padding") == bool(caveat)
         assert not caveat or caveat in said

@@ -26,6 +26,7 @@ from drivetrust._stats import (
     verdicts,
     with_interval,
 )
+from drivetrust.planning._conventions import convention_caveats
 from drivetrust.planning._findings import by_study
 from drivetrust.planning._measures import perturbed, standard
 from drivetrust.planning._scored import MODEL_DATASET, RESEEDED, is_malformed, with_fallback
@@ -89,9 +90,16 @@ def checks(
     judged = judged.join(counts.astype("Int64"), on=_KEYS)
     names = judged["condition"].astype(str).map(as_heading)
     told = described(judged, _told, name=names, measure=judged["check"].map(_MEASURES))
-    warnings = dict(_silent_deviations(rows, reseeded))
+    warnings = dict(_silent_deviations(rows, reseeded)) | dict(_other_conventions(scored))
     studies = map(tuple, told[MODEL_DATASET].to_numpy())
     return told.assign(**{meaning.WARNING: [warnings.get(study, "") for study in studies]})
+
+
+def _other_conventions(scored: pd.DataFrame) -> Iterator[tuple[object, str]]:
+    """Such a caveat puts all of a planner's verdicts in doubt, so it stands beside them."""
+    for study, own in standard(scored).groupby(MODEL_DATASET) if "trajectory" in scored else ():
+        if caveat := next(convention_caveats(own), ""):
+            yield study, caveat
 
 
 def _silent_deviations(rows: pd.DataFrame, reseeded: pd.DataFrame) -> Iterator[tuple[object, str]]:

@@ -20,8 +20,10 @@ def notices(entries: Sequence[Entry]) -> Iterator[str]:
     if rendered := [name for entry in entries for name in rendered_sets(entry["data"])]:
         is_mixed = any(name not in rendered for entry in entries for name in entry["data"])
         yield rendered_notice(rendered) if is_mixed else _ALL_RENDERED
-    yield from stretch_notices(pair for entry in entries for pair in entry["data"].items())
-    planners = (planner for entry in entries for planner in entry["params"].get("planners", ()))
+    data = (pair for entry in entries for pair in entry["data"].items())
+    yield from stretch_notices((name, facts) for name, facts in data if "clips" in facts)
+    called = (entry["params"] for entry in entries if not entry["params"].get("recorded"))
+    planners = (planner for params in called for planner in params.get("planners", ()))
     if any(planner["model"] == "reference" for planner in planners):
         yield "The reference planner is a small stand-in, and not the planner of any paper."
     if keys := prompt_keys(entries):
