@@ -46,6 +46,11 @@ def test_a_verdict_comes_from_misses_where_l2_is_under_its_threshold():
     assert set(verdicts(scored(*plans, control)).values()) == {"holds"}
 
 
+def test_the_check_on_misses_takes_no_evidence_from_the_others():
+    rows = scored(clean(clips=6, truth=None), drives("dark", drift=3, clips=6, truth=None))
+    assert verdicts(rows) == {"added deviations": "weak", "added misses": "weak"}
+
+
 def test_a_malformed_plan_is_a_miss_and_a_failed_call_is_no_result():
     broken = {"trajectory": None, "error": "no path", "clips": 1}
     rows = scored(

@@ -43,7 +43,7 @@ from drivetrust._scoring._replies import (
     score_reply,
     upstream_confidence,
 )
-from drivetrust._scoring._road import LENGTHWAYS_FACTOR, TRUST_REGION, road_offsets
+from drivetrust._scoring._road import TRUST_REGION, road_offsets
 from drivetrust._scoring._text import Scoring
 from drivetrust._scoring._trajectories import (
     ERROR_COLUMNS,
@@ -63,7 +63,6 @@ __all__ = [
     "FLIP_KINDS",
     "HORIZONS",
     "HORIZON_COLUMNS",
-    "LENGTHWAYS_FACTOR",
     "MASK",
     "SCENARIOS",
     "THINK",

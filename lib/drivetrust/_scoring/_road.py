@@ -11,7 +11,7 @@ from drivetrust._scoring._trajectories import HORIZONS, TIME_TOLERANCE
 
 TRUST_REGION = {3: 1.0, 5: 1.8}
 """By seconds ahead, the metres that are allowed sideways at full speed."""
-LENGTHWAYS_FACTOR = 4
+_LENGTHWAYS_FACTOR = 4
 _SPEEDS, _SCALES = (1.4, 11.0), (0.5, 1.0)  # m/s, and the region's size at each
 _SPEED_WINDOW = 0.5  # s
 _CHORDS = (1.0, 2.0)  # m; over shorter ones, jitter would spin the heading
@@ -43,7 +43,7 @@ def road_offsets(
             distances["lengthways", seconds] = np.where(reached, lengthways, np.nan)
         if seconds in TRUST_REGION:
             allowed = TRUST_REGION[seconds] * scale * when / seconds + _ROUNDING
-            is_out = np.maximum(sideways, lengthways / LENGTHWAYS_FACTOR) > allowed
+            is_out = np.maximum(sideways, lengthways / _LENGTHWAYS_FACTOR) > allowed
             outside |= is_out & (reached | (seconds == first))
     return distances, np.where(np.isnan(scale), np.nan, outside)
 

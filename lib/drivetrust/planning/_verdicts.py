@@ -57,7 +57,8 @@ def checks(
 
     Returns a row for each `model`, `dataset`, `condition` and `check`, with the estimates of a long
     table, the columns of `stats.verdicts`, and the numbers of plans that `deviated`, `missed`,
-    were `malformed` or `lost_sight`. `p_adjusted` is corrected over all of a model's rows.
+    were `malformed` or `lost_sight`. `p_adjusted` is corrected over a model's checks on misses, and
+    apart from those over its other checks.
     """
     scored, clip = with_fallback(scored), [*MODEL_DATASET, "item"]
     clean = scored[scored["condition"] == CLEAN]
@@ -83,16 +84,23 @@ def checks(
     )
     tested = pd.concat([*parts, errors.assign(check=_ADE)], ignore_index=True)
     tested.insert(len(_KEYS), "check", tested.pop("check"))
-    tested["p_adjusted"] = adjust_by_model(tested)
-    in_shares = verdicts(tested, worse="higher", margin=margin)
-    in_metres = verdicts(tested, worse="higher", margin=margin_m, unit="m")
-    judged = in_shares.where(tested["check"] != _ADE, in_metres)
+    # Misses are mostly the plans that deviate. In one family, a few scenes could show neither.
+    is_miss = tested["check"] == _MISSES
+    families = [own for own in (tested[~is_miss], tested[is_miss]) if len(own)] or [tested]
+    judged = pd.concat(_judged(own, margin, margin_m) for own in families).sort_index()
     judged = judged.join(counts.astype("Int64"), on=_KEYS)
     names = judged["condition"].astype(str).map(as_heading)
     told = described(judged, _told, name=names, measure=judged["check"].map(_MEASURES))
     warnings = dict(_silent_deviations(rows, reseeded)) | dict(_other_conventions(scored))
     studies = map(tuple, told[MODEL_DATASET].to_numpy())
     return told.assign(**{meaning.WARNING: [warnings.get(study, "") for study in studies]})
+
+
+def _judged(family: pd.DataFrame, margin: float, margin_m: float) -> pd.DataFrame:
+    family = family.assign(p_adjusted=adjust_by_model(family))
+    in_shares = verdicts(family, worse="higher", margin=margin)
+    in_metres = verdicts(family, worse="higher", margin=margin_m, unit="m")
+    return in_shares.where(family["check"] != _ADE, in_metres)
 
 
 def _other_conventions(scored: pd.DataFrame) -> Iterator[tuple[object, str]]:
@@ -111,8 +119,8 @@ def _silent_deviations(rows: pd.DataFrame, reseeded: pd.DataFrame) -> Iterator[t
         if own.count() and own.mean() > controls.get(study, 0):
             chance = f" (by chance, {controls[study]:.0%})" if study in controls else ""
             share = portion(own.sum(), own.count(), "plans")
-            what = "are silent deviations: the path moved and the explanation did not"
-            yield study, f"Over all conditions, {share} {what}{chance}."
+            what = "are silent deviations: the path moved, the explanation did not"
+            yield study, f"In all, {share} {what}{chance}."
 
 
 def _told(row: Estimate) -> Told:

@@ -197,7 +197,7 @@ def _brief_plan(made: Card, sample: Sample, clean: Sample | None) -> None:
         if plan and isinstance(plan.get("explanation"), str):
             made.add(label, shorten(plan["explanation"], _BRIEF_REPLY))
     if sample["outcome"] == "silent deviation":
-        made.note = "A silent deviation: the path moved, and the explanation did not."
+        made.note = "A silent deviation: only the path changed."
     if sample["outcome"] == "malformed":
         made.add("Path", "unusable")
     elif clean and (shift := _largest_shift(sample, clean)) is not None:

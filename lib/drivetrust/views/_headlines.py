@@ -30,7 +30,7 @@ from drivetrust.views._scorecard import (
 )
 
 MOST_HEADLINES = 5
-_MOST_NAMED, _MOST_WARNINGS = 4, 3
+_MOST_NAMED, _MOST_WARNINGS = 4, 2
 
 
 @dataclass(frozen=True)
@@ -101,11 +101,12 @@ def _sentence(checks: pd.DataFrame) -> str:
     return first
 
 
-def warnings(checks: pd.DataFrame) -> list[tuple[str, str]]:
-    """Subjects and what their checks warn of, once each, starting with the worst off."""
+def first_sentences(checks: pd.DataFrame) -> tuple[list[Headline], list[tuple[str, str]]]:
+    """The first screen's headlines, and subjects with their warnings, which share its room."""
     warned = worst_first(checks.assign(subject=subject_names(checks))).query("warning != ''")
     firsts = warned.drop_duplicates("subject").head(_MOST_WARNINGS)
-    return list(zip(firsts["subject"], firsts["warning"], strict=True))
+    warnings = list(zip(firsts["subject"], firsts["warning"], strict=True))
+    return headlines(checks, MOST_HEADLINES - len(warnings)), warnings
 
 
 def all_clear(checks: pd.DataFrame) -> str:
@@ -159,9 +160,10 @@ def scorecard_text(run: Run) -> str:
 
 
 def _lines(run: Run, checks: pd.DataFrame) -> Iterator[str]:
-    worst = [f"{each.subject}: {each.sentence} {each.aside}" for each in headlines(checks)]
+    found, warnings = first_sentences(checks)
+    worst = [f"{each.subject}: {each.sentence} {each.aside}" for each in found]
     yield from (line.rstrip() for line in worst or [all_clear(checks)])
-    yield from (f"{subject}: {sentence}" for subject, sentence in warnings(checks))
+    yield from (f"{subject}: {sentence}" for subject, sentence in warnings)
     grids = grids_of(checks, notebook_titles(run))
     for grid in grids:
         width = max(map(len, grid.columns))

@@ -17,7 +17,7 @@ from drivetrust._runs import (
     planned_times,
     run_checks,
 )
-from drivetrust._scoring import LENGTHWAYS_FACTOR, TRUST_REGION
+from drivetrust._scoring import TRUST_REGION
 from drivetrust._stats import Estimate
 from drivetrust._text import without_overrides
 from drivetrust.planning import PLANS_THAT_MISS, horizon_text
@@ -28,12 +28,12 @@ from drivetrust.views._display import render
 from drivetrust.views._headlines import (
     Headline,
     all_clear,
+    first_sentences,
     headlines,
     listed,
     masked,
     tolerance,
     undecided_line,
-    warnings,
 )
 from drivetrust.views._masking import Mask
 from drivetrust.views._notices import Entry, notices, unhonoured_prompts
@@ -67,7 +67,7 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
     every = masked(run_checks(run), mask)
     checks = subjects(run, every)
     samples = Samples(run, MOST_ROWS_SEARCHED)
-    worst, grids = headlines(checks), grids_of(checks, titles)
+    (worst, warnings), grids = first_sentences(checks), grids_of(checks, titles)
     said = [
         *checks["verdict"],
         *checks["finding"],
@@ -92,7 +92,7 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
         models=list(run.manifest["models"]),
         datasets=list(dict.fromkeys(name for entry in entries for name in entry["data"])),
         headlines=worst,
-        warnings=warnings(checks),
+        warnings=warnings,
         all_clear=all_clear(checks),
         grids=grids,
         footnotes=footnotes(grids),
@@ -200,9 +200,8 @@ def _planner_terms(run: Run, checks: pd.DataFrame) -> Iterator[str]:
     if (checks["measure"] == PLANS_THAT_MISS).any():
         seconds, metres = min(TRUST_REGION.items())
         yield (
-            f"It misses if it leaves a region around that plan, at most {metres:g} m sideways and "
-            f"{LENGTHWAYS_FACTOR * metres:g} m lengthways after {seconds} s, or if the planner "
-            "says that it is lost."
+            f"It misses if it leaves that plan's trust region (up to {metres:g} m sideways after "
+            f"{seconds} s)."
         )
     horizons = {name: horizon_text(own) for name, own in plans.groupby("model")["times"]}
     if len(set(horizons.values())) > 1:
