@@ -90,8 +90,8 @@ def calls(study):
     return sum(stage.sent for stage in study._engine.stages)
 
 
-def caveats(study):
-    return [one for model in study._engine.models.values() for one in model.caveats]
+def warnings_of(study):
+    return [part["text"] for (kind, _), part in study._contents.items() if kind == "warning"]
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_a_planner_with_reset_sees_each_drive_alone_and_in_order(planner, footag
     assert sideways(plans) == pytest.approx(np.concatenate(expected))
     assert set(plans.query("condition == 'identity'")["l2"]) == {0}
     assert plans.query("condition == 'fog_0.9'")["l2"].min() > 1
-    assert not caveats(study)
+    assert not warnings_of(study)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_an_object_in_memory_is_found_in_the_cache_again(footage):
     for expected in (24, 0):
         study = study_of(namespace["planner"], footage)
         assert set(scored(study).query("condition == 'identity'")["l2"]) == {0}
-        assert calls(study) == expected and not caveats(study)
+        assert calls(study) == expected and not warnings_of(study)
 
 
 @pytest.mark.parametrize("options", ["", "workers=2"])
@@ -260,10 +260,10 @@ def test_undeclared_state_is_caught_and_told_again_from_the_cache(
     for expected in (24, 0):
         study = study_of("python:planner.py:planner", footage)
         study.rows("plans", scored(study))
-        [caveat] = caveats(study)
-        assert calls(study) == expected and remedy in caveat and caveat in capsys.readouterr().err
+        [warning] = warnings_of(study)
+        assert calls(study) == expected and remedy in warning and warning in capsys.readouterr().err
     report = (study.finish().folder / "report.html").read_text("utf-8")
-    assert "planner does not repeat itself" in report
+    assert 0 < report.find("planner does not repeat itself") < report.find('id="scorecard"')
 
 
 def test_a_planner_that_samples_from_its_seeds_is_not_accused(footage):
@@ -271,7 +271,7 @@ def test_a_planner_that_samples_from_its_seeds_is_not_accused(footage):
         return None, np.random.default_rng(seeds.trajectory).normal(size=(64, 2))
 
     scored(study := study_of(samples, footage))
-    assert not caveats(study)
+    assert not warnings_of(study)
 
 
 def test_fps_without_state_is_refused(footage):

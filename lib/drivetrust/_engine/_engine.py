@@ -156,9 +156,6 @@ class Engine:
         self.models[model.label].files = version.inputs.named_files if version.inputs else {}
         for subject, caveat in tracked.caveats():
             self._caveat(model.label, subject, caveat)
-        for caveat in filter(None, (getattr(one, "caveat", None) for one in results.values())):
-            subject = f"{model.label} does not repeat itself."
-            self._caveat(model.label, subject, f"{subject} {caveat}")
         ordered = [results[key] for key in keys]
         notes = {getattr(result, "note", None) or "" for result in results.values()}
         for line in sorted({line for note in notes for line in note.splitlines()}):

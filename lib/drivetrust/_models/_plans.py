@@ -45,7 +45,7 @@ class Plan:
     reply: str | None = None
     """The text that the trajectory was read from."""
     copied_history: bool | None = None
-    caveat: str | None = None
+    warning: str | None = None
     """Why none of this planner's plans can be taken at face value."""
 
 
@@ -140,7 +140,7 @@ class PlanJob:
         return dataclasses.replace(observation, frames=grid)
 
     def decode(self, payload: Payload) -> Plan:
-        plan = Plan(payload["explanation"], None, caveat=payload.get("caveat"))
+        plan = Plan(payload["explanation"], None, warning=payload.get("warning"))
         if payload["trajectory"] is None:
             return dataclasses.replace(plan, malformed="the planner gave no trajectory")
         values = np.array(payload["trajectory"], dtype=float)
@@ -161,7 +161,7 @@ class RepeatCheck:
 
     def __init__(self, repeats: int = _MOST_REPEATS) -> None:
         self._repeats = repeats
-        self._caveat: str | None = None
+        self._warning: str | None = None
 
     @classmethod
     def of(cls, model: object) -> "RepeatCheck":
@@ -170,20 +170,20 @@ class RepeatCheck:
 
     @property
     def is_due(self) -> bool:
-        return self._repeats > 0 and not self._caveat
+        return self._repeats > 0 and not self._warning
 
-    def repeat(self, model: Planner, job: PlanJob, payload: Payload, caveat: str) -> None:
+    def repeat(self, model: Planner, job: PlanJob, payload: Payload, warning: str) -> None:
         self._repeats -= 1
         try:
             again = job.ask(model, job.observe(RecipeRenderer()))
         except Exception:
             return  # A flaky call shows no state, and the trials count their own failures.
         if gap := _difference(job.decode(payload), job.decode(again)):
-            self._caveat = caveat.format(gap=gap)
+            self._warning = warning.format(gap=gap)
 
     def marked(self, payload: Payload) -> Payload:
         """The finding is cached with the plans, so that a run without calls tells it too."""
-        return {**payload, "caveat": self._caveat} if self._caveat else payload
+        return {**payload, "warning": self._warning} if self._warning else payload
 
 
 def _difference(one: Plan, other: Plan) -> str | None:

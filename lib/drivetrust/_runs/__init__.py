@@ -45,7 +45,7 @@ from drivetrust._runs._review import (
     read_marks,
     save_mark,
 )
-from drivetrust._runs._run import Run, asked_with, baseline_names, notebook_titles
+from drivetrust._runs._run import Run, asked_with, baseline_names, notebook_titles, run_warnings
 from drivetrust._runs._samples import (
     Samples,
     absent_controls,
@@ -129,6 +129,7 @@ __all__ = [
     "read_manifest",
     "read_marks",
     "run_checks",
+    "run_warnings",
     "sample_tables",
     "save_mark",
     "scene_pictures",

@@ -15,7 +15,7 @@ from drivetrust._models import PROMPT_KEYS
 from drivetrust._runs._exported_scenes import exported_in, exported_notice
 from drivetrust._runs._gate import TEST, Measures, harm_of, judge
 from drivetrust._runs._horizons import horizon_caveats, on_shared_horizon, shared_horizons
-from drivetrust._runs._run import Run, asked_with, notebook_titles
+from drivetrust._runs._run import Run, asked_with, notebook_titles, run_warnings
 from drivetrust._runs._samples import SampleTable, sample_tables
 from drivetrust._schema import suggestion
 from drivetrust.planning import MISSES
@@ -126,6 +126,7 @@ def compare_runs(
         measures,
         margins,
         [
+            *dict.fromkeys([*run_warnings(old), *run_warnings(new)]),
             *_exported_caveat(old, new, shared),
             *_blind_spots(shared),
             *why * bool((shared[meaning.KIND] == "plan").any()),

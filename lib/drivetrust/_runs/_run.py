@@ -131,3 +131,9 @@ class StoredTable:
             f"{self.path} cannot be read ({describe_error(error)}); copy the whole run folder, "
             "or run its notebook again."
         )
+
+
+def run_warnings(run: Run) -> list[str]:
+    """What may make the results wrong, such as poses that do not fit their video."""
+    parts = (part for entry in run.manifest["notebooks"].values() for part in entry["contents"])
+    return list(dict.fromkeys(part["text"] for part in parts if part["kind"] == "warning"))

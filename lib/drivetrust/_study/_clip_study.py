@@ -65,8 +65,7 @@ class ClipStudy(AskingStudy):
             found += clips
             self._read |= dict.fromkeys(datasets, clips)
             for warning in source.warnings():
-                tell(f"Warning: {warning}")
-                self.say(warning, headline=True)
+                self._warn(warning, warning)
             self.say(*source.notes())
         # Only after reading, since a user's function does not say beforehand whether it has poses.
         for problem in params.missing_poses():
@@ -139,6 +138,10 @@ class ClipStudy(AskingStudy):
             plans = self._call(planner, [job for _, job in adapted], stage)
             if own and KEEPS_STATE in planner.abilities:
                 self._note_replays(planner, own)
+            for plan in plans:
+                if isinstance(plan, Plan) and plan.warning:
+                    subject = f"{planner.label} does not repeat itself."
+                    self._warn(subject, f"{subject} {plan.warning}")
             self._recipes.update((row[-1].key, row[-1]) for t in own for row in t.job.images)
             answered[planner.label] = zip(own, plans, strict=True)
             if not all(isinstance(plan, Failure) for plan in plans):
@@ -205,6 +208,12 @@ class ClipStudy(AskingStudy):
             self._told.update((planner.label, reason) for reason in new)
             self.skip(f"{planner.label} (first in {stage})", f"{'; '.join(new)}.")
         return [trial for trial, reason in zip(trials, reasons, strict=True) if not reason]
+
+    def _warn(self, subject: str, sentence: str) -> None:
+        """Once for each subject: now, and in the report above the results."""
+        if ("warning", subject) not in self._contents:
+            self._contents["warning", subject] = {"text": sentence}
+            tell(f"Warning: {sentence}")
 
     def _adapter(self, planner: ModelSpec) -> Adapter:
         if self._adapters.get(planner.label, (None,))[0] is not planner:

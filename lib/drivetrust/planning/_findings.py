@@ -24,7 +24,7 @@ from drivetrust.planning._scored import MODEL_DATASET, SINGLE_STREAM, STANDARD
 
 Row = dict[Any, Any]
 
-_FOOTAGE = ("video", "drive")  # The units of the sources that have the key `stretch`.
+_FOOTAGE = ("video", "drive", "bag")  # The units of the sources that have the key `stretch`.
 
 
 def data_findings(data: pd.DataFrame, scored: pd.DataFrame, *, l2_threshold: float) -> list[str]:

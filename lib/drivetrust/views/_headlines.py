@@ -19,7 +19,7 @@ from drivetrust._stats import (
 )
 from drivetrust._text import excerpt, printable
 from drivetrust.views._masking import Mask
-from drivetrust.views._notices import notices
+from drivetrust.views._notices import leading_warnings, notices
 from drivetrust.views._scorecard import (
     FOOTNOTE,
     footnotes,
@@ -160,6 +160,8 @@ def scorecard_text(run: Run) -> str:
 
 
 def _lines(run: Run, checks: pd.DataFrame) -> Iterator[str]:
+    if doubts := leading_warnings(run):
+        yield from (*(f"Warning: {doubt}" for doubt in doubts), "")
     found, warnings = first_sentences(checks)
     worst = [f"{each.subject}: {each.sentence} {each.aside}" for each in found]
     yield from (line.rstrip() for line in worst or [all_clear(checks)])

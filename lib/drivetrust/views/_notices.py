@@ -5,13 +5,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from drivetrust._models import PROMPT_KEYS
-from drivetrust._runs import asked_with, exported_in, exported_notice
+from drivetrust._runs import Run, asked_with, exported_in, exported_notice, run_warnings
 from drivetrust._stats import rendered_notice
 from drivetrust.planning import stretch_notices
 
 Entry = Mapping[str, Any]
 """A notebook's part of a manifest."""
 _ALL_RENDERED = "All scenes are rendered, and say little about real roads."
+_MOST_WARNINGS = 4
+
+
+def leading_warnings(run: Run) -> list[str]:
+    """What is read before any result. Each of a hundred drives may have a warning."""
+    warnings = run_warnings(run)
+    if len(warnings) <= _MOST_WARNINGS + 1:
+        return warnings
+    rest = f"The run's manifest.json has {len(warnings) - _MOST_WARNINGS:,} more warnings."
+    return [*warnings[:_MOST_WARNINGS], rest]
 
 
 def notices(entries: Sequence[Entry]) -> Iterator[str]:

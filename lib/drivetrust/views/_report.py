@@ -36,7 +36,7 @@ from drivetrust.views._headlines import (
     undecided_line,
 )
 from drivetrust.views._masking import Mask
-from drivetrust.views._notices import Entry, notices, unhonoured_prompts
+from drivetrust.views._notices import Entry, leading_warnings, notices, unhonoured_prompts
 from drivetrust.views._scorecard import footnotes, grids_of, subjects, where, worst_first
 from drivetrust.views._side_by_side import save_side_by_side
 
@@ -91,6 +91,7 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
         is_one_invocation=len({entry["invocation"] for entry in entries}) == 1,
         models=list(run.manifest["models"]),
         datasets=list(dict.fromkeys(name for entry in entries for name in entry["data"])),
+        doubts=leading_warnings(run),
         headlines=worst,
         warnings=warnings,
         all_clear=all_clear(checks),
