@@ -18,6 +18,7 @@ from drivetrust._imaging._files import (
     encoded_problem,
     image_problem,
 )
+from drivetrust._imaging._geometry import Depth, Geometry, Metres, geometry_of
 from drivetrust._imaging._recipes import ImageRecipe, ImageSource, Pixels, Transform
 from drivetrust._imaging._statistics import STATISTICS, image_statistics
 from drivetrust._imaging._timeline import VIDEO_SUFFIXES, video_timeline
@@ -32,10 +33,13 @@ __all__ = [
     "VIDEO_SUFFIXES",
     "Condition",
     "ConditionLike",
+    "Depth",
+    "Geometry",
     "Grid",
     "ImageFile",
     "ImageRecipe",
     "ImageSource",
+    "Metres",
     "Pixels",
     "Transform",
     "VideoFrame",
@@ -44,6 +48,7 @@ __all__ = [
     "as_seen",
     "corrupt",
     "encoded_problem",
+    "geometry_of",
     "image_problem",
     "image_statistics",
     "video_timeline",
