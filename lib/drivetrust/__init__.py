@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from drivetrust._study import (
         BuildStudy,
         ClipStudy,
+        LimitStudy,
         MonitorStudy,
         QuestionStudy,
         Study,
@@ -25,6 +26,7 @@ __all__ = [
     "Clip",
     "ClipStudy",
     "EvaluationCallback",
+    "LimitStudy",
     "Measure",
     "MonitorStudy",
     "Observation",
@@ -45,6 +47,7 @@ _HOMES = {
     "Clip": "_data",
     "ClipStudy": "_study",
     "EvaluationCallback": "_callback",
+    "LimitStudy": "_study",
     "Measure": "_data",
     "MonitorStudy": "_study",
     "Observation": "_data",

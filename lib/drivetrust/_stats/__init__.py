@@ -55,6 +55,7 @@ from drivetrust._stats._hypothesis_tests import (
     wilcoxon_p,
 )
 from drivetrust._stats._paired import adjust_by_model, difference_test, paired_difference
+from drivetrust._stats._rate_bounds import SceneShares, scenes_to_show
 from drivetrust._stats._resampling import (
     Scale,
     cohens_d,
@@ -117,6 +118,7 @@ __all__ = [
     "Correction",
     "Estimate",
     "Scale",
+    "SceneShares",
     "Told",
     "adjust",
     "adjust_by_model",
@@ -173,6 +175,7 @@ __all__ = [
     "roc_curve",
     "scene_correlation",
     "scenes_needed",
+    "scenes_to_show",
     "share_of",
     "span",
     "two_sided_p",

@@ -6,6 +6,7 @@ from drivetrust._study._evaluate import check_evaluation, evaluate
 from drivetrust._study._export import export_failures
 from drivetrust._study._inspect import inspect
 from drivetrust._study._invocation import Invocation
+from drivetrust._study._limits_study import LimitStudy
 from drivetrust._study._monitors_study import MonitorStudy
 from drivetrust._study._names import require_one_model_a_name
 from drivetrust._study._notebooks import COMPUTED, Notebook, Notebooks
@@ -34,6 +35,7 @@ __all__ = [
     "Execution",
     "Invocation",
     "Limit",
+    "LimitStudy",
     "ModelParams",
     "MonitorStudy",
     "Notebook",

@@ -1,4 +1,4 @@
-"""A study of monitors: sequences, splits of scenes, forced explanations and surroundings."""
+"""A study of monitors: sequences, splits of scenes, and forced explanations."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
@@ -6,14 +6,13 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from drivetrust._data import Clip, Question, Surroundings, frame_sizes, grouped
+from drivetrust._data import Clip, frame_sizes
 from drivetrust._errors import UserError
-from drivetrust._imaging import CLEAN, ConditionLike, Pixels
+from drivetrust._imaging import CLEAN, ConditionLike
 from drivetrust._models import KEEPS_STATE
 from drivetrust._scoring import embed_texts
-from drivetrust._study._clip_study import ClipStudy
+from drivetrust._study._mixed_study import MixedStudy
 from drivetrust._study._params import MonitorsParams
-from drivetrust._study._question_sets import QuestionSets
 from drivetrust._study._question_study import ask_questions
 from drivetrust._study._study import reads_data
 from drivetrust.planning import PlanTrial, plans_table, sample_clips
@@ -30,7 +29,7 @@ from drivetrust.planning.monitors import (
 from drivetrust.trust import Asking, corruption_trials
 
 
-class MonitorStudy(ClipStudy):
+class MonitorStudy(MixedStudy):
     """Runs planners on clips and, for their envelope, answerers on questions."""
 
     params: MonitorsParams
@@ -57,20 +56,6 @@ class MonitorStudy(ClipStudy):
     def subset_of(self, *splits: str) -> list[Clip]:
         """The clips of `subset` in these splits, of `train`, `calibration` and `test`."""
         return [clip for clip in self.subset if self.splits[clip.dataset, clip.scene] in splits]
-
-    @cached_property
-    def surroundings(self) -> dict[str, Surroundings]:
-        """By clip, where the other road users are known."""
-        found: dict[str, Surroundings] = {}
-        for clips in self._by_dataset():
-            name, reason = clips[0].dataset, "it does not record the other road users."
-            try:
-                found |= self._sources[name].surroundings(clips)
-            except UserError as error:
-                reason = str(error)
-            if not any(clip.id in found for clip in clips):
-                self.skip(f"consequences on {name}", reason)
-        return found
 
     def watch(self, steps: Sequence[Step], monitors: Mapping[str, Monitor]) -> pd.DataFrame:
         """The rows of `plan` at each step, with a column `score:NAME` for each monitor."""
@@ -119,21 +104,6 @@ class MonitorStudy(ClipStudy):
         if not trials:
             self.skip("the answerers' envelope", "no data set has closed questions for robustness.")
         return ask_questions(self, params.models, trials, "envelope", scoring=params.scoring)
-
-    def pictures(self, image_keys: str | None) -> list[Pixels]:
-        """A dry run decodes nothing."""
-        return [np.zeros((16, 16, 3), np.uint8)] if self.dry_run else super().pictures(image_keys)
-
-    @reads_data
-    def _questions(self) -> list[Question]:
-        # Rendered clips and rendered questions have the same name.
-        sets = QuestionSets(
-            self.params, lambda name, **facts: self._record_data(f"{name} (questions)", **facts)
-        )
-        return sets.serving("robustness")
-
-    def _by_dataset(self) -> list[list[Clip]]:
-        return grouped(self.clips, lambda clip: clip.dataset)
 
     def _sequences(self, clips: list[Clip]) -> list[ClipSequence]:
         """One data set's runs of `moments` clips; if it has none, each of `clips` alone."""

@@ -10,6 +10,7 @@ from drivetrust._study._params._base import (
 )
 from drivetrust._study._params._build import BuildParams
 from drivetrust._study._params._clips import ClipParams, Conditions, TrainingParams
+from drivetrust._study._params._limits import LimitsParams
 from drivetrust._study._params._monitors import MonitorsParams
 from drivetrust._study._params._questions import PromptKeys, QuestionParams, WhiteBoxEntry
 
@@ -18,6 +19,7 @@ PARAMS_OF_STUDY: dict[str, type[Params]] = {
     "QuestionStudy": QuestionParams,
     "BuildStudy": BuildParams,
     "ClipStudy": ClipParams,
+    "LimitStudy": LimitsParams,
     "MonitorStudy": MonitorsParams,
     "TrainingStudy": TrainingParams,
 }
@@ -30,6 +32,7 @@ __all__ = [
     "Conditions",
     "DrawingParams",
     "Limit",
+    "LimitsParams",
     "ModelParams",
     "MonitorsParams",
     "Params",

@@ -55,6 +55,7 @@ from drivetrust.planning.monitors._alarms import (
     SURROGATE as SURROGATE,
 )
 from drivetrust.planning.monitors._causes import forced_trials as forced_trials
+from drivetrust.planning.monitors._consequences import CONSEQUENCES as CONSEQUENCES
 from drivetrust.planning.monitors._envelope import (
     CAVEAT as CAVEAT,
     EXCEEDS as EXCEEDS,

@@ -47,6 +47,7 @@ from drivetrust.views._figures._frames import (
     conditions_figure,
     sightings_figure,
 )
+from drivetrust.views._figures._limits import limits_figure
 from drivetrust.views._figures._monitors import (
     breakdown_figure,
     curves_figure,
@@ -85,6 +86,7 @@ __all__ = [
     "gap_table",
     "groups_figure",
     "lesson_figure",
+    "limits_figure",
     "loss_figure",
     "lost_answers_figure",
     "measures_figure",
