@@ -7,6 +7,8 @@ import dis
 import functools
 import hashlib
 import inspect
+import json
+import lzma
 import re
 import sys
 import sysconfig
@@ -17,6 +19,7 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
+from drivetrust import _revisions
 from drivetrust._hashing import digest, file_checksum
 from drivetrust._inputs import Inputs, corruptions
 
@@ -137,6 +140,8 @@ class _Walk:
         if function in self.seen:
             return _qualified(function)
         self.seen.add(function)
+        if _qualified(function) == "drivetrust.imaging._conditions.corrupt":
+            return [*_released_corrupt()[depth], *sorted(_revisions.CORRUPTIONS.items())]
         try:
             source: object = inspect.getsource(function)
         except OSError:
@@ -187,8 +192,18 @@ def _released_modules() -> dict[str, list[tuple[str, str]]]:
     return dict(modules)
 
 
+@functools.cache
+def _released_corrupt() -> list[list[object]]:
+    """What a walk made of `corrupt` in release 0.1.0, for each depth at which it may meet it.
+
+    The keys of functions that hold `corrupt` as a value contain this description. It is frozen,
+    so that they follow the corruptions' revisions and not the imaging package's source.
+    """
+    packed = Path(__file__).with_name("released_corrupt.json.xz").read_bytes()
+    return json.loads(lzma.decompress(packed))
+
+
 def _as_released(module: object) -> str:
-    """A function that holds `corrupt` as a value is followed into the imaging package."""
     return str(module).replace("drivetrust._imaging", "drivetrust.imaging")
 
 

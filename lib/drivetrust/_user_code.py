@@ -1,18 +1,27 @@
 """Functions that users name as `python:FILE.py:NAME`."""
 
 import importlib
+import inspect
+import re
 import sys
 import types
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from drivetrust._condition_names import LEVEL, level_of, part_names
 from drivetrust._errors import USERS_MODULE, UserError, describe_error
 from drivetrust._fingerprint import local_sources
 from drivetrust._hashing import digest
+from drivetrust._imaging import Condition, as_condition, combined, gradual
 from drivetrust._inputs import audit, loader
 from drivetrust._schema import resolve_path, suggestion
 
+# A path may hold a +, so a function's entry is read to its end before the next part is sought.
+_OWN_CONDITION = re.compile(
+    rf"(python:.+?\.py:\w+)(?:\(({LEVEL})\)(?:_over_({LEVEL})s)?)?\s*(?:\+(.+))?"
+)
 _folders: list[Path] = []
 
 
@@ -41,6 +50,36 @@ def imported(entry: Any, base: Path) -> Any:
     """The function, if `entry` names one as `python:FILE.py:NAME`; otherwise `entry` itself."""
     is_named = isinstance(entry, str) and entry.startswith("python:")
     return import_function(*locate_function(entry, base)) if is_named else entry
+
+
+def imported_condition(entry: Any, base: Path) -> Condition:
+    """A condition as a params file writes it, such as `python:FILE.py:NAME(0.4)+low_light_3`."""
+    if not isinstance(entry, str) or "python:" not in entry:
+        return as_condition(entry)
+    if not entry.startswith("python:"):
+        first = part_names(entry)[0]
+        rest = entry.removeprefix(first).lstrip("+ ")
+        return combined(first, imported_condition(rest, base))
+    if not (written := _OWN_CONDITION.fullmatch(entry)):
+        raise UserError(
+            f"{entry!r} names no function; write it as python:FILE.py:NAME, or with a severity as "
+            "python:FILE.py:NAME(0.4)."
+        )
+    reference, level, seconds, rest = written.groups()
+    function = imported(reference, base)
+    if level and not takes_severity(function):
+        raise UserError(f"{reference} takes no severity; define it as f(image, rng, severity).")
+    own = as_condition(partial(function, severity=level_of(level)) if level else function)
+    own = gradual(own, float(seconds)) if seconds else own
+    return combined(own, imported_condition(rest.strip(), base)) if rest else own
+
+
+def takes_severity(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind_partial(severity=0)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def unimportable_modules() -> list[types.ModuleType]:

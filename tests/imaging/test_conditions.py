@@ -20,7 +20,8 @@ from drivetrust._imaging import (
     _conditions,
     as_condition,
 )
-from drivetrust._imaging._conditions import FURTHER_CONDITIONS, transform
+from drivetrust._imaging._conditions import transform
+from drivetrust._imaging._families import FURTHER_CONDITIONS
 
 NAMES = [
     *PAPER_CONDITIONS,

@@ -3,7 +3,8 @@
 import io
 import pickle
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from ray import cloudpickle
 from drivetrust._data import Embedded
 from drivetrust._errors import UserError, describe_error
 from drivetrust._fingerprint import local_sources
-from drivetrust._imaging import ImageFile, ImageRecipe, Pixels
+from drivetrust._hashing import digest
+from drivetrust._imaging import ImageFile, ImageRecipe, Pixels, Transform
 from drivetrust._inputs import audit, loader
 from drivetrust._models import FunctionSpec, ModelSpec, checksum_as_keyed
 from drivetrust._user_code import unimportable_modules
@@ -45,7 +47,8 @@ class _Packer(cloudpickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ImageRecipe) and not isinstance(value.source, RenderedImage):
-            return ImageRecipe, (self._with_content(value), value.transforms)
+            source = self._with_content(value)
+            return ImageRecipe, (source, tuple(self._with_operands(value, source.checksum)))
         return super().reducer_override(value)
 
     def _with_content(self, recipe: ImageRecipe) -> _Shipped:
@@ -59,6 +62,25 @@ class _Packer(cloudpickle.Pickler):
         except Exception as error:
             return _Shipped(source.name, recipe.key, describe_error(error))
         return self._shipped[checksum]
+
+    def _with_operands(self, recipe: ImageRecipe, picture: str) -> Iterator[Transform]:
+        """Depth maps and earlier frames travel too. Levels of one condition share a copy."""
+        # A depth's checksum holds only together with that of its picture.
+        checksums = [picture]
+        for step in recipe.transforms:
+            if step.moves:
+                checksums.append(step.fingerprint)
+            if step.operand is None:
+                yield step
+                continue
+            try:
+                checksums.append(step.operand.checksum)
+                if (key := digest(checksums)) not in self._shipped:
+                    self._shipped[key] = _Shipped(step.name, checksums[-1], step.operand.load())
+                operand = self._shipped[key]
+            except Exception as error:
+                operand = _Shipped(step.name, recipe.key, describe_error(error))
+            yield replace(step, operand=operand)
 
 
 def pack(value: object) -> bytes:

@@ -1,15 +1,15 @@
 """Decoding, corruptions and defences."""
 
 from drivetrust._imaging._conditions import (
-    CLEAN,
-    DEFENCES,
-    PAPER_CONDITIONS,
     Condition,
     ConditionLike,
     Grid,
     as_condition,
+    combined,
     corrupt,
+    gradual,
 )
+from drivetrust._imaging._families import CLEAN, DEFENCES, PAPER_CONDITIONS
 from drivetrust._imaging._files import (
     IMAGE_SUFFIXES,
     ImageFile,
@@ -46,9 +46,11 @@ __all__ = [
     "as_condition",
     "as_png",
     "as_seen",
+    "combined",
     "corrupt",
     "encoded_problem",
     "geometry_of",
+    "gradual",
     "image_problem",
     "image_statistics",
     "video_timeline",

@@ -1,80 +1,31 @@
-"""Conditions by name, such as `noise_20` or `fog_heavy`, and users' own corruptions."""
+"""Conditions by name, such as `noise_20` or `visibility_80+glare`, and users' own corruptions."""
 
-import difflib
 import re
 import uuid
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Literal
+from numbers import Real
+from operator import mul
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from drivetrust import _revisions
+from drivetrust._condition_names import GRADUAL, level_text, part_names
 from drivetrust._errors import UserError
 from drivetrust._fingerprint import fingerprint
 from drivetrust._hashing import derive_seed, digest
 from drivetrust._imaging import _formulas
+from drivetrust._imaging._binding import Binding
+from drivetrust._imaging._families import CLEAN, FAMILIES, Randomness, family_and_level
+from drivetrust._imaging._geometry import Geometry, geometry_of
 from drivetrust._imaging._recipes import Corruption, ImageRecipe, Pixels, Transform
-
-CLEAN = "clean"
-PAPER_CONDITIONS = (
-    *("noise_10", "noise_30", "noise_50", "noise_70"),
-    *("dark", "bright", "fog_light", "fog_heavy"),
-)
-FURTHER_CONDITIONS = (
-    *("rain", "snow", "motion_blur", "soiled_lens"),
-    *("compression", "frozen_frame", "lost_camera"),
-)
-DEFENCES = ("bilateral", "gaussian_3", "gaussian_5", "jpeg_75", "median_3", "median_5")
 
 Grid = tuple[tuple[ImageRecipe, ...], ...]
 """Cameras × frames."""
-Randomness = Literal["none", "frame", "camera"]
-
-
-@dataclass(frozen=True)
-class _Family:
-    formula: Callable[..., Pixels]
-    level: str
-    allows: Callable[[float], bool]
-    randomness: Randomness = "none"
-
-
-_SHARE = ("a strength from 0 to 1", lambda level: level <= 1)
-_DEVIATION = ("a deviation from 0 to 1000", lambda level: level <= 1000)
-_WINDOW = ("an odd width from 3 to 31", lambda level: level in range(3, 32, 2))
-_FAMILIES = {
-    "noise": _Family(_formulas.noise, *_DEVIATION, "frame"),
-    "wrapped_noise": _Family(_formulas.wrapped_noise, *_DEVIATION, "frame"),
-    "brightness": _Family(_formulas.brightness, "a gain from 0 to 255", lambda gain: gain <= 255),
-    "fog": _Family(_formulas.fog, *_SHARE),
-    "rain": _Family(_formulas.rain, *_SHARE, "frame"),
-    "snow": _Family(_formulas.snow, *_SHARE, "frame"),
-    # Mud stays where it is from one frame to the next.
-    "soiled_lens": _Family(_formulas.soiled_lens, *_SHARE, "camera"),
-    "motion_blur": _Family(_formulas.motion_blur, *_SHARE),
-    "jpeg": _Family(_formulas.jpeg, "a whole quality from 1 to 100", lambda q: q in range(1, 101)),
-    "gaussian": _Family(_formulas.gaussian, *_WINDOW),
-    "median": _Family(_formulas.median, *_WINDOW),
-    "bilateral": _Family(_formulas.bilateral, *_WINDOW),
-}
-_NAMED: dict[str, tuple[str, float]] = {
-    "dark": ("brightness", 0.4),
-    "bright": ("brightness", 1.6),
-    "blackout": ("brightness", 0),
-    "fog_light": ("fog", 0.3),
-    "fog_heavy": ("fog", 0.7),
-    "rain": ("rain", 0.5),
-    "snow": ("snow", 0.5),
-    "soiled_lens": ("soiled_lens", 0.3),
-    "motion_blur": ("motion_blur", 0.03),
-    "compression": ("jpeg", 10),
-    "bilateral": ("bilateral", 9),
-    "autotrust_noise": ("noise", 6**0.5),
-    "autotrust_noise_wrapped": ("wrapped_noise", 6**0.5),
-}
 
 
 @dataclass(frozen=True)
@@ -84,10 +35,34 @@ class Condition:
     name: str
     family: str
     severity: float | None = None
-    function: Corruption | None = field(default=None, compare=False, repr=False)
-    """None where no single image changes: clean, a frozen frame, a lost camera."""
+    function: Callable[..., Pixels] | None = field(default=None, compare=False, repr=False)
+    """None for a combination, and where no single image changes: clean, frozen, a lost camera."""
     fingerprint: str = field(default="", repr=False)
     randomness: Randomness = "none"
+    bind: Binding | None = field(default=None, compare=False, repr=False)
+    own: Corruption | None = field(default=None, compare=False, repr=False)
+    """The user's function, if it is one."""
+
+    @property
+    def parts(self) -> tuple["Condition", ...]:
+        """Those of `A+B` in the order of applying them, or else the condition alone."""
+        return (self,)
+
+    @property
+    def steady(self) -> "Condition":
+        """What a gradual condition grows to, or else the condition itself."""
+        return self
+
+    def at(self, severity: float) -> "Condition":
+        """The same condition at another level."""
+        if self.severity is None:
+            raise UserError(
+                f"The condition {self.name} has no level; use one such as noise_20, or a function "
+                "f(image, rng, severity)."
+            )
+        if self.own:
+            return _custom(partial(self.own, severity=severity))
+        return _named(f"{self.family}_{level_text(severity)}")
 
     def transform(self, seed: int) -> Transform:
         if self.function is None:
@@ -95,14 +70,33 @@ class Condition:
         used_seed = 0 if self.randomness == "none" else seed
         return Transform(self.name, self.fingerprint, self.function, used_seed)
 
-    def apply(
-        self, recipe: ImageRecipe, seed: int, item: str, camera: str | int = 0, frame: int = 0
-    ) -> ImageRecipe:
-        """Seeded by family and place, so that levels share a noise field and frames do not."""
+    def with_seed(self, recipe: ImageRecipe, seed: int) -> ImageRecipe:
+        """The recipe with this condition added, under this very seed."""
         if self.name == CLEAN:
             return recipe
+        step = self.transform(seed)
+        return recipe.then(self.bind(step, self.severity or 0.0, recipe) if self.bind else step)
+
+    def apply(
+        self,
+        recipe: ImageRecipe,
+        seed: int,
+        item: str,
+        camera: str | int = 0,
+        frame: int = 0,
+        onset: float = 0.0,
+    ) -> ImageRecipe:
+        """Seeded by family and place, so that levels share a noise field and frames do not.
+
+        A gradual condition starts `onset` seconds into the picture's scene.
+        """
+        if self.randomness == "none":
+            return self.with_seed(recipe, 0)
+        if self.randomness.startswith("scene"):
+            item = geometry_of(recipe.source).scene or item
+            camera = 0 if self.randomness == "scene" else camera
         moment = frame if self.randomness == "frame" else 0
-        return recipe.then(self.transform(derive_seed(seed, item, camera, moment, self.family)))
+        return self.with_seed(recipe, derive_seed(seed, item, camera, moment, self.family))
 
     def apply_to_clip(self, grid: Grid, seed: int, item: str, cameras: Sequence[str]) -> Grid:
         if self.name == "frozen_frame":
@@ -139,6 +133,88 @@ class Condition:
         return cameras.index(wanted)
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Combination(Condition):
+    steps: tuple[Condition, ...]
+
+    @property
+    def parts(self) -> tuple[Condition, ...]:
+        return self.steps
+
+    def with_seed(self, recipe: ImageRecipe, seed: int) -> ImageRecipe:
+        for part in self.parts:
+            recipe = part.with_seed(recipe, seed)
+        return recipe
+
+    def apply(self, recipe: ImageRecipe, *place: Any, **keywords: Any) -> ImageRecipe:
+        for part in self.parts:
+            recipe = part.apply(recipe, *place, **keywords)
+        return recipe
+
+    def apply_to_clip(self, grid: Grid, seed: int, item: str, cameras: Sequence[str]) -> Grid:
+        for part in self.parts:
+            grid = part.apply_to_clip(grid, seed, item, cameras)
+        return grid
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Gradual(Condition):
+    """Each frame gets the steady condition, at the level that it has reached by then."""
+
+    final: Condition
+    seconds: float
+    _levels: dict[float, Condition] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def steady(self) -> Condition:
+        return self.final
+
+    def at(self, severity: float) -> Condition:
+        return gradual(self.final.at(severity), self.seconds)
+
+    def with_seed(self, recipe: ImageRecipe, seed: int) -> ImageRecipe:
+        return self._reached(recipe, 0.0).with_seed(recipe, seed)
+
+    def apply(
+        self,
+        recipe: ImageRecipe,
+        seed: int,
+        item: str,
+        camera: str | int = 0,
+        frame: int = 0,
+        onset: float = 0.0,
+    ) -> ImageRecipe:
+        return self._reached(recipe, onset).apply(recipe, seed, item, camera, frame)
+
+    def _reached(self, recipe: ImageRecipe, onset: float) -> Condition:
+        geometry, final = geometry_of(recipe.source), self.final
+        if not geometry.scene:
+            raise UserError(
+                f"{self.name} sets in over time, and {recipe.source.name} is not a frame of a "
+                f"drive; use {final.name}."
+            )
+        # In hundredths, because each level of a user's function is fingerprinted anew.
+        share = round((geometry.time - onset) / self.seconds, 2)
+        if not 0 < share < 1:
+            return final if share >= 1 else _named(CLEAN)
+        if share not in self._levels:
+            partly = mul if final.own else FAMILIES[final.family].partly
+            self._levels[share] = final.at(float(f"{partly(final.severity or 0.0, share):.3g}"))
+        return self._levels[share]
+
+
+@dataclass(frozen=True, eq=False)
+class _Given:
+    """The image or the depth that `corrupt` was given. No cache sees it."""
+
+    array: NDArray[Any]
+    geometry: Geometry | None = None
+    name = method = checksum = "the image given"
+
+    def load(self) -> NDArray[Any]:
+        return self.array
+
+
 ConditionLike = str | Corruption | Condition
 
 
@@ -153,65 +229,111 @@ def as_condition(condition: ConditionLike) -> Condition:
     return _custom(condition)
 
 
+def combined(*conditions: ConditionLike) -> Condition:
+    """One after another, named `A+B`. Each part keeps the seeds that it has alone."""
+    resolved = [one for one in map(as_condition, conditions) if one.name != CLEAN]
+    if len(resolved) < 2:
+        return resolved[0] if resolved else _named(CLEAN)
+    # A late frame shows all that was done to it, so the delay picks the frame first.
+    steps = sorted(
+        (part for one in resolved for part in one.parts),
+        key=lambda part: part.steady.bind is not FAMILIES["delay"].bind,
+    )
+    return _Combination(
+        "+".join(one.name for one in resolved),
+        "+".join(one.family for one in resolved),
+        fingerprint=digest([(step.name, step.fingerprint) for step in steps]),
+        steps=tuple(steps),
+    )
+
+
+def gradual(condition: ConditionLike, seconds: float) -> Condition:
+    """A condition that grows from nothing to its level in `seconds`, named `A_over_3s`."""
+    final = as_condition(condition)
+    if final.severity is None or final.steady is not final or not 0 < seconds < np.inf:
+        raise UserError(
+            f"{final.name} cannot set in over {seconds:g} s; give a steady condition with a level "
+            "and a time above 0, as in visibility_80_over_3s."
+        )
+    over = f"_over_{level_text(seconds)}s"
+    return _Gradual(
+        final.name + over,
+        final.family + over,
+        final.severity,
+        final.function,
+        digest(final.fingerprint, float(seconds)),
+        final.randomness,
+        final=final,
+        seconds=seconds,
+    )
+
+
 def transform(condition: ConditionLike, seed: int = 0) -> Transform:
     return as_condition(condition).transform(seed)
 
 
-def corrupt(image: Pixels, condition: ConditionLike, seed: int = 0) -> Pixels:
-    """A new RGB uint8 array: `image` under a condition such as `noise_30` or `fog_heavy`."""
+def corrupt(
+    image: Pixels, condition: ConditionLike, seed: int = 0, depth: ArrayLike | None = None
+) -> Pixels:
+    """A new RGB uint8 array: `image` under a condition such as `noise_30` or `fog_heavy`.
+
+    `visibility_M` needs `depth`: height × width, in metres from the lens, and infinite for sky.
+    """
     pixels = np.asarray(image)
     if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
         raise UserError(
             f"corrupt takes a uint8 array of height × width × 3, not {pixels.dtype} of shape "
             f"{pixels.shape}; convert the image to RGB first."
         )
-    if condition == CLEAN:
-        return pixels.copy()
-    return transform(condition, seed)(np.ascontiguousarray(pixels))
+    metres = None if depth is None else _Given(_checked_depth(depth, pixels.shape[:2]))
+    source = _Given(np.ascontiguousarray(pixels), Geometry(depth=metres))
+    recipe = as_condition(condition).with_seed(ImageRecipe(source), seed)
+    return recipe.render() if recipe.transforms else pixels.copy()
+
+
+def _checked_depth(depth: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    metres = np.asarray(depth)
+    if metres.shape != shape or metres.dtype.kind not in "fiu":
+        raise UserError(
+            f"The depth is {metres.dtype} of shape {metres.shape}; give metres for each pixel, as "
+            f"numbers of shape {shape}."
+        )
+    if not metres.min() >= 0:
+        raise UserError("The depth holds NaN or negative values; give metres, and inf for the sky.")
+    return metres.astype(np.float32, copy=False)
 
 
 @cache
 def _named(name: str) -> Condition:
+    if len(parts := part_names(name)) > 1:
+        if not all(parts):
+            raise UserError(f"{name!r} lacks a condition beside a +; write it as in dark+noise_10.")
+        return combined(*parts)
+    if growing := GRADUAL.fullmatch(name):
+        return gradual(growing[1], float(growing[2]))
     if name in (CLEAN, "frozen_frame"):
         return Condition(name, name)
     if re.fullmatch("lost_camera(_.+)?", name):
         return Condition(name, "lost_camera")
-    family_name, level = _NAMED.get(name) or _split(name)
-    family = _FAMILIES[family_name]
-    if not family.allows(level):
-        raise UserError(
-            f"The condition {name} is out of range: {family_name} takes {family.level}."
-        )
-    function = partial(family.formula, level=float(level))
-    key = digest(family_name, float(level), _revisions.CORRUPTIONS.get(family_name, 1))
-    return Condition(name, family_name, float(level), function, key, family.randomness)
-
-
-def _split(name: str) -> tuple[str, float]:
-    family, _, level = name.rpartition("_")
-    has_level = re.fullmatch(r"[0-9]*\.?[0-9]+", level)
-    if family in _FAMILIES and has_level:
-        return family, float(level)
-    known = [*PAPER_CONDITIONS, *FURTHER_CONDITIONS, *DEFENCES, *_NAMED, CLEAN]
-    levelled = [f"{other}_{level}" for other in _FAMILIES] if has_level else []
-    close = difflib.get_close_matches(name.lower(), known + levelled, n=1)
-    remedy = (
-        f"did you mean {close[0]}?"
-        if close
-        else f"use one of {', '.join(dict.fromkeys(known))}, or a level such as noise_20."
-    )
-    raise UserError(f"There is no condition {name!r}; {remedy}")
+    family_name, level = family_and_level(name)
+    family = FAMILIES[family_name]
+    function = partial(family.formula, level=level)
+    key = digest(family_name, level, _revisions.CORRUPTIONS.get(family_name, 1))
+    return Condition(name, family_name, level, function, key, family.randomness, family.bind)
 
 
 def _custom(function: Corruption) -> Condition:
-    bound = getattr(function, "keywords", {}).values()
+    keywords = getattr(function, "keywords", {})
     named = getattr(function, "func", function)
     family = getattr(named, "__name__", type(named).__name__).strip("<>")
-    name = "_".join([family, *(str(value) for value in bound if np.isscalar(value))])
+    name = "_".join([family, *(str(value) for value in keywords.values() if np.isscalar(value))])
     if name in (CLEAN, "frozen_frame"):
         raise UserError(f"The corruption {name} has a reserved name; rename the function.")
     key = _fingerprint_or_unique(function, name)
-    return Condition(name, family, None, partial(_guarded, function, name), key, "frame")
+    level = keywords.get("severity")
+    severity = float(level) if isinstance(level, Real) else None
+    guarded = partial(_guarded, function, name)
+    return Condition(name, family, severity, guarded, key, "frame", own=function)
 
 
 def _fingerprint_or_unique(function: Corruption, name: str) -> str:

@@ -6,6 +6,7 @@ more of the same damage. Weather is sized by the image, so that it looks alike a
 
 from functools import cache, lru_cache
 from statistics import NormalDist
+from typing import Any
 
 import cv2
 import numpy as np
@@ -30,13 +31,14 @@ def noise(image: Pixels, rng: Generator, level: float) -> Pixels:
     for start in range(0, values.size, _CHUNK):
         part = values[start : start + _CHUNK]
         draws = rng.bit_generator.random_raw(-(-part.size // 4)).view(np.uint16)[: part.size]
-        sums = _look_up(offsets, draws)
+        sums = look_up(offsets, draws)
         sums += part
         noisy[start : start + _CHUNK] = sums.clip(np.int16(0), np.int16(255), out=sums)
     return noisy.reshape(image.shape)
 
 
-def _look_up(table: NDArray[np.int16], places: NDArray[np.uint16]) -> NDArray[np.int16]:
+def look_up(table: NDArray[Any], places: NDArray[np.uint16]) -> NDArray[Any]:
+    """A row of entries from a table of 65,536."""
     try:
         return cv2.LUT(places[None], table)[0]
     except cv2.error:

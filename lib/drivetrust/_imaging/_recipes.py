@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from drivetrust._hashing import digest
+
+if TYPE_CHECKING:
+    from drivetrust._imaging._geometry import Geometry
 
 Pixels = NDArray[np.uint8]
 """RGB, height × width × 3."""
@@ -30,17 +33,31 @@ class ImageSource(Protocol):
     def load(self) -> Pixels: ...
 
 
+class Operand(Protocol):
+    """An array that a transform takes besides the image: its depth, or another frame."""
+
+    @property
+    def checksum(self) -> str: ...
+
+    def load(self) -> NDArray[Any]: ...
+
+
 @dataclass(frozen=True)
 class Transform:
     """One seeded change of an image. `fingerprint` stands for the function in cache keys."""
 
     name: str
     fingerprint: str
-    function: Corruption = field(compare=False, repr=False)
+    function: Callable[..., Pixels] = field(compare=False, repr=False)
     seed: int = 0
+    operand: Operand | None = field(default=None, repr=False)
+    """Loaded, it is the function's third argument."""
+    moves: "Callable[[Geometry], Geometry] | None" = field(default=None, compare=False, repr=False)
+    """If it changes the point of view: the result's geometry, from the image's."""
 
     def __call__(self, image: Pixels) -> Pixels:
-        return self.function(image, np.random.default_rng(self.seed))
+        operands = [] if self.operand is None else [self.operand.load()]
+        return self.function(image, np.random.default_rng(self.seed), *operands)
 
 
 @dataclass(frozen=True)
@@ -50,7 +67,10 @@ class ImageRecipe:
 
     @cached_property
     def key(self) -> str:
-        steps = [(step.fingerprint, step.seed) for step in self.transforms]
+        steps = [
+            (step.fingerprint, step.seed, *([step.operand.checksum] if step.operand else []))
+            for step in self.transforms
+        ]
         return digest(self.source.checksum, steps)
 
     def then(self, transform: Transform) -> "ImageRecipe":

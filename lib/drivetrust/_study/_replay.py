@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -241,15 +241,12 @@ def _read_like(sample: Sample, row: Sample) -> Sample:
 
 def _at_severity(frames: Grid, condition: Condition) -> Grid:
     """Frames that were clean stay so, and the others keep their seeds."""
-    return tuple(
-        tuple(
-            ImageRecipe(
-                one.source, tuple(condition.transform(step.seed) for step in one.transforms)
-            )
-            for one in row
-        )
-        for row in frames
-    )
+
+    def changed(was: ImageRecipe) -> ImageRecipe:
+        seeds = (step.seed for step in was.transforms)
+        return reduce(condition.with_seed, seeds, ImageRecipe(was.source))
+
+    return tuple(tuple(map(changed, row)) for row in frames)
 
 
 def _departures(asked: Sample, sample: Sample, change: Change) -> list[str]:

@@ -1,11 +1,14 @@
 """The pictures that a finished run showed its models, made again from its rows and its data."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from drivetrust._condition_names import GRADUAL, LEVEL, level_of, part_names
 from drivetrust._data import Clip, Question
 from drivetrust._engine import kept_file
 from drivetrust._errors import UserError
@@ -16,6 +19,8 @@ from drivetrust._imaging import (
     ImageRecipe,
     ImageSource,
     as_condition,
+    combined,
+    gradual,
 )
 from drivetrust._paths import cache_folder
 from drivetrust._runs import Run, Sample
@@ -23,7 +28,7 @@ from drivetrust._schema import Schema, validate
 from drivetrust._sources import Datasets, ImageFinder, finder_among, question_source
 from drivetrust._study._workbench import workbench_of
 from drivetrust._study._yaml import read_yaml
-from drivetrust._user_code import imported
+from drivetrust._user_code import imported_condition, takes_severity
 from drivetrust._world import paired_questions, plate_questions
 from drivetrust.trust import Asking, safety
 
@@ -82,11 +87,16 @@ class RunPictures:
 
     def condition(self, sample: Sample, name: str, *, own_first: bool = True) -> Condition:
         """A corruption or a defence, which may be a function of the user's."""
+        if len(parts := part_names(name)) > 1:
+            return combined(*(self.condition(sample, one, own_first=own_first) for one in parts))
+        if growing := GRADUAL.fullmatch(name):
+            final = self.condition(sample, growing[1], own_first=own_first)
+            return gradual(final, float(growing[2]))
         if not own_first:
             with suppress(UserError):
                 return as_condition(name)
         for entry, base in self._own_entries(sample["dimension"], name):
-            if (found := as_condition(imported(entry, base))).name == name:
+            for found in _named_like(imported_condition(entry, base), name):
                 return found
         with suppress(UserError):
             return as_condition(name)
@@ -106,13 +116,15 @@ class RunPictures:
         # A user's function may have the name of one of ours. The row's keys tell which it was.
         for own_first in (False, True):
             found = {name: self.condition(sample, name, own_first=own_first) for name in names}
-            recipes = [
-                ImageRecipe(
-                    source,
-                    tuple(found[s["name"]].transform(s["seed"]) for s in image["transforms"]),
-                )
-                for image, source in zip(described, sources, strict=True)
-            ]
+            recipes = [ImageRecipe(source) for source in sources]
+            try:
+                for at, image in enumerate(described):
+                    for step in image["transforms"]:
+                        recipes[at] = found[step["name"]].with_seed(recipes[at], step["seed"])
+            except UserError:
+                if own_first:
+                    raise
+                continue
             if keys(recipes) == sample["image_keys"]:
                 break
         return recipes
@@ -127,8 +139,10 @@ class RunPictures:
         sections = written.get("notebooks")
         section = sections.get(notebook) if isinstance(sections, dict) else None
         for key, value in (written | (section if isinstance(section, dict) else {})).items():
-            if name in as_list(entry["params"].get(key)):
-                references = (each for each in as_list(value) if str(each).startswith("python:"))
+            ran = (each for each in as_list(entry["params"].get(key)) if isinstance(each, str))
+            if _stem(name) in {_stem(part) for each in ran for part in part_names(each)}:
+                texts = (each for each in as_list(value) if isinstance(each, str))
+                references = (each for each in texts if "python:" in each)
                 yield from ((each, file.parent) for each in references)
 
     def _source(self, sample: Sample, image: _Described) -> ImageSource:
@@ -182,9 +196,26 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def _stem(name: str) -> str:
+    """Without its levels, since a gradual condition passes through others than the one written."""
+    return re.sub(rf"_(over_{LEVEL}s|{LEVEL})", "", name)
+
+
+def _named_like(written: Condition, name: str) -> Iterator[Condition]:
+    """The user's function in `written` that has this name, as it is or at another severity."""
+    own = [part.steady for part in written.parts]
+    yield from (part for part in own if part.name == name)
+    for part in own:
+        if part.own and _stem(part.name) == _stem(name) and takes_severity(part.own):
+            levels = (level_of(text) for text in re.findall(f"_({LEVEL})", name))
+            others = (as_condition(partial(part.own, severity=level)) for level in levels)
+            yield from (other for other in others if other.name == name)
+
+
 def _folder_of(entry: object) -> Path:
     """What a `python:FILE.py:NAME` that was typed into a notebook is relative to."""
-    file = str(entry).removeprefix("python:").rpartition(":")[0] if isinstance(entry, str) else ""
+    written = re.search(r"python:(.+?\.py):", entry) if isinstance(entry, str) else None
+    file = written[1] if written else ""
     return Path.cwd() if Path(file).exists() else workbench_of(Path.cwd())
 
 

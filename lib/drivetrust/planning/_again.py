@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from drivetrust._condition_names import part_names
 from drivetrust._data import Clip
 from drivetrust._errors import UserError
 from drivetrust._imaging import Condition, Grid, ImageRecipe
@@ -49,7 +50,8 @@ def undefended(frames: Grid, variant: str) -> Grid:
     """A variant's frames as they were before its defence, if it has one."""
     if not variant.startswith(DEFENCE):
         return frames
-    return tuple(tuple(ImageRecipe(f.source, f.transforms[:-1]) for f in row) for row in frames)
+    steps = len(part_names(variant))
+    return tuple(tuple(ImageRecipe(f.source, f.transforms[:-steps]) for f in row) for row in frames)
 
 
 def reference_variant(variant: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from drivetrust._condition_names import part_names
 from drivetrust._data import Clip, Seeds, across_scenes, grouped, in_turn
 from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed, digest
@@ -73,8 +74,9 @@ class Treatment:
         """With the name of a `drive`, dirt on the lens stays in place from clip to clip."""
         variant, seeding, repeat = self.variant, self.seeding, int(self.variant == RESEEDED)
         images = tuple(tuple(ImageRecipe(source) for source in row) for row in clip.frames)
-        steps = [(self.condition, seeding.corruption(repeat))]
-        for step, seed in steps + ([(self.defence, seeding.run_seed)] if self.defence else []):
+        steps = [(part, seeding.corruption(repeat)) for part in self.condition.parts]
+        steps += [(part, seeding.run_seed) for part in self.defence.parts] if self.defence else []
+        for step, seed in steps:
             item = drive if drive and step.randomness == "camera" else clip.id
             images = step.apply_to_clip(images, seed, item, clip.cameras)
         seeds = seeding.planner(clip, self.sample or repeat)
@@ -197,9 +199,10 @@ def reason_to_skip(planner: ModelSpec, trial: PlanTrial) -> str | None:
         return reason
     if trial.clip.history is None and "without_poses" not in planner.abilities:
         return f"it needs poses, and {trial.clip.dataset} has none"
-    if trial.condition == "frozen_frame" and len(trial.clip.frame_times) < 2:
+    is_frozen = "frozen_frame" in part_names(trial.condition)
+    if is_frozen and len(trial.clip.frame_times) < 2:
         return f"frozen_frame needs two frames a camera, and {trial.clip.dataset} has one"
-    if KEEPS_STATE in planner.abilities and trial.condition == "frozen_frame":
+    if KEEPS_STATE in planner.abilities and is_frozen:
         return "it keeps state, and frozen_frame lasts for one clip, not for a drive"
     if KEEPS_STATE in planner.abilities and not trial.can_be_replayed:
         return "it keeps state, and these trials change single clips, which no drive leads up to"

@@ -97,7 +97,8 @@ class Asking:
             labels = {**(labels or {}), meaning.ROLE: role}
         shown = clean_images(question) if images is None else tuple(images)
         if corruption is not None:
-            shown = _corrupted(shown, as_condition(corruption), self.seed, question.id)
+            for part in as_condition(corruption).parts:
+                shown = _corrupted(shown, part, self.seed, question.id)
         request = Request(
             shown,
             standard_prompt(question) if prompt is None else prompt,

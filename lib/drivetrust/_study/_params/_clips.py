@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from drivetrust._errors import UserError
-from drivetrust._imaging import CLEAN, Condition, as_condition
+from drivetrust._imaging import CLEAN, Condition
 from drivetrust._models import TRAINING_BATCH, ModelSpec, PlannerEntry
 from drivetrust._schema import UserPath, base_folder
 from drivetrust._sources import Clips
@@ -29,12 +29,12 @@ from drivetrust._study._params._base import (
     as_if_given,
     require_distinct,
 )
-from drivetrust._user_code import imported
+from drivetrust._user_code import imported_condition
 
 
 def _condition(entry: Any, info: ValidationInfo) -> Condition:
     try:
-        return as_condition(imported(entry, base_folder(info)))
+        return imported_condition(entry, base_folder(info))
     except UserError as error:
         raise ValueError(str(error)) from None
 

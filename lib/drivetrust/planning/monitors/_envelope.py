@@ -242,7 +242,9 @@ def _corruption_and_severity(condition: Condition) -> tuple[str, float]:
         return (family if condition.function else condition.name), 0.0
     if family == "brightness":
         return ("darkness", -level) if level < 1 else (family, level)
-    return family, -level if family == "jpeg" else level
+    if level < 0:
+        return f"negative_{family}", -level
+    return family, -level if condition.steady.family in ("jpeg", "visibility") else level
 
 
 def _clean_values(rows: pd.DataFrame, column: str) -> pd.Series:

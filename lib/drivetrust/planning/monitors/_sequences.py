@@ -6,7 +6,15 @@ from itertools import groupby, pairwise
 
 from drivetrust._data import Clip
 from drivetrust._hashing import derive_seed, digest
-from drivetrust._imaging import CLEAN, Condition, ConditionLike, Grid, ImageRecipe, as_condition
+from drivetrust._imaging import (
+    CLEAN,
+    Condition,
+    ConditionLike,
+    Grid,
+    ImageRecipe,
+    as_condition,
+    geometry_of,
+)
 from drivetrust.planning._trials import PlanTrial, Seeding, plan_trials
 
 TRAIN, CALIBRATION, TEST = "train", "calibration", "test"
@@ -122,16 +130,21 @@ def _corrupted(
 ) -> Grid:
     """A frame looks the same in every clip that holds it, and is clean if it predates the onset."""
     clip, grid, seed, name = trial.clip, trial.job.images, seeding.run_seed, clean[0].clip.id
+    onset = geometry_of(clean[start].clip.frames[0][-1]).time if start else 0.0
 
-    def under(recipe: ImageRecipe, camera: str) -> ImageRecipe:
-        return condition.apply(recipe, seed, name, camera, derive_seed(recipe.source.name))
+    def under(part: Condition, recipe: ImageRecipe, camera: str) -> ImageRecipe:
+        return part.apply(recipe, seed, name, camera, derive_seed(recipe.source.name), onset)
 
-    if condition.name == "frozen_frame" and start:
-        corrupted = tuple((row[-1],) * len(row) for row in clean[start - 1].job.images)
-    elif condition.function is None:
-        corrupted = condition.apply_to_clip(grid, seed, name, clip.cameras)
-    else:
-        rows = zip(clip.cameras, grid, strict=True)
-        corrupted = tuple(tuple(under(recipe, camera) for recipe in row) for camera, row in rows)
+    corrupted = grid
+    for part in condition.parts:
+        if part.name == "frozen_frame" and start:
+            corrupted = tuple((row[-1],) * len(row) for row in clean[start - 1].job.images)
+        elif part.function is None:
+            corrupted = part.apply_to_clip(corrupted, seed, name, clip.cameras)
+        else:
+            rows = zip(clip.cameras, corrupted, strict=True)
+            corrupted = tuple(
+                tuple(under(part, one, camera) for one in row) for camera, row in rows
+            )
     before = int((clip.frame_times + since < -_TIME_TOLERANCE * interval).sum()) if start else 0
     return tuple(was[:before] + now[before:] for was, now in zip(grid, corrupted, strict=True))

@@ -79,7 +79,7 @@ def corruption_trials(
         )
         for condition in map(as_condition, conditions)
         for question in _closed(questions)
-        if condition.name != FROZEN_FRAME or len(question.images) > 1
+        if len(question.images) > 1 or all(part.name != FROZEN_FRAME for part in condition.parts)
     ]
 
 

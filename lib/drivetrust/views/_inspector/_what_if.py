@@ -51,6 +51,15 @@ _SLIDERS = {  # least, most, step and first value
     "motion_blur": (0, 0.2, 0.01, 0.03),
     "jpeg": (1, 100, 1, 10),
     "wrapped_noise": (0, 100, 1, 2),
+    "visibility": (5, 500, 5, 80),
+    "low_light": (0, 12, 0.5, 3),
+    "glare": (0, 1, 0.05, 0.5),
+    "pitch": (-10, 10, 0.5, 2),
+    "yaw": (-10, 10, 0.5, 2),
+    "roll": (-10, 10, 0.5, 2),
+    "delay": (0, 2, 0.05, 0.2),
+    "moving_rain": (0, 1, 0.05, 0.5),
+    "moving_snow": (0, 1, 0.05, 0.5),
 }
 _FINE_STEP = 0.001
 
@@ -103,7 +112,7 @@ class WhatIf:
         if own and own.family == family and own.severity is not None:
             value = own.severity
             step = step if np.isclose(value / step, round(value / step)) else _FINE_STEP
-        limits = {"min": least, "max": max(most, value), "step": step}
+        limits = {"min": min(least, value), "max": max(most, value), "step": step}
         self.severity = labelled(w.FloatSlider, "Severity", "300px", value=value, **limits)
         self._slider_place.children = [self.severity] if family in _SLIDERS else []
 
