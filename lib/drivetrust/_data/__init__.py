@@ -5,10 +5,8 @@ from drivetrust._data._clip import (
     Calibration,
     Clip,
     EgoHistory,
-    Floats,
     Observation,
     Seeds,
-    Size,
     Surroundings,
     check_times,
     frame_sizes,
@@ -18,7 +16,18 @@ from drivetrust._data._clip import (
     waypoint_times,
 )
 from drivetrust._data._constant_answers import Constant, Constants, best_constant
+from drivetrust._data._depth import (
+    Boxes,
+    Floats,
+    RecentArrays,
+    Size,
+    picture_size,
+    pixel_rays,
+    recent_depths,
+    resized_depth,
+)
 from drivetrust._data._embedded import Embedded, Records, is_base64
+from drivetrust._data._film import Film, depth_facts, seen_by, with_geometry, with_own_geometry
 from drivetrust._data._formats import (
     FormatError,
     decode,
@@ -60,6 +69,7 @@ from drivetrust._data._tables import Columns, Row, as_text, column_name, read_fi
 __all__ = [
     "SYNONYMS",
     "VIDEO_FRAMES",
+    "Boxes",
     "Calibration",
     "Clip",
     "Columns",
@@ -67,6 +77,7 @@ __all__ = [
     "Constants",
     "EgoHistory",
     "Embedded",
+    "Film",
     "Floats",
     "FormatError",
     "ImageArray",
@@ -75,6 +86,7 @@ __all__ = [
     "Measure",
     "Observation",
     "Question",
+    "RecentArrays",
     "Records",
     "Row",
     "Seeds",
@@ -90,6 +102,7 @@ __all__ = [
     "column_name",
     "copy_named",
     "decode",
+    "depth_facts",
     "doubts",
     "file_bytes",
     "file_named",
@@ -105,6 +118,8 @@ __all__ = [
     "meaning",
     "option_key",
     "partition_cells",
+    "picture_size",
+    "pixel_rays",
     "portable_name",
     "projections",
     "read_file",
@@ -112,10 +127,13 @@ __all__ = [
     "read_rows",
     "read_table",
     "reading",
+    "recent_depths",
     "require_images",
     "resized",
+    "resized_depth",
     "sample_questions",
     "scene_of",
+    "seen_by",
     "split_options",
     "stream_records",
     "table_name",
@@ -123,6 +141,8 @@ __all__ = [
     "unusable",
     "waypoint_times",
     "with_frames",
+    "with_geometry",
     "with_latin_letters",
     "with_options",
+    "with_own_geometry",
 ]

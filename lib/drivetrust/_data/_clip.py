@@ -5,19 +5,17 @@ Paths are in metres in the ego frame: the car's own at the present, with x forwa
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from drivetrust._data._depth import Floats, ResizedDepth, Size, picture_size
 from drivetrust._data._fields import naming_unknown_fields
 from drivetrust._hashing import digest
-from drivetrust._imaging import ImageSource, Pixels
-
-Floats = NDArray[np.float64]
-Size = tuple[int, int]
-"""Width and height."""
+from drivetrust._imaging import Geometry, ImageSource, Pixels, geometry_of
 
 _LEFT_OUT: Any = None
 _CHECKS_A_SECOND = 10
@@ -169,6 +167,7 @@ def in_frame(path: Floats, projection: Floats) -> Floats:
 class ResizedImage:
     original: ImageSource
     size: Size
+    original_size: Size
 
     @property
     def name(self) -> str:
@@ -181,24 +180,40 @@ class ResizedImage:
     def load(self) -> Pixels:
         return cv2.resize(self.original.load(), self.size, interpolation=cv2.INTER_AREA)
 
+    @cached_property
+    def geometry(self) -> Geometry:
+        known, scale = geometry_of(self.original), _scale(self.original_size, self.size)
+        return replace(
+            known,
+            intrinsics=None if known.intrinsics is None else scale @ known.intrinsics,
+            depth=known.depth and ResizedDepth(self.original, known.depth, self.size),
+            earlier=known.earlier and self._earlier,
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without `geometry`, which follows from what the original has after its journey."""
+        return ResizedImage, (self.original, self.size, self.original_size)
+
+    def _earlier(self, seconds: float) -> ImageSource:
+        earlier = geometry_of(self.original).earlier
+        assert earlier
+        return replace(self, original=earlier(seconds))
+
+
+def _scale(original: Size, size: Size) -> Floats:
+    return np.diag([size[0] / original[0], size[1] / original[1], 1])
+
 
 def frame_sizes(clips: list[Clip]) -> dict[str, Size]:
-    """Each scene's frame size. One frame of each is decoded, unless it knows its `size`."""
+    """Each scene's frame size, from one of its frames."""
     one_each = {clip.scene: clip.frames[0][-1] for clip in reversed(clips)}
-    return {scene: _size(source) for scene, source in one_each.items()}
-
-
-def _size(source: ImageSource) -> Size:
-    if known := getattr(source, "size", None):
-        return known
-    height, width = source.load().shape[:2]
-    return width, height
+    return {scene: picture_size(source) for scene, source in one_each.items()}
 
 
 def resized(clip: Clip, original: Size, size: Size) -> Clip:
     """The clip with its frames and intrinsics at another resolution."""
-    scale = np.diag([size[0] / original[0], size[1] / original[1], 1])
-    frames = tuple(tuple(ResizedImage(source, size) for source in row) for row in clip.frames)
+    scale = _scale(original, size)
+    frames = tuple(tuple(ResizedImage(one, size, original) for one in row) for row in clip.frames)
     calibration = clip.calibration and tuple(
         Calibration(scale @ camera.intrinsics, camera.ego_to_camera) for camera in clip.calibration
     )

@@ -123,7 +123,8 @@ class Embedded:
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process finds it in the cache, so the table stays behind."""
         unpack([self])
-        return Embedded, (self.name, self.checksum, self.is_video, self.defect)
+        state = {"geometry": vars(self)["geometry"]} if "geometry" in vars(self) else None
+        return Embedded, (self.name, self.checksum, self.is_video, self.defect), state
 
     @property
     def path(self) -> Path:

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from drivetrust._data import Clip, Floats, Surroundings, check_times
+from drivetrust._data import Boxes, Clip, Floats, Surroundings, check_times
 from drivetrust._errors import UserError
+from drivetrust._hashing import file_checksum
 from drivetrust._imaging import IMAGE_SUFFIXES, ImageFile
 from drivetrust._schema import UserPath
 from drivetrust._sources._kitti_files import (
+    Tracklet,
     ego_to_lidar,
     read_calibration,
     read_oxts,
@@ -87,6 +90,10 @@ def _recording(drive: Path, camera: str) -> Recording:
             f"{size[1]}; use the rectified frames as they came, with the calibration of their day."
         )
     start = min(files)
+
+    def boxes(index: int) -> Boxes:
+        return partial(_boxes, drive, int(images[index].path.stem))
+
     return Recording(
         name,
         drive,
@@ -94,7 +101,23 @@ def _recording(drive: Path, camera: str) -> Recording:
         images.__getitem__,
         track=read_oxts(drive, start),
         calibration=calibration,
+        boxes=boxes if (drive / _TRACKLETS).exists() else None,
     )
+
+
+def _boxes(drive: Path, number: int) -> Floats:
+    from_lidar, boxes = np.linalg.inv(ego_to_lidar(drive)), []
+    for one in _tracklets(drive / _TRACKLETS, file_checksum(drive / _TRACKLETS)):
+        for x, y, z, yaw in one.poses[one.frames == number]:
+            middle = from_lidar[:3] @ (x, y, z + one.height / 2, 1)
+            cos, sin = from_lidar[:2, :2] @ (np.cos(yaw), np.sin(yaw))
+            boxes.append([*middle, np.arctan2(sin, cos), one.length, one.width, one.height])
+    return np.reshape(boxes, (-1, 7))
+
+
+@lru_cache(maxsize=64)
+def _tracklets(path: Path, _checksum: str) -> list[Tracklet]:
+    return read_tracklets(path)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from drivetrust._sources._poses import Track
 
 _IMU_HEIGHT = 0.93
 """Metres above the road, from KITTI's drawing of its car."""
+_CAR_HEIGHT = 1.5
 _CAMERAS = "calib_cam_to_cam.txt"
 _LONGEST_PAUSE = 3600
 _PACKET = np.array([90, 180, 10_000, 7, 7, 7])
@@ -28,9 +29,10 @@ class Tracklet:
 
     frames: np.ndarray
     poses: Floats
-    """For each frame x, y, z and yaw."""
+    """For each frame x, y and z of the middle of its underside, and yaw."""
     length: float
     width: float
+    height: float
 
 
 def stamped_files(sensor: Path, suffixes: Container[str]) -> dict[datetime, Path]:
@@ -146,11 +148,13 @@ def read_tracklets(path: Path) -> list[Tracklet]:
     for number, item in enumerate(listed.findall("item"), 1):
         place = f"{path}, tracklet {number}"
         first, length, width = _fields(item, ["first_frame", "l", "w"], place)
+        # Collisions are judged without it.
+        [height] = _fields(item, ["h"], place) if item.findtext("h") else [_CAR_HEIGHT]
         poses = [
             _fields(one, ["tx", "ty", "tz", "rz"], place) for one in item.findall("poses/item")
         ]
         frames = int(first) + np.arange(len(poses))
-        found.append(Tracklet(frames, np.reshape(poses, (-1, 4)), length, width))
+        found.append(Tracklet(frames, np.reshape(poses, (-1, 4)), length, width, height))
     return found
 
 

@@ -8,13 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from drivetrust._data import Calibration, Clip, Floats, Surroundings, check_times
+from drivetrust._data import Boxes, Calibration, Clip, Film, Floats, Surroundings, check_times
 from drivetrust._errors import UserError, describe_error
 from drivetrust._imaging import ImageFile
 from drivetrust._schema import UserPath, suggestion
@@ -26,6 +27,7 @@ _FRAME_TOLERANCE = 0.11
 _KEY_FRAME_INTERVAL = 0.5
 # A Renault Zoe. Its pose is the middle of the rear axle, 3.41 m behind the front radar.
 _EGO = (4.084, 1.73, 1.37)
+_EMPTY_TABLE_BYTES = 8
 _ROAD_USERS = ("human.", "vehicle.", "animal")
 
 Record = dict[str, Any]
@@ -94,6 +96,7 @@ class _Drive:
     """By camera, in order of time."""
     poses: list[Record]
     sensors: dict[str, Record]
+    folder: Path
 
     def clips(self, root: Path, dataset: str, shape: ClipShape) -> Iterator[Clip]:
         poses = sorted({pose["timestamp"]: pose for pose in self.poses}.items())
@@ -108,19 +111,20 @@ class _Drive:
             [row for row in rows if row["is_key_frame"] or (root / row["filename"]).is_file()]
             for rows in self.images.values()
         ]
+        films = [self._film(root, rows, start) for rows in at_hand]
         for number, key in enumerate(row for row in at_hand[0] if row["is_key_frame"]):
             motion = track.around((key["timestamp"] - start) / 1e6, shape)
-            grid = [_frames(rows, key["timestamp"], shape) for rows in at_hand]
-            if motion is None or not all(grid):
+            chosen = [_frames(rows, key["timestamp"], shape) for rows in at_hand]
+            if motion is None or not all(chosen):
                 continue
+            grid = [[rows[at] for at in own] for rows, own in zip(at_hand, chosen, strict=True)]
             yield Clip(
                 id=f"{dataset}/{self.scene['name']}/{number:02d}",
                 dataset=dataset,
                 scene=self.log["logfile"],
                 scene_unit="drive log",
                 frames=tuple(
-                    tuple(ImageFile(root / row["filename"], row["filename"]) for row in rows)
-                    for rows in grid
+                    tuple(map(film.frame, own)) for film, own in zip(films, chosen, strict=True)
                 ),
                 cameras=tuple(self.images),
                 frame_times=np.array([row["timestamp"] - key["timestamp"] for row in grid[0]])
@@ -138,9 +142,47 @@ class _Drive:
                 },
             )
 
+    def _film(self, root: Path, rows: list[Record], start: int) -> Film:
+        # Only these are kept, as a film lives for as long as its clips.
+        names = [row["filename"] for row in rows]
+        by_token = {pose["token"]: pose for pose in self.poses}
+        poses = [by_token[row["ego_pose_token"]] for row in rows]
+        places = np.array([[p["timestamp"], *p["translation"], *p["rotation"]] for p in poses])
+        table, scene = self.folder / "sample_annotation.json", self.scene["token"]
 
-def _frames(rows: list[Record], present: int, shape: ClipShape) -> list[Record]:
-    """The distinct images nearest to the frame times; none unless all are near."""
+        def boxes(index: int) -> Boxes:
+            return partial(_boxes, table, scene, places[index])
+
+        return Film(
+            self.scene["name"],
+            np.array([row["timestamp"] - start for row in rows]) / 1e6,
+            lambda index: ImageFile(root / names[index], names[index]),
+            _calibration(self.sensors[rows[0]["calibrated_sensor_token"]]) if rows else None,
+            boxes if table.is_file() and table.stat().st_size > _EMPTY_TABLE_BYTES else None,
+        )
+
+
+def _boxes(table: Path, scene: str, pose: Floats) -> Floats:
+    """The road users at a pose of the car: its time stamp, translation and quaternion."""
+    stamp, to_ego, boxes = pose[0], from_quaternions(pose[4:]).inv(), []
+    for track in _all_tracks(table.parent, table.stat().st_mtime_ns).get(scene, []):
+        if abs(np.clip(stamp, *track[[0, -1], 0]) - stamp) <= _FRAME_TOLERANCE * 1e6:
+            yaws = np.unwrap(track[:, 4]) - _yaw(pose[4:].tolist())
+            columns = [*track.T[1:4], yaws, *track.T[5:]]
+            box = np.array([np.interp(stamp, track[:, 0], values) for values in columns])
+            boxes.append([*to_ego.apply(box[:3] - pose[1:4]), *box[3:]])
+    return np.reshape(boxes, (-1, 7))
+
+
+@lru_cache(maxsize=1)
+def _all_tracks(folder: Path, _stamp: int) -> dict[str, list[Floats]]:
+    with explaining_bad_rows("annotations", folder):
+        samples = read_table(folder, "sample")
+        return _tracks(folder, samples, {row["scene_token"] for row in samples.values()})
+
+
+def _frames(rows: list[Record], present: int, shape: ClipShape) -> list[int]:
+    """The indices of the distinct images nearest to the frame times; none unless all are near."""
     from scipy.optimize import linear_sum_assignment
 
     times = np.array([row["timestamp"] - present for row in rows]) / 1e6
@@ -150,7 +192,7 @@ def _frames(rows: list[Record], present: int, shape: ClipShape) -> list[Record]:
     _, earlier = linear_sum_assignment((shape.frame_times[:-1, None] - times[:last]) ** 2)
     chosen = [*earlier, last]
     is_near = np.abs(times[chosen] - shape.frame_times).max() <= _FRAME_TOLERANCE
-    return [rows[i] for i in chosen] if is_near else []
+    return list(map(int, chosen)) if is_near else []
 
 
 def _calibration(sensor: Record) -> Calibration:
@@ -191,7 +233,7 @@ def _drives(folder: Path, cameras: tuple[str, ...], names: Sequence[str]) -> Ite
             )
         track = [poses[row["ego_pose_token"]] for each in rows.values() for row in each]
         images = {camera: rows[camera] for camera in cameras}
-        yield _Drive(scene, logs[scene["log_token"]], images, track, sensors)
+        yield _Drive(scene, logs[scene["log_token"]], images, track, sensors, folder)
 
 
 def nuscenes_surroundings(
@@ -220,7 +262,7 @@ def _read_surroundings(folder: Path, clips: Sequence[Clip]) -> dict[str, Surroun
 
 
 def _tracks(folder: Path, samples: dict[str, Record], scenes: set[str]) -> dict[str, list[Floats]]:
-    """By scene, each road user's rows of time stamp, x, y, z, yaw, length and width."""
+    """By scene, each road user's rows of time stamp, x, y, z, yaw, length, width and height."""
     kinds, instances = read_table(folder, "category"), read_table(folder, "instance")
     boxes = read_table(
         folder,
@@ -232,9 +274,9 @@ def _tracks(folder: Path, samples: dict[str, Record], scenes: set[str]) -> dict[
         sample, user = samples[box["sample_token"]], box["instance_token"]
         of_scene = found[sample["scene_token"]]
         if kinds[instances[user]["category_token"]]["name"].startswith(_ROAD_USERS):
-            width, length, _ = box["size"]
+            (width, length, height), yaw = box["size"], _yaw(box["rotation"])
             of_scene[user].append(
-                (sample["timestamp"], *box["translation"], _yaw(box["rotation"]), length, width)
+                (sample["timestamp"], *box["translation"], yaw, length, width, height)
             )
     return {
         scene: [np.array(sorted(rows), float) for rows in users.values()]
@@ -251,7 +293,7 @@ def _around(clip: Clip, pose: Record, tracks: list[Floats]) -> Surroundings:
     for index, track in enumerate(tracks):
         places = to_ego.apply(track[:, 1:4] - pose["translation"])[:, :2]
         yaws = np.unwrap(track[:, 4]) - _yaw(pose["rotation"])
-        for part, values in enumerate([*places.T, yaws, *track[:, 5:].T]):
+        for part, values in enumerate([*places.T, yaws, *track[:, 5:7].T]):
             boxes[:, index, part] = np.interp(stamps, track[:, 0], values, np.nan, np.nan)
     return Surroundings(times, boxes[:, ~np.isnan(boxes[..., 0]).all(axis=0)], _EGO)
 

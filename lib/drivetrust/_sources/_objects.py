@@ -10,7 +10,14 @@ from typing import Any, ClassVar
 
 from pydantic import PositiveInt
 
-from drivetrust._data import VIDEO_FRAMES, Clip, Question, Surroundings, locate_image
+from drivetrust._data import (
+    VIDEO_FRAMES,
+    Clip,
+    Question,
+    Surroundings,
+    locate_image,
+    with_own_geometry,
+)
 from drivetrust._errors import UserError
 from drivetrust._hashing import file_checksum
 from drivetrust._imaging import ImageFile, ImageSource
@@ -138,7 +145,7 @@ class ClipObjects(ObjectSource, ClipSource):
 
     @cached_property
     def _clips(self) -> list[Clip]:
-        return with_clip_ids(self._completed(complete_clip))
+        return list(map(with_own_geometry, with_clip_ids(self._completed(complete_clip))))
 
     def read(self, seed: int) -> list[Clip]:
         return self._clips

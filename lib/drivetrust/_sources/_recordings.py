@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import PositiveFloat
 
-from drivetrust._data import Calibration, Clip, Floats
+from drivetrust._data import Boxes, Calibration, Clip, Film, Floats
 from drivetrust._errors import UserError
 from drivetrust._imaging import ImageSource
 from drivetrust._sources._base import ClipSource
@@ -36,6 +36,13 @@ class Recording:
     camera: str = "front"
     warnings: tuple[str, ...] = ()
     """Sentences on what may be wrong with it, for the top of the report."""
+    boxes: Callable[[int], Boxes] | None = None
+    """What stands on the road in a frame."""
+
+    @cached_property
+    def film(self) -> Film:
+        """Gives the frames with their geometry."""
+        return Film(self.name, self.times, self.frame, self.calibration, self.boxes)
 
     @property
     def count(self) -> int:
@@ -219,7 +226,7 @@ class RecordingSource(ClipSource, ClipShape):
             dataset=self.label,
             scene=self._scene(recording, now),
             scene_unit=STRETCH if self.stretch else self.scene_unit(),
-            frames=(tuple(map(recording.frame, window[0])),),
+            frames=(tuple(map(recording.film.frame, window[0])),),
             cameras=(recording.camera,),
             frame_times=window[1],
             future_times=self.future_times,

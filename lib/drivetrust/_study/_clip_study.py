@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from drivetrust._data import Clip, Measure, Size, frame_sizes, grouped, projections
+from drivetrust._data import Clip, Measure, Size, depth_facts, frame_sizes, grouped, projections
 from drivetrust._engine import tell
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
@@ -109,7 +109,7 @@ class ClipStudy(AskingStudy):
         """
         names = dict.fromkeys(clip.dataset for clip in self.clips) or self._data
         rows = [{"dataset": name, **self._data[name]} for name in names]
-        return pd.DataFrame(rows).drop(columns="checksum", errors="ignore")
+        return pd.DataFrame(rows).drop(columns=["checksum", "depth"], errors="ignore")
 
     def plan(
         self,
@@ -275,6 +275,7 @@ class ClipStudy(AskingStudy):
             waypoints=len(clips[0].future_times),
             poses=clips[0].truth is not None,
             **source.record(clips),
+            **depth_facts(image for clip in clips for row in clip.frames for image in row),
             checksum=digest(frames),
         )
         return clips

@@ -9,10 +9,18 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from drivetrust._data import Clip, EgoHistory, Floats, Surroundings, check_times, waypoint_times
+from drivetrust._data import (
+    Clip,
+    EgoHistory,
+    Floats,
+    RecentArrays,
+    Surroundings,
+    check_times,
+    waypoint_times,
+)
 from drivetrust._errors import UserError
 from drivetrust._hashing import derive_seed, digest
-from drivetrust._imaging import Pixels
+from drivetrust._imaging import Geometry, Pixels
 from drivetrust._world._expert import (
     EGO_SIZE,
     START,
@@ -24,7 +32,7 @@ from drivetrust._world._expert import (
     reason,
 )
 from drivetrust._world._motion import Script
-from drivetrust._world._render import RenderedImage
+from drivetrust._world._render import RenderedDepth, RenderedImage
 from drivetrust._world._scene import Pedestrian, Pose, Scene, Size, Vehicle, calibration
 from drivetrust._world._situations import SCENARIOS, draw_situation
 
@@ -38,6 +46,9 @@ HISTORY_TIMES = np.arange(-15, 1) / 10
 _TRAINING_MOMENTS = 12
 
 _SPLITS = ("train", "test")
+
+# A thousand frames at `CLIP_SIZE`, since every stage of a search asks for the same ones.
+_recent_frames = RecentArrays(48 * 2**20)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,10 +128,24 @@ class EpisodeFrame:
         return self._image().checksum
 
     def load(self) -> Pixels:
-        return self._image().load()
+        return _recent_frames.get(self.checksum, lambda: self._image().load())
+
+    @property
+    def scene(self) -> Scene:
+        return self.episode.scene(self.time)
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        camera, since = calibration(self.size), max(self.time - FRAME_TIMES[0], 0.0)
+        lens = camera.intrinsics, camera.ego_to_camera
+        return Geometry(*lens, RenderedDepth(self), self.episode.name, since, self._earlier)
+
+    def _earlier(self, seconds: float) -> "EpisodeFrame":
+        """An episode begins a second before its first clip's first frame."""
+        return replace(self, time=max(round(self.time - seconds, 6), START))
 
     def _image(self) -> RenderedImage:
-        return RenderedImage(self.episode.scene(self.time), self.size)
+        return RenderedImage(self.scene, self.size)
 
 
 def world_clips(

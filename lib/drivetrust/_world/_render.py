@@ -7,7 +7,7 @@ import math
 import textwrap
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -15,9 +15,9 @@ import PIL
 from PIL import Image, ImageDraw, ImageFont
 
 from drivetrust import _revisions
-from drivetrust._data import Floats
+from drivetrust._data import Floats, pixel_rays, recent_depths
 from drivetrust._hashing import digest
-from drivetrust._imaging import Pixels
+from drivetrust._imaging import Geometry, Metres, Pixels
 from drivetrust._world._mesh import Mesh, Placed
 from drivetrust._world._roadside import place_pedestrian, place_sign, place_signal
 from drivetrust._world._scene import CAMERA_HEIGHT, FIELD_OF_VIEW, Pose, Scene, Size, calibration
@@ -29,6 +29,9 @@ STILL_SIZE = (768, 432)
 _NEAR = 0.4
 _HAZE_DISTANCE = 420.0
 _FRACTION_BITS = 4
+
+_Shape = tuple[Mesh, Pose, float]
+"""A mesh at its pose, and under its share of haze."""
 
 
 @dataclass(frozen=True)
@@ -50,18 +53,84 @@ class RenderedImage:
     def load(self) -> Pixels:
         return render(self.scene, self.size)
 
+    @cached_property
+    def geometry(self) -> Geometry:
+        camera = calibration(self.size)
+        return Geometry(camera.intrinsics, camera.ego_to_camera, RenderedDepth(self))
+
     @property
     def _description(self) -> str:
         return repr((self.scene, self.size))
 
 
+class _View(Protocol):
+    @property
+    def scene(self) -> Scene: ...
+    @property
+    def size(self) -> Size: ...
+    @property
+    def checksum(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class RenderedDepth:
+    picture: _View
+    method = "rendered"
+    checksum = "rendered"
+    """The picture's own says all."""
+
+    def load(self) -> Metres:
+        view = self.picture
+        return recent_depths.get(view.checksum, lambda: render_depth(view.scene, view.size))
+
+
 def render(scene: Scene, size: Size = STILL_SIZE) -> Pixels:
     """What the front camera sees, at a width and height in pixels."""
-    # Edges are smoothed by painting large and averaging, which leaves no seams between faces.
-    halvings = 2 if size[0] <= 256 else 1
+    halvings = _halvings(size)
     canvas = backdrop(scene, (size[0] << halvings, size[1] << halvings))
-    ego, focal = scene.ego, calibration(size).intrinsics[0, 0]
-    shapes = [(layer.mesh, layer.pose, 0.0) for layer in ground(scene)]
+    layers = [(layer.mesh, layer.pose, 0.0) for layer in ground(scene)]
+    _paint(canvas, layers + _upright(scene, size), scene.ego)
+    for _ in range(halvings):
+        canvas = cv2.resize(canvas, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return canvas
+
+
+def render_depth(scene: Scene, size: Size = STILL_SIZE) -> Metres:
+    """Metres along the ray through each pixel's middle. The sky and its hills are infinitely far.
+
+    The faces are painted as their numbers, and each ray is then met with its face's plane.
+    """
+    rays, step = pixel_rays(calibration(size).intrinsics, size), 1 << _halvings(size)
+    with np.errstate(divide="ignore"):
+        forward = np.where(rays[1] > 0, CAMERA_HEIGHT / rays[1], np.inf)
+    if shapes := _upright(scene, size):
+        canvas = np.full((size[1] * step, size[0] * step), -1, np.int32)
+        faces = _project(shapes, scene.ego, (size[0] * step, size[1] * step))
+        for face, _, _, outline in faces.shown:
+            if not faces.texts[face]:
+                cv2.fillConvexPoly(canvas, outline, face, cv2.LINE_8, _FRACTION_BITS)
+        numbers = canvas[step // 2 :: step, step // 2 :: step]
+        is_hit = numbers >= 0
+        first, second, third = faces.corners[:, numbers[is_hit]]
+        normals = np.cross(second - first, third - first)
+        towards = np.minimum((normals * rays[:, is_hit].T).sum(axis=1), -1e-12)
+        # A pixel on the rim of a face that is seen edge-on would meet its plane far beyond it.
+        nearest, farthest = (
+            extreme.reduceat(faces.points[:, 2], faces.starts)[numbers[is_hit]]
+            for extreme in (np.minimum, np.maximum)
+        )
+        met = (normals * first).sum(axis=1) / towards
+        forward[is_hit] = met.clip(np.maximum(nearest, _NEAR), farthest)
+    return (forward * np.linalg.norm(rays, axis=0)).astype(np.float32)
+
+
+def _halvings(size: Size) -> int:
+    """Edges are smoothed by painting large and averaging, which leaves no seams between faces."""
+    return 2 if size[0] <= 256 else 1
+
+
+def _upright(scene: Scene, size: Size) -> list[_Shape]:
+    ego, focal, shapes = scene.ego, calibration(size).intrinsics[0, 0], []
     for placed in _farthest_first(_standing(scene), ego):
         pose = placed.pose
         distance = math.hypot(pose.x - ego.x, pose.y - ego.y)
@@ -69,10 +138,7 @@ def render(scene: Scene, size: Size = STILL_SIZE) -> Pixels:
             pose = Pose(pose.x, pose.y, math.atan2(pose.y - ego.y, pose.x - ego.x))
         mesh = placed.mesh.without_detail_below(max(distance, 1) / focal * placed.detail)
         shapes.append((mesh, pose, 1 - math.exp(-distance / _HAZE_DISTANCE)))
-    _paint(canvas, shapes, ego)
-    for _ in range(halvings):
-        canvas = cv2.resize(canvas, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return canvas
+    return shapes
 
 
 def _standing(scene: Scene) -> list[Placed]:
@@ -138,41 +204,60 @@ def _to_camera(pose: Pose, ego: Pose) -> Floats:
     return np.array([(-sin, 0, cos), (-cos, 0, -sin), (0, -1, 0), origin])
 
 
-def _paint(canvas: Pixels, shapes: list[tuple[Mesh, Pose, float]], ego: Pose) -> None:
-    """Paint meshes in order, each at its pose and under its share of haze."""
+class _Faces(NamedTuple):
+    points: Floats
+    """Of all faces in turn, in the camera's frame."""
+    pixels: Floats
+    starts: np.ndarray
+    corners: Floats
+    """Three of each face's points, which span its plane: 3 × faces × 3."""
+    texts: list[str]
+    shown: list[tuple[int, int, int, np.ndarray]]
+    """In order: the face, the start and stop of its points, and its outline in fixed point."""
+
+
+def _project(shapes: list[_Shape], ego: Pose, size: Size) -> _Faces:
     meshes = [mesh for mesh, _, _ in shapes]
     points = np.concatenate([mesh.points @ _to_camera(pose, ego) for mesh, pose, _ in shapes])
     counts = np.concatenate([mesh.counts for mesh in meshes])
-    colours = np.concatenate([mesh.colours for mesh in meshes])
-    haze = np.repeat([haze for _, _, haze in shapes], [len(mesh.counts) for mesh in meshes])
     texts = [text for mesh in meshes for text in mesh.texts]
     starts = np.cumsum(counts) - counts
-    height, width = canvas.shape[:2]
-    intrinsics = calibration((width, height)).intrinsics
+    width, intrinsics = size[0], calibration(size).intrinsics
     focal, centre = intrinsics[0, 0], intrinsics[:2, 2]
 
     right, down, forward = points.T
     spread = forward * (width / 2 / focal)
     outside = (forward < _NEAR) + 2 * (right > spread) + 4 * (right < -spread)
-    first, second, third = points[starts], points[starts + counts // 3], points[starts + counts - 1]
+    first, second, third = corners = points[[starts, starts + counts // 3, starts + counts - 1], :]
     facing = np.einsum("ij,ij->i", first, np.cross(second, third)) < 0
     shown = np.flatnonzero(facing & (np.bitwise_and.reduceat(outside, starts) == 0))
     cut = np.bitwise_or.reduceat(outside, starts)[shown] & 1
-    colours = colours[shown] + (HAZE - colours[shown]) * haze[shown, None]
 
     scale = focal / np.maximum(forward, _NEAR)
     pixels = np.column_stack([right * scale + centre[0], down * scale + centre[1]])
     fixed = (pixels * (1 << _FRACTION_BITS)).astype(np.int32)
     faces = np.array([shown, starts[shown], (starts + counts)[shown], cut]).tolist()
-    paints = zip(*colours.T.tolist(), strict=True)
-    for face, start, stop, is_cut, colour in zip(*faces, paints, strict=True):
-        if not texts[face]:
-            outline = _clipped(points[start:stop], focal, centre) if is_cut else fixed[start:stop]
-            cv2.fillConvexPoly(canvas, outline, colour, cv2.LINE_8, _FRACTION_BITS)
-        elif not is_cut:
-            origin, along, _, up = points[start:stop]
+    outlines = [
+        (face, a, b, _clipped(points[a:b], focal, centre) if is_cut else fixed[a:b])
+        for face, a, b, is_cut in zip(*faces, strict=True)
+        if not (is_cut and texts[face])
+    ]
+    return _Faces(points, pixels, starts, corners, texts, outlines)
+
+
+def _paint(canvas: Pixels, shapes: list[_Shape], ego: Pose) -> None:
+    faces = _project(shapes, ego, (canvas.shape[1], canvas.shape[0]))
+    shown = [face for face, _, _, _ in faces.shown]
+    colours = np.concatenate([mesh.colours for mesh, _, _ in shapes])[shown]
+    haze = np.repeat([haze for _, _, haze in shapes], [len(mesh.counts) for mesh, _, _ in shapes])
+    paints = zip(*(colours + (HAZE - colours) * haze[shown, None]).T.tolist(), strict=True)
+    for (face, start, stop, outline), colour in zip(faces.shown, paints, strict=True):
+        if text := faces.texts[face]:
+            origin, along, _, up = faces.points[start:stop]
             aspect = math.dist(origin, along) / math.dist(origin, up)
-            _draw_text(canvas, pixels[start:stop], colour, texts[face], aspect)
+            _draw_text(canvas, faces.pixels[start:stop], colour, text, aspect)
+        else:
+            cv2.fillConvexPoly(canvas, outline, colour, cv2.LINE_8, _FRACTION_BITS)
 
 
 def _clipped(points: Floats, focal: float, centre: Floats) -> np.ndarray:
