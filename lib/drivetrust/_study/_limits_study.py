@@ -102,9 +102,7 @@ class LimitStudy(MixedStudy):
         if scored["failed"].all() and scored["malformed"].isna().all():
             raise UserError(f"Every trial of {planner.label} failed, with: {scored['error'][0]}")
         if requirement.needs_explanations and scored["explanation"].isna().all():
-            raise UserError(
-                f"`{requirement}` cannot be measured: {planner.label} explains nothing."
-            )
+            raise UserError(f"`{requirement}` needs explanations, and {planner.label} has none.")
         needs_surroundings = requirement.needs_surroundings
         return with_consequences(scored, self.surroundings) if needs_surroundings else scored
 

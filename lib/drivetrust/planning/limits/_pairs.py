@@ -69,7 +69,7 @@ def search_pairs(search: Search, budget: int) -> None:
     to_try, to_confirm, tried = search.size(SEARCH), search.size(CONFIRM), set()
     while True:
         points, room = {}, budget - to_confirm * sum(bool(plane.best) for plane in planes)
-        for plane in planes:
+        for plane in sorted(planes, key=lambda plane: plane in tried):
             cost = to_try + to_confirm * (not plane.best)
             if cost <= room and (point := plane.next()):
                 points[plane], room = point, room - cost

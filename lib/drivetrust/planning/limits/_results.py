@@ -41,7 +41,7 @@ def condition_table(searches: Iterable[Search]) -> pd.DataFrame:
     that decides, which `condition` names, and `worst_example` is its worst item. `exposure` counts
     all that the condition was tried on.
     """
-    parts = [_judged(search, limit) for search in searches for limit in search.limits]
+    parts = [_judged(*each) for each in _limits(searches)]
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
 
@@ -104,7 +104,7 @@ def level_table(searches: Iterable[Search]) -> pd.DataFrame:
     "shown to fail" or "undecided", and for the last, `more_scenes` would decide that level.
     """
     rows = []
-    for search, limit in ((search, limit) for search in searches for limit in search.limits):
+    for search, limit in _limits(searches):
         for part in (SEARCH, CONFIRM):
             for index, tally in search.tried(limit.sweep, part).items():
                 zone, (_, best) = _zone(limit, index), _best_tally(search, limit.sweep, index)
@@ -125,7 +125,7 @@ def pair_table(searches: Iterable[Search]) -> pd.DataFrame:
     `zone` says whether the confirming scenes show the failure.
     """
     rows = []
-    for search, pair in ((search, pair) for search in searches for pair in search.pairs):
+    for search, pair in ((one, pair) for one in searches for pair in one.pairs):
         part = CONFIRM if search.tally(CONFIRM, pair.condition) else SEARCH
         tally = search.tally(part, pair.condition)
         assert tally
@@ -145,7 +145,7 @@ def scenario_table(searches: Iterable[Search]) -> pd.DataFrame:
     The scenarios are those that the data names. The counts describe, and claim nothing.
     """
     parts = []
-    for search, limit in ((search, limit) for search in searches for limit in search.limits):
+    for search, limit in _limits(searches):
         index = limit.breaks_at if limit.fails_at is None else limit.fails_at
         if index is None:
             continue
@@ -187,9 +187,7 @@ def evidence_findings(searches: Iterable[Search]) -> list[str]:
     findings = []
     for search in searches:
         subject, counts = f"{search.model} on {search.dataset}", search.scenes
-        first = (
-            f"{len(counts[SEARCH]):,} scenes were searched, and {len(counts[CONFIRM]):,} confirm."
-        )
+        first = f"{len(counts[SEARCH]):,} scenes were searched; {len(counts[CONFIRM]):,} confirm."
         if not counts[CONFIRM]:
             first = (
                 f"Confirming takes {2 * MINIMUM_SCENES} scenes, and there are "
@@ -290,6 +288,10 @@ def _more_scenes(search: Search, tally: Tally) -> int | None:
     needed = max(scenes_to_show(tally.rate, search.requirement.limit, alpha), MINIMUM_SCENES)
     total = max(needed / (1 - search.search_share), needed + MINIMUM_SCENES)
     return None if math.isnan(total) else max(math.ceil(total) - len(set(search.items)), 1)
+
+
+def _limits(searches: Iterable[Search]) -> Iterator[tuple[Search, Limit]]:
+    return ((search, limit) for search in searches for limit in search.limits)
 
 
 def _keys(search: Search, sweep: Sweep) -> Row:

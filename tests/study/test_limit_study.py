@@ -1,0 +1,132 @@
+"""The notebook `limits`, on planners and answerers that break where they were made to."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from drivetrust import Clip, LimitStudy, Question, Study, UserError, corrupt, evaluate
+from drivetrust.planning import limits
+
+GREY = np.full((24, 32, 3), 120, np.uint8)
+BOARD = GREY.copy()
+BOARD[:, :16] = 20
+CAMERA = {"height": 1.3, "fov_deg": 60}
+
+
+def fifty_metres(image):
+    return np.full(np.shape(image)[:2], 50.0)
+
+
+def contrast(frame):
+    return frame[:, 16:].mean() - frame[:, :16].mean()
+
+
+def swerves_below(metres):
+    least = contrast(corrupt(BOARD, f"visibility_{metres}", depth=fifty_metres(BOARD)))
+
+    def planner(observation, seeds):
+        sees = contrast(observation.frames[0, -1]) >= least
+        return None, np.outer(observation.future_times, [10, 0 if sees else 1])
+
+    return planner
+
+
+def boards(count, **fields):
+    return [Clip(frames=[BOARD], scene=f"drive {n}", id=str(n), **fields) for n in range(count)]
+
+
+def searched(study):
+    for search in study.searches:
+        search.explore()
+        search.confirm()
+        limits.search_pairs(search, study.params.pair_calls)
+    return study.searches
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_planner_that_goes_blind_in_fog_has_its_limit_in_the_report():
+    clips = [{"python": boards(100), "depth": fifty_metres}]
+    keys = {"conditions": ["visibility"], "requirement": "sideways_deviation_3s < 0.5 in 95%"}
+    run = evaluate(swerves_below(137), clips, notebooks="limits", **keys)
+    [row] = run.table("limits_conditions").itertuples()
+    assert 0.9 * 137 <= row.fails_at < 137 <= row.holds_to <= 1.1 * 137
+    assert list(run.scorecard()[["check", "verdict"]].iloc[0]) == ["Visibility", "weak"]
+    claim = "m of visibility, sideways deviation at 3 s stays under 0.5 m in 95% of clips."
+    assert f"Down to {row.holds_to:g} {claim}" in (run.folder / "report.html").read_text("utf-8")
+    assert (run.folder / "figures" / "limits_rates.png").is_file()
+
+
+def stripe(image, rng, severity):
+    image[0] = 250 * severity
+    return image
+
+
+def test_a_planner_that_fails_only_under_two_conditions_has_that_pair_found():
+    def planner(observation, seeds):
+        frame = observation.frames[0, -1]
+        fails = frame[0].mean() > 150 and frame[1:, 16:].mean() < 60
+        return None, np.outer(observation.future_times, [10, fails])
+
+    conditions = ["brightness", "motion_blur", stripe]
+    study = LimitStudy("limits", planners=[planner], clips=boards(12), conditions=conditions)
+    searches = searched(study)
+    assert limits.condition_table(searches)["breaks_at"].isna().all()
+    [pair] = searches[0].pairs
+    brightness, severity = (s.levels[i] for s, i in zip(pair.sweeps, pair.indices, strict=True))
+    assert pair.is_confirmed and 0.35 < brightness < 0.5 and 0.6 < severity < 0.75
+
+
+def test_an_answerer_gets_its_limit_among_the_answers_that_it_had_right(tmp_path, monkeypatch):
+    monkeypatch.setattr(Study, "figure", lambda *_: None)
+
+    def answerer(images, prompt):
+        return "Yes" if np.mean(images[0]) > 50 else "No"
+
+    picture = Image.fromarray(GREY)
+    questions = [
+        Question(text=f"Is road {n} lit?", answer="no" if n % 5 == 0 else "yes", images=[picture])
+        for n in range(150)
+    ]
+    questions = [Question(**{**vars(q), "scene": f"s{n}"}) for n, q in enumerate(questions)]
+    run = evaluate(answerer, questions, notebooks="limits", conditions=["brightness"])
+    [row] = run.table("limits_conditions").itertuples()
+    assert (row.holds_to, row.fails_at, row.estimate) == (0.44, 0.42, 1)
+    assert list(run.manifest["models"]) == ["answerer"] and row.n < 100
+
+
+@pytest.mark.parametrize("how", ["malformed", "lost", "error"])
+def test_failing_never_helps(how):
+    def planner(observation, seeds):
+        path = np.outer(observation.future_times, [10, 0])
+        if observation.frames.mean() > 35:
+            return "Keep lane", path
+        if how == "error":
+            raise ValueError("too dark")
+        return ("Lane lost", path) if how == "lost" else (None, None)
+
+    keys = {"conditions": ["brightness"], "requirement": "l2 < 1 in 80%"}
+    study = LimitStudy("limits", planners=[planner], clips=boards(30), **keys)
+    [row] = limits.condition_table(searched(study)).itertuples()
+    assert row.holds_to == 0.52
+    assert row.verdict == ("undecided" if how == "error" else "weak")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"requirement": "miss < 5%"}, "needs true paths"),
+        ({"requirement": "collision < 5%"}, "the other road users"),
+        ({"requirement": "sideways_deviation_3s < 1 in 95%", "waypoints": 20}, "end after 2 s"),
+        ({"conditions": ["visibility"]}, "`depth`.*`camera`|`camera`.*`depth`"),
+    ],
+)
+def test_what_the_data_cannot_measure_is_refused_before_any_call(keys, message, sent):
+    planner = {"model": swerves_below(100), "waypoints": keys.pop("waypoints", None)}
+    study = LimitStudy("limits", planners=[planner], clips=boards(3), **{"conditions": "rain"} | keys)
+    with pytest.raises(UserError, match=message):
+        searched(study)
+    assert not sent
