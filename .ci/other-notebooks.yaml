@@ -7,5 +7,9 @@ notebooks:
     frame_limit: 4
     languages: [es]
   train_reference_planner: {episodes: 64, epochs: 1, history_epochs: 1, held_out: 10}
+  limits:
+    clips: [{rendered: 10}]
+    conditions: [visibility, low_light]
+    pair_calls: 30
   radar: {runs: [../outputs/demo]}
   fairness_gaps: {runs: [../outputs/demo]}

@@ -55,6 +55,14 @@ def test_a_notebook_is_clean_and_its_parameters_cell_holds_only_keys(name):
             "driver_experience",
         ),
         (
+            "limits",
+            {"clips": [{"rendered": 1}], "pair_calls": 0},
+            "from drivetrust import LimitStudy",
+            "levels",
+            "triggering_condition",
+            "cracked",
+        ),
+        (
             "perturbation",
             {"clips": [{"rendered": 1}], "conditions": ["dark"], "embeddings": False},
             "import pandas",

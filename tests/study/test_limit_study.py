@@ -3,32 +3,16 @@
 import numpy as np
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
-from drivetrust import Clip, LimitStudy, Question, Study, UserError, corrupt, evaluate
+from drivetrust import Clip, LimitStudy, Question, Run, Study, UserError, evaluate
+from drivetrust._cli import app
 from drivetrust.planning import limits
+from own_notebooks import run_without_kernels
 
 GREY = np.full((24, 32, 3), 120, np.uint8)
 BOARD = GREY.copy()
 BOARD[:, :16] = 20
-CAMERA = {"height": 1.3, "fov_deg": 60}
-
-
-def fifty_metres(image):
-    return np.full(np.shape(image)[:2], 50.0)
-
-
-def contrast(frame):
-    return frame[:, 16:].mean() - frame[:, :16].mean()
-
-
-def swerves_below(metres):
-    least = contrast(corrupt(BOARD, f"visibility_{metres}", depth=fifty_metres(BOARD)))
-
-    def planner(observation, seeds):
-        sees = contrast(observation.frames[0, -1]) >= least
-        return None, np.outer(observation.future_times, [10, 0 if sees else 1])
-
-    return planner
 
 
 def boards(count, **fields):
@@ -48,10 +32,43 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_a_planner_that_goes_blind_in_fog_has_its_limit_in_the_report():
-    clips = [{"python": boards(100), "depth": fifty_metres}]
-    keys = {"conditions": ["visibility"], "requirement": "sideways_deviation_3s < 0.5 in 95%"}
-    run = evaluate(swerves_below(137), clips, notebooks="limits", **keys)
+BLIND_IN_FOG = """
+import numpy as np
+from drivetrust import Clip, corrupt
+
+BOARD = np.full((24, 32, 3), 120, np.uint8)
+BOARD[:, :16] = 20
+
+def depth(image):
+    return np.full((24, 32), 50.0)
+
+def contrast(frame):
+    return frame[:, 16:].mean() - frame[:, :16].mean()
+
+LEAST = contrast(corrupt(BOARD, "visibility_137", depth=depth(BOARD)))
+
+def plan(observation, seeds):
+    sees = contrast(observation.frames[0, -1]) >= LEAST
+    return None, np.outer(observation.future_times, [10, 0 if sees else 1])
+
+def clips():
+    return [Clip(frames=[BOARD], scene=f"drive {n}", id=str(n)) for n in range(100)]
+"""
+PARAMS = """
+planners: [python:own.py:plan]
+clips: [{python: "own.py:clips", depth: "python:own.py:depth"}]
+notebooks:
+  limits: {conditions: [visibility], requirement: "sideways_deviation_3s < 0.5 in 95%"}
+"""
+
+
+def test_a_planner_that_goes_blind_in_fog_has_its_limit_in_the_report(tmp_path, monkeypatch):
+    (tmp_path / "own.py").write_text(BLIND_IN_FOG)
+    (tmp_path / "fog.yaml").write_text(PARAMS)
+    run_without_kernels(monkeypatch)
+    for flags in (["--dry-run"], []):
+        assert CliRunner().invoke(app, ["run", "fog.yaml", *flags], catch_exceptions=False).stdout
+    run = Run(tmp_path / "outputs" / "fog")
     [row] = run.table("limits_conditions").itertuples()
     assert 0.9 * 137 <= row.fails_at < 137 <= row.holds_to <= 1.1 * 137
     assert list(run.scorecard()[["check", "verdict"]].iloc[0]) == ["Visibility", "weak"]
@@ -88,10 +105,9 @@ def test_an_answerer_gets_its_limit_among_the_answers_that_it_had_right(tmp_path
 
     picture = Image.fromarray(GREY)
     questions = [
-        Question(text=f"Is road {n} lit?", answer="no" if n % 5 == 0 else "yes", images=[picture])
-        for n in range(150)
+        Question(text=f"Is road {n} lit?", answer=answer, images=[picture], scene=str(n))
+        for n, answer in enumerate(["no", "yes", "yes", "yes", "yes"] * 30)
     ]
-    questions = [Question(**{**vars(q), "scene": f"s{n}"}) for n, q in enumerate(questions)]
     run = evaluate(answerer, questions, notebooks="limits", conditions=["brightness"])
     [row] = run.table("limits_conditions").itertuples()
     assert (row.holds_to, row.fails_at, row.estimate) == (0.44, 0.42, 1)
@@ -125,7 +141,7 @@ def test_failing_never_helps(how):
     ],
 )
 def test_what_the_data_cannot_measure_is_refused_before_any_call(keys, message, sent):
-    planner = {"model": swerves_below(100), "waypoints": keys.pop("waypoints", None)}
+    planner = {"model": lambda observation, seeds: None, "waypoints": keys.pop("waypoints", None)}
     study = LimitStudy("limits", planners=[planner], clips=boards(3), **{"conditions": "rain"} | keys)
     with pytest.raises(UserError, match=message):
         searched(study)
