@@ -237,6 +237,7 @@ class AutoTrust(Source):
                 "translations": {code: released / f for code, f in part.translations.items()},
                 "labels": labels.get(part.name),
                 "use": part.tasks,
+                "depth": self.depth,
                 "folder": self.autotrust,
                 "archive": archive,
                 "needs_images": needs_images,

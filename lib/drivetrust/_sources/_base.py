@@ -8,6 +8,7 @@ other methods have defaults. `_objects.py` has the subclasses from which most fo
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
@@ -22,12 +23,16 @@ from drivetrust._data import (
     as_text,
     frame_sizes,
     grouped,
+    picture_size,
     read_rows,
     resized,
+    seen_by,
 )
 from drivetrust._errors import UserError
-from drivetrust._imaging import ImageSource
+from drivetrust._imaging import ImageSource, geometry_of
 from drivetrust._schema import Schema, UserPath
+from drivetrust._sources._camera import Camera
+from drivetrust._sources._depth import DepthKey, DepthSource, depth_source, with_depth
 
 MissingImages = Literal["error", "skip"]
 ImageFinder = Callable[[str, str], ImageSource | None]
@@ -48,6 +53,8 @@ class Source(Schema):
 
     name: str | None = None
     """The user's name for the data set; `label` falls back on the format's own."""
+    depth: DepthKey = None
+    """The pictures' depth: a folder of maps, a function, or a model as `hf:NAME`."""
 
     @classmethod
     def key(cls) -> str:
@@ -75,8 +82,21 @@ class Source(Schema):
         return [self]
 
     def _raise_problems(self) -> None:
-        if problems := self.problems():
+        if problems := self.problems() + self._depth_problems():
             raise UserError(problems[0])
+
+    def _depth_problems(self) -> list[str]:
+        is_path = isinstance(self.depth, str) and Path(self.depth).is_absolute()
+        if is_path and not Path(self.depth).is_dir():
+            return [f"{self.depth} is not a folder; correct `depth`, or name a model as hf:NAME."]
+        return []
+
+    def _with_depth(self, picture: ImageSource) -> ImageSource:
+        return picture if self.depth is None else with_depth(picture, self._depth)
+
+    @cached_property
+    def _depth(self) -> DepthSource:
+        return depth_source(self.depth)
 
 
 @dataclass(frozen=True)
@@ -101,6 +121,8 @@ class QuestionSource(Source):
     """A table of further columns, matched by id or image."""
     use: list[str] | None = None
     """The tasks that this set serves; by default all that it can."""
+    camera: Camera | None = None
+    """The one that took the images, which gives them a calibration and so the flat road."""
 
     def read(self, seed: int) -> LoadedQuestions:
         """The usable questions, with `label` as their `dataset`."""
@@ -120,6 +142,18 @@ class QuestionSource(Source):
         if self.images and not self.images.is_dir():
             problems.append(f"{self.images} is not a folder; correct `images`.")
         return problems
+
+    def placed(self, image: ImageSource) -> ImageSource:
+        """One of its images, which must be readable, with `camera` and `depth`."""
+        known = geometry_of(image)
+        if self.camera and known.intrinsics is None:
+            image = seen_by(self.camera.calibration(picture_size(image), image.name), image, known)
+        return self._with_depth(image)
+
+    def placed_finder(self, seed: int) -> ImageFinder:
+        """As `image_finder`, for images that physical conditions can be applied to again."""
+        find = self.image_finder(seed)
+        return lambda name, checksum: (image := find(name, checksum)) and self.placed(image)
 
     def serves(self, task: str) -> bool:
         return self.use is None or task in self.use
@@ -196,11 +230,20 @@ class ClipSource(Source):
         return []
 
     def at_size(self, clips: list[Clip], originals: Mapping[str, Size] | None = None) -> list[Clip]:
-        """The clips at `size`. Pass each scene's original size if it is known, to save decoding."""
+        """The clips with `depth`, and at `size`. Each scene's original size saves decoding."""
+        clips = self._clips_with_depth(clips)
         if not self.size:
             return clips
         originals = originals or frame_sizes(clips)
         return [resized(clip, originals[clip.scene], self.size) for clip in clips]
+
+    def _clips_with_depth(self, clips: list[Clip]) -> list[Clip]:
+        if self.depth is None:
+            return clips
+        return [
+            replace(clip, frames=tuple(tuple(map(self._with_depth, row)) for row in clip.frames))
+            for clip in clips
+        ]
 
     def surroundings(self, clips: Sequence[Clip]) -> dict[str, Surroundings]:
         """The other road users, by the id of each clip for which they are known."""

@@ -50,10 +50,11 @@ class RenderedClips(ClipSource):
         return MOMENT_INTERVAL
 
     def consecutive_clips(self, seed: int, count: int) -> list[Clip]:
-        return self.model_copy(update={"moments": max(self.moments, count)}).read(seed)
+        longer = self.model_copy(update={"moments": max(self.moments, count)})
+        return self.at_size(longer.read(seed))
 
     def at_size(self, clips: list[Clip], originals: Mapping[str, Size] | None = None) -> list[Clip]:
-        return clips  # They are rendered at that size.
+        return self._clips_with_depth(clips)  # They are rendered at that size.
 
     def surroundings(self, clips: Sequence[Clip]) -> dict[str, Surroundings]:
         return {clip.id: around for clip in clips if (around := rendered_surroundings(clip))}

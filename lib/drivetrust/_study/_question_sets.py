@@ -3,11 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from drivetrust._data import Question, require_images, sample_questions, unpack_images
+from drivetrust._data import Question, depth_facts, require_images, sample_questions, unpack_images
 from drivetrust._engine import tell
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
@@ -57,6 +58,8 @@ class QuestionSets:
                 "No question has a readable image; point `images` at the folder that the "
                 "question file's paths start from."
             )
+        owners = {name: source for source in sources for name in self._read(source)}
+        questions = [_placed(question, owners[question.dataset]) for question in questions]
         self._note_exported(questions, usable)
         missing = Counter(question.dataset for question in without_image)
         for name, found in loaded.items():
@@ -66,6 +69,7 @@ class QuestionSets:
                 "usable": len(found.questions),
                 "set_aside": found.set_aside,
                 "without_image": missing[name],
+                **depth_facts(image for question in used for image in question.images),
                 **_power(used, name, self._params.out_folder),
                 "columns": list(dict.fromkeys(column for q in used for column in q.columns)),
                 "checksum": digest([(q.id, [image.checksum for image in q.images]) for q in used]),
@@ -88,7 +92,7 @@ class QuestionSets:
             if any(question.dataset in sets for question in questions):
                 originals = [question for found in sets.values() for question in found.questions]
                 others |= source.translate(originals, language, self._params.seed)
-        return [others[question.id] for question in questions if question.id in others]
+        return [replace(others[q.id], images=q.images) for q in questions if q.id in others]
 
     def summary(self) -> pd.DataFrame:
         return pd.DataFrame(list(self._summaries.values()))
@@ -150,6 +154,13 @@ class QuestionSets:
         holders = [self._params, *self._params.models_used()]
         if prompt and not any(getattr(holder, "system", None) for holder in holders):
             yield f"{name} has a system prompt ({prompt[:60]!r}), which is sent only as `system`."
+
+
+def _placed(question: Question, source: QuestionSource) -> Question:
+    """After sampling, since `camera` needs each image's size."""
+    if source.camera is None and source.depth is None:
+        return question
+    return replace(question, images=tuple(map(source.placed, question.images)))
 
 
 def data_warnings(questions: Sequence[Question]) -> Iterator[str]:

@@ -155,7 +155,7 @@ class RunPictures:
     def _in_data(self, number: int, sample: Sample) -> ImageFinder:
         seed = self._run.manifest["notebooks"][sample["dimension"]]["params"]["seed"]
         if (number, seed) not in self._given_finders:
-            self._given_finders[number, seed] = self._data[number].image_finder(seed)
+            self._given_finders[number, seed] = self._data[number].placed_finder(seed)
         return self._given_finders[number, seed]
 
     def _finder(self, sample: Sample) -> ImageFinder:
@@ -198,7 +198,7 @@ def _image_finder(entry: dict[str, Any], dataset: str) -> ImageFinder:
         raise UserError(f"The run's `datasets` cannot be read again: {error}") from None
     for source in sources:
         if source.label == label:
-            return source.image_finder(seed)
+            return source.placed_finder(seed)
     # No entry names the scenes that a study renders for itself.
     questions = plate_questions(params.get("plates", 0), seed)
     return finder_among(questions + paired_questions(params.get("pairs", 0), seed))
