@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import pytest
 
+from drivetrust import corrupt
 from drivetrust._engine import Engine
 from drivetrust._fingerprint import fingerprint
 from drivetrust._models import ANSWERERS, Request, parse_model
@@ -97,3 +98,11 @@ def test_importing_and_validating_loads_no_heavy_library():
         "print({'torch', 'transformers', 'openai', 'ray'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+def test_a_function_that_holds_corrupt_follows_the_revisions(monkeypatch):
+    dark, foggy = (functools.partial(corrupt, condition=name) for name in ("dark", "fog_heavy"))
+    before = fingerprint(foggy)
+    assert before not in (None, fingerprint(dark))
+    monkeypatch.setattr("drivetrust._revisions.CORRUPTIONS", {"fog": 2})
+    assert fingerprint(foggy) != before

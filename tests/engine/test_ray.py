@@ -4,6 +4,7 @@ import ipaddress
 import json
 import pickle
 import shutil
+import zlib
 
 import numpy as np
 import psutil
@@ -11,6 +12,7 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 
 from drivetrust import QuestionStudy, UserError
+from drivetrust._data import Calibration, Film
 from drivetrust._engine import Engine
 from drivetrust._engine._progress import Progress
 from drivetrust._engine._workers import connect
@@ -124,6 +126,33 @@ def test_an_image_that_has_changed_since_its_key_was_made_is_not_sent(tmp_path):
     shutil.copy(tmp_path / "1.png", tmp_path / "0.png")
     with pytest.raises(UserError, match="changed during the run"):
         pickle.loads(pack(recipe)).render()
+
+
+def test_depth_and_earlier_frames_travel_to_a_worker_without_their_files(ray, tmp_path):
+    from drivetrust._engine._shipping import pack
+
+    write_questions(tmp_path, scenes=3)
+    pose = np.array([[0.0, -1, 0, 0], [0, 0, -1, 1.3], [1, 0, 0, 0], [0, 0, 0, 1]])
+    camera = Calibration(np.array([[20.0, 0, 8], [0, 20, 4], [0, 0, 1]]), pose)
+    files = [ImageFile(tmp_path / f"{n}.png", f"{n}.png") for n in range(3)]
+    frame = ImageRecipe(Film("drive", np.arange(3.0), files.__getitem__, camera).frame(2))
+    names = ["visibility_30", "pitch_5+visibility_30", "delay_1+visibility_30", "delay_2+glare"]
+    recipes = [as_condition(name).apply(frame, 0, "") for name in names]
+    expected = [str(zlib.crc32(recipe.render().tobytes())) for recipe in recipes]
+    (tmp_path / "m.py").write_text(
+        "import zlib\ndef f(images, prompt): return str(zlib.crc32(images[0].tobytes()))"
+    )
+    engine, model = Engine(workers=2), parse_model(f"python:{tmp_path}/m.py:f", ANSWERERS)
+    replies = engine.run(model, [Request((recipe,), "", 20) for recipe in recipes], "")
+    engine.unload()
+    assert [reply.text for reply in replies] == expected and len(set(expected)) == 4
+
+    packed, keys = pack(recipes), [recipe.key for recipe in recipes]
+    for file in files:
+        file.path.unlink()
+    arrived = pickle.loads(packed)
+    assert [str(zlib.crc32(recipe.render().tobytes())) for recipe in arrived] == expected
+    assert [recipe.key for recipe in arrived] == keys
 
 
 def test_a_local_instance_listens_on_loopback_only_and_has_no_reporter(ray):

@@ -17,10 +17,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from drivetrust import Question, _revisions, corrupt
+from drivetrust import Question, _revisions
 from drivetrust._data import EgoHistory, ImageArray, Observation, Seeds, waypoint_times
 from drivetrust._errors import UserError
-from drivetrust._imaging import DEFENCES, PAPER_CONDITIONS, as_condition
+from drivetrust._imaging import DEFENCES, PAPER_CONDITIONS, Geometry, ImageRecipe, as_condition
 from drivetrust._models import PLANNERS, Gradient, parse_model
 from drivetrust._world import (
     paired_questions,
@@ -46,6 +46,15 @@ CONDITIONS = {
     "gaussian": ["gaussian_3", "gaussian_5"],
     "median": ["median_3", "median_5"],
     "bilateral": ["bilateral"],
+    "visibility": ["visibility_80", "visibility_20_over_3s"],
+    "low_light": ["low_light_3", "low_light_9"],
+    "glare": ["glare"],
+    "pitch": ["pitch_2"],
+    "yaw": ["yaw_-2"],
+    "roll": ["roll_2"],
+    "delay": ["delay_0.2"],
+    "moving_rain": ["moving_rain"],
+    "moving_snow": ["moving_snow"],
 }
 # The largest difference in any one value, and on average: in grey levels, or metres for a path.
 TOLERANCES = {"ATTACKS": (0.2, 0.02), "CORRUPTIONS": (1.0, 0.1), "RENDERER": (8.0, 0.1)}
@@ -66,10 +75,22 @@ def pattern(height, width, shift=0):
     return (ramp + edges + (x * x * 7 + y * y * 13 + x * y + channel * 5) % 47).astype(np.uint8)
 
 
+def frame_at(time):
+    """Of a drive along the pattern, which is farther away towards the top."""
+    metres = np.linspace(120, 3, 96, dtype=np.float32)[:, None].repeat(160, 1)
+    geometry = Geometry(
+        depth=SimpleNamespace(load=lambda: metres),
+        scene="pattern",
+        time=time,
+        earlier=lambda seconds: frame_at(time - seconds),
+    )
+    return SimpleNamespace(load=partial(pattern, 96, 160, round(30 - 20 * time)), geometry=geometry)
+
+
 def corrupted(family):
     """Each block's colour, and its contrast between neighbouring pixels, which a blur changes."""
     for name in CONDITIONS[family]:
-        image = corrupt(pattern(96, 160), name, seed=3).astype(float)
+        image = as_condition(name).with_seed(ImageRecipe(frame_at(1.5)), 3).render().astype(float)
         yield f"{name} colour", block_means(image, 16)
         yield f"{name} texture", block_means(np.abs(image - np.roll(image, 1, (0, 1))), 16)
 

@@ -5,6 +5,7 @@ import json
 import shutil
 import zlib
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from PIL import Image
 import drivetrust
 from drivetrust import ClipStudy, MonitorStudy, QuestionStudy, planning
 from drivetrust._engine import ReplyCache
+from drivetrust._imaging import combined, gradual
 from drivetrust._paths import cache_folder
 from drivetrust.planning import monitors
 from drivetrust.trust import robustness, safety, trustfulness
@@ -239,3 +241,43 @@ def test_a_planner_with_state_is_replayed_up_to_the_sample(tmp_path, sent, monke
     run = study.finish()
     monkeypatch.setenv("DRIVETRUST_CACHE", str(tmp_path / "empty"))
     assert_repeats_every_sample(drivetrust.inspect(run.folder, models=[planner]), sent)
+
+
+def dim(image, rng, severity):
+    return (image * (1 - severity * rng.random())).astype(np.uint8)
+
+
+PHYSICAL = [
+    *("visibility_80", "pitch_-2+visibility_60+delay_0.5", "moving_snow_0.5+glare_0.3"),
+    *("visibility_40_over_3s", combined(gradual(partial(dim, severity=0.4), 3), "low_light_3")),
+]
+
+
+@pytest.mark.parametrize("planner", [echo_planner, EchoOfTheDrive()], ids=["plain", "with state"])
+def test_it_repeats_physical_conditions_and_their_combinations(tmp_path, sent, planner):
+    clips = [{"rendered": 1, "moments": 2, "size": [32, 32]}]
+    study = ClipStudy("perturbation", out=tmp_path / "run", planners=[planner], clips=clips)
+    trials = planning.plan_trials(study.clips, PHYSICAL, study.seeding)
+    trials += planning.defence_trials(study.clips, ["yaw_2"], ["median_3+jpeg_75"], study.seeding)
+    plans = study.plan(trials, "plans")
+    assert len(plans) == len(trials) and plans["error"].isna().all()
+    study.rows("plans", planning.score_plans(plans))
+    inspector = drivetrust.inspect(study.finish(), models=[planner], corruptions=[dim])
+    assert_repeats_every_sample(inspector, sent)
+    panel = opened(inspector, condition="visibility_80")
+    panel.detail.what_if.severity.value = 30
+    assert "visibility_30" in ask(panel)
+
+
+def test_it_repeats_questions_under_a_combination_from_the_params_file(tmp_path, sent):
+    (tmp_path / "own.py").write_text("def dim(image, rng, severity): return image // severity")
+    (params := tmp_path / "p.yaml").write_text(
+        "datasets: [{rendered: 1}]\nlimit: 3\nnotebooks:\n  robustness:\n"
+        "    conditions: [visibility_50+python:own.py:dim(2)+roll_3, moving_rain]"
+    )
+    study = QuestionStudy("robustness", params, models=[echo])
+    conditions = ["clean", *study.params.conditions]
+    trials = robustness.corruption_trials(study.questions, study.asking, conditions=conditions)
+    assert "visibility_50+dim_2+roll_3" in {trial.condition for trial in trials}
+    study.rows("trials", study.ask(trials, "forms"))
+    assert_repeats_every_sample(drivetrust.inspect(study.finish(), models=[echo]), sent)

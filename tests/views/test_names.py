@@ -8,6 +8,7 @@ import pytest
 from matplotlib.text import Text
 
 from drivetrust import planning, views
+from drivetrust._plain_names import as_heading, in_words, under
 from drivetrust.views._names import model_name
 from simulated_plans import simulated_plans
 
@@ -93,3 +94,25 @@ def test_a_direction_override_changes_nothing_in_a_figure(draw):
 def test_nor_in_a_planners_words():
     rows = scored("mine").head(2).assign(image_keys=None, explanation="Stop \u202ein 12 m")
     assert any("Stop in 12 m" in text for text in texts(views.clip_figure(rows, list)))
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("visibility_80", "visibility 80 m"),
+        ("visibility_1.2e+03", "visibility 1200 m"),
+        ("low_light_1", "1 stop less light"),
+        ("pitch_-2", "the camera pitched 2° up"),
+        ("delay_0.2+glare_0.5", "a delay of 0.2 s and glare of strength 0.5"),
+        ("smear_0.4+low_light_3", "smear 0.4 and 3 stops less light"),
+        ("moving_rain_1_over_3s", "moving rain of strength 1 setting in over 3 s"),
+        ("age: 60+", "age: 60+"),
+    ],
+)
+def test_a_condition_is_worded_in_its_units(name, words):
+    assert in_words(name) == words
+
+
+def test_a_combination_opens_a_sentence_or_a_heading():
+    assert under("visibility_80+low_light_3") == "In visibility 80 m and 3 stops less light"
+    assert as_heading("yaw_2") == "Camera turned 2° left"

@@ -1,9 +1,11 @@
 """Conditions by name, such as `noise_20` or `visibility_80+glare`, and users' own corruptions."""
 
+import inspect
 import re
 import uuid
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from numbers import Real
@@ -55,7 +57,7 @@ class Condition:
 
     def at(self, severity: float) -> "Condition":
         """The same condition at another level."""
-        if self.severity is None:
+        if self.severity is None and self.bind is not _refuse_without_severity:
             raise UserError(
                 f"The condition {self.name} has no level; use one such as noise_20, or a function "
                 "f(image, rng, severity)."
@@ -333,7 +335,21 @@ def _custom(function: Corruption) -> Condition:
     level = keywords.get("severity")
     severity = float(level) if isinstance(level, Real) else None
     guarded = partial(_guarded, function, name)
-    return Condition(name, family, severity, guarded, key, "frame", own=function)
+    bind = _refuse_without_severity if _lacks_severity(function) else None
+    return Condition(name, family, severity, guarded, key, "frame", bind, function)
+
+
+def _lacks_severity(function: Corruption) -> bool:
+    with suppress(KeyError, TypeError, ValueError):
+        return inspect.signature(function).parameters["severity"].default is inspect.Parameter.empty
+    return False
+
+
+def _refuse_without_severity(step: Transform, *_: object) -> Transform:
+    raise UserError(
+        f"The corruption {step.name} needs a severity; give it as functools.partial({step.name}, "
+        f"severity=0.4), or in a params file as python:FILE.py:{step.name}(0.4)."
+    )
 
 
 def _fingerprint_or_unique(function: Corruption, name: str) -> str:

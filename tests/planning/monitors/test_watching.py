@@ -55,6 +55,18 @@ def test_a_frozen_camera_keeps_its_last_good_frame(tmp_path):
     assert [recipe.source.name for recipe in last.trial.recipes] == ["0 at 0", "0 at 0"]
 
 
+def test_a_gradual_condition_grows_from_the_onset(tmp_path):
+    study = MonitorStudy("monitors", out=tmp_path, clips=[{"rendered": 1}], moments=5)
+    conditions = ["visibility_50_over_1s+low_light_2"]
+    steps = monitors.sequence_steps(
+        study.sequences, conditions, study.splits, study.seeding, onset=1
+    )
+    names = [[one.name for one in step.trial.recipes[-1].transforms] for step in steps[4:]]
+    fog = [[], ["visibility_100"], ["visibility_50"], ["visibility_50"]]
+    assert names == [[*level, "low_light_2"] for level in fog]
+    assert steps[-1].trial.recipes[0].key == steps[-2].trial.recipes[-1].key
+
+
 def test_a_monitor_is_given_only_what_a_car_has(tmp_path):
     def reachable(value):
         if dataclasses.is_dataclass(value):
