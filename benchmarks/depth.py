@@ -13,10 +13,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from drivetrust import Clip
 from drivetrust._imaging import geometry_of
-from drivetrust._sources import clip_source
-from drivetrust._sources._depth import depth_source, with_depth
-from drivetrust._sources._kitti_files import ego_to_lidar
+from drivetrust._sources import clip_source, ego_to_lidar
 
 VISIBILITY = 80
 LANE, ON_PLANE = 2.0, 0.1  # m to each side, and from the fitted plane
@@ -65,13 +64,14 @@ def main(drive, *others):
     drive = Path(drive)
     [recording] = clip_source({"kitti": drive}).recordings()
     frames = {int(f.path.stem): f for f in map(recording.film.frame, range(recording.count))}
-    sources = [depth_source(clip_source({"kitti": drive, "depth": one}).depth) for one in others]
+    sources = [clip_source({"kitti": drive, "depth": one}) for one in others]
     tables = []
     for scan in sorted(drive.glob("velodyne_points/data/*.bin")):
         frame = frames[int(scan.stem)]
         geometry = geometry_of(frame)
         depths = [replace(geometry.depth, boxes=None), geometry.depth]
-        depths += [geometry_of(with_depth(frame, source)).depth for source in sources]
+        clips = [source.at_size([Clip(frames=[[frame]])])[0] for source in sources]
+        depths += [geometry_of(clip.frames[0][0]).depth for clip in clips]
         maps = {depth.method: depth.load() for depth in depths}
         bare, boxed = list(maps.values())[:2]
         pixels, lidar, ego = lidar_points(scan, drive, geometry, bare.shape)

@@ -13,7 +13,6 @@ from drivetrust._data import Embedded, recent_depths
 from drivetrust._errors import UserError
 from drivetrust._imaging import geometry_of
 from drivetrust._sources import clip_source, question_source
-from drivetrust._study._question_sets import QuestionSets
 from video_files import numbered, write_video
 
 
@@ -52,7 +51,7 @@ def test_maps_are_matched_by_number_and_folder_also_for_earlier_frames():
 
 
 def test_a_videos_maps_go_by_frame_number(folder):
-    write_video(folder / "b.mp4", range(0, 600, 100))
+    write_video(folder / "b.mp4", range(6), rate=10)
     assert depth_of("maps", video="b.mp4").load().max() == 25
 
 
@@ -214,14 +213,13 @@ def test_questions_their_translations_and_found_images_get_depth(folder, keys, m
     entry = {"questions": "q.csv", "translations": {"de": "de.csv"}, **keys}
     params = {"models": ["baseline:constant"], "datasets": [entry]}
     (folder / "study.yaml").write_text(json.dumps(params), "utf-8")
-    facts = {}
     study = QuestionStudy("robustness", folder / "study.yaml")
-    sets = QuestionSets(study.params, lambda name, **given: facts.update(given))
+    sets = study._sets
     [question] = sets.serving("robustness")
     [translated], [image] = sets.translated([question], "de"), question.images
     kept = question_source(study.params.datasets[0].model_dump(mode="json"))
     found = kept.placed_finder(0)(image.name, image.checksum)
-    assert facts["depth"] == method
+    assert study._data["q"]["depth"] == method
     for one in (image, translated.images[0], found):
         assert geometry_of(one).depth.load()[44, 40] == pytest.approx(metres)
 

@@ -10,10 +10,9 @@ import pytest
 from PIL import Image
 
 from drivetrust import Clip, ClipStudy
-from drivetrust._data import depth_facts, picture_size
-from drivetrust._data._depth import FlatRoad
+from drivetrust._data import FlatRoad, depth_facts, picture_size
 from drivetrust._imaging import ImageFile, geometry_of
-from drivetrust._sources import clip_source
+from drivetrust._sources import clip_source, ego_to_lidar
 from drivetrust._sources._camera import Camera
 from kitti_drives import real_drive, tiny_drive
 from video_files import numbered
@@ -95,8 +94,6 @@ def test_kittis_boxes_are_read_only_for_depth(tmp_path):
 
 
 def test_kittis_boxes_lie_where_its_lidar_sees_them(shared_data, tmp_path):
-    from drivetrust._sources._kitti_files import ego_to_lidar
-
     drive = real_drive(shared_data, tmp_path)
     geometry = geometry_of(clip_source({"kitti": drive}).recordings()[0].film.frame(80))
     scan = shared_data / "kitti/native" / drive.name / "velodyne_points/data/0000000080.bin"

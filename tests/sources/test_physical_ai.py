@@ -14,6 +14,7 @@ import pytest
 from huggingface_hub import constants
 
 from drivetrust._errors import UserError
+from drivetrust._imaging import geometry_of
 from drivetrust._schema import validate
 from drivetrust._sources import FORWARD_CAMERAS
 from drivetrust._sources._physical_ai import REPOSITORY, PhysicalAi, Store
@@ -53,6 +54,14 @@ def read(seed=0, **keys):
 
 def scenes(clips):
     return [clip.scene for clip in clips]
+
+
+def test_a_delayed_frame_is_decoded_at_its_time(folder):
+    (clip,) = read(folder=folder, ids=["clip-4"], t0=3)
+    geometry = geometry_of(clip.frames[0][-1])
+    assert (geometry.scene, geometry.time, geometry.depth) == ("clip-4", 3, None)
+    assert geometry.earlier(0.2).checksum == clip.frames[0][1].checksum
+    np.testing.assert_allclose(geometry.earlier(1).load()[9, 9], brightness(4, 0, 59), atol=3)
 
 
 def test_a_clip_holds_the_right_frames_and_motion(folder):

@@ -18,6 +18,7 @@ from drivetrust._data._clip import (
 from drivetrust._data._constant_answers import Constant, Constants, best_constant
 from drivetrust._data._depth import (
     Boxes,
+    FlatRoad,
     Floats,
     RecentArrays,
     Size,
@@ -78,6 +79,7 @@ __all__ = [
     "EgoHistory",
     "Embedded",
     "Film",
+    "FlatRoad",
     "Floats",
     "FormatError",
     "ImageArray",

@@ -97,7 +97,7 @@ class FlatRoad:
 
     def _cast(self, size: Size) -> Metres:
         to_ego = np.linalg.inv(self.ego_to_camera)
-        lens = to_ego[:3, 3]
+        lens = to_ego[:3, 3].astype(np.float64)
         rays = np.tensordot(to_ego[:3, :3].astype(np.float32), pixel_rays(self.intrinsics, size), 1)
         rays /= np.linalg.norm(rays, axis=0)
         with np.errstate(divide="ignore", invalid="ignore"):

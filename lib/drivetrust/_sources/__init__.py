@@ -30,6 +30,7 @@ from drivetrust._sources._drivelm import OBJECT_TAG
 from drivetrust._sources._entries import expand_sources, gather_objects, parse_source
 from drivetrust._sources._footage import Frames, Video, find_frames, find_videos
 from drivetrust._sources._kitti import Kitti
+from drivetrust._sources._kitti_files import ego_to_lidar
 from drivetrust._sources._nuscenes import NuScenes, nuscenes_surroundings, read_nuscenes
 from drivetrust._sources._nuscenes_views import Sighting, View, read_sample_questions, read_views
 from drivetrust._sources._own import OwnClips, OwnQuestions
@@ -122,6 +123,7 @@ __all__ = [
     "check_questions",
     "checked_names",
     "clip_source",
+    "ego_to_lidar",
     "find_frames",
     "find_videos",
     "finder_among",

@@ -41,7 +41,7 @@ class DepthMap:
             else:
                 with Image.open(self.path, formats=["PNG"]) as image:
                     if image.mode.startswith("I"):
-                        return np.asarray(image, np.float32) / _PNG_STEPS
+                        return (np.asarray(image) / _PNG_STEPS).astype(np.float32)
                 problem = "is a picture of 8 bits or in colour, which holds no metres"
         except Exception as error:  # Both readers have many kinds of error for a damaged file.
             problem = f"cannot be read ({describe_error(error)})"
