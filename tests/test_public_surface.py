@@ -19,7 +19,7 @@ from public_interface import public_modules
 PAGES = [ROOT / page for page in MANUAL]
 NOTEBOOKS = [p for p in sorted(ROOT.glob("notebooks/**/*.ipynb")) if "checkpoint" not in p.name]
 # A study's params file and the runs to draw are no options; `corrupt` keeps its short form.
-POSITIONAL_OPTIONS = ("Study.params", "Sources.runs", "corrupt.seed")
+POSITIONAL_OPTIONS = ("Study.params", "Sources.runs", "corrupt.seed", "corrupt.depth")
 MODULES = public_modules()
 
 

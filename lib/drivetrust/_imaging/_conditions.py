@@ -42,7 +42,7 @@ class Condition:
     fingerprint: str = field(default="", repr=False)
     randomness: Randomness = "none"
     bind: Binding | None = field(default=None, compare=False, repr=False)
-    own: Corruption | None = field(default=None, compare=False, repr=False)
+    own: Callable[..., Pixels] | None = field(default=None, compare=False, repr=False)
     """The user's function, if it is one."""
 
     @property
