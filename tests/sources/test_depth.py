@@ -214,9 +214,8 @@ def test_questions_their_translations_and_found_images_get_depth(folder, keys, m
     params = {"models": ["baseline:constant"], "datasets": [entry]}
     (folder / "study.yaml").write_text(json.dumps(params), "utf-8")
     study = QuestionStudy("robustness", folder / "study.yaml")
-    sets = study._sets
-    [question] = sets.serving("robustness")
-    [translated], [image] = sets.translated([question], "de"), question.images
+    [question] = study.questions
+    [translated], [image] = study.translated("de"), question.images
     kept = question_source(study.params.datasets[0].model_dump(mode="json"))
     found = kept.placed_finder(0)(image.name, image.checksum)
     assert study._data["q"]["depth"] == method
