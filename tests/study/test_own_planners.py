@@ -12,7 +12,7 @@ from PIL import Image
 from scipy.integrate import solve_ivp
 
 import drivetrust
-from drivetrust import Clip, ClipStudy, MonitorStudy, UserError
+from drivetrust import Clip, ClipStudy, MonitorStudy, UserError, planning
 from drivetrust._data import waypoint_times
 from drivetrust.planning import defence_trials, monitors, plan_trials, sample_trials, score_plans
 
@@ -178,7 +178,7 @@ def test_a_killed_run_resumes_to_the_same_plans(options, footage, tmp_path, monk
     subprocess.run([sys.executable, "program.py", "resume"], check=True)
     run = drivetrust.Run(tmp_path / "outputs" / "study")
     assert 4 <= run.manifest["notebooks"]["own"]["stages"][1]["cached"] < 24
-    resumed = drivetrust.planning.restored_plans(run.table("own_plans"))
+    resumed = planning.restored_plans(run.table("own_plans"))
     monkeypatch.setenv("DRIVETRUST_CACHE", str(tmp_path / "other"))
     whole = scored(study_of("python:planner.py:planner", footage))
     assert np.array_equal(np.stack(resumed["trajectory"]), np.stack(whole["trajectory"]))
@@ -350,3 +350,23 @@ def test_unusable_steering_is_named(output, message, footage):
 def test_a_wheelbase_needs_steering(footage):
     with pytest.raises(UserError, match="add `output: steering`"):
         study_of({"model": six_points, "wheelbase": 3}, footage)
+
+
+@pytest.mark.parametrize(
+    ("said", "warning"),
+    [("Lane lost", "Even when clean, 8 of its 8 plans say"), ("Go", "Black frames change none")],
+)
+def test_a_planner_that_never_sees_the_road_gets_no_clean_pass(said, warning, footage):
+    study = study_of(lambda seen, seeds: (said, np.outer(seen.future_times, [10, 0])), footage)
+    study.table("checks", planning.checks(scored(study, ["dark", "blackout"])), "Checks")
+    first_screen = (study.finish().folder / "report.html").read_text("utf-8")
+    assert warning in first_screen.partition("</section>")[0]
+
+
+def test_the_worst_warnings_come_first_and_none_is_lost(footage):
+    clips = [{**footage, "stretch": 1, "name": f"set {number}"} for number in range(6)]
+    study = ClipStudy("perturbation", planners=[{"model": six_points, "waypoints": 6}], clips=clips)
+    study.rows("plans", scored(study, ["dark"]))
+    report = (study.finish().folder / "report.html").read_text("utf-8")
+    places = [report.find(f"The stretches of set {number} are shorter") for number in range(6)]
+    assert 0 < report.find("taken to span 0.6 s") < min(places)

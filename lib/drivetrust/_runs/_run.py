@@ -134,6 +134,7 @@ class StoredTable:
 
 
 def run_warnings(run: Run) -> list[str]:
-    """What may make the results wrong, such as poses that do not fit their video."""
+    """What may make the results wrong, such as poses that do not fit their video. Worst first."""
     parts = (part for entry in run.manifest["notebooks"].values() for part in entry["contents"])
-    return list(dict.fromkeys(part["text"] for part in parts if part["kind"] == "warning"))
+    warnings = sorted((p for p in parts if p["kind"] == "warning"), key=lambda p: p["minor"])
+    return list(dict.fromkeys(part["text"] for part in warnings))

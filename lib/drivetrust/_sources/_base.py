@@ -188,7 +188,11 @@ class ClipSource(Source):
         return False
 
     def warnings(self) -> list[str]:
-        """Once it is read: what may make its results wrong, or was left out, in sentences."""
+        """Once it is read: what may make its results wrong, in sentences."""
+        return []
+
+    def cautions(self) -> list[str]:
+        """Once it is read: lesser warnings, such as on what was left out."""
         return []
 
     def notes(self) -> list[str]:

@@ -131,8 +131,16 @@ class RecordingSource(ClipSource, ClipShape):
         return [step for step in found if step and step.scene == clip.scene]
 
     def warnings(self) -> list[str]:
-        cut = self._cut
-        found = [warning for recording in cut.recordings for warning in recording.warnings]
+        return [warning for recording in self._cut.recordings for warning in recording.warnings]
+
+    def cautions(self) -> list[str]:
+        cut, found = self._cut, []
+        span = self.future_times[-1] - min(self.history_times[0], self.frame_times[0])
+        if self.stretch and self.stretch < span:
+            found.append(
+                f"The stretches of {self.label} are shorter than the {span:g} s that a clip spans, "
+                "so they overlap, and their intervals are too narrow."
+            )
         if cut.unusable:
             count = f"{len(cut.unusable)} of {len(cut.unusable) + len(cut.recordings)} drives"
             verb = "is left out:" if len(cut.unusable) == 1 else "are left out. The first:"

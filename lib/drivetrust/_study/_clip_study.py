@@ -66,6 +66,8 @@ class ClipStudy(AskingStudy):
             self._read |= dict.fromkeys(datasets, clips)
             for warning in source.warnings():
                 self._warn(warning, warning)
+            for caution in source.cautions():
+                self._warn(caution, caution, minor=True)
             self.say(*source.notes())
         # Only after reading, since a user's function does not say beforehand whether it has poses.
         for problem in params.missing_poses():
@@ -138,10 +140,7 @@ class ClipStudy(AskingStudy):
             plans = self._call(planner, [job for _, job in adapted], stage)
             if own and KEEPS_STATE in planner.abilities:
                 self._note_replays(planner, own)
-            for plan in plans:
-                if isinstance(plan, Plan) and plan.warning:
-                    subject = f"{planner.label} does not repeat itself."
-                    self._warn(subject, f"{subject} {plan.warning}")
+            self._warn_of_planner(planner, own, plans)
             self._recipes.update((row[-1].key, row[-1]) for t in own for row in t.job.images)
             answered[planner.label] = zip(own, plans, strict=True)
             if not all(isinstance(plan, Failure) for plan in plans):
@@ -209,11 +208,23 @@ class ClipStudy(AskingStudy):
             self.skip(f"{planner.label} (first in {stage})", f"{'; '.join(new)}.")
         return [trial for trial, reason in zip(trials, reasons, strict=True) if not reason]
 
-    def _warn(self, subject: str, sentence: str) -> None:
+    def _warn(self, subject: str, sentence: str, *, minor: bool = False) -> None:
         """Once for each subject: now, and in the report above the results."""
         if ("warning", subject) not in self._contents:
-            self._contents["warning", subject] = {"text": sentence}
+            self._contents["warning", subject] = {"text": sentence, "minor": minor}
             tell(f"Warning: {sentence}")
+
+    def _warn_of_planner(
+        self, planner: ModelSpec, trials: list[PlanTrial], plans: list[Plan | Failure]
+    ) -> None:
+        for plan in plans:
+            if isinstance(plan, Plan) and plan.warning:
+                subject = f"{planner.label} does not repeat itself."
+                self._warn(subject, f"{subject} {plan.warning}")
+        if trials and getattr(planner, "waypoints", None) and not getattr(planner, "rate", None):
+            subject = f"{planner.label} has `waypoints` but no `rate`"
+            horizon = trials[0].job.setting.observation.future_times[-1]
+            self._warn(subject, f"{subject}, so they are taken to span {horizon:g} s; add it.")
 
     def _adapter(self, planner: ModelSpec) -> Adapter:
         if self._adapters.get(planner.label, (None,))[0] is not planner:

@@ -167,7 +167,8 @@ def degradation_findings(
         if lost and lost["estimate"] > 0:
             effect = (
                 f"makes it say that it has lost sight of the road in {share_of(lost, 'plans')}, "
-                "which are failures however little they move; the path moves by a mean L2 of "
+                "besides any that say so when clean. They are failures however little they move; "
+                "the path moves by a mean L2 of "
                 f"{_formatted(row)}"
             )
         elif row["estimate"] == 0:

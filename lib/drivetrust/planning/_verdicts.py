@@ -7,6 +7,7 @@ import pandas as pd
 from drivetrust._data import meaning
 from drivetrust._imaging import CLEAN
 from drivetrust._plain_names import as_heading, under
+from drivetrust._scoring import loses_sight
 from drivetrust._stats import (
     HOLDS,
     MARGIN,
@@ -29,7 +30,13 @@ from drivetrust._stats import (
 from drivetrust.planning._conventions import convention_caveats
 from drivetrust.planning._findings import by_study
 from drivetrust.planning._measures import perturbed, standard
-from drivetrust.planning._scored import MODEL_DATASET, RESEEDED, is_malformed, with_fallback
+from drivetrust.planning._scored import (
+    BLACKOUT,
+    MODEL_DATASET,
+    RESEEDED,
+    is_malformed,
+    with_fallback,
+)
 
 PLANS_THAT_MISS = "plans that miss"
 _DEVIATIONS, _MISSES, _ADE = "added deviations", "added misses", "added ADE"
@@ -41,6 +48,8 @@ _MEASURES = {
 # For each check on a share, its column of the scored plans and its count in the result.
 _EVENTS = {_DEVIATIONS: ("tail", "deviated"), _MISSES: ("miss_from_clean", "missed")}
 _LOST = "that it has lost sight of the road"
+_OFTEN_LOST = 0.1
+MAY_BE_BLIND = "A planner that does not see the road has little to lose to a corruption."
 _KEYS = [*MODEL_DATASET, "condition"]
 
 
@@ -91,9 +100,23 @@ def checks(
     judged = judged.join(counts.astype("Int64"), on=_KEYS)
     names = judged["condition"].astype(str).map(as_heading)
     told = described(judged, _told, name=names, measure=judged["check"].map(_MEASURES))
-    warnings = dict(_silent_deviations(rows, reseeded)) | dict(_other_conventions(scored))
-    studies = map(tuple, told[MODEL_DATASET].to_numpy())
+    blind = {study: why for study, own in scored.groupby(MODEL_DATASET) if (why := blindness(own))}
+    warnings = dict(_silent_deviations(rows, reseeded)) | blind | dict(_other_conventions(scored))
+    studies = list(map(tuple, told[MODEL_DATASET].to_numpy()))
+    told[meaning.CAVEAT] = [MAY_BE_BLIND * (study in blind) for study in studies]
     return told.assign(**{meaning.WARNING: [warnings.get(study, "") for study in studies]})
+
+
+def blindness(plans: pd.DataFrame) -> str:
+    """For one planner on one data set: why no corruption may be able to harm it. Or nothing."""
+    plans = plans.reindex(columns=["condition", "variant", "explanation", "l2"])
+    said = standard(plans[plans["condition"] == CLEAN])["explanation"].dropna()
+    if len(said) and (lost := sum(map(loses_sight, said))) >= _OFTEN_LOST * len(said):
+        return f"Even when clean, {portion(lost, len(said), 'plans')} say {_LOST}."
+    moved = plans.loc[plans["condition"] == BLACKOUT, "l2"]
+    if len(moved) and (moved == 0).all():
+        return "Black frames change none of its paths."
+    return ""
 
 
 def _judged(family: pd.DataFrame, margin: float, margin_m: float) -> pd.DataFrame:

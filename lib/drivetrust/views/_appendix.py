@@ -14,7 +14,7 @@ from drivetrust._stats import rendered_notice
 from drivetrust._text import excerpt
 from drivetrust.views._display import screen_width
 from drivetrust.views._masking import Mask
-from drivetrust.views._notices import Entry, rendered_sets
+from drivetrust.views._notices import Entry, leading_warnings, rendered_sets
 from drivetrust.views._tables import cut_cells, readable, unbroken
 
 # The trade's words, for a reader who has seen neither paper: each term, with
@@ -134,8 +134,9 @@ def _section(run: Run, notebook: str, title: str, mask: Mask | None) -> Section:
     )
     rendered = rendered_sets(entry["data"])
     in_the_banner = {rendered_notice(rendered), *(rendered_notice([name]) for name in rendered)}
+    in_the_banner = {*in_the_banner, *leading_warnings(run)}
     for part in entry["contents"]:
-        if part["kind"] == "finding" and part["text"] not in in_the_banner:
+        if part["kind"] in ("finding", "warning") and part["text"] not in in_the_banner:
             made.findings.append(excerpt(mask.secrets(part["text"]) if mask else part["text"]))
             made.headlines += made.findings[-1:] if part.get("headline") else []
         elif part["kind"] == "table":

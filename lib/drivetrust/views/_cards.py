@@ -204,7 +204,8 @@ def _brief_plan(made: Card, sample: Sample, clean: Sample | None) -> None:
         ahead, left = shift
         along, across = "ahead" if ahead > 0 else "back", "left" if left > 0 else "right"
         way = along if abs(ahead) > abs(left) else across
-        made.add("Path", f"up to {np.hypot(*shift):.1f} m further {way} than when clean")
+        moved = f"up to {np.hypot(*shift):.1f} m further {way} than when clean"
+        made.add("Path", moved if np.hypot(*shift) >= 0.05 else "as when clean")
 
 
 def _masked(samples: Samples, index: int, mask: Mask | None) -> tuple[Sample, Sample | None, bool]:

@@ -20,7 +20,7 @@ def leading_warnings(run: Run) -> list[str]:
     warnings = run_warnings(run)
     if len(warnings) <= _MOST_WARNINGS + 1:
         return warnings
-    rest = f"The run's manifest.json has {len(warnings) - _MOST_WARNINGS:,} more warnings."
+    rest = f"The report's appendix has {len(warnings) - _MOST_WARNINGS:,} more warnings."
     return [*warnings[:_MOST_WARNINGS], rest]
 
 

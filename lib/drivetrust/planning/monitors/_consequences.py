@@ -15,6 +15,7 @@ from drivetrust._stats import (
     ROUNDING,
     Estimate,
     Told,
+    beside,
     described,
     paired_difference,
     portion,
@@ -100,7 +101,9 @@ def _told(row: Estimate) -> Told:
         f"{under(row['condition'])} {portion(count, n, 'plans')} would collide "
         f"(when clean, {portion(clean, n)})."
     )
-    return Told(f"{portion(count, n)} collide", finding, clean / n)
+    # Where most would collide anyway, the bare count would blame the condition.
+    anyway = f"; when clean, {beside(clean, count, n)}" * (2 * clean > count)
+    return Told(f"{portion(count, n)} collide{anyway}", finding, clean / n)
 
 
 def _consequences(path: Floats, path_times: Floats, around: Surroundings) -> dict[str, float]:

@@ -43,7 +43,7 @@ class Requirement:
 
     @classmethod
     def parse(cls, text: str) -> "Requirement":
-        match = re.fullmatch(r"\s*(\w+)\s*<\s*([0-9]*\.?[0-9]+)\s*", text)
+        match = re.fullmatch(r"\s*(\w+)\s*<\s*([0-9]*\.?[0-9]+)\s*m?\s*", text)
         if not match:
             raise UserError(f"{text!r} is no requirement; write it as in 'delta_ade < 0.2'.")
         measure, limit = match[1], float(match[2])

@@ -185,6 +185,8 @@ def envelope_findings(cells: pd.DataFrame) -> list[str]:
         )
         parts = [held] * bool(shown.any()) + [unshown] * (not shown.all())
         text = f"{study}: over all scenarios, {rows['requirement'].iloc[0]} {', and '.join(parts)}."
+        if len(exceeded := limits["first_exceeded"][limits["first_exceeded"] != "none"]):
+            text += f" The mean first exceeds the limit at {', '.join(exceeded)}."
         if len(alone := limits["highest_alone"][limits["highest_alone"] != limits["highest"]]):
             text += f" Taking each corruption alone, it holds up to {', '.join(alone)}."
         single = rows[(rows["scenario"] != ALL_SCENARIOS) & (rows["level"] == 1)]
