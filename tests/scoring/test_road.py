@@ -8,7 +8,7 @@ from pytest import approx
 
 from drivetrust._data import waypoint_times
 from drivetrust._scoring import loses_sight, road_offsets
-from drivetrust._world._expert import WORDINGS
+from drivetrust._world import WORDINGS
 
 pytestmark = pytest.mark.filterwarnings("error")
 TIMES = waypoint_times(64)

@@ -134,7 +134,7 @@ def _section(run: Run, notebook: str, title: str, mask: Mask | None) -> Section:
     )
     rendered = rendered_sets(entry["data"])
     in_the_banner = {rendered_notice(rendered), *(rendered_notice([name]) for name in rendered)}
-    in_the_banner = {*in_the_banner, *leading_warnings(run)}
+    in_the_banner.update(leading_warnings(run))
     for part in entry["contents"]:
         if part["kind"] in ("finding", "warning") and part["text"] not in in_the_banner:
             made.findings.append(excerpt(mask.secrets(part["text"]) if mask else part["text"]))

@@ -61,9 +61,8 @@ def headlines(checks: pd.DataFrame, most: int = MOST_HEADLINES) -> list[Headline
     checks["subject"] = checks["subject"].fillna(checks["model"])
     # A model that was tried on too few scenes for any verdict is described by what happened.
     is_untried = checks.groupby("subject")["scenes"].transform("max") < MINIMUM_SCENES
-    is_visible = (checks["harm"] > 0) & (
-        (checks["unit"] != "m") | (checks["estimate"].abs() >= 0.01)
-    )
+    is_under_a_centimetre = (checks["unit"] == "m") & (checks["estimate"].abs() < 0.01)
+    is_visible = (checks["harm"] > 0) & ~is_under_a_centimetre
     is_harm = (checks["verdict"] == WEAK) | (is_untried & is_visible & (checks["n"] > 1))
     found = worst_first(checks[is_harm])
     # All notebooks' checks of a planner under one condition make one sentence.
