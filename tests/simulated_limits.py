@@ -34,7 +34,9 @@ def simulated_search(rate, scenes, seed=0, clips=1, conditions=CONDITIONS, pair_
                 "item": np.tile(items[own], len(asked)),
                 "scene": np.tile(names[own], len(asked)),
                 "condition": np.repeat(asked, len(own)),
-                **dict.fromkeys(["miss", "miss_from_clean"], 1.0 * (draws < chances[:, None]).ravel()),
+                **dict.fromkeys(
+                    ["miss", "miss_from_clean"], 1.0 * (draws < chances[:, None]).ravel()
+                ),
                 **dict.fromkeys(["lost_sight", "l2"], 0.0),
             }
         )
@@ -67,7 +69,10 @@ def wrong_claims(search, rate):
 
 def severity(levels):
     """From 0 to 1 along each default range, added over the conditions."""
-    shares = {"visibility": lambda metres: np.log10(1000 / metres) / 2, "low_light": lambda s: s / 10}
+    shares = {
+        "visibility": lambda metres: np.log10(1000 / metres) / 2,
+        "low_light": lambda s: s / 10,
+    }
     return sum(shares.get(family, float)(level) for family, level in levels.items())
 
 

@@ -11,7 +11,9 @@ from drivetrust._stats import SceneShares, scenes_to_show
 def test_one_outcome_a_scene_gives_the_exact_binomial_test_and_bounds(events, scenes):
     shares = SceneShares(1.0 * (np.arange(scenes) < events), True)
     less, greater = (stats.binomtest(events, scenes, 0.05, side) for side in ("less", "greater"))
-    assert (shares.p_below(0.05), shares.p_above(0.05)) == pytest.approx((less.pvalue, greater.pvalue))
+    assert (shares.p_below(0.05), shares.p_above(0.05)) == pytest.approx(
+        (less.pvalue, greater.pvalue)
+    )
     assert shares.upper(0.01) == pytest.approx(less.proportion_ci(0.99).high, abs=1e-6)
     assert shares.lower(0.01) == pytest.approx(greater.proportion_ci(0.99).low, abs=1e-6)
 
@@ -21,7 +23,9 @@ def test_one_outcome_a_scene_gives_the_exact_binomial_test_and_bounds(events, sc
 def test_scenes_of_several_clips_keep_the_level_of_the_test(scenes, share_of_a_bad_scene):
     rng = np.random.default_rng(0)
     drawn = share_of_a_bad_scene * (rng.random((2000, scenes)) < 0.05 / share_of_a_bad_scene)
-    p = np.array([(s.p_below(0.05), s.p_above(0.05)) for s in (SceneShares(d, False) for d in drawn)])
+    p = np.array(
+        [(s.p_below(0.05), s.p_above(0.05)) for s in (SceneShares(d, False) for d in drawn)]
+    )
     assert ((p <= 0.05).mean(axis=0) <= 0.06).all()
 
 

@@ -75,6 +75,9 @@ def test_a_planner_that_goes_blind_in_fog_has_its_limit_in_the_report(tmp_path, 
     claim = "m of visibility, sideways deviation at 3 s stays under 0.5 m in 95% of clips."
     assert f"Down to {row.holds_to:g} {claim}" in (run.folder / "report.html").read_text("utf-8")
     assert (run.folder / "figures" / "limits_rates.png").is_file()
+    worst = run.table("limits_plans").set_index(["item", "condition"])
+    key = worst.loc[(row.worst_example, row.condition), "image_keys"]
+    assert (run.folder / "thumbnails" / f"{key}.jpg").is_file()
 
 
 def stripe(image, rng, severity):
@@ -142,7 +145,9 @@ def test_failing_never_helps(how):
 )
 def test_what_the_data_cannot_measure_is_refused_before_any_call(keys, message, sent):
     planner = {"model": lambda observation, seeds: None, "waypoints": keys.pop("waypoints", None)}
-    study = LimitStudy("limits", planners=[planner], clips=boards(3), **{"conditions": "rain"} | keys)
+    study = LimitStudy(
+        "limits", planners=[planner], clips=boards(3), **{"conditions": "rain"} | keys
+    )
     with pytest.raises(UserError, match=message):
         searched(study)
     assert not sent

@@ -5,16 +5,17 @@ from functools import cached_property, partial
 
 import pandas as pd
 
-from drivetrust._data import Clip, Question, grouped
+from drivetrust._data import Clip, Measure, Question, grouped
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN, Condition
 from drivetrust._models import ModelSpec
+from drivetrust._runs import worst_recipes
 from drivetrust._study._mixed_study import MixedStudy
 from drivetrust._study._params import LimitsParams
 from drivetrust._study._question_study import ask_questions
 from drivetrust._study._study import reads_data
 from drivetrust.planning import plan_trials, reason_to_skip, score_plans
-from drivetrust.planning.limits import Search
+from drivetrust.planning.limits import Search, condition_table
 from drivetrust.planning.monitors import with_consequences
 from drivetrust.trust import Asking, Trial, corruption_trials
 
@@ -31,7 +32,20 @@ class LimitStudy(MixedStudy):
 
         A requirement or a condition that a data set cannot serve is refused here, before any call.
         """
-        return [*self._of_planners(), *self._of_answerers()]
+        searches = [*self._of_planners(), *self._of_answerers()]
+        if not searches:
+            raise UserError("No planner can be run on these clips; see what was skipped.")
+        return searches
+
+    def rows(self, name: str, frame: pd.DataFrame, *, measures: Sequence[Measure] = ()) -> None:
+        """As `ClipStudy.rows`, with thumbnails also at the levels that decide the verdicts."""
+        super().rows(name, frame, measures=measures)
+        if (kind := self._contents["rows", name]["of"]) and not self.dry_run:
+            deciding = frame["condition"].isin(
+                [CLEAN, *condition_table(self.searches)["condition"]]
+            )
+            most = self.params.thumbnails
+            self._writer.add_thumbnails(worst_recipes(frame[deciding], kind, self._recipes, most))
 
     def _of_planners(self) -> list[Search]:
         params, searches = self.params, []

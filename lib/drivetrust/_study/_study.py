@@ -217,11 +217,11 @@ class Study:
             most = getattr(self.params, "thumbnails", 0)
             self._writer.add_thumbnails(worst_recipes(frame, declared["of"], self._recipes, most))
 
-    def figure(self, name: str, figure: object) -> None:
+    def figure(self, name: str, figure: object, *, headline: bool = False) -> None:
         """Show a figure, and keep it in the run folder as PNG and PDF.
 
         `figure` is a matplotlib Figure or Axes, or a seaborn grid. None, which `views` returns
-        when there is nothing to draw, is passed over.
+        when there is nothing to draw, is passed over. A `headline` stands in the report's body.
         """
         if figure is None or self.dry_run:
             return
@@ -229,7 +229,7 @@ class Study:
         title, png, pdf = figure_files(figure, rendered_notice(rendered_sets(self._data)))
         self._writer.add_file(f"figures/{full_name}.png", png)
         self._writer.add_file(f"figures/{full_name}.pdf", pdf)
-        self._contents["figure", name] = {"name": full_name, "title": title}
+        self._contents["figure", name] = {"name": full_name, "title": title, "headline": headline}
         show_png(png, title or name)
 
     def pictures(self, image_keys: str | None) -> list[Pixels]:

@@ -109,7 +109,10 @@ from drivetrust.planning._trials import (
     sample_clips as sample_clips,
     storable_plans as storable_plans,
 )
-from drivetrust.planning._verdicts import PLANS_THAT_MISS as PLANS_THAT_MISS
+from drivetrust.planning._verdicts import (
+    PLANS_THAT_DEVIATE as PLANS_THAT_DEVIATE,
+    PLANS_THAT_MISS as PLANS_THAT_MISS,
+)
 
 __all__ = [
     "POOLED",

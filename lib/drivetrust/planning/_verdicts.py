@@ -38,10 +38,10 @@ from drivetrust.planning._scored import (
     with_fallback,
 )
 
-PLANS_THAT_MISS = "plans that miss"
+PLANS_THAT_DEVIATE, PLANS_THAT_MISS = "plans that deviate", "plans that miss"
 _DEVIATIONS, _MISSES, _ADE = "added deviations", "added misses", "added ADE"
 _MEASURES = {
-    _DEVIATIONS: "plans that deviate",
+    _DEVIATIONS: PLANS_THAT_DEVIATE,
     _MISSES: PLANS_THAT_MISS,
     _ADE: "added distance from the true path",
 }

@@ -114,6 +114,7 @@ class Section:
     """It ran a model or read data, where the others redraw results and the papers' numbers."""
     findings: list[str] = field(default_factory=list)
     headlines: list[str] = field(default_factory=list)
+    headline_figures: list[Picture] = field(default_factory=list)
     """Those of the findings that their notebook chose for the body of the report."""
     figures: list[Picture] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
@@ -143,7 +144,8 @@ def _section(run: Run, notebook: str, title: str, mask: Mask | None) -> Section:
             made.tables.append(_summary(run, part, mask))
         elif part["kind"] == "figure":
             png = (run.folder / "figures" / Path(f"{part['name']}.png").name).read_bytes()
-            made.figures.append(picture(part["title"] or part["name"], png))
+            own = made.headline_figures if part.get("headline") else made.figures
+            own.append(picture(part["title"] or part["name"], png))
     return made
 
 

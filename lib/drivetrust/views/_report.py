@@ -20,7 +20,7 @@ from drivetrust._runs import (
 from drivetrust._scoring import TRUST_REGION
 from drivetrust._stats import Estimate
 from drivetrust._text import without_overrides
-from drivetrust.planning import PLANS_THAT_MISS, horizon_text
+from drivetrust.planning import PLANS_THAT_DEVIATE, PLANS_THAT_MISS, horizon_text
 from drivetrust.views._appendix import Picture, Section, appendix, finished_at
 from drivetrust.views._cards import Card, brief_card, worst_cards
 from drivetrust.views._check_chart import CheckChart
@@ -131,7 +131,7 @@ def _dimension(
     # A notebook that did not put its checks into words speaks for itself.
     is_worded = len(own) > 0 and own["is_worded"].all() and not own["is_derived"].any()
     sentences = section.headlines or ([] if is_worded else section.findings[:_OWN_SENTENCES])
-    figure = None if is_worded else next(iter(section.figures), None)
+    figure = None if is_worded or section.headline_figures else next(iter(section.figures), None)
     others = baselines[baselines["dimension"] == section.name]
     is_example = own.groupby("check")["n"].transform("max") == 1
     suspects = worst_first(own).to_dict("records") or [{"dimension": section.name}]
@@ -197,13 +197,14 @@ def _planner_terms(run: Run, checks: pd.DataFrame) -> Iterator[str]:
         if "l2_threshold" in params[name]
     }
     how_far = f"over {distances.pop():.2g} m (RMS)" if len(distances) == 1 else "far"
-    yield f"A plan deviates if it strays {how_far} from the plan for the clean picture."
+    if (checks["measure"] == PLANS_THAT_DEVIATE).any():
+        yield f"A plan deviates if it strays {how_far} from the plan for the clean picture."
+    seconds, metres = min(TRUST_REGION.items())
+    region = f"trust region (up to {metres:g} m sideways after {seconds} s)"
     if (checks["measure"] == PLANS_THAT_MISS).any():
-        seconds, metres = min(TRUST_REGION.items())
-        yield (
-            f"It misses if it leaves that plan's trust region (up to {metres:g} m sideways after "
-            f"{seconds} s)."
-        )
+        yield f"It misses if it leaves that plan's {region}."
+    elif checks["measure"].str.startswith(PLANS_THAT_MISS).any():
+        yield f"A plan misses a path if it leaves that path's {region}."
     horizons = {name: horizon_text(own) for name, own in plans.groupby("model")["times"]}
     if len(set(horizons.values())) > 1:
         named = [f"{model} ({text})" for model, text in horizons.items()]

@@ -20,7 +20,9 @@ def blind_below(metres):
 
 @pytest.mark.parametrize("metres", np.geomspace(11, 900, 12).round(1))
 def test_a_planted_breaking_point_is_bracketed_within_a_tenth(metres):
-    row = row_of(simulated_search(blind_below(metres), 140, conditions=["visibility"]), "visibility")
+    row = row_of(
+        simulated_search(blind_below(metres), 140, conditions=["visibility"]), "visibility"
+    )
     assert 0.9 * metres <= row.fails_at == row.breaks_at < metres <= row.holds_to <= 1.1 * metres
     assert row.verdict == "weak" and row.worst_example
 
@@ -57,17 +59,25 @@ def test_the_pair_that_breaks_it_is_found_near_its_corner_and_within_the_budget(
         return float(levels.get("visibility", np.inf) < 300 and levels.get("low_light", 0) > 3)
 
     search = simulated_search(rate, 200, pair_calls=2500)
-    assert set(limits.condition_table([search])["verdict"]) == {"holds"}
+    table = limits.condition_table([search])
+    assert list(table["verdict"]) == [*["holds"] * 4, "weak"]
+    assert table["triggering_condition"].iloc[-1] == "visibility and low light"
     [pair] = limits.pair_table([search]).itertuples()
     found = levels_of(pair.condition)
     assert 180 < found["visibility"] < 300 and 3 < found["low_light"] < 4.2
-    assert pair.zone == "shown to fail" and "it fails already at" in limits.limit_findings([search])[-1]
-    assert limits.tried_rows([search])["plans"]["condition"].str.contains("+", regex=False).sum() <= 2500
+    assert (
+        pair.zone == "shown to fail"
+        and "it fails already at" in limits.limit_findings([search])[-1]
+    )
+    assert (
+        limits.tried_rows([search])["plans"]["condition"].str.contains("+", regex=False).sum()
+        <= 2500
+    )
 
 
 def test_pairs_that_the_budget_leaves_out_are_owned_up_to():
     search = simulated_search(lambda levels: 0, 200, pair_calls=260)
-    assert "4 of 6 pairs were not tried" in limits.limit_findings([search])[-1]
+    assert "4 of 6 pairs were not tried" in limits.evidence_findings([search])[-1]
 
 
 @pytest.mark.parametrize("truth", TRUTHS)
@@ -80,8 +90,13 @@ def test_claims_are_seldom_wrong(truth):
 def test_with_few_drives_it_says_what_happened_and_claims_nothing():
     search = simulated_search(blind_below(100), 2, clips=9, pair_calls=100)
     row = row_of(search, "visibility")
-    assert (row.verdict, row.breaks_at) == ("undecided", 93) and np.isnan([row.low, row.fails_at]).all()
-    assert "first broke at 93 m of visibility, where 18 of 18 plans" in limits.limit_findings([search])[0]
+    assert (row.verdict, row.breaks_at) == ("undecided", 93) and np.isnan(
+        [row.low, row.fails_at]
+    ).all()
+    assert (
+        "first broke at 93 m of visibility, where 18 of 18 plans"
+        in limits.limit_findings([search])[0]
+    )
     assert "in these recordings" in limits.evidence_findings([search])[0]
 
 

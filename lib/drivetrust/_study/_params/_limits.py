@@ -1,5 +1,6 @@
 """The keys of a `LimitStudy`."""
 
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
@@ -21,8 +22,12 @@ from drivetrust._sources import Datasets, MissingImages
 from drivetrust._study._params._base import as_if_given, require_distinct
 from drivetrust._study._params._clips import ClipParams
 from drivetrust._study._params._questions import PromptKeys
-from drivetrust._user_code import imported
+from drivetrust._user_code import imported_condition
 from drivetrust.planning.limits import ANSWERS_LOST, RateRequirement, Sweep, as_sweeps
+
+
+def _imported(entry: Any, base: Path) -> Any:
+    return imported_condition(entry, base) if str(entry).startswith("python:") else entry
 
 
 def _requirement(entry: Any) -> RateRequirement:
@@ -56,7 +61,7 @@ class LimitsParams(ClipParams, PromptKeys):
     @classmethod
     def _as_sweeps(cls, entries: list[Any], info: ValidationInfo) -> list[Sweep]:
         try:
-            return as_sweeps(imported(entry, base_folder(info)) for entry in entries)
+            return as_sweeps(_imported(entry, base_folder(info)) for entry in entries)
         except UserError as error:
             raise ValueError(str(error)) from None
 

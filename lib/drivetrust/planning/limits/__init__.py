@@ -5,12 +5,11 @@
 the claims about one model on one data set are right together with 95% confidence.
 """
 
+from drivetrust.planning.limits._findings import evidence_findings, limit_findings
 from drivetrust.planning.limits._pairs import search_pairs
-from drivetrust.planning.limits._results import (
+from drivetrust.planning.limits._tables import (
     condition_table,
-    evidence_findings,
     level_table,
-    limit_findings,
     pair_table,
     scenario_table,
     tried_rows,
@@ -22,12 +21,10 @@ from drivetrust.planning.limits._requirement import (
     ANSWERS_LOST as ANSWERS_LOST,
     RateRequirement as RateRequirement,
 )
-from drivetrust.planning.limits._results import (
-    FAILS_THERE as FAILS_THERE,
-    HOLDS_THERE as HOLDS_THERE,
-)
 from drivetrust.planning.limits._search import (
     CONFIRM as CONFIRM,
+    FAILS_THERE as FAILS_THERE,
+    HOLDS_THERE as HOLDS_THERE,
     SEARCH as SEARCH,
     Search as Search,
 )

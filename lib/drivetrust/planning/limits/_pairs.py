@@ -87,6 +87,6 @@ def search_pairs(search: Search, budget: int) -> None:
     if to_confirm:
         search.run(CONFIRM, (pair.condition for pair in search.pairs), "confirming pairs")
     for pair in search.pairs:
-        pair.alpha = ALPHA_OF_PAIRS / len(search.pairs)
+        alpha = ALPHA_OF_PAIRS / len(search.pairs)
         if (tally := search.tally(CONFIRM, pair.condition)) and tally.scenes >= MINIMUM_SCENES:
-            pair.is_confirmed = tally.at_least.p_above(search.requirement.limit) <= pair.alpha
+            pair.is_confirmed = tally.at_least.p_above(search.requirement.limit) <= alpha

@@ -14,11 +14,12 @@ import pandas as pd
 
 from drivetrust._hashing import digest
 from drivetrust._imaging import CLEAN, Condition, as_condition
-from drivetrust._stats import MINIMUM_SCENES, SceneShares, scenes_to_show
+from drivetrust._stats import MINIMUM_SCENES, UNDECIDED, SceneShares, scenes_to_show
 from drivetrust.planning.limits._requirement import RateRequirement
 from drivetrust.planning.limits._sweeps import Sweep
 
 SEARCH, CONFIRM = "search", "confirm"
+HOLDS_THERE, FAILS_THERE = "shown to hold", "shown to fail"
 WHEN_CLEAN = -1
 """The index of the level before a sweep's first."""
 ALPHA_OF_PAIRS = 0.01
@@ -74,6 +75,11 @@ class Limit:
     undecided_at: int | None = None
     """The mildest that is not shown to hold."""
 
+    def zone(self, index: int) -> str:
+        if self.holds_to is not None and index <= self.holds_to:
+            return HOLDS_THERE
+        return FAILS_THERE if self.fails_at is not None and index >= self.fails_at else UNDECIDED
+
 
 @dataclass
 class Pair:
@@ -83,7 +89,6 @@ class Pair:
     indices: tuple[int, int]
     condition: Condition
     mildness: float
-    alpha: float = math.nan
     is_confirmed: bool = False
 
 
@@ -165,6 +170,30 @@ class Search:
         if key in self.rows and key not in self._tallies:
             self._tallies[key] = Tally.of(self.rows[key])
         return self._tallies.get(key)
+
+    def best_tally(self, sweep: Sweep, index: int) -> tuple[str, Tally]:
+        """The confirming scenes' if they ran it; else the search's, there or at the next level."""
+        if tally := self.tally(CONFIRM, condition_at(sweep, index)):
+            return CONFIRM, tally
+        return SEARCH, next(tally for at, tally in self.tried(sweep).items() if at >= index)
+
+    def tally_of_pair(self, pair: Pair) -> tuple[str, Tally]:
+        tallies = ((part, self.tally(part, pair.condition)) for part in (CONFIRM, SEARCH))
+        return next((part, tally) for part, tally in tallies if tally)
+
+    @property
+    def mildest_pair(self) -> list[Pair]:
+        """One or none; a confirmed one, if there is any."""
+        return ([pair for pair in self.pairs if pair.is_confirmed] or self.pairs)[:1]
+
+    def more_scenes(self, tally: Tally) -> int | None:
+        """How many would decide a level if its rate stayed. None if no number would."""
+        alpha = self.alpha_to_fail if self.is_broken(tally) else self.alpha_to_hold
+        needed = scenes_to_show(tally.rate, self.requirement.limit, alpha)
+        if tally.lost or math.isnan(needed):
+            return None
+        total = max(needed / (1 - self.search_share), max(needed, MINIMUM_SCENES) + MINIMUM_SCENES)
+        return max(math.ceil(total) - len(set(self.items)), 1)
 
     def size(self, part: str) -> int:
         """The calls that one level takes."""

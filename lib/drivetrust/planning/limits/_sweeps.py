@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from drivetrust._condition_names import level_text, part_names
 from drivetrust._errors import UserError
 from drivetrust._imaging import Condition, as_condition, combined
 from drivetrust._schema import suggestion
@@ -30,12 +31,12 @@ class _Scale:
 _SCALES = {
     "delay": _Scale(1, "{} s of delay", "s"),
     "visibility": _Scale(10, "{} m of visibility", "m", np.inf),
-    "fog": _Scale(1, "fog of strength {}"),
-    "rain": _Scale(1, "rain of strength {}"),
-    "snow": _Scale(1, "snow of strength {}"),
-    "moving_rain": _Scale(1, "moving rain of strength {}"),
-    "moving_snow": _Scale(1, "moving snow of strength {}"),
-    "glare": _Scale(1, "glare of strength {}"),
+    "fog": _Scale(1, "fog level {}"),
+    "rain": _Scale(1, "rain level {}"),
+    "snow": _Scale(1, "snow level {}"),
+    "moving_rain": _Scale(1, "moving rain level {}"),
+    "moving_snow": _Scale(1, "moving snow level {}"),
+    "glare": _Scale(1, "glare level {}"),
     "pitch": _Scale(10, "{}° of pitch", "°"),
     "yaw": _Scale(10, "{}° of yaw", "°"),
     "roll": _Scale(10, "{}° of roll", "°"),
@@ -100,7 +101,7 @@ class Sweep:
         own = (
             partial(self.function, severity=level)
             if self.function
-            else f"{self.family}_{np.format_float_positional(level, trim='-')}"
+            else f"{self.family}_{level_text(level)}"
             for level in self.levels
         )
         made = map(as_condition, own)
@@ -147,7 +148,9 @@ def _sweeps(entry: Any) -> list[Sweep]:
         return [entry]
     if callable(entry):
         return [_own(entry)]
-    name, *others = map(str.strip, str(entry).split("+"))
+    if isinstance(entry, Condition) and (function := entry.parts[0].own):
+        return [replace(_own(function), held=entry.parts[1:])]
+    name, *others = part_names(str(getattr(entry, "name", entry)))
     held = tuple(map(as_condition, others))
     if name in _SCALES:
         scale = _SCALES[name]
@@ -156,7 +159,7 @@ def _sweeps(entry: Any) -> list[Sweep]:
     if not any(map(str.isdigit, name)) and name not in ("dark", "bright", "fog_light", "fog_heavy"):
         raise UserError(f"{name!r} has no levels to search; {suggestion(name, _SCALES)}")
     last = as_condition(name)
-    if last.family not in _SCALES or last.severity is None or "_over_" in name:
+    if last.family not in _SCALES or last.severity is None:
         raise UserError(f"{name!r} has no levels to search; use one of {', '.join(_SCALES)}.")
     if last.severity == _SCALES[last.family].clean:
         raise UserError(f"{name!r} changes nothing; name the most severe level to search to.")
@@ -172,4 +175,4 @@ def _own(function: Callable[..., Any]) -> Sweep:
     end = 1.0 if severity.default is severity.empty else severity.default
     if not isinstance(end, int | float) or not 0 < end < np.inf:
         raise UserError(f"The severity of {name} is searched from 0, so it cannot end at {end!r}.")
-    return Sweep(name, _Scale(float(end), f"{name.replace('_', ' ')} of severity {{}}"), function)
+    return Sweep(name, _Scale(float(end), f"{name.replace('_', ' ')} level {{}}"), function)

@@ -38,7 +38,7 @@ def limits_figure(levels: pd.DataFrame) -> Figure | None:
         for _, rows in of_pair(levels, pair).groupby("triggering_condition", sort=False)
     ]
     is_one = len(pairs(levels)) == 1
-    title = f"Where {pair_name(panels[0][0])} breaks" if is_one else "Where they break"
+    title = f"Where it breaks: {pair_name(panels[0][0])}" if is_one else "Where they break"
     per_row = levels["triggering_condition"].nunique()
     per_row = 2 if is_one and per_row == 4 else min(per_row, 4)
     figure, grid = panel_grid(len(panels), per_row, (3.4, 2.5), title.replace("\n", " "), keys=5)
