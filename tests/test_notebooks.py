@@ -75,7 +75,7 @@ def test_a_notebook_is_clean_and_its_parameters_cell_holds_only_keys(name):
 def test_the_alteration_that_a_notebook_shows_reaches_its_results(
     name, options, before, frame, column, value, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(Study, "figure", lambda *_: None)  # Drawing is most of the cost.
+    monkeypatch.setattr(Study, "figure", lambda *_, **__: None)  # Drawing is most of the cost.
     prose = "\n".join(cell.source for cell in cells_of(name) if cell.cell_type == "markdown")
     (alteration,) = re.findall(r"```python\n(.*?)```", prose, re.DOTALL)
     code = code_after_parameters(name).replace(before, alteration + before, 1)

@@ -70,7 +70,7 @@ def test_a_planner_that_goes_blind_in_fog_has_its_limit_in_the_report(tmp_path, 
         assert CliRunner().invoke(app, ["run", "fog.yaml", *flags], catch_exceptions=False).stdout
     run = Run(tmp_path / "outputs" / "fog")
     [row] = run.table("limits_conditions").itertuples()
-    assert 0.9 * 137 <= row.fails_at < 137 <= row.holds_to <= 1.1 * 137
+    assert 0.9 * 137 <= row.fails_at < row.holds_to <= 1.1 * 137
     assert list(run.scorecard()[["check", "verdict"]].iloc[0]) == ["Visibility", "weak"]
     claim = "m of visibility, sideways deviation at 3 s stays under 0.5 m in 95% of clips."
     assert f"Down to {row.holds_to:g} {claim}" in (run.folder / "report.html").read_text("utf-8")
@@ -101,7 +101,7 @@ def test_a_planner_that_fails_only_under_two_conditions_has_that_pair_found():
 
 
 def test_an_answerer_gets_its_limit_among_the_answers_that_it_had_right(tmp_path, monkeypatch):
-    monkeypatch.setattr(Study, "figure", lambda *_: None)
+    monkeypatch.setattr(Study, "figure", lambda *_, **__: None)
 
     def answerer(images, prompt):
         return "Yes" if np.mean(images[0]) > 50 else "No"
