@@ -10,14 +10,17 @@ import numpy as np
 import psutil
 import pytest
 from jupyter_client.manager import start_new_kernel
+from PIL import Image
 
 from drivetrust import QuestionStudy, UserError
 from drivetrust._data import Calibration, Film
 from drivetrust._engine import Engine
 from drivetrust._engine._progress import Progress
+from drivetrust._engine._shipping import pack
 from drivetrust._engine._workers import connect
 from drivetrust._imaging import ImageFile, ImageRecipe, as_condition
 from drivetrust._models import ANSWERERS, Failure, Request, parse_model
+from drivetrust._sources import clip_source
 from drivetrust._user_code import import_function
 from question_files import write_questions
 from tiny_models import SMOLVLM
@@ -191,3 +194,17 @@ def test_a_model_that_cannot_load_stops_the_run_with_its_reason(ray, tmp_path):
     with pytest.raises(UserError, match="absent_package"):
         engine.run(parse_model(f"python:{tmp_path}/m.py:f", ANSWERERS), [Request((), "", 1)], "")
     engine.unload()
+
+
+@pytest.mark.parametrize("keys", [{}, {"size": (40, 24)}])
+def test_a_shipped_frame_leaves_its_drive_behind(keys, tmp_path):
+    lengths = []
+    for name, count in [("a", 10), ("b", 200)]:
+        (folder := tmp_path / name).mkdir()
+        for number in range(count):
+            Image.new("RGB", (80, 48)).save(folder / f"{number}.png")
+        camera = {"height": 1.5, "fov_deg": 60}
+        source = clip_source({"frames": folder, "fps": 10, "camera": camera, **keys})
+        frame = ImageRecipe(source.at_size(source.load(0))[0].frames[0][-1])
+        lengths.append(len(pack(as_condition("delay_0.2+visibility_50").with_seed(frame, 0))))
+    assert lengths[0] == lengths[1]

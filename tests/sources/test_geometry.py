@@ -2,7 +2,6 @@
 
 import json
 import math
-import pickle
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,18 +55,6 @@ def test_resized_steps_and_their_earlier_frames_have_geometry_at_their_size(tmp_
     assert geometry.time == pytest.approx(0.7) and frame.load().shape == (24, 40, 3)
     assert geometry.intrinsics == pytest.approx(step.calibration[0].intrinsics)
     assert geometry.depth.load()[22, 20] == pytest.approx(1.5 * math.sqrt(5), rel=0.05)
-
-
-@pytest.mark.parametrize("keys", [{}, {"size": (40, 24)}, {"depth": np.ones_like}])
-def test_a_pickled_frame_leaves_its_drive_behind(tmp_path, keys):
-    lengths = []
-    for name, count in [("a", 10), ("b", 200)]:
-        source = footage(tmp_path / name, count, camera=CAMERA, **keys)
-        frame = source.at_size(source.load(0))[0].frames[0][0]
-        method, packed = geometry_of(frame).depth.method, pickle.dumps(frame)
-        assert geometry_of(pickle.loads(packed)).depth.method == method
-        lengths.append(len(packed))
-    assert lengths[0] == lengths[1]
 
 
 def test_a_box_stands_in_front_of_the_road_and_the_sky():

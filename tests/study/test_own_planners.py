@@ -370,3 +370,34 @@ def test_the_worst_warnings_come_first_and_none_is_lost(footage):
     report = (study.finish().folder / "report.html").read_text("utf-8")
     places = [report.find(f"The stretches of set {number} are shorter") for number in range(6)]
     assert 0 < report.find("taken to span 0.6 s") < min(places)
+
+
+def test_a_condition_that_sets_in_is_not_taken_for_the_one_that_it_grows_to(footage):
+    conditions = ["fog_0.8", "fog_0.8_over_1s", "fog_0.8_over_1000s"]
+    plans = scored(study_of("python:planner.py:planner", footage), conditions)
+    steady, sudden, slow, clean = (sideways(plans, name)[2] for name in [*conditions, "clean"])
+    assert steady > sudden > slow == pytest.approx(clean, abs=0.02)
+
+
+def test_an_earlier_frames_depth_renews_the_plans_after_it(footage, tmp_path):
+    for frame in footage["frames"].glob("*/*.png"):
+        (folder := tmp_path / "depth" / frame.parent.name).mkdir(parents=True, exist_ok=True)
+        np.save(folder / frame.stem, np.full((24, 32), 30.0))
+    for expected in (16, 2):
+        study = study_of("python:planner.py:planner", {**footage, "depth": "depth"})
+        scored(study, ["visibility_80"])
+        assert calls(study) == expected
+        np.save(tmp_path / "depth" / "drive0" / "17", np.full((24, 32), 60.0))
+
+
+def test_workers_replay_a_delay_and_fog_as_one_process_does(
+    footage, tmp_path, monkeypatch, request
+):
+    clips, found = {**footage, "camera": {"height": 1.3, "fov_deg": 60}}, []
+    for workers in (None, 2):
+        monkeypatch.setenv("DRIVETRUST_CACHE", str(tmp_path / f"cache {workers}"))
+        study = study_of("python:planner.py:planner", clips, workers=workers)
+        found.append(scored(study, ["delay_0.3", "pitch_2+visibility_50"]))
+    request.addfinalizer(sys.modules["ray"].shutdown)
+    assert np.array_equal(*(np.stack(plans["trajectory"]) for plans in found))
+    assert sideways(found[1], "delay_0.3")[3] == pytest.approx(smoothed(0, range(2, 33))[32])

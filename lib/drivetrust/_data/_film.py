@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, is_dataclass, replace
-from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -84,10 +83,6 @@ class _Earlier:
         times = self.film.times
         newest = np.searchsorted(times, times[self.index] - seconds + _JITTER, "right") - 1
         return self.film.frame(int(np.clip(newest, 0, self.index)))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """The drive stays behind: a job's frames are chosen before it goes to a worker."""
-        return NoneType, ()
 
 
 def with_own_geometry(clip: Clip) -> Clip:

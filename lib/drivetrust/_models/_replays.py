@@ -26,7 +26,7 @@ class Replay(Protocol):
     def call(self, position: int) -> PlanJob: ...
 
     def drive_key(self, position: int) -> str:
-        """A digest of the clean drive up to here."""
+        """A digest of the drive up to here. With this call's key, it determines all before."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,7 +28,7 @@ from drivetrust._sources import (
 )
 from drivetrust._stats import ASSUMED_CORRELATION, detectable_effect
 from drivetrust._study._invocation import Invocation
-from drivetrust._study._params import MonitorsParams, QuestionParams
+from drivetrust._study._params import LimitsParams, MonitorsParams, QuestionParams
 
 _COUNTS = ("in_file", "published", "usable", "set_aside", "without_image")
 
@@ -37,7 +37,7 @@ class QuestionSets:
     """`record(name, **facts)` is told of each data set that is used, for the manifest."""
 
     def __init__(
-        self, params: QuestionParams | MonitorsParams, record: Callable[..., None]
+        self, params: QuestionParams | MonitorsParams | LimitsParams, record: Callable[..., None]
     ) -> None:
         self._params, self._record = params, record
         # By source, and then by data set.

@@ -1,7 +1,7 @@
 """Trials as one planner takes them: at its own waypoints and, if it keeps state, in order."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 
@@ -53,6 +53,7 @@ class Adapter:
 class _Drive:
     clips: list[Clip]
     settings: list[ClipContext]
+    keys_by_treatment: dict[Treatment, list[str]] = field(default_factory=dict)
 
     @cached_property
     def keys(self) -> list[str]:
@@ -76,7 +77,20 @@ class _Replay:
         return replace(job, wheelbase=self.wheelbase)
 
     def drive_key(self, position: int) -> str:
-        return self.drive.keys[position]
+        drive, treatment = self.drive, self.treatment
+        parts = [
+            *treatment.condition.parts,
+            *(treatment.defence.parts if treatment.defence else ()),
+        ]
+        if not any(part.bind or part.steady is not part for part in parts):
+            return drive.keys[position]
+        # These read each frame's depth, past or time, which the last call alone does not tell.
+        if treatment not in drive.keys_by_treatment:
+            calls = (self.call(at).key(samples=False) for at in range(len(drive.clips)))
+            start = digest([part.fingerprint for part in parts])
+            chain = accumulate(map(digest, drive.keys, calls), digest, initial=start)
+            drive.keys_by_treatment[treatment] = list(chain)[1:]
+        return drive.keys_by_treatment[treatment][position]
 
 
 def _at_own_times(clip: Clip, planner: ModelSpec) -> tuple[Clip, ClipContext]:

@@ -66,7 +66,8 @@ def search_pairs(search: Search, budget: int) -> None:
     usable = [x for x in limits if not x.sweep.held and (x.breaks_at is None or x.breaks_at > 0)]
     pairs = [(a, b) for a, b in combinations(usable, 2) if a.sweep.family != b.sweep.family]
     planes = [_Plane(pair, search.seed) for pair in pairs]
-    to_try, to_confirm, tried = search.size(SEARCH), search.size(CONFIRM), set()
+    to_try, to_confirm = search.size(SEARCH), search.size(CONFIRM)
+    tried: set[_Plane] = set()
     while True:
         points, room = {}, budget - to_confirm * sum(bool(plane.best) for plane in planes)
         for plane in sorted(planes, key=lambda plane: plane in tried):

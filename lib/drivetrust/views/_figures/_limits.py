@@ -1,5 +1,7 @@
 """The failure rate against each condition, in its own unit."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -58,7 +60,7 @@ def limits_figure(levels: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def _style(part: str) -> dict[str, object]:
+def _style(part: str) -> dict[str, Any]:
     colour = CONTROL if part == SEARCH else ink()
     face = background() if part == SEARCH else colour
     return {"color": colour, "marker": "o", "markersize": 3.5, "markerfacecolor": face}
