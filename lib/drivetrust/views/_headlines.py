@@ -71,7 +71,7 @@ def headlines(checks: pd.DataFrame, most: int = MOST_HEADLINES) -> list[Headline
     firsts = found.drop_duplicates(["subject", "place", "topic"])
     leading = firsts.drop_duplicates(["place", "topic"])
     # Of the levels of one corruption, only the worst is told.
-    family = leading["condition"].str.partition("_").reindex(columns=[0])[0]
+    family = leading["condition"].str.replace(r"_[^+]*", "", regex=True)
     depth = leading.groupby(["subject", leading["place"].mask(leading["is_planner"], family)])
     leading = leading.assign(depth=depth.cumcount()).sort_values("depth", kind="stable")
     leading = leading[~leading["is_planner"] | (leading["depth"] == 0)]
