@@ -151,3 +151,14 @@ def test_what_the_data_cannot_measure_is_refused_before_any_call(keys, message, 
     with pytest.raises(UserError, match=message):
         searched(study)
     assert not sent
+
+
+def test_fog_on_a_flat_road_comes_with_its_caveat(tmp_path, capsys):
+    for number in range(2):
+        Image.fromarray(BOARD).save(tmp_path / f"{number}.png")
+    clips = {"frames": tmp_path, "fps": 2, "camera": {"height": 1.3, "fov_deg": 60}}
+    for conditions, is_told in (("rain+visibility_50", True), ("rain", False)):
+        assert LimitStudy(
+            "limits", planners="lane_follower", clips=clips, conditions=conditions
+        ).searches
+        assert ("takes the road for flat" in capsys.readouterr().err) == is_told

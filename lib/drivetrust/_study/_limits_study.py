@@ -19,6 +19,11 @@ from drivetrust.planning.limits import Search, condition_table
 from drivetrust.planning.monitors import with_consequences
 from drivetrust.trust import Asking, Trial, corruption_trials
 
+_FLAT_ROAD = (
+    "Fog on {} takes the road for flat, and so hides what lies above the horizon at any visibility. "
+    "For a model that must see vehicles or signals, that is too harsh; give `depth`."
+)
+
 
 class LimitStudy(MixedStudy):
     """Searches the `conditions` for where `planners`, or the answerers of `models`, break."""
@@ -35,6 +40,10 @@ class LimitStudy(MixedStudy):
         searches = [*self._of_planners(), *self._of_answerers()]
         if not searches:
             raise UserError("No planner can be run on these clips; see what was skipped.")
+        is_foggy = any(p.family == "visibility" for one in self._mildest for p in one.parts)
+        for name, facts in self._data.items() if is_foggy else ():
+            if str(facts.get("depth")).startswith("flat road"):
+                self._warn(name, _FLAT_ROAD.format(name), minor=True)
         return searches
 
     def rows(self, name: str, frame: pd.DataFrame, *, measures: Sequence[Measure] = ()) -> None:

@@ -31,12 +31,12 @@ class _Scale:
 _SCALES = {
     "delay": _Scale(1, "{} s of delay", "s"),
     "visibility": _Scale(10, "{} m of visibility", "m", np.inf),
-    "fog": _Scale(1, "fog level {}"),
-    "rain": _Scale(1, "rain level {}"),
-    "snow": _Scale(1, "snow level {}"),
-    "moving_rain": _Scale(1, "moving rain level {}"),
-    "moving_snow": _Scale(1, "moving snow level {}"),
-    "glare": _Scale(1, "glare level {}"),
+    "fog": _Scale(1, "fog of strength {}"),
+    "rain": _Scale(1, "rain of strength {}"),
+    "snow": _Scale(1, "snow of strength {}"),
+    "moving_rain": _Scale(1, "moving rain of strength {}"),
+    "moving_snow": _Scale(1, "moving snow of strength {}"),
+    "glare": _Scale(1, "glare of strength {}"),
     "pitch": _Scale(10, "{}° of pitch", "°"),
     "yaw": _Scale(10, "{}° of yaw", "°"),
     "roll": _Scale(10, "{}° of roll", "°"),
@@ -175,4 +175,4 @@ def _own(function: Callable[..., Any]) -> Sweep:
     end = 1.0 if severity.default is severity.empty else severity.default
     if not isinstance(end, int | float) or not 0 < end < np.inf:
         raise UserError(f"The severity of {name} is searched from 0, so it cannot end at {end!r}.")
-    return Sweep(name, _Scale(float(end), f"{name.replace('_', ' ')} level {{}}"), function)
+    return Sweep(name, _Scale(float(end), f"{name.replace('_', ' ')} of severity {{}}"), function)
