@@ -37,7 +37,8 @@ def simulated_search(rate, scenes, seed=0, clips=1, conditions=CONDITIONS, pair_
                 **dict.fromkeys(
                     ["miss", "miss_from_clean"], 1.0 * (draws < chances[:, None]).ravel()
                 ),
-                **dict.fromkeys(["lost_sight", "l2"], 0.0),
+                **dict.fromkeys(["l2", "failed"], False),
+                "explanation": None,
             }
         )
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from drivetrust import Clip, LimitStudy, Question, Run, Study, UserError, evaluate
+from drivetrust import Clip, LimitStudy, Question, Run, Study, UserError, evaluate, views
 from drivetrust._cli import app
 from drivetrust.planning import limits
 from own_notebooks import run_without_kernels
@@ -132,6 +132,31 @@ def test_failing_never_helps(how):
     [row] = limits.condition_table(searched(study)).itertuples()
     assert row.holds_to == 0.52
     assert row.verdict == ("undecided" if how == "error" else "weak")
+    told = "Some trials gave no result" if how == "error" else "are unusable or have lost the road"
+    assert told in row.check_finding
+
+
+@pytest.mark.parametrize(
+    ("output", "requirement", "verdict", "told"),
+    [
+        ("lost", "lost_sight < 20%", "weak", "even when clean, where 22 of 22 plans lose sight"),
+        ("lost", "miss_from_clean < 20%", "undecided", "always fails when clean"),
+        (None, "miss_from_clean < 20%", "undecided", "gave no result"),
+    ],
+)
+def test_a_planner_that_never_works_never_holds(output, requirement, verdict, told):
+    def planner(observation, seeds):
+        return "Lane lost", output and np.outer(observation.future_times, [10, 0])
+
+    def silent(observation, seeds):
+        return None, None
+
+    keys = {"conditions": ["brightness", "rain"], "requirement": requirement}
+    study = LimitStudy("limits", planners=[planner if output else silent], clips=boards(30), **keys)
+    searches = searched(study)
+    row = next(limits.condition_table(searches).itertuples())
+    assert row.verdict == verdict and told in row.check_finding and np.isnan(row.holds_to)
+    assert limits.evidence_findings(searches) and views.limits_figure(limits.level_table(searches))
 
 
 @pytest.mark.parametrize(

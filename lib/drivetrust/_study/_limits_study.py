@@ -20,8 +20,8 @@ from drivetrust.planning.monitors import with_consequences
 from drivetrust.trust import Asking, Trial, corruption_trials
 
 _FLAT_ROAD = (
-    "Fog on {} takes the road for flat, and so hides what lies above the horizon at any visibility. "
-    "For a model that must see vehicles or signals, that is too harsh; give `depth`."
+    "Fog on {} takes the road for flat, and so hides what lies above the horizon at any "
+    "visibility. For a model that must see vehicles or signals, that is harsh; give `depth`."
 )
 
 

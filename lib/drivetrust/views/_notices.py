@@ -32,7 +32,8 @@ def notices(entries: Sequence[Entry]) -> Iterator[str]:
         yield rendered_notice(rendered) if is_mixed else _ALL_RENDERED
     data = (pair for entry in entries for pair in entry["data"].items())
     yield from stretch_notices((name, facts) for name, facts in data if "clips" in facts)
-    called = (entry["params"] for entry in entries if not entry["params"].get("recorded"))
+    with_clips = (e["params"] for e in entries if any("clips" in f for f in e["data"].values()))
+    called = (params for params in with_clips if not params.get("recorded"))
     planners = (planner for params in called for planner in params.get("planners", ()))
     if any(planner["model"] == "reference" for planner in planners):
         yield "The reference planner is a small stand-in, and not the planner of any paper."

@@ -50,8 +50,16 @@ def test_a_band_of_failures_ends_the_claim_though_denser_fog_is_fine():
     def rate(levels):
         return float(90 < levels.get("visibility", np.inf) < 200)
 
-    row = row_of(simulated_search(rate, 140), "visibility")
+    row = row_of(search := simulated_search(rate, 140), "visibility")
     assert 180 <= row.fails_at < 200 <= row.holds_to <= 220
+    levels = limits.level_table([search]).query("zone == 'shown to fail'")
+    assert levels["level"].between(90, 200).all()
+
+
+def test_a_break_that_only_the_confirming_scenes_show_is_told():
+    searches = (simulated_search(lambda levels: 0.08, 140, seed) for seed in range(100))
+    search = next(one for one in searches if one.limits[0].breaks_in_search is None)
+    assert "It first broke at" in limits.limit_findings([search])[0]
 
 
 def test_the_pair_that_breaks_it_is_found_near_its_corner_and_within_the_budget():
@@ -109,13 +117,20 @@ def test_sweeps_end_where_they_are_told_to():
     def cracked(image, rng, severity=0.5):
         return image
 
-    entries = ["fog_light", "fog_heavy", "visibility_80", "pitch", "visibility+low_light_3", "dark"]
+    entries = [
+        "fog_light",
+        "fog_heavy",
+        "visibility_80",
+        "pitch_3",
+        "visibility+low_light_3",
+        "dark",
+    ]
     sweeps = limits.as_sweeps([*entries, cracked])
     assert {sweep.name: sweep.conditions[-1].name for sweep in sweeps} == {
         "fog": "fog_0.7",
         "visibility": "visibility_80",
-        "pitch": "pitch_10",
-        "negative pitch": "pitch_-10",
+        "pitch": "pitch_3",
+        "negative pitch": "pitch_-3",
         "visibility with 3 stops less light": "visibility_10+low_light_3",
         "darkness": "brightness_0.4",
         "cracked": "cracked_0.5",

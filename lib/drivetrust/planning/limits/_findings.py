@@ -1,6 +1,6 @@
 """What the searches found, in sentences."""
 
-import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from drivetrust._stats import MINIMUM_SCENES, UNDECIDED, portion, scenes_to_show
@@ -13,6 +13,7 @@ from drivetrust.planning.limits._search import (
     Search,
     Tally,
 )
+from drivetrust.planning.limits._sweeps import Sweep
 
 
 def limit_findings(searches: Iterable[Search]) -> list[str]:
@@ -39,20 +40,29 @@ def _evidence(search: Search) -> Iterator[str]:
             f"Confirming takes {2 * MINIMUM_SCENES} scenes, not {searched}, so this only says what "
             "happened in these recordings."
         )
-    if (needed := scenes_to_show(0, search.requirement.limit, search.alpha_to_hold)) > confirming:
-        total = math.ceil(needed / (1 - search.search_share))
-        yield f"To show that any level holds takes {total:,} scenes, even without a failure."
+    counted, given = search.counted(SEARCH), search.size(SEARCH)
+    if counted.n < given:
+        yield (
+            f"Only {counted.n:,} of the {given:,} items searched count, as the others have already "
+            "failed when clean."
+        )
+    needed = scenes_to_show(0, search.requirement.limit, search.alpha_to_hold)
+    can_hold = search.scenes_in_all(needed) <= searched + confirming
+    if counted.n and not can_hold:
+        total = search.scenes_in_all(needed)
+        yield f"To show that any level holds takes {total:,.0f} scenes, even without a failure."
     if lost := sum(int(rows["is_lost"].sum()) for rows in search.rows.values()):
         yield (
             f"{lost:,} trials could not be measured, as a call failed or a clean plan was "
             "unusable; they count against every claim."
         )
-    for limit in search.limits if needed <= confirming else ():
+    for limit in search.limits if can_hold else ():
         index = limit.undecided_at
-        if index is not None and index != WHEN_CLEAN and limit.zone(index) == UNDECIDED:
-            more = search.more_scenes(search.best_tally(limit.sweep, index)[1])
-            amount = f"About {more:,} more" if more else "Only far more"
-            yield f"{amount} scenes would decide {limit.sweep.words(index)}."
+        if index is None or index == WHEN_CLEAN or limit.zone(index) != UNDECIDED:
+            continue
+        if more := search.more_scenes(search.best_tally(limit.sweep, index)[1]):
+            scenes = f"{more:,} more scene{'s' * (more > 1)}"
+            yield f"About {scenes} would decide {limit.sweep.words(index)}."
     if search.pairs_tried and not search.pairs:
         yield "No pair of conditions that was tried clearly broke it."
     if left := search.pairs_possible - search.pairs_tried:
@@ -60,22 +70,43 @@ def _evidence(search: Search) -> Iterator[str]:
 
 
 def limit_sentences(search: Search, limit: Limit) -> str:
+    return " ".join(f"{one[0].upper()}{one[1:]}." for one in _sentences(search, limit))
+
+
+def _sentences(search: Search, limit: Limit) -> Iterator[str]:
     sweep, last = limit.sweep, len(limit.sweep.levels) - 1
+    if not search.counted(SEARCH).n:
+        yield f"nothing can be said of {sweep.name}, as it always fails when clean"
+        return
     holds_to = None if limit.holds_to == WHEN_CLEAN else limit.holds_to
-    sentences = []
     if holds_to is not None:
-        sentences.append(f"{sweep.toward} {sweep.words(holds_to)}, {search.requirement.claim}")
-    verb, index = _worst_known(limit)
-    if index is not None:
+        # A long drive then counts no more than a short one, which "of clips" would hide.
+        is_uneven = len(set(Counter(search.items).values())) > 1
+        average = ", on average over scenes" * is_uneven
+        yield f"{sweep.toward} {sweep.words(holds_to)}, {search.requirement.claim}{average}"
+
+    def at(index: int) -> str:
+        if index == WHEN_CLEAN:
+            return "even when clean"
         level = sweep.words(index) if holds_to is None else sweep.amount(index)
-        at = "even when clean" if index == WHEN_CLEAN else f"at {level}"
-        part = SEARCH if limit.fails_at is None else CONFIRM
-        happened = _happened(search, search.tried(sweep, part)[index], holds_to is not None)
-        sentences.append(f"it {verb} {at}{', the mildest tested' * (index == 0)}, where {happened}")
-    elif holds_to != last:
-        start = "it" if holds_to is None else "in the search it"
-        sentences.append(f"{start} did not break {sweep.toward} {sweep.words(last)}")
-    return " ".join(f"{one[0].upper()}{one[1:]}." for one in sentences)
+        return f"at {level}{', the mildest tested' * (index == 0)}"
+
+    (verb, index), lost_at = _worst_known(limit), _first_lost(search, sweep)
+    if index is not None:
+        seen = (search.tried(sweep, part).get(index) for part in (CONFIRM, SEARCH))
+        tally = next(one for one in seen if one and search.is_broken(one))
+        yield f"it {verb} {at(index)}, where {_happened(search, tally, holds_to is not None)}"
+    elif holds_to != last and lost_at is None:
+        yield f"no level that was tried broke it, {sweep.toward} {sweep.words(last)}"
+    if limit.fails_at is not None and limit.fails_at > 0 and holds_to is None:
+        yield "no milder level is shown to hold"
+    if lost_at is not None:
+        yield f"some trials gave no result, first {at(lost_at)}"
+
+
+def _first_lost(search: Search, sweep: Sweep) -> int | None:
+    tallies = (pair for part in (SEARCH, CONFIRM) for pair in search.tried(sweep, part).items())
+    return min((index for index, tally in tallies if tally.lost), default=None)
 
 
 def pair_sentence(search: Search, pair: Pair) -> str:
@@ -86,13 +117,15 @@ def pair_sentence(search: Search, pair: Pair) -> str:
     return f"With {second}, it {verb} already at {first}, where {_happened(search, tally)}."
 
 
-def tally_text(limit: Limit) -> str:
+def tally_text(search: Search, limit: Limit) -> str:
     """For a cell of the scorecard."""
     sweep, parts, (verb, index) = limit.sweep, [], _worst_known(limit)
     if limit.holds_to is not None and limit.holds_to != WHEN_CLEAN:
         parts.append(f"holds to {sweep.amount(limit.holds_to)}")
     if index is not None:
         parts.append(f"{verb} {'when clean' if index < 0 else f'at {sweep.amount(index)}'}")
+    if not parts and (not search.counted(SEARCH).n or _first_lost(search, sweep) is not None):
+        return "no result"
     return "; ".join(parts) or f"unbroken to {sweep.amount(len(sweep.levels) - 1)}"
 
 
@@ -103,6 +136,9 @@ def _worst_known(limit: Limit) -> tuple[str, int | None]:
 def _happened(search: Search, tally: Tally, is_named: bool = False) -> str:
     """If the events have just been named, they are not named again."""
     count, required = portion(tally.events, tally.n), search.requirement
-    if is_named and required.metres is None:
+    if is_named and required.metres is None and not tally.given_up:
         return f"{count} {'are' if ' are ' in required.events else 'do'}"
-    return f"{count}{' of' * count.endswith('%')} {required.events}"
+    start, given_up = f"{count}{' of' * count.endswith('%')}", "are unusable or have lost the road"
+    if tally.given_up and tally.given_up == tally.events:
+        return f"{start} plans {given_up}"
+    return f"{start} {required.events}" + f", or {given_up}" * bool(tally.given_up)

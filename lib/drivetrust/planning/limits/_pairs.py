@@ -6,7 +6,15 @@ import numpy as np
 
 from drivetrust._imaging import Condition, combined
 from drivetrust._stats import MINIMUM_SCENES
-from drivetrust.planning.limits._search import ALPHA_OF_PAIRS, CONFIRM, SEARCH, Limit, Pair, Search
+from drivetrust.planning.limits._search import (
+    ALPHA_OF_PAIRS,
+    CONFIRM,
+    SEARCH,
+    WHEN_CLEAN,
+    Limit,
+    Pair,
+    Search,
+)
 
 _POINTS = 256
 _PROBES = 3
@@ -23,7 +31,7 @@ class _Plane:
         from scipy.stats import qmc
 
         self.sweeps = limits[0].sweep, limits[1].sweep
-        self._counts = np.array([one.breaks_at or len(one.sweep.levels) for one in limits])
+        self._counts = np.array([one.breaks_in_search or len(one.sweep.levels) for one in limits])
         points = np.vstack([[1, 1], 1 - qmc.Sobol(2, seed=seed).random(_POINTS)])
         self._open = list(dict.fromkeys(map(tuple, np.ceil(points * self._counts).astype(int) - 1)))
         self._passed: list[tuple[int, int]] = []
@@ -63,7 +71,8 @@ def search_pairs(search: Search, budget: int) -> None:
     `pair_table`.
     """
     limits = sorted(search.limits, key=lambda limit: limit.sweep.order)
-    usable = [x for x in limits if not x.sweep.held and (x.breaks_at is None or x.breaks_at > 0)]
+    usable = [x for x in limits if not x.sweep.held and x.breaks_in_search not in (WHEN_CLEAN, 0)]
+
     pairs = [(a, b) for a, b in combinations(usable, 2) if a.sweep.family != b.sweep.family]
     planes = [_Plane(pair, search.seed) for pair in pairs]
     to_try, to_confirm = search.size(SEARCH), search.size(CONFIRM)

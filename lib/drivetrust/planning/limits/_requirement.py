@@ -10,7 +10,7 @@ from drivetrust._data import Clip, Surroundings
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN
 from drivetrust._schema import suggestion
-from drivetrust._scoring import HORIZONS, TIME_TOLERANCE
+from drivetrust._scoring import HORIZONS, TIME_TOLERANCE, loses_sight
 from drivetrust.planning._scored import ROAD_DEVIATIONS, ROAD_ERRORS, is_malformed
 from drivetrust.planning.monitors import CONSEQUENCES
 
@@ -38,7 +38,7 @@ _DISTANCES = {
     "delta_ade": "added ADE",
     "l2": "L2",
 }
-_ABSOLUTE = ("miss", "ade", "fde", *ROAD_ERRORS, *CONSEQUENCES)
+_ABSOLUTE = ("miss", "lost_sight", "ade", "fde", *ROAD_ERRORS, *CONSEQUENCES)
 _NEEDING_TRUTH = ("miss", "ade", "fde", "delta_ade", *ROAD_ERRORS)
 _NUMBER = r"([0-9]*\.?[0-9]+)"
 _FORMS = "as in 'miss < 5%', or 'sideways_error_3s < 0.5 in 95%'"
@@ -117,25 +117,36 @@ class RateRequirement:
         return None
 
     def outcomes(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Scored rows, clean ones among them, with `violates`, `is_lost` and `excess`.
+        """Scored rows, clean ones among them, with `violates`, `is_lost`, `gave_up` and `excess`.
 
         `violates` is 1 or 0, or NaN where the requirement does not apply. `is_lost` marks trials
-        that gave no result, and `excess` ranks the violations.
+        that gave no result, `gave_up` plans that violate it by being unusable, and `excess`
+        ranks the violations.
         """
         if self.measure == ANSWERS_LOST:
-            clean = rows[rows["condition"] == CLEAN].set_index("item")
-            was_right = rows["item"].map(clean["outcome"].isin(["correct", "failed"]))
-            is_lost = (rows["outcome"] == "failed") | (
-                rows["item"].map(clean["outcome"]) == "failed"
+            failed, right = rows["outcome"] == "failed", rows["outcome"] == "correct"
+            is_lost, applies = failed | _when_clean(rows, failed), _when_clean(rows, right | failed)
+            violates = (~right & ~is_lost).astype(float).where(applies)
+            return rows.assign(
+                violates=violates, is_lost=is_lost & applies, gave_up=False, excess=violates
             )
-            violates = ((rows["outcome"] != "correct") & ~is_lost).astype(float).where(was_right)
-            return rows.assign(violates=violates, is_lost=is_lost & was_right, excess=violates)
-        values = rows[self.measure].astype(float)
+        is_blind = rows["explanation"].map(loses_sight, na_action="ignore").eq(True)
         # A plan that is unusable, or has lost the road, must not pass for want of a measurement.
-        has_given_up = is_malformed(rows) | (rows["lost_sight"] == 1)
-        violates = (values >= (self.metres or 1)) | has_given_up
+        gave_up, values = is_malformed(rows) | is_blind, rows[self.measure].astype(float)
+        is_lost, applies = values.isna() & ~gave_up, pd.Series(True, rows.index)
+        if not self.can_fail_when_clean:
+            is_lost |= _when_clean(rows, rows["failed"])
+            # As with an answer that was wrong anyway, there is nothing left to lose.
+            applies = ~_when_clean(rows, is_blind)
+        reaches = values >= (self.metres or 1)
         return rows.assign(
-            violates=violates.astype(float),
-            is_lost=values.isna() & ~has_given_up,
+            violates=((reaches | gave_up) & ~is_lost).astype(float).where(applies),
+            is_lost=is_lost & applies,
+            gave_up=gave_up & (self.measure != "lost_sight" or ~is_blind) & ~is_lost,
             excess=values if self.metres else rows["l2"],
         )
+
+
+def _when_clean(rows: pd.DataFrame, flags: pd.Series) -> pd.Series:
+    """For each row, whether its item's clean row has the flag."""
+    return rows["item"].isin(rows.loc[flags & (rows["condition"] == CLEAN), "item"])

@@ -41,6 +41,7 @@ class Tally:
     n: int
     events: int
     lost: int
+    given_up: int
 
     @classmethod
     def of(cls, rows: pd.DataFrame) -> "Tally":
@@ -52,7 +53,8 @@ class Tally:
             SceneShares(np.bincount(scenes, events) / sizes, len(sizes) == len(rows))
             for events in (np.maximum(violates, is_lost), violates)
         )
-        return cls(at_most, at_least, len(rows), int(violates.sum()), int(is_lost.sum()))
+        counts = (int(each.sum()) for each in (violates, is_lost, rows["gave_up"]))
+        return cls(at_most, at_least, len(rows), *counts)
 
     @property
     def rate(self) -> float:
@@ -68,17 +70,22 @@ class Limit:
     """What is known of one sweep. Each field is the index of a level, or None."""
 
     sweep: Sweep
-    breaks_at: int | None = None
+    breaks_in_search: int | None = None
     """The mildest at which the search scenes reach the limit."""
+    breaks_at: int | None = None
+    """The same for either part of the scenes."""
     holds_to: int | None = None
     fails_at: int | None = None
+    recovers_at: float = math.inf
+    """The first after `fails_at` at which the search scenes are under the limit again."""
     undecided_at: int | None = None
     """The mildest that is not shown to hold."""
 
     def zone(self, index: int) -> str:
         if self.holds_to is not None and index <= self.holds_to:
             return HOLDS_THERE
-        return FAILS_THERE if self.fails_at is not None and index >= self.fails_at else UNDECIDED
+        fails = self.fails_at is not None and self.fails_at <= index < self.recovers_at
+        return FAILS_THERE if fails else UNDECIDED
 
 
 @dataclass
@@ -113,7 +120,8 @@ class Search:
     def __post_init__(self) -> None:
         scenes = sorted(set(self.items), key=lambda scene: digest(self.seed, "limits", scene))
         count = max(math.ceil(self.search_share * len(scenes)), MINIMUM_SCENES)
-        count = count if len(scenes) - count >= MINIMUM_SCENES else len(scenes)
+        is_enough = len(scenes) >= 2 * MINIMUM_SCENES
+        count = min(count, len(scenes) - MINIMUM_SCENES) if is_enough else len(scenes)
         self.scenes = {SEARCH: frozenset(scenes[:count]), CONFIRM: frozenset(scenes[count:])}
         self.limits = [Limit(sweep) for sweep in self.sweeps]
         self.alpha_to_hold = _ALPHA_TO_HOLD / len(self.sweeps)
@@ -131,7 +139,7 @@ class Search:
                 fine += [limit.sweep.conditions[i] for i in _step_before(limit.sweep, first)]
         self.run(SEARCH, fine, "fine levels")
         for limit in self.limits:
-            limit.breaks_at = self._first_broken(limit.sweep)
+            limit.breaks_at = limit.breaks_in_search = self._first_broken(limit.sweep)
 
     def confirm(self) -> None:
         """On the other scenes, test up to which level it holds, and then from which it fails."""
@@ -156,6 +164,13 @@ class Search:
         )
         for limit, own, count in zip(self.limits, levels, failed, strict=True):
             limit.fails_at = own[count - 1] if count else None
+            tried = self.tried(limit.sweep).items() if count else ()
+            after = (
+                index for index, tally in tried if index > own[0] and not self.is_broken(tally)
+            )
+            limit.recovers_at = next(after, math.inf)
+            broken = (limit.breaks_in_search, self._first_broken(limit.sweep, CONFIRM))
+            limit.breaks_at = min((index for index in broken if index is not None), default=None)
 
     def run(self, part: str, conditions: Iterable[Condition], stage: str) -> None:
         new = [one for one in dict.fromkeys(conditions) if (part, one.name) not in self.rows]
@@ -187,13 +202,23 @@ class Search:
         return ([pair for pair in self.pairs if pair.is_confirmed] or self.pairs)[:1]
 
     def more_scenes(self, tally: Tally) -> int | None:
-        """How many would decide a level if its rate stayed. None if no number would."""
+        """How many would decide a level if its rate stayed. None if far too many."""
         alpha = self.alpha_to_fail if self.is_broken(tally) else self.alpha_to_hold
         needed = scenes_to_show(tally.rate, self.requirement.limit, alpha)
-        if tally.lost or math.isnan(needed):
-            return None
-        total = max(needed / (1 - self.search_share), max(needed, MINIMUM_SCENES) + MINIMUM_SCENES)
-        return max(math.ceil(total) - len(set(self.items)), 1)
+        more = 0 if tally.lost else self.scenes_in_all(needed) - len(set(self.items))
+        return round(more) if 0 < more <= max(100 * len(set(self.items)), 10_000) else None
+
+    def scenes_in_all(self, confirming: float) -> float:
+        """The scenes that leave so many to confirm on, since the requirement may pass some over."""
+        usable = self.counted(SEARCH).scenes / len(self.scenes[SEARCH])
+        needed = np.maximum(confirming, MINIMUM_SCENES) / (usable or math.nan)
+        return float(np.ceil(np.maximum(needed / (1 - self.search_share), needed + MINIMUM_SCENES)))
+
+    def counted(self, part: str) -> Tally:
+        """The clean tally of a part that has been run, for its scenes and items that count."""
+        tally = self.tally(part, as_condition(CLEAN))
+        assert tally
+        return tally
 
     def size(self, part: str) -> int:
         """The calls that one level takes."""
@@ -217,8 +242,8 @@ class Search:
         tallies = ((index, self.tally(part, condition_at(sweep, index))) for index in indices)
         return {index: tally for index, tally in tallies if tally}
 
-    def _first_broken(self, sweep: Sweep) -> int | None:
-        return next((i for i, tally in self.tried(sweep).items() if self.is_broken(tally)), None)
+    def _first_broken(self, sweep: Sweep, part: str = SEARCH) -> int | None:
+        return next((i for i, one in self.tried(sweep, part).items() if self.is_broken(one)), None)
 
     def _levels_to_hold(self, limit: Limit) -> list[int]:
         """Coarse while the search saw next to no failures, and then fine for two steps."""
@@ -226,17 +251,17 @@ class Search:
         doubtful = [i for i, one in tried.items() if one.at_most.mean > self.requirement.limit / 4]
         fine = _step_before(sweep, max(doubtful[0], 0)) if doubtful else range(0)
         fine = range(fine.start, fine.start + 2 * sweep.coarse.step if doubtful else 0)
-        end = len(sweep.levels) if limit.breaks_at is None else limit.breaks_at
+        end = len(sweep.levels) if limit.breaks_in_search is None else limit.breaks_in_search
         return [i for i in sorted({*tried, *fine}) if i < end]
 
     def _levels_to_fail(self, limit: Limit) -> list[int]:
         """From the mildest that clearly failed in the search, toward those that hold."""
         sweep, tried = limit.sweep, self.tried(limit.sweep)
-        if limit.breaks_at is None:
+        if limit.breaks_in_search is None:
             return []
         clear = (i for i, tally in tried.items() if self.would_confirm(tally, self.alpha_to_fail))
         start = next(clear, max(tried, key=lambda index: tried[index].rate))
-        fine = range(max(limit.breaks_at, 0), limit.breaks_at + sweep.coarse.step + 1)
+        fine = range(max(limit.breaks_in_search, 0), limit.breaks_in_search + sweep.coarse.step + 1)
         held = -math.inf if limit.holds_to is None else limit.holds_to
         return [i for i in sorted({*tried, *fine}, reverse=True) if held < i <= start]
 

@@ -1,6 +1,7 @@
 """Conditions as ladders of levels, from mild to severe, each in its own unit."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -109,11 +110,11 @@ class Sweep:
 
     def words(self, index: int) -> str:
         """Such as `120 m of visibility`."""
-        return self.scale.wording.format(f"{self.levels[index]:g}") + self._with_held
+        return _singular(self.scale.wording.format(f"{self.levels[index]:g}") + self._with_held)
 
     def amount(self, index: int) -> str:
         """Such as `120 m`."""
-        return f"{self.levels[index]:g} {self.scale.unit}".replace(" °", "°").strip()
+        return _singular(f"{self.levels[index]:g} {self.scale.unit}").replace(" °", "°").strip()
 
     @property
     def order(self) -> int:
@@ -122,6 +123,10 @@ class Sweep:
     @property
     def _with_held(self) -> str:
         return "".join(f" with {_in_words(one)}" for one in self.held)
+
+
+def _singular(text: str) -> str:
+    return re.sub(r"(?<![\d.])1 stops", "1 stop", text)
 
 
 def _in_words(condition: Condition) -> str:
@@ -153,9 +158,7 @@ def _sweeps(entry: Any) -> list[Sweep]:
     name, *others = part_names(str(getattr(entry, "name", entry)))
     held = tuple(map(as_condition, others))
     if name in _SCALES:
-        scale = _SCALES[name]
-        ends = [scale.end, -scale.end] if name in _SIGNED else [scale.end]
-        return [Sweep(name, replace(scale, end=end), held=held) for end in ends]
+        return _both_ways(name, _SCALES[name].end, held)
     if not any(map(str.isdigit, name)) and name not in ("dark", "bright", "fog_light", "fog_heavy"):
         raise UserError(f"{name!r} has no levels to search; {suggestion(name, _SCALES)}")
     last = as_condition(name)
@@ -163,7 +166,13 @@ def _sweeps(entry: Any) -> list[Sweep]:
         raise UserError(f"{name!r} has no levels to search; use one of {', '.join(_SCALES)}.")
     if last.severity == _SCALES[last.family].clean:
         raise UserError(f"{name!r} changes nothing; name the most severe level to search to.")
-    return [Sweep(last.family, replace(_SCALES[last.family], end=last.severity), held=held)]
+    return _both_ways(last.family, last.severity, held)
+
+
+def _both_ways(family: str, end: float, held: tuple[Condition, ...]) -> list[Sweep]:
+    """A camera can be off either way, unless a negative end names one."""
+    ends = [end, -end] if family in _SIGNED and end > 0 else [end]
+    return [Sweep(family, replace(_SCALES[family], end=each), held=held) for each in ends]
 
 
 def _own(function: Callable[..., Any]) -> Sweep:

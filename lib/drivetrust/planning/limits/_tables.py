@@ -38,7 +38,7 @@ def condition_table(searches: Iterable[Search]) -> pd.DataFrame:
 
     - `holds_to`: the requirement is shown to hold at every level tested up to this one.
       `rate_bound` is the largest upper bound on the rate among them.
-    - `breaks_at`: the mildest level at which the search scenes broke it. This is an observation.
+    - `breaks_at`: the mildest level at which either part of the scenes broke it. It is no claim.
     - `fails_at`: it is shown to fail here, and so in any domain that includes this level.
 
     The verdict is `weak` if it is shown to fail anywhere in `range_tested`, and `holds` if it is
@@ -63,12 +63,14 @@ def _of_limit(search: Search, limit: Limit) -> pd.DataFrame:
     bound = max((one.at_most.upper(search.alpha_to_hold) for one in held), default=math.nan)
     # A level that broke is decided soonest where it broke worst.
     tried = search.tried(sweep)
-    worst = index if limit.breaks_at is None else max(tried, key=lambda at: tried[at].rate)
+    run = {*tried, *confirmed} - {WHEN_CLEAN}
+    mildest = sweep.levels[min(run)]
+    worst = index if limit.breaks_in_search is None else max(tried, key=lambda at: tried[at].rate)
     return _judged(
         search,
         {
             "triggering_condition": sweep.name,
-            "range_tested": f"{sweep.levels[0]:g} to {sweep.amount(last)}",
+            "range_tested": f"{len(run)} levels from {mildest:g} to {sweep.amount(last)}",
             **{key: _level(sweep, getattr(limit, key)) for key in _LEVELS},
             "level_unit": sweep.scale.unit,
             "rate_bound": bound,
@@ -79,7 +81,7 @@ def _of_limit(search: Search, limit: Limit) -> pd.DataFrame:
             bound if limit.holds_to == last else 1.0,
             limit.fails_at is not None,
             search.more_scenes(search.best_tally(sweep, worst)[1]),
-            tally_text(limit),
+            tally_text(search, limit),
             limit_sentences(search, limit),
             has_broken=limit.breaks_at is not None,
         ),
@@ -127,8 +129,8 @@ def _judged(
     search: Search, head: Row, condition: Condition, deciding: tuple[str, Tally], claim: _Claim
 ) -> pd.DataFrame:
     (part, tally), required, name = deciding, search.requirement, head["triggering_condition"]
-    parts = {SEARCH, part}
-    scenes, items = sum(len(search.scenes[p]) for p in parts), sum(map(search.size, parts))
+    counted = [search.counted(each) for each in {SEARCH, part}]
+    scenes, items = sum(one.scenes for one in counted), sum(one.n for one in counted)
     things = "questions" if required.measure == ANSWERS_LOST else "clips"
     row = {
         **{"model": search.model, "dataset": search.dataset, **head},
@@ -162,7 +164,7 @@ def level_table(searches: Iterable[Search]) -> pd.DataFrame:
     """A row for each level tried, and each `part` of the scenes: `search` or `confirm`.
 
     `level` is in `level_unit`, and `position` counts the levels from the mildest. `estimate` is the
-    rate of failures, with a plain 95% interval that makes no claim. `zone` is "shown to hold",
+    rate of failures and lost trials, with a plain 95% interval. `zone` is "shown to hold",
     "shown to fail" or "undecided", and for the last, `more_scenes` would decide that level.
     """
     rows = []
@@ -227,7 +229,7 @@ def tried_rows(searches: Iterable[Search]) -> dict[str, pd.DataFrame]:
         kind = "answers" if search.requirement.measure == ANSWERS_LOST else "plans"
         kinds.setdefault(kind, []).extend(r.assign(part=p) for (p, _), r in search.rows.items())
     return {
-        kind: pd.concat(parts, ignore_index=True).drop(columns=["is_lost", "excess"])
+        kind: pd.concat(parts, ignore_index=True).drop(columns=["is_lost", "gave_up", "excess"])
         for kind, parts in kinds.items()
     }
 
@@ -249,7 +251,7 @@ def _level(sweep: Sweep, index: int | None) -> float:
 def _estimate(tally: Tally) -> Row:
     has_interval = tally.scenes >= MINIMUM_SCENES
     return {
-        "estimate": tally.rate,
+        "estimate": tally.at_most.mean,
         "low": tally.at_least.lower(_EACH_SIDE) if has_interval else math.nan,
         "high": tally.at_most.upper(_EACH_SIDE) if has_interval else math.nan,
         "n": tally.n,

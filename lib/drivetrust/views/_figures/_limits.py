@@ -55,7 +55,8 @@ def limits_figure(levels: pd.DataFrame) -> Figure | None:
     add_caption(
         figure,
         "Severity rises to the right, and the scale of the rate is stretched near zero. Bars are "
-        "95% intervals, clustered by scene. Unshaded levels are undecided.",
+        "95% intervals, clustered by scene. A failed call is drawn as a failure. Unshaded levels "
+        "are undecided.",
     )
     return figure
 
@@ -68,7 +69,9 @@ def _style(part: str) -> dict[str, Any]:
 
 def _draw_sweep(axes: Axes, rows: pd.DataFrame) -> None:
     first, mildest, severest = rows.iloc[0], rows["level"].iloc[0], rows["level"].iloc[-1]
-    for part, own in rows.groupby("part"):
+    for part, own in rows.sort_values("part", ascending=False, kind="stable").groupby(
+        "part", sort=False
+    ):
         line = "-" if part == SEARCH else ""
         axes.plot(own["level"], own["estimate"], linestyle=line, linewidth=0.8, **_style(part))
         if part == CONFIRM:
@@ -79,7 +82,7 @@ def _draw_sweep(axes: Axes, rows: pd.DataFrame) -> None:
     if first["level_unit"] == "m":
         axes.set_xscale("log")
         ticks = np.outer(10.0 ** np.arange(5), [1, 3]).ravel()
-        ticks = ticks[(ticks >= severest) & (ticks <= mildest)]
+        ticks = np.r_[severest, ticks[(ticks >= 1.4 * severest) & (ticks <= mildest)]]
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         axes.xaxis.set_minor_locator(NullLocator())
     if severest < mildest:
