@@ -7,7 +7,7 @@ dependencies:
   - python>=3.11,<3.14
   - pip
   - accelerate>=1.1
-  - av>=18
+  - av>=17
   - charset-normalizer>=3.4
   - filelock>=3.13
   - gpxpy>=1.6

@@ -63,7 +63,7 @@ class ClipStudy(AskingStudy):
             require_new_names(datasets, [sources], "clips")
             sources |= datasets
             found += clips
-            self._read |= dict.fromkeys(datasets, clips)
+            self._read |= {own[0].dataset: own for own in grouped(clips, lambda clip: clip.dataset)}
             for warning in source.warnings():
                 self._warn(warning, warning)
             for caution in source.cautions():
