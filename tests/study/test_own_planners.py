@@ -393,7 +393,7 @@ def test_an_earlier_frames_depth_renews_the_plans_after_it(footage, tmp_path):
 def test_workers_replay_a_delay_and_fog_as_one_process_does(
     footage, tmp_path, monkeypatch, request
 ):
-    clips, found = {**footage, "camera": {"height": 1.3, "fov_deg": 60}}, []
+    clips, found = {**footage, "depth": lambda image: np.full((24, 32), 30.0)}, []
     for workers in (None, 2):
         monkeypatch.setenv("DRIVETRUST_CACHE", str(tmp_path / f"cache {workers}"))
         study = study_of("python:planner.py:planner", clips, workers=workers)

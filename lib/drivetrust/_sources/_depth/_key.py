@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import NoneType
 from typing import Annotated, Any, Protocol
 
 import numpy as np
@@ -108,7 +107,3 @@ class _Earlier:
 
     def __call__(self, seconds: float) -> ImageSource:
         return with_depth(self.original(seconds), self.source)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """As a film's earlier frames do, these stay behind when a frame goes to a worker."""
-        return NoneType, ()
