@@ -62,6 +62,7 @@ from drivetrust._data._question import (
     with_latin_letters,
     with_options,
 )
+from drivetrust._data._reel import Overhead, Reel, Shot
 from drivetrust._data._selection import across_scenes, grouped, in_turn, sample_questions
 from drivetrust._data._shards import find_shards, partition_cells, table_name
 from drivetrust._data._stored import TableInMemory, is_table, read_table
@@ -87,11 +88,14 @@ __all__ = [
     "Kind",
     "Measure",
     "Observation",
+    "Overhead",
     "Question",
     "RecentArrays",
     "Records",
+    "Reel",
     "Row",
     "Seeds",
+    "Shot",
     "Size",
     "Skipped",
     "Surroundings",

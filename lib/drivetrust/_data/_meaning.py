@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from drivetrust._errors import UserError
 
 KIND = "trial_kind"
-"""`question` or `plan`."""
+"""`question`, `plan`, or `drive`: a whole scene in which the car followed its planner."""
 
 ROLE = "trial_role"
 Role = Literal["baseline", "effect", "control", "secondary", "auxiliary"]
@@ -113,6 +113,13 @@ STANDARD_MEASURES = {
         Measure(column="ade", worse="higher", unit="m"),
         Measure(column="l2", worse="higher", unit="m", relative=True),
         *ROAD_MEASURES,
+    ),
+    "drive": (
+        Measure(column="ends_badly", worse="higher"),
+        Measure(column="collision", worse="higher"),
+        Measure(column="off_road", worse="higher"),
+        Measure(column="red_light", worse="higher"),
+        Measure(column="progress", worse="lower"),
     ),
 }
 """What the rows of each kind are measured by, besides a study's own measures."""
