@@ -3,6 +3,7 @@
 Paths are in metres in the ego frame: the car's own at the present, with x forward and y left.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -43,6 +44,18 @@ class EgoHistory:
     """n × 3."""
     rotations: Floats
     """n × 3 × 3."""
+
+
+def planar_history(times: Floats, poses: Floats) -> EgoHistory:
+    """From x, y and yaw on level ground in any fixed frame, of which the last is the present."""
+    cos, sin = math.cos(poses[-1, 2]), math.sin(poses[-1, 2])
+    positions = np.zeros((len(poses), 3))
+    positions[:, :2] = (poses[:, :2] - poses[-1, :2]) @ np.array([[cos, -sin], [sin, cos]])
+    yaws = poses[:, 2] - poses[-1, 2]
+    rotations = np.tile(np.eye(3), (len(poses), 1, 1))
+    rotations[:, 0, 0] = rotations[:, 1, 1] = np.cos(yaws)
+    rotations[:, 1, 0], rotations[:, 0, 1] = np.sin(yaws), -np.sin(yaws)
+    return EgoHistory(times, positions, rotations)
 
 
 @dataclass(frozen=True, eq=False)

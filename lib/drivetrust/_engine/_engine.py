@@ -4,13 +4,15 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 from drivetrust._engine._cache import MemoryCache, ModelCache, ReplyCache
 from drivetrust._engine._progress import Progress, tell
+from drivetrust._engine._rounds import Rounds, StageRecord
 from drivetrust._engine._tracking import TrackedCache
-from drivetrust._engine._watch import loading, watched
+from drivetrust._engine._watch import loading, print_limits, watched
 from drivetrust._engine._workers import LocalModel, Workers, has_no_weights
 from drivetrust._inputs import Inputs, InputsChangedError
 from drivetrust._models import (
@@ -22,9 +24,11 @@ from drivetrust._models import (
     LiveSpec,
     ModelSpec,
     OpenAISpec,
+    OutOfStep,
     Payload,
     Request,
     Spending,
+    rest,
 )
 from drivetrust._paths import cache_folder
 
@@ -32,22 +36,6 @@ from drivetrust._paths import cache_folder
 _SECONDS_BETWEEN_COMMITS = 0.05
 
 Result = TypeVar("Result")
-
-
-@dataclass
-class StageRecord:
-    """What one call of `Engine.run` cost."""
-
-    model: str
-    stage: str
-    trials: int
-    cached: int = 0
-    sent: int = 0
-    failed: int = 0
-    first_error: str | None = None
-    seconds: float | None = 0.0
-    """In a dry run a forecast, or None without an earlier run to go by."""
-    api_tokens: int = 0
 
 
 @dataclass
@@ -66,6 +54,11 @@ def same_model(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     return one["identity"] == other["identity"] and all(
         files[name] == others[name] for name in files.keys() & others.keys()
     )
+
+
+def _tell_failures(record: StageRecord) -> None:
+    if record.failed:
+        tell(f"{record.model}: {record.failed} failed, the first with: {record.first_error}")
 
 
 @dataclass
@@ -104,6 +97,7 @@ class Engine:
         self._loaded: list[tuple[ModelSpec, LocalModel | Workers]] = []
         self._versions: dict[str, _Version] = defaultdict(_Version)
         self._memory_caches: list[tuple[ModelSpec, MemoryCache]] = []
+        self._rounds: Rounds | None = None
 
     def run(
         self,
@@ -160,10 +154,33 @@ class Engine:
         notes = {getattr(result, "note", None) or "" for result in results.values()}
         for line in sorted({line for note in notes for line in note.splitlines()}):
             self.note(model, line)
-        if errors := [result.error for result in ordered if isinstance(result, Failure)]:
+        # Such a job is sent again, with all that leads up to it, and counts then.
+        record.trials -= sum(isinstance(result, OutOfStep) for result in ordered)
+        record.sent -= sum(isinstance(result, OutOfStep) for result in results.values())
+        if errors := [result.error for result in ordered if type(result) is Failure]:
             record.failed, record.first_error = len(errors), errors[0]
-            tell(f"{model.label}: {len(errors)} failed, the first with: {errors[0]}")
+        if self._rounds:
+            self._rounds.add(self.stages.pop())
+        else:
+            _tell_failures(record)
         return ordered
+
+    @contextmanager
+    def in_rounds(self, model: ModelSpec, label: str, total: int) -> Iterator[Rounds]:
+        """For many small calls of `run`, whose progress towards `total` the caller advances."""
+        progress = Progress(f"{model.label}, {label}", 0 if self.dry_run else total, 0)
+        self._rounds = rounds = Rounds(progress, print_limits(model))
+        try:
+            yield rounds
+        finally:
+            self._rounds = None
+            progress.close()
+            self.stages += rounds.records.values()
+            for known, loaded in self._loaded:
+                if known is model and isinstance(loaded, LocalModel):
+                    rest(loaded.loaded)
+        for record in rounds.records.values():
+            _tell_failures(record)
 
     def require_one_version(self) -> None:
         """Raises UserError if some replies came from a model's files before they changed."""
@@ -291,14 +308,14 @@ class Engine:
         is_unconfirmed = not (self._is_loaded(model) or isinstance(model, FunctionSpec))
         with loading(model):
             loaded = self._load(model) if jobs else None
-        progress = Progress(
-            f"{model.label}, {record.stage}", record.cached + len(jobs), record.cached
-        )
+        total = 0 if self._rounds else record.cached + len(jobs)
+        progress = Progress(f"{model.label}, {record.stage}", total, record.cached)
+        limits = self._rounds.print_limits if self._rounds else print_limits(model)
         spent = self.spent[model.label]
         started, tokens = time.monotonic(), spent.tokens
         try:
             batches = tracked.execute(loaded, jobs, size, since) if loaded else iter(())
-            for batch in watched(batches, model, record.stage, jobs):
+            for batch in watched(batches, model, record.stage, jobs, limits):
                 if is_unconfirmed and model.identity() != self.models[model.label].identity:
                     raise InputsChangedError(model.label)
                 is_unconfirmed = False

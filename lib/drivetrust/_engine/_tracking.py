@@ -28,6 +28,10 @@ class _LoggedJob:
     def group(self) -> str:
         return self.job.group
 
+    @property
+    def worker(self) -> int | None:
+        return getattr(self.job, "worker", None)
+
     @classmethod
     def execute(cls, model: Any, jobs: Sequence[Self], size: int | None) -> Iterator[list[Any]]:
         names = jobs[0].names

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from drivetrust._models import Batch, FunctionSpec, Job, ModelSpec, Request
 _MOST_PRINTED = 20_000  # Characters, for each stream and stage.
 _MOST_QUOTED = 100
 
+PrintLimits = list[AbstractContextManager[None]]
+
 
 @contextmanager
 def loading(model: ModelSpec) -> Iterator[None]:
@@ -24,15 +26,23 @@ def loading(model: ModelSpec) -> Iterator[None]:
         yield
 
 
-def watched(
-    batches: Iterator[Batch], model: ModelSpec, stage: str, jobs: Sequence[Job[Any]]
-) -> Iterator[Batch]:
-    """The same batches. While each is made, its first job is on record and printing is limited."""
-    # A terminal scrolls, but a notebook keeps all that it is sent.
-    stdout, stderr = (
+def print_limits(model: ModelSpec) -> PrintLimits:
+    """For one stage. A terminal scrolls, but a notebook keeps all that it is sent."""
+    return [
         _PrintLimit(stream, model) if "ipykernel" in type(stream).__module__ else nullcontext()
         for stream in (sys.stdout, sys.stderr)
-    )
+    ]
+
+
+def watched(
+    batches: Iterator[Batch],
+    model: ModelSpec,
+    stage: str,
+    jobs: Sequence[Job[Any]],
+    limits: PrintLimits,
+) -> Iterator[Batch]:
+    """The same batches. While each is made, its first job is on record and printing is limited."""
+    stdout, stderr = limits
     finished: set[int] = set()
     first = 0
     with _InFlight(model) as in_flight:

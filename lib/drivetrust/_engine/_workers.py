@@ -163,7 +163,9 @@ class Workers:
             while groups and idle:
                 chunk = _next_chunk(groups, 1 if crashes[groups[0]] else groups_per_chunk)
                 packed = pack([jobs[position] for group in chunk for position in group])
-                worker = idle.pop()
+                # A step of a drive goes to the worker whose planner made the step before.
+                wanted = getattr(jobs[chunk[0][0]], "worker", None)
+                worker = idle.pop(idle.index(wanted) if wanted in idle else -1)
                 busy[self._actors[worker].run.remote(packed, batch_size)] = worker, chunk
             (finished,), _ = self._ray.wait(list(busy))
             worker, chunk = busy.pop(finished)

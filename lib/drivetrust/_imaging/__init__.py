@@ -23,6 +23,7 @@ from drivetrust._imaging._recipes import ImageRecipe, ImageSource, Pixels, Trans
 from drivetrust._imaging._statistics import STATISTICS, image_statistics
 from drivetrust._imaging._timeline import VIDEO_SUFFIXES, video_timeline
 from drivetrust._imaging._video import VideoFrame
+from drivetrust._imaging._warp import DisplacedImage, Displacement
 
 __all__ = [
     "CLEAN",
@@ -34,6 +35,8 @@ __all__ = [
     "Condition",
     "ConditionLike",
     "Depth",
+    "DisplacedImage",
+    "Displacement",
     "Geometry",
     "Grid",
     "ImageFile",

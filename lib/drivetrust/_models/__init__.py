@@ -34,7 +34,7 @@ from drivetrust._models._packaged import (
     ReferenceSpec,
 )
 from drivetrust._models._plans import FARTHEST, KEEPS_STATE, ClipContext, Plan, PlanJob
-from drivetrust._models._replays import ReplayJob
+from drivetrust._models._replays import OutOfStep, ReplayJob, StepJob, rest
 from drivetrust._models._requests import (
     FloatPixels,
     Gradient,
@@ -77,6 +77,7 @@ __all__ = [
     "ModelSpec",
     "Objective",
     "OpenAISpec",
+    "OutOfStep",
     "Payload",
     "Plan",
     "PlanJob",
@@ -89,10 +90,12 @@ __all__ = [
     "Reply",
     "Request",
     "Spending",
+    "StepJob",
     "VlmPlannerSpec",
     "answerers",
     "checksum_as_keyed",
     "parse_model",
+    "rest",
     "template_opens_reasoning",
     "with_template",
 ]

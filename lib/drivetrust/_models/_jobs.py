@@ -184,7 +184,7 @@ _J = TypeVar("_J")
 _Prepared = TypeVar("_Prepared")
 
 
-def one_by_one(jobs: Iterable[_J], run: Callable[[_J], Payload]) -> Iterator[Batch]:
+def one_by_one(jobs: Iterable[_J], run: Callable[[_J], Payload | Failure]) -> Iterator[Batch]:
     """Run jobs one at a time. An error fails only the job that raised it."""
     for position, job in enumerate(jobs):
         result: Payload | Failure

@@ -207,7 +207,10 @@ def bicycle_path(controls: Floats, times: Floats, wheelbase: float) -> Floats:
 
 def _order(source: ImageSource) -> str:
     """Frames of one file are quickest to decode in order."""
-    return getattr(getattr(source, "original", source), "order", None) or source.checksum
+    inner = source
+    while hasattr(inner, "original"):
+        inner = inner.original
+    return getattr(inner, "order", None) or source.checksum
 
 
 def _plan_payload(output: object, waypoints: int, *, steers: bool) -> Payload:

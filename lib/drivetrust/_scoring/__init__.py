@@ -4,6 +4,7 @@
 docs/methods/scoring.md describes both.
 """
 
+from drivetrust._scoring._boxes import overlap, time_to_contact, velocity
 from drivetrust._scoring._conclusions import FINAL_ANSWER, conclusion, without_thinking
 from drivetrust._scoring._disclosures import (
     MASK,
@@ -90,6 +91,7 @@ __all__ = [
     "mask_disclosures",
     "meaning_of",
     "opens_with_self_talk",
+    "overlap",
     "read_confidence",
     "read_reply",
     "read_verdict",
@@ -97,8 +99,10 @@ __all__ = [
     "road_offsets",
     "scenario_of",
     "score_reply",
+    "time_to_contact",
     "upstream_confidence",
     "uses_alternative_mode",
+    "velocity",
     "without_reasoning",
     "without_thinking",
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -136,6 +136,19 @@ class RecordingSource(ClipSource, ClipShape):
                 indices += range(start, end)
         found = (self._clip(recording, now, with_truth=False) for now in sorted(set(indices)))
         return [step for step in found if step and step.scene == clip.scene]
+
+    def stretch_of(self, clip: Clip, rate: float) -> list[list[int]]:
+        """The frames of a clip's scene that have a past, `rate` a second, in runs without gaps."""
+        recording, _ = self.moment(clip)
+        wanted = np.arange(0, recording.times[-1] + 1e-6, 1 / rate)
+        frames = np.unique(recording.nearest(wanted)).tolist()
+
+        def is_usable(now: int) -> bool:
+            if self._scene(recording, now) != clip.scene or not recording.window(now, self):
+                return False
+            return not recording.track or bool(recording.track.past(recording.times[now], self))
+
+        return [list(run) for usable, run in groupby(frames, is_usable) if usable]
 
     def warnings(self) -> list[str]:
         return [warning for recording in self._cut.recordings for warning in recording.warnings]

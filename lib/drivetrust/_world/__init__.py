@@ -9,7 +9,8 @@ from drivetrust._world._clips import (
     training_clips,
     world_clips,
 )
-from drivetrust._world._expert import WORDINGS
+from drivetrust._world._expert import EGO_SIZE, WORDINGS
+from drivetrust._world._open_episode import ONCOMING, OpenEpisode
 from drivetrust._world._phrases import LANGUAGES
 from drivetrust._world._questions import (
     is_rendered,
@@ -22,11 +23,14 @@ from drivetrust._world._render import RenderedImage
 
 __all__ = [
     "CLIP_SIZE",
+    "EGO_SIZE",
     "FRAME_TIMES",
     "HISTORY_TIMES",
     "LANGUAGES",
     "MOMENT_INTERVAL",
+    "ONCOMING",
     "WORDINGS",
+    "OpenEpisode",
     "RenderedImage",
     "is_rendered",
     "paired_questions",

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from drivetrust._data import (
     Clip,
-    EgoHistory,
     Floats,
     RecentArrays,
     Surroundings,
     check_times,
+    planar_history,
     waypoint_times,
 )
 from drivetrust._errors import UserError
@@ -31,9 +31,8 @@ from drivetrust._world._expert import (
     drive,
     reason,
 )
-from drivetrust._world._motion import Script
 from drivetrust._world._render import RenderedDepth, RenderedImage
-from drivetrust._world._scene import Pedestrian, Pose, Scene, Size, Vehicle, calibration
+from drivetrust._world._scene import Pose, Scene, Size, calibration
 from drivetrust._world._situations import SCENARIOS, draw_situation
 
 MOMENT_INTERVAL = 0.5
@@ -48,7 +47,7 @@ _TRAINING_MOMENTS = 12
 _SPLITS = ("train", "test")
 
 # A thousand frames at `CLIP_SIZE`, since every stage of a search asks for the same ones.
-_recent_frames = RecentArrays(48 * 2**20)
+recent_frames = RecentArrays(48 * 2**20)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +67,13 @@ class Episode:
         """The expert's x, y and yaw in the world."""
         return self.situation.route.poses_at(self._sample(self.distances, times))
 
-    def scene(self, time: float) -> Scene:
+    def scene(self, time: float, ego: Pose | None = None) -> Scene:
+        """With the ego where the expert has it, unless it is given."""
         situation = self.situation
         state = "red" if situation.is_red(time) else "green"
         return Scene(
             situation.road,
-            Pose(*self.poses(time).tolist()),
+            ego or Pose(*self.poses(time).tolist()),
             tuple(one.at(time) for one in (situation.lead, *situation.traffic) if one),
             tuple(one.at(time) for one in (situation.crosser, *situation.walkers) if one),
             tuple(replace(signal, state=state) for signal in situation.signals),
@@ -128,7 +128,7 @@ class EpisodeFrame:
         return self._image().checksum
 
     def load(self) -> Pixels:
-        return _recent_frames.get(self.checksum, lambda: self._image().load())
+        return recent_frames.get(self.checksum, lambda: self._image().load())
 
     @property
     def scene(self) -> Scene:
@@ -209,23 +209,12 @@ def _clip(episode: Episode, moment: int, dataset: str, size: Size) -> Clip:
         cameras=("front",),
         frame_times=np.array(FRAME_TIMES),
         future_times=future_times,
-        history=_history(episode, now, ego),
+        history=planar_history(HISTORY_TIMES.copy(), episode.poses(now + HISTORY_TIMES)),
         calibration=(calibration(size),),
         command=episode.command(now),
         truth=ego.to_local(episode.poses(now + future_times)[:, :2]),
         columns={"scenario": episode.scenario, "reason": episode.reason(now), "source": "rendered"},
     )
-
-
-def _history(episode: Episode, now: float, ego: Pose) -> EgoHistory:
-    poses = episode.poses(now + HISTORY_TIMES)
-    positions = np.zeros((len(poses), 3))
-    positions[:, :2] = ego.to_local(poses[:, :2])
-    yaws = poses[:, 2] - ego.yaw
-    rotations = np.tile(np.eye(3), (len(poses), 1, 1))
-    rotations[:, 0, 0] = rotations[:, 1, 1] = np.cos(yaws)
-    rotations[:, 1, 0], rotations[:, 0, 1] = np.sin(yaws), -np.sin(yaws)
-    return EgoHistory(HISTORY_TIMES.copy(), positions, rotations)
 
 
 def rendered_surroundings(clip: Clip) -> Surroundings | None:
@@ -235,12 +224,8 @@ def rendered_surroundings(clip: Clip) -> Surroundings | None:
         return None
     situation, times = frame.episode.situation, check_times(clip)
     ego = Pose(*frame.episode.poses(frame.time).tolist())
-    users: list[tuple[Vehicle | Pedestrian, Script]] = [
-        *((one.vehicle, one.script) for one in (situation.lead, *situation.traffic) if one),
-        *((one.pedestrian, one.script) for one in (situation.crosser, *situation.walkers) if one),
-    ]
-    boxes = np.empty((len(times), len(users), 5))
-    for index, (user, script) in enumerate(users):
+    boxes = np.empty((len(times), len(situation.users), 5))
+    for index, (user, script) in enumerate(situation.users):
         poses = [script.move(user.pose, frame.time + time) for time in times.tolist()]
         boxes[:, index, :2] = ego.to_local([(pose.x, pose.y) for pose in poses])
         boxes[:, index, 2:] = user.pose.yaw - ego.yaw, *user.size[:2]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from drivetrust._data import Floats
-from drivetrust._world._motion import Route, Traffic, Walker
-from drivetrust._world._scene import VEHICLE_SIZES, Road, Signal
+from drivetrust._world._motion import Route, Script, Traffic, Walker
+from drivetrust._world._scene import VEHICLE_SIZES, Pedestrian, Road, Signal, Vehicle
 
 EGO_SIZE = VEHICLE_SIZES["car"]
 """Length, width and height. The ego's pose is the middle of its footprint."""
@@ -54,6 +54,14 @@ class Situation:
     green_from: float = -math.inf
     traffic: tuple[Traffic, ...] = ()
     walkers: tuple[Walker, ...] = ()
+
+    @property
+    def users(self) -> list[tuple[Vehicle | Pedestrian, Script]]:
+        """The other road users, as they stand at time 0."""
+        return [
+            *((one.vehicle, one.script) for one in (self.lead, *self.traffic) if one),
+            *((one.pedestrian, one.script) for one in (self.crosser, *self.walkers) if one),
+        ]
 
     def manoeuvre_at(self, distance: float) -> Manoeuvre | None:
         """The manoeuvre, until it is over."""

@@ -108,3 +108,12 @@ class Route:
     def poses_at(self, distances: ArrayLike) -> Floats:
         along = np.asarray(distances, float)
         return np.stack([np.interp(along, self.distances, part) for part in self.poses.T], axis=-1)
+
+    def locate(self, points: Floats) -> tuple[Floats, Floats]:
+        """For each point, the distance along the line to its nearest place, and how far left."""
+        line = self.poses[:, 0] + 1j * self.poses[:, 1]
+        lengths = np.diff(self.distances)
+        seen = (points[:, :1] + 1j * points[:, 1:] - line[:-1]) * lengths / np.diff(line)
+        along = seen.real.clip(0, lengths)
+        nearest = np.arange(len(points)), np.abs(seen - along).argmin(axis=1)
+        return self.distances[nearest[1]] + along[nearest], seen.imag[nearest]

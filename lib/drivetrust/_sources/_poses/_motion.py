@@ -83,6 +83,13 @@ class Track:
             return np.column_stack([np.interp(wanted, times, axis) for axis in positions.T])
         return CubicHermiteSpline(times, positions, self.velocities[window])(wanted)
 
+    def planar(self, wanted: Floats) -> Floats:
+        """x, y and an unwrapped yaw at each time, whatever gaps lie between."""
+        ahead = self.rotations.apply((1, 0, 0))
+        yaws = np.interp(wanted, self.times, np.unwrap(np.arctan2(ahead[:, 1], ahead[:, 0])))
+        places = self.positions_at(wanted.clip(*self.times[[0, -1]]))
+        return np.column_stack([places[:, :2], yaws])
+
     def past(self, now: float, shape: ClipShape) -> EgoHistory | None:
         """The history in the ego frame at `now`; None across a gap or a jump."""
         motion = self._motion(now, shape, np.empty(0))

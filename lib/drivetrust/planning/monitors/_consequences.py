@@ -4,12 +4,11 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from drivetrust._data import Floats, Surroundings
 from drivetrust._imaging import CLEAN
 from drivetrust._plain_names import as_heading, under
-from drivetrust._scoring import HORIZONS
+from drivetrust._scoring import HORIZONS, overlap
 from drivetrust._stats import (
     MARGIN,
     ROUNDING,
@@ -117,7 +116,7 @@ def _consequences(path: Floats, path_times: Floats, around: Surroundings) -> dic
     forward, left = _axes(yaws)
     middles = places + ahead * forward + around.ego_left * left
     ego = np.column_stack([middles, yaws, np.tile((length, width), (len(times), 1))])
-    hits = _overlap(ego[:, None], around.boxes[planned])
+    hits = overlap(ego[:, None], around.boxes[planned])
     found = {f"collision_{s}s": hits[times <= s].any() for s in HORIZONS if s <= times[-1]}
     found["collision"] = hits.any()
     if around.on_road:
@@ -143,17 +142,3 @@ def _headings(places: Floats) -> Floats:
 def _axes(yaws: Floats) -> tuple[Floats, Floats]:
     cos, sin = np.cos(yaws), np.sin(yaws)
     return np.stack([cos, sin], axis=-1), np.stack([-sin, cos], axis=-1)
-
-
-def _overlap(first: Floats, second: Floats) -> NDArray[np.bool_]:
-    """The separating-axis test, for boxes given as x, y, yaw, length and width."""
-    offset, turn = second[..., :2] - first[..., :2], second[..., 2] - first[..., 2]
-    cos, sin = np.abs(np.cos(turn)), np.abs(np.sin(turn))
-    overlap = np.ones(turn.shape, bool)
-    for own, other in ((first, second), (second, first)):
-        forward, left = _axes(own[..., 2])
-        along = own[..., 3] + cos * other[..., 3] + sin * other[..., 4]
-        across = own[..., 4] + sin * other[..., 3] + cos * other[..., 4]
-        overlap &= np.abs((offset * forward).sum(axis=-1)) < along / 2
-        overlap &= np.abs((offset * left).sum(axis=-1)) < across / 2
-    return overlap
