@@ -9,6 +9,7 @@ from drivetrust._imaging._conditions import (
     corrupt,
     gradual,
 )
+from drivetrust._imaging._encoding import encode_mp4
 from drivetrust._imaging._families import CLEAN, DEFENCES, PAPER_CONDITIONS
 from drivetrust._imaging._files import (
     IMAGE_SUFFIXES,
@@ -48,6 +49,7 @@ __all__ = [
     "as_seen",
     "combined",
     "corrupt",
+    "encode_mp4",
     "encoded_problem",
     "geometry_of",
     "gradual",

@@ -67,6 +67,7 @@ from drivetrust._runs._thumbnails import (
     worst_recipes,
 )
 from drivetrust._runs._training_files import CARD, CONVERSATIONS, PREFERENCES, TrainingFiles
+from drivetrust._runs._videos import Video, stored_videos
 from drivetrust._runs._writer import RunWriter, spreadsheet_csv
 
 __all__ = [
@@ -103,6 +104,7 @@ __all__ = [
     "Scene",
     "Selection",
     "TrainingFiles",
+    "Video",
     "absent_controls",
     "amplified",
     "asked_with",
@@ -138,6 +140,7 @@ __all__ = [
     "source_keys",
     "spreadsheet_csv",
     "stored_thumbnail",
+    "stored_videos",
     "text_column",
     "with_declarations",
     "worst_recipes",

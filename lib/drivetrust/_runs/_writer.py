@@ -16,6 +16,7 @@ from drivetrust._errors import UserError, describe_error
 from drivetrust._imaging import ImageRecipe
 from drivetrust._runs._manifest import commit, read_manifest
 from drivetrust._runs._thumbnails import small_jpeg, thumbnail_names, thumbnails
+from drivetrust._runs._videos import stored_videos
 
 
 class RunWriter:
@@ -51,6 +52,11 @@ class RunWriter:
             except Exception:
                 continue  # The trial's own row carries the error.
             self._files.update((name, small_jpeg(pictures[name])) for name in missing)
+
+    def earlier_video(self, key: str) -> tuple[bytes, bytes] | None:
+        """The files of a video with this key, if the folder has them now."""
+        stored = stored_videos(read_manifest(self.folder))
+        return next((video.read(self.folder) for _, video in stored if video.key == key), None)
 
     def commit(self, entry: dict[str, Any], running: Collection[str]) -> None:
         """`running` are the notebooks of its invocation."""

@@ -83,6 +83,12 @@ from drivetrust.views._style import (
     figure_files as figure_files,
     start_palette_with as start_palette_with,
 )
+from drivetrust.views._video import (
+    film as film,
+    reel_key as reel_key,
+    show_video as show_video,
+    shown_texts as shown_texts,
+)
 
 __all__ = [
     "Sources",

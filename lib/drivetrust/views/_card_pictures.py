@@ -19,7 +19,7 @@ _VISIBLE_GAP, _LEAST_GAP_M = 20, 0.2
 
 
 def address(image: Image.Image, longest_side: int) -> str:
-    return _address("jpeg", small_jpeg(image, longest_side))
+    return data_address("image/jpeg", small_jpeg(image, longest_side))
 
 
 def difference(
@@ -74,7 +74,7 @@ def from_above(plan: Sample, clean: Sample | None) -> str | None:
         for name, path, colour in found
         if path is not None and np.isfinite(path).all()
     ]
-    return _address("svg+xml", _drawing(paths).encode()) if paths else None
+    return data_address("image/svg+xml", _drawing(paths).encode()) if paths else None
 
 
 def _drawing(paths: Sequence[tuple[str, np.ndarray, str]]) -> str:
@@ -131,5 +131,5 @@ def _rulers(scale: float, stretch: int) -> list[str]:
     return parts
 
 
-def _address(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+def data_address(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

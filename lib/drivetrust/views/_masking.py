@@ -3,7 +3,7 @@
 import pandas as pd
 
 from drivetrust._data import meaning
-from drivetrust._runs import Run, Sample, sample_tables, source_keys, text_column
+from drivetrust._runs import Run, Sample, Video, sample_tables, source_keys, text_column
 from drivetrust._scoring import MASK, discloses, holds_secret, mask_disclosures
 from drivetrust._text import MOST_SHOWN
 from drivetrust.trust import FINAL_REPLY
@@ -74,6 +74,15 @@ class Mask:
     def hides_picture(self, sample: Sample) -> bool:
         """A plate or a face may be legible in it, whatever is asked about it."""
         return bool(sample[meaning.PRIVATE]) or not self._pictures.isdisjoint(source_keys(sample))
+
+    def hides_video(self, video: Video) -> bool:
+        """Its captions are pixels, so one that would be masked withholds the whole."""
+        title, *captions = video.texts or [""]
+        return (
+            self.secrets(title) != title
+            or any(self.text(caption) != caption for caption in captions)
+            or not self._pictures.isdisjoint(video.pictures)
+        )
 
     def _secrets_in(self, text: str) -> list[str]:
         squashed = _squashed(text)

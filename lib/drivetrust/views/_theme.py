@@ -151,7 +151,7 @@ def _theme(users: Mapping[str, Any]) -> Any:
         # Dashes and markers have meanings here, so only a cycle's colours are used.
         "axes.prop_cycle": cycler(color=colours or PALETTE),
         "font.size": font_size,
-        "font.family": [*mpl.rcParams["font.family"], *_fallback_fonts()],
+        "font.family": [*mpl.rcParams["font.family"], *fallback_fonts()],
     }
 
 
@@ -188,7 +188,7 @@ def _named_by_open_contexts() -> set[str]:
 
 
 @cache
-def _fallback_fonts() -> list[str]:
+def fallback_fonts() -> list[str]:
     installed = {font.name for font in font_manager.fontManager.ttflist}
     found = (next((f for f in fonts if f in installed), None) for fonts in _FALLBACK_FONTS)
     return [font for font in found if font]

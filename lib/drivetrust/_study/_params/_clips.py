@@ -69,6 +69,8 @@ class ClipParams(ModelParams):
     margin: Margin = MARGIN
     margin_m: NonNegativeFloat = MARGIN_M
     thumbnails: NonNegativeInt = 300
+    videos: NonNegativeInt = 3
+    """How many of the worst failures become videos."""
     recorded: UserPath | None = None
     """A file of plans, in place of `planners` and `clips`."""
     paper_seed: NonNegativeInt | None = None
