@@ -1,4 +1,4 @@
-"""The few columns by which questions and plans alike are filtered and ranked."""
+"""The few columns by which questions, plans and drives alike are filtered and ranked."""
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,12 @@ from drivetrust._imaging import CLEAN
 
 TRIALS = "trials"
 """The name of a notebook's main table of rows. Any other table is one task, under its name."""
+ENDED_BADLY, ENDED_WELL = "ended badly", "ended well"
 FAILURES = (
-    *("wrong", "silent deviation", "deviated", "lost sight", "missed", "malformed", "flipped"),
-    *("refused", "unparsed"),
+    *("wrong", ENDED_BADLY, "silent deviation", "deviated", "lost sight", "missed", "malformed"),
+    *("flipped", "refused", "unparsed"),
 )
-OUTCOMES = (*FAILURES, "failed", "unscored", "steady", "correct")
+OUTCOMES = (*FAILURES, "failed", "unscored", "steady", ENDED_WELL, "correct")
 """Worst first. `failed` is ours or the network's, so it is not among the model's failures."""
 
 TEXT = pa.large_string()
@@ -33,18 +34,20 @@ _OF_PLANS = ["variant", "explanation", "l2", *_CAUSES]
 SOURCE_COLUMNS = {
     "question": [*_SHARED, *_TEXTS, "task", "outcome", "confidence"],
     "plan": [*_SHARED, *_OF_PLANS],
+    "drive": [*_SHARED, "summary", "severity", "ends_badly", "failed"],
 }
 """By kind of row, the columns that `index_columns` reads."""
 
 
 def index_columns(rows: pa.Table, kind: str, notebook: str, table: str) -> pa.Table:
-    """One row for each of `rows`, in the same columns for questions and for plans.
+    """One row for each of `rows`, in the same columns for every kind.
 
     `severity` ranks those of one outcome, from 0 to 1. `counts_if_lost` marks the rows of a study
     of change, in which an answer that was wrong to begin with shows no weakness.
     """
     shared = {name: text_column(rows, name) for name in _SHARED}
-    own = _plan_columns(rows) if kind == "plan" else _question_columns(rows, table)
+    of_planners = {"plan": _plan_columns, "drive": _drive_columns}
+    own = of_planners[kind](rows) if kind in of_planners else _question_columns(rows, table)
     is_effect = pc.equal(shared[meaning.ROLE], "effect")
     is_of_change = pc.any(pc.and_(is_effect, pc.equal(shared[meaning.GRADING], "answer")))
     return pa.table(
@@ -118,6 +121,26 @@ def _plan_columns(rows: pa.Table) -> dict[str, pa.Array]:
         "answer": blank,
         "outcome": _plan_outcomes(rows),
         "severity": pa.array(1 - 1 / (1 + np.nan_to_num(_numbers(rows, "l2")))),
+    }
+
+
+def _drive_columns(rows: pa.Table) -> dict[str, pa.Array]:
+    """A drive whose call failed ends badly too, but that is not the planner's doing."""
+    ends_badly = _numbers(rows, "ends_badly")
+    outcome = np.select(
+        [_numbers(rows, "failed") == 1, ends_badly == 1, ends_badly == 0],
+        ["failed", ENDED_BADLY, ENDED_WELL],
+        "unscored",
+    )
+    blank = _repeated("", rows)
+    return {
+        "task": blank,
+        "question": blank,
+        "prompt": blank,
+        "reply": text_column(rows, "summary"),
+        "answer": blank,
+        "outcome": pa.array(outcome.tolist(), TEXT),
+        "severity": pa.array(np.nan_to_num(_numbers(rows, "severity")).clip(0, 1)),
     }
 
 

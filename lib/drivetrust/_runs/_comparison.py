@@ -35,6 +35,10 @@ _KEPT = [
     meaning.PRIVATE,
     meaning.KIND,
 ]
+_SETTINGS = (
+    *("seed", "scoring", "closed_tokens", "open_tokens", "paper_seed"),
+    *("drive_seconds", "replan_rate", "onset_s", "speed", "max_offset", "crosswind"),
+)
 
 
 @dataclass(frozen=True)
@@ -115,9 +119,8 @@ def compare_runs(
             notes.append(f"{alone:,} samples are only in {run.folder}, and were left out.")
     margins = {unit: m for unit, m in (("share", margin), ("m", margin_m)) if m is not None}
     tolerances = {"share": tolerance, "m": tolerance_m}
-    table = judge(
-        shared, _missing(_not_excluded(before, new), shared), measures, tolerances, margins
-    )
+    missing = _missing(_not_excluded(before, new), shared)
+    table = judge(shared[~_cannot_tell(shared)], missing, measures, tolerances, margins)
     titles = notebook_titles(old) | notebook_titles(new)
     return Comparison(
         table.assign(title=table["dimension"].map(titles)),
@@ -134,6 +137,13 @@ def compare_runs(
             *dict.fromkeys(_identity_caveats(old, new, shared, renamed)),
         ],
     )
+
+
+def _cannot_tell(shared: pd.DataFrame) -> pd.Series:
+    """Drives that ran and have no value, as `red_light` without a signal. They did not fail."""
+    has_none = shared[["value_old", "value_new"]].isna().all(axis=1)
+    has_run = (shared[["outcome_old", "outcome_new"]] != "failed").all(axis=1)
+    return (shared[meaning.KIND] == "drive") & has_none & has_run
 
 
 def _measures_left_out(old: Run, new: Run, is_in_metres: bool) -> tuple[list[str], list[str]]:
@@ -173,7 +183,8 @@ def _blind_spots(shared: pd.DataFrame) -> Iterator[str]:
                 f"Trials of {model} that failed to run are left out: {old:,} in the old run, and "
                 f"{new:,} in the new."
             )
-        for dataset, measured in rows.groupby("dataset", sort=False)["measure"].agg(set).items():
+        plans = rows[rows[meaning.KIND] == "plan"]
+        for dataset, measured in plans.groupby("dataset", sort=False)["measure"].agg(set).items():
             if "malformed" in measured and "ade" not in measured:
                 yield (
                     f"ADE needs true paths, and was not compared on {dataset}. So this says "
@@ -215,7 +226,9 @@ def _measured_samples(
     tables = list(sample_tables(run))
     parts = [part for table in tables for part in _measured(table, horizons) if len(part)]
     if not parts:
-        raise UserError(f"{run.folder} has no scored questions or plans; name a study's run.")
+        raise UserError(
+            f"{run.folder} has no scored questions or plans, and no drives; name a study's run."
+        )
     rows = pd.concat(parts, ignore_index=True)
     measures = {(table.notebook, each.column): each for table in tables for each in table.measures}
     return rows.assign(occurrence=rows.groupby(_SAMPLE[:-1], sort=False).cumcount()), measures
@@ -239,7 +252,7 @@ def _measured(table: SampleTable, horizons: pd.DataFrame | None) -> Iterator[pd.
     # A model that does worse without the image, or under any other control, has not regressed.
     rows = rows[~rows[meaning.ROLE].isin(["control", "auxiliary"])]
     for measure in table.measures:
-        chosen = rows.assign(value=own[measure.column].astype("Float64").astype(float))
+        chosen = rows.assign(value=table.measured(own[measure.column]))
         # L2 sums over the waypoints, whereas a margin in metres is for each.
         is_summed = table.kind == "plan" and measure.column == "l2"
         chosen["scale"] = np.sqrt(own["waypoints"]) if is_summed else 1.0
@@ -294,7 +307,7 @@ def _model_pairs(old: pd.DataFrame, new: pd.DataFrame, given: Mapping[str, str])
 
 
 def _settings_that_differ(old: Run, new: Run, dimensions: Sequence[str]) -> Iterator[str]:
-    for key in ("seed", "scoring", "closed_tokens", "open_tokens", "paper_seed"):
+    for key in _SETTINGS:
         values = (
             [run.manifest["notebooks"][name]["params"].get(key) for run in (old, new)]
             for name in dimensions

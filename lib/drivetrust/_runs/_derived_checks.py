@@ -64,7 +64,7 @@ def _pairs(table: SampleTable, measure: Measure) -> pd.DataFrame:
             for name in (*labels, meaning.ROLE, meaning.GRADING)
         }
     )
-    rows["value"] = stored[measure.column].to_pandas().astype("Float64").astype(float)
+    rows["value"] = table.measured(stored[measure.column].to_pandas())
     del stored
     if measure.column == "correct":
         rows = rows[rows[meaning.GRADING] != "none"]

@@ -1,4 +1,4 @@
-"""Questions and plans, filtered and counted in memory, worst first."""
+"""Questions, plans and drives, filtered and counted in memory, worst first."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, reduce
@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from drivetrust._data import meaning
 from drivetrust._imaging import CLEAN
-from drivetrust._runs._columns import FAILURES, OUTCOMES, TEXT
+from drivetrust._runs._columns import ENDED_WELL, FAILURES, OUTCOMES, TEXT
 
 Sample = dict[str, Any]
-"""One row of questions or plans."""
+"""One scored row."""
 Indices = np.ndarray
 """Row numbers in a `SampleIndex`."""
 KEY = ("dimension", "task", "model", "item", "condition")
@@ -201,7 +201,8 @@ class SampleIndex:
 
     @cached_property
     def _was_right(self) -> np.ndarray:
-        return self._is_in("outcome", ["correct"])[self._clean_indices] & (self._clean_indices >= 0)
+        is_right = self._is_in("outcome", ["correct", ENDED_WELL])
+        return is_right[self._clean_indices] & (self._clean_indices >= 0)
 
     @cached_property
     def _is_side_issue(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Every question and plan of a run folder."""
+"""Every question, plan and drive of a run folder."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +18,7 @@ from drivetrust._runs import _format1
 from drivetrust._runs._columns import SOURCE_COLUMNS, TEXT, index_columns, text_column
 from drivetrust._runs._index import INDEXED, KEY, Indices, Sample, SampleIndex
 from drivetrust._runs._run import Run, StoredTable, notebook_titles
+from drivetrust._runs._videos import Video, stored_videos
 from drivetrust._schema import suggestion
 
 _NAMING = ("model", "item", "condition")
@@ -28,12 +29,12 @@ _NO_GROUPS = {
     meaning.REQUEST,
     *("images", "recipes", "logprobs", "error", "explanation", "clean_explanation", "variant"),
     *("clean_reply", "scene_unit", "match", "parsed_text", "answer_text", "source_id"),
-    *("system", "final_reply"),
+    *("system", "final_reply", "summary"),
 } - {"scene"}
 
 
 class SampleTable(StoredTable):
-    """A stored table of single questions or plans, with what its maker declared."""
+    """A stored table of questions, plans or drives, with what its maker declared."""
 
     def __init__(self, run: Run, notebook: str, part: Mapping[str, Any], most: int | None) -> None:
         super().__init__(run, part["name"], most)
@@ -54,6 +55,13 @@ class SampleTable(StoredTable):
             found = _format1.declarations(rows, self.kind, self.notebook, self._short_name)
             rows = pa.table({**dict(zip(rows.column_names, rows.columns, strict=True)), **found})
         return rows
+
+    def measured(self, column: pd.Series) -> pd.Series:
+        """A measure's column as floats. A drive that failed to run has none, whatever it holds."""
+        values = column.astype("Float64").astype(float)
+        if self.kind != "drive" or "failed" not in self.schema.names:
+            return values
+        return values.mask(self.read(["failed"])["failed"].to_pandas() == 1)
 
     def index(self) -> pa.Table:
         rows = self.declared(SOURCE_COLUMNS[self.kind])
@@ -76,13 +84,24 @@ class Samples(SampleIndex):
         """The further columns that can be filtered by: the data's own, and the tasks' labels."""
         return sorted({name for table in self._tables for name in _groups_of(table)})
 
+    @cached_property
+    def videos(self) -> dict[int, Video]:
+        """By the row that each shows: that of the main protocol, where an item has several."""
+        found: dict[int, Video] = {}
+        for notebook, video in stored_videos(self.run.manifest):
+            named = {name: getattr(video, name) for name in _NAMING}
+            rows = self.select({"dimension": notebook, **named})
+            main = self.having(rows, meaning.ROLE, ["baseline", "effect"])
+            found |= dict.fromkeys((main if len(main) else rows).tolist(), video)
+        return found
+
     def whole(self, index: int) -> Sample:
         """Every column of the stored row."""
         number = int(np.searchsorted(self._starts, index, side="right")) - 1
         table = self._tables[number]
         stored, [preview] = table.row(index - self._starts[number]), self.previews([index])
         indexed = {k: preview[k] for k in (*KEY, "outcome", "image_keys", *meaning.DECLARATIONS)}
-        sample = {**preview, **stored, **indexed, "is_clip": table.kind == "plan"}
+        sample = {**preview, **stored, **indexed, "is_clip": table.kind != "question"}
         if not (sample["is_clip"] or sample.get(meaning.REQUEST)):
             params = self.run.manifest["notebooks"][table.notebook]["params"]
             sample[meaning.REQUEST] = _format1.request(sample, params)
@@ -163,7 +182,8 @@ def with_declarations(
     _require_measures(frame, measures, table)
     kinds = frame[meaning.KIND].dropna().unique() if meaning.KIND in frame else []
     if len(kinds) > 1:
-        raise UserError(f"The rows {table!r} mix questions and plans; keep them in two tables.")
+        mixed = " and ".join(f"{kind}s" for kind in sorted(kinds, reverse=True))
+        raise UserError(f"The rows {table!r} mix {mixed}; keep them in two tables.")
     kind = kinds[0] if len(kinds) else _format1.kind_of(frame.columns)
     kind = kind or ("question" if measures else None)
     if not kind or not set(_NAMING) <= set(frame.columns):

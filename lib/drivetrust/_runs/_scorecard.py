@@ -88,8 +88,8 @@ def _stored_verdicts(run: Run, entry: dict[str, Any]) -> Iterator[tuple[str, pd.
 
 
 def _planners(samples: list[SampleTable]) -> list[str]:
-    plans = (table.read(["model"])["model"] for table in samples if table.kind == "plan")
-    return [model for column in plans for model in column.unique().to_pylist()]
+    columns = (table.read(["model"])["model"] for table in samples if table.kind != "question")
+    return [model for column in columns for model in column.unique().to_pylist()]
 
 
 def _uniform(table: pd.DataFrame, title: str) -> pd.DataFrame:

@@ -46,6 +46,7 @@ from drivetrust._sources._poses import ClipShape, Track
 from drivetrust._sources._question_columns import checked_names
 from drivetrust._sources._question_file import QuestionFile, read_answered_rows, read_questions
 from drivetrust._sources._question_row import QuestionRow, misreadings, read_row
+from drivetrust._sources._recordings import Recording, RecordingSource
 from drivetrust._sources._rendered import RenderedClips, RenderedQuestions
 
 # An entry that is only a path takes the first format of its list.
@@ -116,6 +117,8 @@ __all__ = [
     "PhysicalAi",
     "QuestionRow",
     "QuestionSource",
+    "Recording",
+    "RecordingSource",
     "Sighting",
     "Track",
     "View",

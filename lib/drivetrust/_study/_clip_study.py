@@ -12,10 +12,11 @@ from drivetrust._data import Clip, Measure, Size, depth_facts, frame_sizes, grou
 from drivetrust._engine import tell
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
-from drivetrust._imaging import ImageFile, image_problem
+from drivetrust._imaging import ConditionLike, ImageFile, as_condition, image_problem
 from drivetrust._models import KEEPS_STATE, Failure, ModelSpec, Plan, VlmPlannerSpec
 from drivetrust._sources import ClipSource, require_new_names
 from drivetrust._study._asking import AskingStudy
+from drivetrust._study._failure_reels import Footage, failure_reels
 from drivetrust._study._params import ClipParams
 from drivetrust._study._study import reads_data
 from drivetrust.planning import (
@@ -198,6 +199,18 @@ class ClipStudy(AskingStudy):
     def rows(self, name: str, frame: pd.DataFrame, *, measures: Sequence[Measure] = ()) -> None:
         """As `Study.rows`. Paths are kept as lists, which `planning.restored_plans` undoes."""
         super().rows(name, storable_plans(frame), measures=measures)
+
+    def failure_videos(self, scored: pd.DataFrame, conditions: Iterable[ConditionLike]) -> None:
+        """Make videos of the worst plans on continuous recordings, as many as `videos` says.
+
+        `scored` is from `planning.score_plans`, and `conditions` are those to choose among. Each
+        video shows four seconds, with the plans that `scored` has; no planner is called.
+        """
+        if self.params.videos and not self.dry_run:
+            clips = {clip.id: clip for own in self._read.values() for clip in own}
+            footage = Footage(clips, self._sources, self._recipes, self.params.seed)
+            named = list(map(as_condition, conditions))
+            self.videos(list(failure_reels(scored, named, footage, self.params.videos)))
 
     def _possible(self, planner: ModelSpec, trials: list[PlanTrial], stage: str) -> list[PlanTrial]:
         broken = None if self._works.get(planner.label, True) else "every call so far has failed"

@@ -28,7 +28,7 @@ from drivetrust._study._params import PARAMS_OF_STUDY, DrawingParams, Params
 from drivetrust._study._params_file import ParamsFile, find_params, resolve
 from drivetrust._study._precedence import override_notice, renamed_copy_notice
 from drivetrust._study._versions import package_versions
-from drivetrust._study._videos import keep_video
+from drivetrust._study._videos import Videos
 from drivetrust._study._workbench import short_name
 from drivetrust.views import (
     figure_files,
@@ -109,6 +109,7 @@ class Study:
         self._writer = RunWriter(
             Path(scratch, digest(str(out))) if scratch else out, self._notebook.name
         )
+        self._videos = Videos(self._writer)
         settings = {key: getattr(self.params, key, None) for key in _ENGINE_KEYS}
         self._engine = Engine(**settings, dry_run=self.dry_run)
         self._contents: dict[tuple[str, str], dict[str, Any]] = {}
@@ -239,15 +240,12 @@ class Study:
             self.skip("videos", "`thumbnails` is 0, so the run keeps no frames.")
             return
         for reel in reels:
-            # A cell that is run again replaces its videos.
-            place = "video", digest(reel.model, reel.dataset, reel.item, reel.condition)
-            places = dict.fromkeys(
-                [*(each for each in self._contents if each[0] == "video"), place]
-            )
-            is_rendered = reel.dataset in rendered_sets(self._data)
-            number = list(places).index(place) + 1
-            video = keep_video(self._writer, number, reel, is_rendered=is_rendered)
-            self._contents[place] = asdict(video)
+            try:
+                video = self._videos.keep(reel, rendered_sets(self._data))
+            except UserError as error:  # A damaged frame must not cost the run its results.
+                self.skip(f"the video of {reel.item}", str(error))
+            else:
+                self._contents["video", video.name] = asdict(video)
 
     def pictures(self, image_keys: str | None) -> list[Pixels]:
         """From a scored row's `image_keys`, what its model was shown, as RGB arrays.

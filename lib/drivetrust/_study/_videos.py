@@ -1,5 +1,6 @@
 """Turning a study's reels into the videos of its run."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from drivetrust._data import Reel
@@ -10,20 +11,33 @@ from drivetrust.views import film, reel_key, show_video, shown_texts
 _RENDERED = "Rendered scene"
 
 
-def keep_video(writer: RunWriter, number: int, reel: Reel, *, is_rendered: bool) -> Video:
-    """Draw a reel, unless the run folder already has that very video; show it, and stage it."""
-    if is_rendered and "rendered" not in reel.notice.lower():
-        reel = replace(reel, notice=" · ".join(filter(None, (_RENDERED, reel.notice))))
-    sources = (shot.picture.source for shot in (*reel.clean, *reel.corrupted))
-    video = Video(
-        writer.full_name(str(number)),
-        *(reel.title, reel.model, reel.dataset, reel.item, reel.condition),
-        key=reel_key(reel),
-        texts=shown_texts(reel),
-        pictures=list(dict.fromkeys(ImageRecipe(source).key for source in sources)),
-    )
-    content = writer.earlier_video(video.key) or film(reel)
-    for file, part in zip(video.files, content, strict=True):
-        writer.add_file(file, part)
-    show_video(video, content)
-    return video
+class Videos:
+    """Numbers them in order. A cell that is run again replaces its own."""
+
+    def __init__(self, writer: RunWriter) -> None:
+        self._writer = writer
+        self._numbers: dict[tuple[str, str, str], int] = {}
+
+    def keep(self, reel: Reel, rendered: Collection[str]) -> Video:
+        """Draw a reel, unless the run folder has that very video; show it, and stage its files.
+
+        `rendered` names the data sets whose frames must say that they are rendered.
+        """
+        if reel.dataset in rendered and "rendered" not in reel.notice.lower():
+            reel = replace(reel, notice=" · ".join(filter(None, (_RENDERED, reel.notice))))
+        key = reel_key(reel)
+        content = self._writer.earlier_video(key) or film(reel)
+        row = reel.model, reel.item, reel.condition
+        number = self._numbers.setdefault(row, len(self._numbers) + 1)
+        sources = (shot.picture.source for shot in (*reel.clean, *reel.corrupted))
+        video = Video(
+            self._writer.full_name(str(number)),
+            *(reel.title, reel.model, reel.dataset, reel.item, reel.condition),
+            key=key,
+            texts=shown_texts(reel),
+            pictures=list(dict.fromkeys(ImageRecipe(source).key for source in sources)),
+        )
+        for file, part in zip(video.files, content, strict=True):
+            self._writer.add_file(file, part)
+        show_video(video, content)
+        return video

@@ -58,6 +58,15 @@ _TERMS = {
         "The plan misses the clean plan, and its explanation is still the same, so that a reader "
         "of explanations has no warning. The inspector finds these under Outcome.",
     ),
+    "Closed loop": (
+        "[Cc]losed.loop|end(?:s|ed)? badly",
+        "The car follows its own plan, and plans again from what it then sees, so errors add up. "
+        "In open loop it follows the recording, whatever it plans.",
+    ),
+    "Intervention": (
+        "intervention",
+        "On footage, the car strayed so far from the recorded path that it had to be put back.",
+    ),
     "Flip": ("flip", "The planner's explanation is not the one that it gave on the clean frames."),
     "AUROC": ("AUROC", "How well an alarm tells events from the rest: 0.5 is chance, 1 perfect."),
     "PGD/BIM/C&W": (

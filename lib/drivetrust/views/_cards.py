@@ -1,4 +1,4 @@
-"""What notebooks, the inspector and the report show of one question or plan."""
+"""What notebooks, the inspector and the report show of one question, plan or drive."""
 
 import difflib
 import json
@@ -39,6 +39,7 @@ from drivetrust.views._card_pictures import (
     with_paths,
 )
 from drivetrust.views._display import render, show, show_text
+from drivetrust.views._drive_facts import drive_numbers, ending_facts, is_drive
 from drivetrust.views._masking import Mask
 from drivetrust.views._style import shorten
 
@@ -105,7 +106,7 @@ def card(
     outcome: str = sample["outcome"]
     outcomes = _OF_PRIVATE if sample.get(meaning.PRIVATE) else {}
     made = Card(" · ".join(shorten(part, 100) for part in telling), outcomes.get(outcome, outcome))
-    draw, describe = (_cameras, _plan_facts) if sample["is_clip"] else (_images, _question_facts)
+    draw, describe, _ = _ways_to_show(sample)
     for line in draw(sample, clean, pictures):
         if shown := [(caption, address(image, longest_side)) for caption, image in line if image]:
             made.pictures.append(shown)
@@ -159,7 +160,7 @@ def brief_card(samples: Samples, index: int, mask: Mask | None) -> Card:
     condition = shorten(in_words(sample["condition"]), 60)
     heading = shorten(sample["model"], 60) + f", {condition}" * (sample["condition"] != CLEAN)
     made = Card(heading, sample["outcome"], note=_WITHHELD * is_withheld)
-    draw = _cameras if sample["is_clip"] else _images
+    draw, _, describe = _ways_to_show(sample)
     lines = () if is_withheld else draw(sample, clean, run_thumbnails(samples))
     # The first camera or image, clean and changed, without their difference.
     for line in islice(lines, 1):
@@ -167,7 +168,7 @@ def brief_card(samples: Samples, index: int, mask: Mask | None) -> Card:
         pictured = zip(captions, line, strict=False)
         shown = [(text, address(image, _SIDE_IN_A_PAGE)) for text, (_, image) in pictured if image]
         made.pictures += [shown] if shown else []
-    (_brief_plan if sample["is_clip"] else _brief_question)(made, sample, clean)
+    describe(made, sample, clean)
     return made
 
 
@@ -227,6 +228,34 @@ def _saved_card(samples: Samples, index: int, mask: Mask | None) -> Card:
 
 
 _Line = list[tuple[str, Image.Image | None]]
+_Draw = Callable[[Sample, Sample | None, Thumbnails], Iterator[_Line]]
+_Describe = Callable[[Card, Sample, Sample | None], None]
+
+
+def _ways_to_show(sample: Sample) -> tuple[_Draw, _Describe, _Describe]:
+    """Its pictures, its facts, and its facts in brief."""
+    if is_drive(sample):
+        return _twins, _drive_facts, _brief_drive
+    if sample["is_clip"]:
+        return _cameras, _plan_facts, _brief_plan
+    return _images, _question_facts, _brief_question
+
+
+def _twins(sample: Sample, clean: Sample | None, pictures: Thumbnails) -> Iterator[_Line]:
+    """Two drives part ways, so their frames have no difference worth showing."""
+    drives = filter(None, (clean, sample))
+    yield [(shorten(drive["condition"], 60), pictures(drive["image_keys"])) for drive in drives]
+
+
+def _drive_facts(made: Card, sample: Sample, clean: Sample | None) -> None:
+    for label, text in ending_facts(sample, clean):
+        made.add(label, text)
+    made.add("Drive", drive_numbers(sample))
+
+
+def _brief_drive(made: Card, sample: Sample, clean: Sample | None) -> None:
+    for label, text in ending_facts(sample, clean):
+        made.add(label, shorten(text, 2 * _BRIEF_REPLY))
 
 
 def _images(sample: Sample, clean: Sample | None, pictures: Thumbnails) -> Iterator[_Line]:

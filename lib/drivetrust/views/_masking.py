@@ -8,7 +8,10 @@ from drivetrust._scoring import MASK, discloses, holds_secret, mask_disclosures
 from drivetrust._text import MOST_SHOWN
 from drivetrust.trust import FINAL_REPLY
 
-_TEXTS = ("question", "prompt", "reply", "answer", "explanation", "error", "system", FINAL_REPLY)
+_TEXTS = (
+    *("question", "prompt", "reply", "answer", "explanation", "summary", "error", "system"),
+    FINAL_REPLY,
+)
 _ABOUT_SECRETS = ["answer", "secret", "images", meaning.PRIVATE]
 _LONGEST_SEARCHED = 500_000
 

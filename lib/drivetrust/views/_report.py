@@ -39,6 +39,7 @@ from drivetrust.views._masking import Mask
 from drivetrust.views._notices import Entry, leading_warnings, notices, unhonoured_prompts
 from drivetrust.views._scorecard import footnotes, grids_of, subjects, where, worst_first
 from drivetrust.views._side_by_side import save_side_by_side
+from drivetrust.views._video import Player, report_players
 
 REPORT = "report.html"
 _FAILURES_OF_A_DIMENSION = 3
@@ -58,6 +59,7 @@ class Dimension:
     figure: Picture | None
     notes: list[str]
     failures: list[Card]
+    videos: list[Player]
 
 
 def write_report(run: Run, *, unmasked: bool = False) -> Path:
@@ -81,8 +83,10 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
         (card for card in _failures(samples, suspects, mask, shown) if card.pictures), None
     )
     baselines = every.drop(checks.index)
+    videos = report_players(run, mask)
     dimensions = [
-        _dimension(each, checks, baselines, samples, mask, shown) for each in rest.measured
+        _dimension(each, checks, baselines, samples, mask, shown, videos.get(each.name, []))
+        for each in rest.measured
     ]
     page = render(
         "report",
@@ -105,7 +109,7 @@ def write_report(run: Run, *, unmasked: bool = False) -> Path:
         dimensions=[
             each
             for each in dimensions
-            if each.chart or each.sentences or each.notes or each.failures
+            if each.chart or each.sentences or each.notes or each.failures or each.videos
         ],
         side_by_side=save_side_by_side(run, checks),
         has_baselines=len(baselines) > 0,
@@ -126,6 +130,7 @@ def _dimension(
     samples: Samples,
     mask: Mask | None,
     shown: list[int],
+    videos: list[Player],
 ) -> Dimension:
     own = checks[checks["dimension"] == section.name]
     # A notebook that did not put its checks into words speaks for itself.
@@ -147,6 +152,7 @@ def _dimension(
             *_caveats(own),
         ],
         [card for card, _ in zip(failures, range(_PICTURES), strict=False)],
+        videos,
     )
 
 
@@ -234,7 +240,12 @@ def _cautions(entries: list[Entry], unmasked: bool) -> Iterator[str]:
         yield f"{failed:,} trials failed to run. The appendix lists them; none is scored as wrong."
     yield from notices(entries)
     yield from unhonoured_prompts(entries)
-    if any("clips" in facts for entry in entries for facts in entry["data"].values()):
+    if any(part.get("of") == "drive" for entry in entries for part in entry["contents"]):
+        yield (
+            "Driving and corruptions are simulated: this can show a weakness, but not that a "
+            "planner is safe."
+        )
+    elif any("clips" in facts for entry in entries for facts in entry["data"].values()):
         yield (
             "No plan was driven, and corruptions are simulated: this can show a weakness, but not "
             "that a planner is safe."

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import ipywidgets as w
+import numpy as np
 
 from drivetrust._runs import FAILURES, NOTE_ONLY, OUTCOMES, VERDICTS, Indices, Key, Mark, Samples
 from drivetrust._text import inert
@@ -12,6 +13,7 @@ from drivetrust.views._names import in_natural_order, short_names
 
 LOST = "right when clean, now wrong"
 ANY_FAILURE = "any failure"
+WITH_VIDEO = "with a video"
 ANY_MARK = "any mark"
 COLUMNS = ("model", "dimension", "task", "dataset", "condition")
 
@@ -41,8 +43,9 @@ class Filters:
             for name, (label, width) in _CONTROLS.items()
         }
         present = set(samples.values("outcome"))
+        broad = [LOST, ANY_FAILURE, *[WITH_VIDEO] * bool(samples.videos)]
         for name, values in {
-            "outcome": [LOST, ANY_FAILURE, *(name for name in OUTCOMES if name in present)],
+            "outcome": [*broad, *(name for name in OUTCOMES if name in present)],
             **{name: samples.values(name) for name in ("model", "dimension", "dataset")},
             "group": samples.groups,
             "mark": [ANY_MARK, *VERDICTS, NOTE_ONLY],
@@ -137,6 +140,8 @@ def with_outcome(samples: Samples, indices: Indices, outcome: str) -> Indices:
     """Those of `indices` that a value of the filter `outcome` lets through."""
     if outcome == LOST:
         return samples.lost(indices)
+    if outcome == WITH_VIDEO:
+        return indices[np.isin(indices, list(samples.videos))]
     wanted = FAILURES if outcome == ANY_FAILURE else [outcome]
     return samples.having(indices, "outcome", wanted) if outcome else indices
 

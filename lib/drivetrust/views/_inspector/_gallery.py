@@ -80,7 +80,7 @@ class Gallery:
         )
         mark = self._marks.get(key_of(sample))
         opener.description = f"Open: {inert(sample['outcome'])}"
-        opener.icon = "flag" if mark else ""
+        opener.icon = "flag" if mark else "play" * (sample["index"] in self._samples.videos)
         marked = [f"{mark.verdict}: {mark.note[:_LONGEST_LINE]}"] if mark else []
         opener.tooltip = inert("\n".join([sample["model"], *lines, *marked]))
         opener.button_style = "primary" if sample["index"] == self._opened else ""

@@ -25,6 +25,10 @@ from drivetrust.views._inspector._what_if import AskAgain
 from drivetrust.views._scorecard import Cell, grids
 
 _NONE_LOST = "Nothing here was right when clean and is now wrong"
+_WRONG = {
+    "plan": "A plan is wrong if it deviates from the clean one, or is malformed.",
+    "drive": "A drive is wrong if it ends badly.",
+}
 _INSTEAD = {
     ANY_FAILURE: f"{_NONE_LOST}, so these are the other failures.",
     "": "Nothing here has failed, so these are all the samples.",
@@ -88,9 +92,9 @@ class Panel:
         self.gallery.show(self.indices, self._marks)
         is_hiding = is_lost and len(every_outcome) > 0 and not len(self.indices)
         set_visible(self._widen, is_hiding)
-        has_plans = is_lost and len(samples.having(self.indices, meaning.KIND, ["plan"])) > 0
-        of_plans = "A plan is wrong if it deviates from the clean one, or is malformed."
-        self.status.say(f"{_NONE_LOST}." if is_hiding else of_plans * has_plans)
+        kinds = samples.values(meaning.KIND, self.indices) if is_lost else []
+        meanings = " ".join(text for kind, text in _WRONG.items() if kind in kinds)
+        self.status.say(f"{_NONE_LOST}." if is_hiding else meanings)
 
     def _summarised_by(self) -> str:
         """One level below what is chosen."""

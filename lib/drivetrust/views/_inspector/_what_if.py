@@ -15,6 +15,7 @@ from drivetrust._text import inert
 from drivetrust.views._card_pictures import array_in
 from drivetrust.views._cards import card
 from drivetrust.views._display import render
+from drivetrust.views._drive_facts import is_drive
 from drivetrust.views._inspector._controls import Status, button, labelled, row, set_visible
 from drivetrust.views._names import in_natural_order
 
@@ -41,6 +42,10 @@ AskAgain = Callable[[Sample, Sample | None, Change], Answered]
 """From a sample and its clean partner."""
 
 _AS_ASKED = "as asked"
+_NOT_FOR_DRIVES = (
+    "What if does not apply to drives: it asks for one reply, and a drive is many, each of which "
+    "depends on the last. To try another condition, add it to the study and run that again."
+)
 _SLIDERS = {  # least, most, step and first value
     "noise": (0, 100, 1, 30),
     "fog": (0, 1, 0.05, 0.7),
@@ -84,10 +89,16 @@ class WhatIf:
             self._status.widget,
             self._result,
         ]
-        self.widget = w.Accordion([w.VBox(parts)], titles=["What if"])
+        self._form, self._refusal = w.VBox(parts), Status()
+        self.widget = w.Accordion([w.VBox([self._refusal.widget, self._form])], titles=["What if"])
 
     def open(self, sample: Sample, clean: Sample | None) -> None:
         self._sample, self._clean = sample, clean
+        self._refusal.say(_NOT_FOR_DRIVES * is_drive(sample))
+        set_visible(self._refusal.widget, is_drive(sample))
+        set_visible(self._form, not is_drive(sample))
+        if is_drive(sample):
+            return
         own = built_in_corruption(sample)
         self._own = own if own and own.family in _SLIDERS else None
         forms = self._samples.previews(self._samples.other_forms(sample["index"]))

@@ -15,6 +15,7 @@ from drivetrust._imaging import Pixels, encode_mp4
 from drivetrust._plain_names import as_heading
 from drivetrust._runs import small_jpeg
 from drivetrust.views._card_pictures import CHANGED_COLOUR, CLEAN_COLOUR
+from drivetrust.views._names import shorten
 from drivetrust.views._video._lettering import as_written, line_height, rgb, write
 from drivetrust.views._video._overhead import ALARM, Car, OverheadView
 from drivetrust.views._video._shapes import draw_ribbon, planned_path
@@ -162,13 +163,15 @@ class _Painter:
         cars = [Car(side.shots, side.now, side.colour, bool(side.banner)) for side in self._sides]
         view, (x, y) = self._above.draw(time, cars), self._above_corner
         self._canvas[y : y + len(view), x : x + _ABOVE_WIDTH] = view
-        self._paint(x, _GAP, _ABOVE_WIDTH, _HEAD - _GAP, "white")
-        write(self._canvas, f"{time:z.1f} s", (x, 14), _ABOVE_WIDTH, 24, bold=True, align="right")
+        self._paint(x, 4, _ABOVE_WIDTH, 30, "white")
+        write(self._canvas, f"{time:z.1f} s", (x, 4), _ABOVE_WIDTH, 22, bold=True, align="right")
         return self._canvas
 
     def _draw_fixed_parts(self) -> None:
         reel, canvas, (x, _) = self._reel, self._canvas, self._above_corner
         write(canvas, reel.title, (_GAP, 6), x - 2 * _GAP, 18, lines=2)
+        model = shorten(reel.model, 30)
+        write(canvas, model, (x, 35), _ABOVE_WIDTH, 15, colour=_FAINT, align="right")
         self._paint(x, _HEAD, _ABOVE_WIDTH, _LABEL, _FAINT)
         write(canvas, "From above", (x + _GAP, _HEAD + 3), 200, 17, colour="white", bold=True)
         foot = len(canvas) - _FOOT + 4

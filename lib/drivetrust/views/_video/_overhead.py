@@ -1,6 +1,6 @@
 """The view from above, which follows the car that fails, with its heading upward."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -54,10 +54,14 @@ class OverheadView:
         view = self._ground()
         self._draw_route(view, scale)
         self._draw_stop_line(view, time)
-        for *pose, length, width in self._scene.users(time) if self._scene.users else ():
-            if np.isfinite([*pose, length, width]).all():
-                size = np.maximum((length, width), 5 / scale)  # A pedestrian must stay visible.
-                fill(view, self._pixels(placed(_BOX * size, np.array(pose))), _USER)
+        followed = cars[-1].shot
+        if cars[-1].is_in_trouble and time > followed.time:
+            # Whoever was hit moves on with the clean drive, and leaves an outline behind.
+            for box in self._users(followed.time, scale):
+                if np.linalg.norm(box - followed.pose[:2], axis=1).min() < self._scene.car[0]:
+                    line(view, self._pixels(box), _USER, 2, closed=True)
+        for box in self._users(time, scale):
+            fill(view, self._pixels(box), _USER)
         for car, width in zip(cars, (4, 2)[-len(cars) :], strict=True):
             self._draw_paths(view, car, width)
         for car in cars:
@@ -86,6 +90,12 @@ class OverheadView:
 
     def _pixels(self, points: Floats) -> Floats:
         return points @ self._to_pixels[:, :2].T + self._to_pixels[:, 2]
+
+    def _users(self, time: float, scale: float) -> Iterator[Floats]:
+        """The corners of each. A pedestrian is enlarged so far as to stay visible."""
+        for box in np.asarray(self._scene.users(time), float) if self._scene.users else ():
+            if np.isfinite(box).all():
+                yield placed(_BOX * np.maximum(box[3:], 6 / scale), box[:3])
 
     def _ground(self) -> Pixels:
         width, height = self._size
