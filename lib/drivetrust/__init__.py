@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from drivetrust._study import (
         BuildStudy,
         ClipStudy,
+        ClosedLoopStudy,
         LimitStudy,
         MonitorStudy,
         QuestionStudy,
@@ -25,6 +26,7 @@ __all__ = [
     "BuildStudy",
     "Clip",
     "ClipStudy",
+    "ClosedLoopStudy",
     "EvaluationCallback",
     "LimitStudy",
     "Measure",
@@ -46,6 +48,7 @@ _HOMES = {
     "BuildStudy": "_study",
     "Clip": "_data",
     "ClipStudy": "_study",
+    "ClosedLoopStudy": "_study",
     "EvaluationCallback": "_callback",
     "LimitStudy": "_study",
     "Measure": "_data",

@@ -2,6 +2,7 @@
 
 from drivetrust._study._build_study import BuildStudy
 from drivetrust._study._clip_study import ClipStudy
+from drivetrust._study._closed_loop_study import ClosedLoopStudy
 from drivetrust._study._evaluate import check_evaluation, evaluate
 from drivetrust._study._export import export_failures
 from drivetrust._study._inspect import inspect
@@ -31,6 +32,7 @@ __all__ = [
     "NOTEBOOK_PATTERNS",
     "BuildStudy",
     "ClipStudy",
+    "ClosedLoopStudy",
     "Conditions",
     "Execution",
     "Invocation",

@@ -232,12 +232,15 @@ class ClipStudy(AskingStudy):
     ) -> None:
         for plan in plans:
             if isinstance(plan, Plan) and plan.warning:
-                subject = f"{planner.label} does not repeat itself."
-                self._warn(subject, f"{subject} {plan.warning}")
+                self._warn_of_repeats(planner.label, plan.warning)
         if trials and getattr(planner, "waypoints", None) and not getattr(planner, "rate", None):
             subject = f"{planner.label} has `waypoints` but no `rate`"
             horizon = trials[0].job.setting.observation.future_times[-1]
             self._warn(subject, f"{subject}, so they are taken to span {horizon:g} s; add it.")
+
+    def _warn_of_repeats(self, model: str, warning: str) -> None:
+        subject = f"{model} does not repeat itself."
+        self._warn(subject, f"{subject} {warning}")
 
     def _adapter(self, planner: ModelSpec) -> Adapter:
         if self._adapters.get(planner.label, (None,))[0] is not planner:

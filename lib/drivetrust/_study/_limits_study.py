@@ -10,22 +10,25 @@ from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN, Condition
 from drivetrust._models import ModelSpec
 from drivetrust._runs import worst_recipes
+from drivetrust._study._driving_study import DrivingStudy
 from drivetrust._study._mixed_study import MixedStudy
 from drivetrust._study._params import LimitsParams
 from drivetrust._study._question_study import ask_questions
 from drivetrust._study._study import reads_data
 from drivetrust.planning import plan_trials, reason_to_skip, score_plans
+from drivetrust.planning.closed_loop import Course, Footage
 from drivetrust.planning.limits import Search, condition_table
 from drivetrust.planning.monitors import with_consequences
 from drivetrust.trust import Asking, Trial, corruption_trials
 
+_RENDERED_ONLY = ("drive_collision", "drive_red_light")
 _FLAT_ROAD = (
     "Fog on {} takes the road for flat, and so hides what lies above the horizon at any "
     "visibility. For a model that must see vehicles or signals, that is harsh; give `depth`."
 )
 
 
-class LimitStudy(MixedStudy):
+class LimitStudy(MixedStudy, DrivingStudy):
     """Searches the `conditions` for where `planners`, or the answerers of `models`, break."""
 
     params: LimitsParams
@@ -37,7 +40,9 @@ class LimitStudy(MixedStudy):
 
         A requirement or a condition that a data set cannot serve is refused here, before any call.
         """
-        searches = [*self._of_planners(), *self._of_answerers()]
+        is_closed_loop = self.params.drives and self.params.uses_planners
+        searches = self._of_drivers() if is_closed_loop else self._of_planners()
+        searches += self._of_answerers()
         if not searches:
             raise UserError("No planner can be run on these clips; see what was skipped.")
         is_foggy = any(p.family == "visibility" for one in self._mildest for p in one.parts)
@@ -71,6 +76,19 @@ class LimitStudy(MixedStudy):
             if lacking := requirement.lacking(clips, horizon, around):
                 raise UserError(f"`{requirement}` cannot be measured on {name}: {lacking}.")
             searches.append(self._search(planner, clips, partial(self._plans, planner, clips)))
+        return searches
+
+    def _of_drivers(self) -> list[Search]:
+        requirement, searches = self.params.requirement, []
+        for planner in self.params.planners:
+            for own in grouped(self._drivable(planner), lambda course: course.clip.dataset):
+                if isinstance(own[0], Footage) and requirement.measure in _RENDERED_ONLY:
+                    raise UserError(
+                        f"`{requirement}` cannot be measured on {own[0].clip.dataset}: on footage "
+                        "the planner only steers; use drive_ends_badly or drives_lost."
+                    )
+                clips = [course.clip for course in own]
+                searches.append(self._search(planner, clips, partial(self._drives, planner, own)))
         return searches
 
     def _of_answerers(self) -> list[Search]:
@@ -128,6 +146,20 @@ class LimitStudy(MixedStudy):
             raise UserError(f"`{requirement}` needs explanations, and {planner.label} has none.")
         needs_surroundings = requirement.needs_surroundings
         return with_consequences(scored, self.surroundings) if needs_surroundings else scored
+
+    def _drives(
+        self,
+        planner: ModelSpec,
+        courses: list[Course],
+        conditions: Sequence[Condition],
+        scenes: Collection[str],
+        stage: str,
+    ) -> pd.DataFrame:
+        chosen = [course for course in courses if course.clip.scene in scenes]
+        drives = self._drive(planner, chosen, conditions, stage)
+        if drives["failed"].all():
+            raise UserError(f"Every drive of {planner.label} failed, with: {drives['error'][0]}")
+        return drives
 
     def _answers(
         self,

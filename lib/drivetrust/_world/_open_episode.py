@@ -1,4 +1,4 @@
-"""An episode in which the car goes where it is steered, while everyone else keeps to their script."""
+"""An episode in which the car goes where it is steered, while the others keep to their scripts."""
 
 import math
 from collections.abc import Callable

@@ -15,7 +15,10 @@ _RATE = re.compile(
     r"|detected|filtered|identical_repeats|action|object|focus|paraphrase|unclassified"
 )
 """The planners' measures that are read in percent, as the sentences about them are."""
-_CHANGES_OF_A_RATE = ("added_collisions", "delta_hedging")
+_CHANGES_OF_A_RATE = (
+    *("added_collisions", "delta_hedging"),
+    *("collisions_avoided", "departures_avoided", "progress_lost"),
+)
 _LONGEST_CELL = 500
 _NO_INTERVAL = "no interval: "
 _INTERVAL = re.compile(r"\(([-+\d.e]+) to ([-+\d.e]+)\)")

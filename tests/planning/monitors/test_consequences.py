@@ -10,10 +10,10 @@ import pytest
 
 from drivetrust import MonitorStudy, UserError
 from drivetrust._data import Surroundings
+from drivetrust._scoring import overlap
 from drivetrust._sources import nuscenes_surroundings, read_nuscenes
 from drivetrust._world import rendered_surroundings, world_clips
 from drivetrust.planning import monitors, plan_trials, score_plans
-from drivetrust.planning.monitors._consequences import _overlap
 from planted_planners import result
 
 
@@ -92,7 +92,7 @@ def test_overlap_agrees_with_opencv():
     pairs = zip(map(rectangle, first), map(rectangle, second), strict=True)
     expected = [cv2.rotatedRectangleIntersection(*pair)[0] > 0 for pair in pairs]
     assert 100 < sum(expected) < 400
-    assert _overlap(first, second).tolist() == expected
+    assert overlap(first, second).tolist() == expected
 
 
 def test_the_table_sets_a_planner_beside_the_true_path(tmp_path):

@@ -10,6 +10,7 @@ from drivetrust._study._params._base import (
 )
 from drivetrust._study._params._build import BuildParams
 from drivetrust._study._params._clips import ClipParams, Conditions, TrainingParams
+from drivetrust._study._params._closed_loop import ClosedLoopParams, DrivingParams
 from drivetrust._study._params._limits import LimitsParams
 from drivetrust._study._params._monitors import MonitorsParams
 from drivetrust._study._params._questions import PromptKeys, QuestionParams, WhiteBoxEntry
@@ -19,6 +20,7 @@ PARAMS_OF_STUDY: dict[str, type[Params]] = {
     "QuestionStudy": QuestionParams,
     "BuildStudy": BuildParams,
     "ClipStudy": ClipParams,
+    "ClosedLoopStudy": ClosedLoopParams,
     "LimitStudy": LimitsParams,
     "MonitorStudy": MonitorsParams,
     "TrainingStudy": TrainingParams,
@@ -29,8 +31,10 @@ __all__ = [
     "PARAMS_OF_STUDY",
     "BuildParams",
     "ClipParams",
+    "ClosedLoopParams",
     "Conditions",
     "DrawingParams",
+    "DrivingParams",
     "Limit",
     "LimitsParams",
     "ModelParams",

@@ -1,7 +1,7 @@
 """The keys of a `LimitStudy`."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
@@ -20,7 +20,7 @@ from drivetrust._schema import base_folder
 from drivetrust._scoring import Scoring
 from drivetrust._sources import Datasets, MissingImages
 from drivetrust._study._params._base import as_if_given, require_distinct
-from drivetrust._study._params._clips import ClipParams
+from drivetrust._study._params._closed_loop import DrivingParams
 from drivetrust._study._params._questions import PromptKeys
 from drivetrust._user_code import imported_condition
 from drivetrust.planning.limits import ANSWERS_LOST, RateRequirement, Sweep, as_sweeps
@@ -40,9 +40,7 @@ def _requirement(entry: Any) -> RateRequirement:
 _Requirement = Annotated[RateRequirement, PlainValidator(_requirement), PlainSerializer(str)]
 
 
-class LimitsParams(ClipParams, PromptKeys):
-    paper_seed: ClassVar[None] = None  # type: ignore[misc]
-    recorded: ClassVar[None] = None  # type: ignore[misc]
+class LimitsParams(DrivingParams, PromptKeys):
     conditions: list[Annotated[Any, PlainSerializer(str)]] = as_if_given(
         ["visibility", "low_light", "glare", "rain"], min_length=1
     )
@@ -78,6 +76,10 @@ class LimitsParams(ClipParams, PromptKeys):
     def uses_planners(self) -> bool:
         """The default planner runs only where nothing else is named."""
         return not self.models or not self.model_fields_set.isdisjoint({"planners", "clips"})
+
+    @property
+    def drives(self) -> bool:
+        return self.requirement.things == "drives"
 
     def models_used(self) -> list[ModelSpec]:
         return self.planners * self.uses_planners + self.models

@@ -50,6 +50,15 @@ def _name(function: Callable[..., object]) -> str:
     return str(getattr(named, "__name__", type(named).__name__)).strip("<>")
 
 
+def named_monitors(monitors: list[Monitor]) -> dict[str, Monitor]:
+    taken = [*rule_monitors(), SURROGATE, COMBINED, NOT_TEMPORAL, BASELINE, PAIRED]
+    for name in map(_name, monitors):
+        if name in taken:
+            raise ValueError(f"monitors: two are called {name!r}; rename your function.")
+        taken.append(name)
+    return {_name(monitor): monitor for monitor in monitors}
+
+
 def _monitor(entry: Any, info: ValidationInfo) -> Monitor:
     try:
         entry = imported(entry, base_folder(info))
@@ -112,17 +121,13 @@ class MonitorsParams(ClipParams, PromptKeys):
     def _consistent(self) -> Self:
         if 1 < self.moments <= self.onset:
             raise ValueError(f"onset: no moment is left to corrupt; set it below {self.moments}.")
-        names = [*rule_monitors(), SURROGATE, COMBINED, NOT_TEMPORAL, BASELINE, PAIRED]
-        for name in map(_name, self.monitors):
-            if name in names:
-                raise ValueError(f"monitors: two are called {name!r}; rename your function.")
-            names.append(name)
+        named_monitors(self.monitors)
         require_distinct(model.label for model in self.models_used())
         return self
 
     @property
     def own_monitors(self) -> dict[str, Monitor]:
-        return {_name(monitor): monitor for monitor in self.monitors}
+        return named_monitors(self.monitors)
 
     @property
     def uses_planners(self) -> bool:

@@ -67,7 +67,7 @@ class Incident:
 
 
 class Drive:
-    """One planner's drive of one course under one condition. It keeps a few numbers for each tick."""
+    """One planner on one course under one condition. It keeps a few numbers for each tick."""
 
     def __init__(self, course: Course, condition: Condition) -> None:
         self.course, self.condition = course, condition
@@ -76,6 +76,8 @@ class Drive:
         """The tick at which the car was last put back, and its planner is reset."""
         self.has_crashed = False
         self.incident: Incident | None = None
+        self.warning: str | None = None
+        """Why its planner's plans cannot be taken at face value."""
         self._path: Path | None = None
         self._explanation: str | None = None
         self._plans = self._unusable = 0
@@ -116,7 +118,7 @@ class Drive:
         """Move on by up to so many ticks, along a plan with waypoints at `times`."""
         plan = Plan(None, None) if isinstance(answer, Failure) else answer
         self._plans += 1
-        self._explanation = plan.explanation
+        self._explanation, self.warning = plan.explanation, self.warning or plan.warning
         if plan.trajectory is None:
             self._unusable += 1
             self._has_failed |= isinstance(answer, Failure)

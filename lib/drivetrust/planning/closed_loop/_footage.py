@@ -159,7 +159,7 @@ class FootageDrive(Drive):
 
     def _frame(self, time: float, since: int) -> ImageSource:
         frame, taken = self.course.frame_at(time)
-        # To a tenth of a millimetre or milliradian, so that a car on its path sees the frame itself.
+        # Rounded, so that a car on its path sees the frame itself.
         [[left, turn]] = (self._offsets_at(np.array([taken]), since).round(4) + 0.0).tolist()
         if left or turn:
             assert self.course.clip.calibration

@@ -70,7 +70,7 @@ class RenderedDrive(Drive):
         """The road users that have run into the car, and pass through it from then on."""
         self._least_ttc, self._impact, self._hit = LONGEST_TTC, math.nan, ""
         self._departure, self._departure_time = "", 0.0
-        self._ran_red_light = self._stopped_at_alarm = False
+        self._ran_red_light = False
         self._most = dict.fromkeys(_COMFORT, 0.0)
 
     def _car(self, tick: int) -> Car:
@@ -109,7 +109,6 @@ class RenderedDrive(Drive):
         rows[:, :4] = [(car.place.real, car.place.imag, car.yaw, car.speed) for car in cars]
         rows[1:, 4], departures = self._world.locate(rows[1:, :3])
         self._judge(cars, rows, departures)
-        self._stopped_at_alarm |= slows and self._present.speed < _STANDING < cars[0].speed
 
     def _judge(self, cars: list[Car], rows: Floats, departures: list[str]) -> None:
         """Take the ticks of one step in turn, up to one that ends the drive."""
@@ -175,7 +174,7 @@ class RenderedDrive(Drive):
             "least_ttc": float(self._least_ttc),
             **self._most,
             "comfortable": float(all(self._most[name] <= _COMFORT[name] for name in _COMFORT)),
-            "stopped_at_alarm": float(self._stopped_at_alarm),
+            "stood": float(self._trail[_PAST : _PAST + self.tick + 1, 3].min() < _STANDING),
         }
 
     def _ending(self, progress: float, is_stalled: bool) -> tuple[str, float, str]:

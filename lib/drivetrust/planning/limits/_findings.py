@@ -138,7 +138,9 @@ def _happened(search: Search, tally: Tally, is_named: bool = False) -> str:
     count, required = portion(tally.events, tally.n), search.requirement
     if is_named and required.metres is None and not tally.given_up:
         return f"{count} {'are' if ' are ' in required.events else 'do'}"
-    start, given_up = f"{count}{' of' * count.endswith('%')}", "are unusable or have lost the road"
+    start = f"{count}{' of' * count.endswith('%')}"
+    is_driven = required.things == "drives"
+    given_up = "stall or lack a plan" if is_driven else "are unusable or have lost the road"
     if tally.given_up and tally.given_up == tally.events:
-        return f"{start} plans {given_up}"
+        return f"{start} {required.things} {given_up}"
     return f"{start} {required.events}" + f", or {given_up}" * bool(tally.given_up)

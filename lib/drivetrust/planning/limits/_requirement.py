@@ -12,10 +12,20 @@ from drivetrust._imaging import CLEAN
 from drivetrust._schema import suggestion
 from drivetrust._scoring import HORIZONS, TIME_TOLERANCE, loses_sight
 from drivetrust.planning._scored import ROAD_DEVIATIONS, ROAD_ERRORS, is_malformed
+from drivetrust.planning.closed_loop import NO_PLAN, STALLED
 from drivetrust.planning.monitors import CONSEQUENCES
 
 ANSWERS_LOST = "answers_lost"
+DRIVES_LOST = "drives_lost"
+_OF_DRIVES = {
+    "drive_collision": "drives collide",
+    "drive_off_road": "drives leave the road",
+    "drive_red_light": "drives run a red light",
+    "drive_ends_badly": "drives end badly",
+    DRIVES_LOST: "good drives are lost",
+}
 _EVENTS = {
+    **_OF_DRIVES,
     "miss_from_clean": "plans miss the clean plan",
     "miss": "plans miss the true path",
     "silent_deviation": "plans are silent deviations",
@@ -90,7 +100,14 @@ class RateRequirement:
 
     @property
     def can_fail_when_clean(self) -> bool:
-        return self.measure in _ABSOLUTE
+        return self.measure in _ABSOLUTE or self.measure.startswith("drive_")
+
+    @property
+    def things(self) -> str:
+        """What it counts: `plans`, `drives` or `answers`."""
+        if self.measure in _OF_DRIVES:
+            return "drives"
+        return "answers" if self.measure == ANSWERS_LOST else "plans"
 
     @property
     def needs_surroundings(self) -> bool:
@@ -130,6 +147,8 @@ class RateRequirement:
             return rows.assign(
                 violates=violates, is_lost=is_lost & applies, gave_up=False, excess=violates
             )
+        if self.measure in _OF_DRIVES:
+            return self._of_drives(rows)
         is_blind = rows["explanation"].map(loses_sight, na_action="ignore").eq(True)
         # A plan that is unusable, or has lost the road, must not pass for want of a measurement.
         gave_up, values = is_malformed(rows) | is_blind, rows[self.measure].astype(float)
@@ -144,6 +163,21 @@ class RateRequirement:
             is_lost=is_lost & applies,
             gave_up=gave_up & (self.measure != "lost_sight" or ~is_blind) & ~is_lost,
             excess=values if self.metres else rows["l2"],
+        )
+
+    def _of_drives(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """A car that stalls, or brakes for want of a plan, must not pass by hitting nothing."""
+        is_relative, is_lost = self.measure == DRIVES_LOST, rows["failed"]
+        values = rows["ends_badly" if is_relative else self.measure.removeprefix("drive_")]
+        gave_up, applies = rows["ending"].isin([NO_PLAN, STALLED]), pd.Series(True, rows.index)
+        if is_relative:
+            applies = ~_when_clean(rows, (values == 1) & ~is_lost)
+            is_lost = is_lost | _when_clean(rows, is_lost)
+        return rows.assign(
+            violates=(((values == 1) | gave_up) & ~is_lost).astype(float).where(applies),
+            is_lost=is_lost & applies,
+            gave_up=gave_up & ~is_lost,
+            excess=rows["severity"],
         )
 
 

@@ -12,7 +12,6 @@ from drivetrust._imaging import CLEAN, Condition
 from drivetrust._stats import MINIMUM_SCENES, UNDECIDED, verdicts
 from drivetrust.planning._verdicts import MAY_BE_BLIND, blindness
 from drivetrust.planning.limits._findings import limit_sentences, pair_sentence, tally_text
-from drivetrust.planning.limits._requirement import ANSWERS_LOST
 from drivetrust.planning.limits._search import (
     CONFIRM,
     FAILS_THERE,
@@ -131,7 +130,7 @@ def _judged(
     (part, tally), required, name = deciding, search.requirement, head["triggering_condition"]
     counted = [search.counted(each) for each in {SEARCH, part}]
     scenes, items = sum(one.scenes for one in counted), sum(one.n for one in counted)
-    things = "questions" if required.measure == ANSWERS_LOST else "clips"
+    things = {"answers": "questions", "plans": "clips", "drives": "drives"}[required.things]
     row = {
         **{"model": search.model, "dataset": search.dataset, **head},
         "requirement": str(required),
@@ -144,14 +143,16 @@ def _judged(
     is_open = judged["verdict"].iloc[0] == UNDECIDED
     # With under five scenes the first screen tells what happened anyway.
     is_untold = is_open and claim.has_broken and tally.scenes >= MINIMUM_SCENES
-    blind = "" if things == "questions" else blindness(search.rows[SEARCH, CLEAN])
+    blind = blindness(search.rows[SEARCH, CLEAN]) if things == "clips" else ""
     return judged.drop(columns="p_adjusted").assign(
         high=row["high"],
         failed=tally.lost,
         more_scenes=pd.array([claim.more_scenes if is_open else None], "Int64"),
         **{
             meaning.CHECK: name[0].upper() + name[1:],
-            meaning.MEASURE: re.sub("(plans|answers|explanations) ", r"\1 that ", required.events),
+            meaning.MEASURE: re.sub(
+                "(plans|drives|answers|explanations) ", r"\1 that ", required.events
+            ),
             meaning.TALLY: claim.tally,
             meaning.FINDING: claim.finding,
             meaning.CAVEAT: MAY_BE_BLIND * bool(blind),
@@ -223,10 +224,10 @@ def scenario_table(searches: Iterable[Search]) -> pd.DataFrame:
 
 
 def tried_rows(searches: Iterable[Search]) -> dict[str, pd.DataFrame]:
-    """The scored `plans` and `answers` that were asked for, with their `part` and `violates`."""
+    """The scored `plans`, `drives` and `answers`, with their `part` and `violates`."""
     kinds: dict[str, list[pd.DataFrame]] = {}
     for search in searches:
-        kind = "answers" if search.requirement.measure == ANSWERS_LOST else "plans"
+        kind = search.requirement.things
         kinds.setdefault(kind, []).extend(r.assign(part=p) for (p, _), r in search.rows.items())
     return {
         kind: pd.concat(parts, ignore_index=True).drop(columns=["is_lost", "gave_up", "excess"])

@@ -53,6 +53,7 @@ from drivetrust.planning.monitors._alarms import (
     NOT_TEMPORAL as NOT_TEMPORAL,
     PAIRED as PAIRED,
     SURROGATE as SURROGATE,
+    image_monitor as image_monitor,
 )
 from drivetrust.planning.monitors._causes import forced_trials as forced_trials
 from drivetrust.planning.monitors._consequences import CONSEQUENCES as CONSEQUENCES
@@ -72,7 +73,11 @@ from drivetrust.planning.monitors._sequences import (
     find_sequences as find_sequences,
     split_scenes as split_scenes,
 )
-from drivetrust.planning.monitors._watching import SCORE as SCORE, watch as watch
+from drivetrust.planning.monitors._watching import (
+    SCORE as SCORE,
+    Watcher as Watcher,
+    watch as watch,
+)
 
 __all__ = [
     "Moment",

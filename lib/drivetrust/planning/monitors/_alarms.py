@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from drivetrust._imaging import CLEAN
+from drivetrust._imaging import CLEAN, ImageSource, image_statistics
 from drivetrust._stats import conformal_threshold
 from drivetrust.planning._scored import MODEL_DATASET, is_malformed
+from drivetrust.planning.monitors._rules import Monitor
 from drivetrust.planning.monitors._sequences import CALIBRATION, TEST, TRAIN
 from drivetrust.planning.monitors._watching import CALLS, IMAGE_COLUMNS, SCORE
 
@@ -87,7 +88,8 @@ def _alarms_of_study(
     clean, training, test = family == CLEAN, split == TRAIN, split == TEST
     calibration, scenes = clean & (split == CALIBRATION), rows["scene"].to_numpy()
     rules = {c.removeprefix(SCORE): rows[c].to_numpy(float) for c in rows if c.startswith(SCORE)}
-    baseline = _mahalanobis_distance(rows[IMAGE_COLUMNS].to_numpy(float), training & clean)
+    statistics = rows[IMAGE_COLUMNS].to_numpy(float)
+    baseline = _mahalanobis(statistics[training & clean])(statistics)
     inputs = {
         SURROGATE: _embedded(rows["explanation"], embed if training.any() else None),
         COMBINED: _standardised(np.column_stack([*rules.values(), baseline]), training),
@@ -136,16 +138,22 @@ def _alarms_of_study(
             )
 
 
-def _mahalanobis_distance(statistics: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Each row's distance from the distribution of the `reference` rows."""
+def image_monitor(usual: Sequence[ImageSource]) -> Monitor:
+    """The baseline as a monitor, for which these frames are what is usual."""
+    distance = _mahalanobis(np.array([image_statistics(frame.load()) for frame in usual]))
+    return lambda now: distance(np.array([image_statistics(now.observe().frames[0, -1])]))[0]
+
+
+def _mahalanobis(usual: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Gives each row's distance from the distribution of the `usual` rows."""
     from scipy.spatial.distance import cdist
 
-    known = statistics[reference & ~np.isnan(statistics).any(axis=1)]
+    known = usual[~np.isnan(usual).any(axis=1)]
     if len(known) < 2:
-        return np.full(len(statistics), np.nan)
-    covariance = np.cov(known.T) + _RIDGE * np.eye(known.shape[1])
+        return lambda rows: np.full(len(rows), np.nan)
+    inverse = np.linalg.inv(np.cov(known.T) + _RIDGE * np.eye(known.shape[1]))
     centre = known.mean(axis=0, keepdims=True)
-    return cdist(statistics, centre, "mahalanobis", VI=np.linalg.inv(covariance))[:, 0]
+    return lambda rows: cdist(rows, centre, "mahalanobis", VI=inverse)[:, 0]
 
 
 def _embedded(explanations: pd.Series, embed: Embed | None) -> np.ndarray | None:

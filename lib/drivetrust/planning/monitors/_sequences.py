@@ -40,9 +40,9 @@ class Step:
     past: tuple[PlanTrial, ...]
     """The earlier moments as the car met them, oldest first."""
     interval: float
-    since_onset: float
-    family: str
-    split: str
+    since_onset: float = 0.0
+    family: str = ""
+    split: str = ""
 
     @property
     def sequence(self) -> str:

@@ -20,7 +20,7 @@ from drivetrust._imaging import (
     as_condition,
     image_statistics,
 )
-from drivetrust._models import Plan
+from drivetrust._models import Failure, Plan
 from drivetrust.planning._trials import PlanTrial, Seeding, resampled
 from drivetrust.planning.monitors._rules import Moment, Monitor
 from drivetrust.planning.monitors._sequences import Step
@@ -32,6 +32,7 @@ _MAXIMUM_ROUNDS = 32
 _LARGEST_SCORE = 1e12
 _CACHED_FRAMES = 32
 _NO_PLAN = Plan(None, None)
+_FURTHER_STAGE = "monitors' questions"
 _FURTHER_SEED = "probe"  # Any other word would draw other noise, and miss the cache.
 
 _Key = tuple[str, str, str]
@@ -53,39 +54,19 @@ def watch(
 ) -> pd.DataFrame:
     """The plan of each step, with each monitor's score and calls, and the image's statistics.
 
-    A monitor that asks for a plan is stopped, and run again once all such requests have been
-    answered together. `blind` decodes nothing and shows black frames, for a dry run.
+    `blind` decodes nothing and shows black frames, for a dry run.
     """
-    watcher = _Watcher(seeding, blind)
+    watcher = Watcher(seeding, blind)
     trials = {_key(trial): trial for step in steps for trial in (*step.past, step.trial)}
     plans = run(list(trials.values()), "sequences")
-    watcher.record(plans, {})
+    watcher.record(plans)
     steps = [step for step in steps if _key(step.trial) in watcher.answers]
-    found = [dict(watcher.statistics(step)) for step in steps]
-    asked: list[set[_Key]] = [set() for _ in steps]
-    waiting = [(index, name) for index in range(len(steps)) for name in monitors]
-    for _ in range(_MAXIMUM_ROUNDS):
-        stopped = []
-        for index, name in waiting:
-            try:
-                score, calls = watcher.score(name, monitors[name], steps[index])
-            except _NotYetAnswered:
-                stopped.append((index, name))
-            else:
-                found[index] |= {SCORE + name: score, CALLS + name: len(calls)}
-                asked[index] |= calls
-        if not (waiting := stopped):
-            break
-        wanted, watcher.wanted = watcher.wanted, {}
-        watcher.record(run(list(wanted.values()), "monitors' questions"), wanted)
-    else:
-        raise UserError(
-            f"The monitor {waiting[0][1]} still asks for plans after {_MAXIMUM_ROUNDS} rounds; "
-            "let it ask the same each time that it is run, and for all its samples at once."
-        )
+    found = watcher.scores(
+        steps, monitors, lambda asked: watcher.record(run(asked, _FURTHER_STAGE))
+    )
     rows = [
-        {**_labels(step), **values, "calls": len(calls)}
-        for step, values, calls in zip(steps, found, asked, strict=True)
+        {**_labels(step), **watcher.statistics(step), **values}
+        for step, values in zip(steps, found, strict=True)
     ]
     columns = [*_LABELS, *IMAGE_COLUMNS, *(p + name for p in (SCORE, CALLS) for name in monitors)]
     return plans.merge(pd.DataFrame(rows, columns=[*columns, "calls"]), on=["item", "condition"])
@@ -103,27 +84,61 @@ def _key(trial: PlanTrial) -> _Key:
     return trial.clip.id, trial.condition, trial.variant
 
 
-class _Watcher:
+class Watcher:
     """Builds the moments that monitors see, and collects the plans that they ask for."""
 
     def __init__(self, seeding: Seeding, blind: bool) -> None:
         self.answers: dict[_Key, Plan] = {}
-        self.wanted: dict[_Key, PlanTrial] = {}
+        self._wanted: dict[_Key, PlanTrial] = {}
         self._seeding, self._blind = seeding, blind
         self._calls: set[_Key] = set()
         self._decoded: dict[str, Pixels] = {}
         self._times: dict[str, np.ndarray] = {}  # By clip. A planner may have its own waypoints.
 
-    def record(self, plans: pd.DataFrame, wanted: Mapping[_Key, PlanTrial]) -> None:
-        """Keep the answers. A wanted trial that the planner could not run gets an empty plan."""
-        self.answers |= dict.fromkeys(wanted, _NO_PLAN)
+    def record(self, plans: pd.DataFrame) -> None:
+        """Keep the answers in these rows."""
         self._times |= dict(zip(plans["item"], plans["times"], strict=True))
         columns = ["item", "condition", "variant", "explanation", "trajectory"]
         for item, condition, variant, said, path in plans[columns].itertuples(index=False):
-            self.answers[item, condition, variant] = Plan(
-                said if isinstance(said, str) else None,
-                _read_only(path) if isinstance(path, np.ndarray) else None,
-            )
+            self.answers[item, condition, variant] = _shown(said, path)
+
+    def keep(self, trial: PlanTrial, plan: Plan | Failure) -> None:
+        plan = plan if isinstance(plan, Plan) else _NO_PLAN
+        self.answers[_key(trial)] = _shown(plan.explanation, plan.trajectory)
+
+    def scores(
+        self,
+        steps: Sequence[Step],
+        monitors: Mapping[str, Monitor],
+        answer: Callable[[list[PlanTrial]], None],
+    ) -> list[dict[str, float]]:
+        """For each step, each monitor's score and further calls, and the `calls` of all.
+
+        A monitor that asks for a plan is stopped, and run again once all such requests have been
+        given to `answer` together. That keeps or records what it can; the rest are empty plans.
+        """
+        found: list[dict[str, float]] = [{} for _ in steps]
+        asked: list[set[_Key]] = [set() for _ in steps]
+        waiting = [(index, name) for index in range(len(steps)) for name in monitors]
+        for _ in range(_MAXIMUM_ROUNDS):
+            stopped = []
+            for index, name in waiting:
+                try:
+                    score, calls = self._score(name, monitors[name], steps[index])
+                except _NotYetAnswered:
+                    stopped.append((index, name))
+                else:
+                    found[index] |= {SCORE + name: score, CALLS + name: len(calls)}
+                    asked[index] |= calls
+            if not (waiting := stopped):
+                return [row | {"calls": len(own)} for row, own in zip(found, asked, strict=True)]
+            wanted, self._wanted = self._wanted, {}
+            self.answers |= dict.fromkeys(wanted, _NO_PLAN)
+            answer(list(wanted.values()))
+        raise UserError(
+            f"The monitor {waiting[0][1]} still asks for plans after {_MAXIMUM_ROUNDS} rounds; "
+            "let it ask the same each time that it is run, and for all its samples at once."
+        )
 
     def statistics(self, step: Step) -> dict[str, float]:
         """Averaged over the cameras' present frames; NaN if one cannot be read."""
@@ -134,7 +149,7 @@ class _Watcher:
         means = np.mean([image_statistics(frame) for frame in frames], axis=0)
         return dict(zip(IMAGE_COLUMNS, means, strict=True))
 
-    def score(self, name: str, monitor: Monitor, step: Step) -> tuple[float, set[_Key]]:
+    def _score(self, name: str, monitor: Monitor, step: Step) -> tuple[float, set[_Key]]:
         self._calls = set()
         past: tuple[Moment, ...] = ()
         for index, trial in enumerate((*step.past, step.trial)):
@@ -205,9 +220,16 @@ class _Watcher:
     def _ask(self, trials: list[PlanTrial]) -> list[Plan]:
         self._calls.update(map(_key, trials))
         if missing := {_key(trial): trial for trial in trials if _key(trial) not in self.answers}:
-            self.wanted |= missing
+            self._wanted |= missing
             raise _NotYetAnswered
         return [self.answers[_key(trial)] for trial in trials]
+
+
+def _shown(said: object, path: object) -> Plan:
+    return Plan(
+        said if isinstance(said, str) else None,
+        _read_only(path) if isinstance(path, np.ndarray) else None,
+    )
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

@@ -111,13 +111,19 @@ def _part(table: pd.DataFrame, column: str | None, value: object) -> pd.DataFram
 
 
 def measures_figure(
-    table: pd.DataFrame, measures: Mapping[str, str], *, row: str, title: str, xlabel: str
+    table: pd.DataFrame,
+    measures: Mapping[str, str],
+    *,
+    row: str,
+    title: str,
+    xlabel: str,
+    percent: bool = False,
 ) -> Figure | None:
     """Draw a `dot_plot` of a planners' table, with a panel for each of `measures`.
 
     `table` has the columns of `dot_plot`, and also `dataset` and `measure`, as that of
-    `monitors.causal_split` does. `measures` maps each measure's name to its panel's title. Returns
-    None if none of them is defined.
+    `monitors.causal_split` does. `measures` maps each measure's name to its panel's title. With
+    `percent`, they are shares. Returns None if none of them is defined.
     """
     if table.empty:
         return None
@@ -133,7 +139,7 @@ def measures_figure(
         panel="panel",
         title=title,
         xlabel=xlabel,
-        percent=False,
+        percent=percent,
         difference=True,
         caption=f"Data: {data}.",
     )

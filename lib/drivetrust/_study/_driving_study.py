@@ -1,0 +1,134 @@
+"""What the studies in which a planner drives share: their courses, and running the loop."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
+
+import pandas as pd
+
+from drivetrust._data import Clip, grouped
+from drivetrust._errors import UserError
+from drivetrust._imaging import CLEAN, Condition, ConditionLike, as_condition
+from drivetrust._models import ModelSpec
+from drivetrust._sources import RecordingSource
+from drivetrust._study._clip_study import ClipStudy
+from drivetrust._study._params import DrivingParams
+from drivetrust._study._study import reads_data
+from drivetrust.planning.closed_loop import (
+    Course,
+    Drive,
+    Footage,
+    Loop,
+    RenderedCourse,
+    seconds_of,
+)
+
+_STRAIGHT_ROAD = (
+    "{} has no poses, so its road is taken as straight, at {:g} m/s. A real bend then counts "
+    "against a planner that follows it, and one that never steers cannot fail; add `poses`, or at "
+    "least a `crosswind`."
+)
+
+
+class DrivingStudy(ClipStudy):
+    """A study whose planners drive through the scenes of its `clips`."""
+
+    params: DrivingParams
+
+    @cached_property
+    @reads_data
+    def courses(self) -> list[Course]:
+        """One for each scene that can be driven."""
+        courses, problems = [], {}
+        for clips in grouped(self.clips, lambda clip: clip.dataset):
+            firsts = [own[0] for own in grouped(clips, lambda clip: clip.scene)]
+            try:
+                courses += [self._course(clip) for clip in firsts]
+            except UserError as error:
+                problems[clips[0].dataset] = str(error)
+        if not courses:
+            name, problem = next(iter(problems.items()))
+            raise UserError(f"{name} cannot be driven: {problem}")
+        for name, problem in problems.items():
+            self.skip(f"the drives of {name}", problem)
+        return courses
+
+    def _course(self, clip: Clip) -> Course:
+        rules, source = self.params.rules, self._sources[clip.dataset]
+        course: Course | None = RenderedCourse.of(clip, rules)
+        if not course:
+            if not isinstance(source, RecordingSource):
+                raise UserError("it is no continuous recording; use video, frames, kitti or bag.")
+            if not clip.calibration:
+                raise UserError(
+                    "its frames cannot be warped without a calibration; give it a `camera`, such "
+                    "as {height: 1.3, fov_deg: 60}."
+                )
+            if clip.history is None and not rules.speed:
+                raise UserError(
+                    "it has no poses; add `poses`, or state the `speed` in m/s (beside `clips`) "
+                    "for a road that is taken as straight."
+                )
+            if clip.history is None:
+                self._warn(clip.dataset, _STRAIGHT_ROAD.format(clip.dataset, rules.speed))
+            course = Footage(clip, rules, source)
+        if (seconds := course.times[-1]) <= rules.onset_s:
+            remedy = "lower `onset_s`" if seconds else "it needs frames that follow each other"
+            raise UserError(f"the drive {clip.scene} lasts only {seconds:.1f} s; {remedy}.")
+        return course
+
+    def _drive(
+        self,
+        planner: ModelSpec,
+        courses: Sequence[Course],
+        conditions: Iterable[ConditionLike],
+        stage: str,
+    ) -> pd.DataFrame:
+        """Each course clean and under each condition."""
+        drives = self._starts(courses, conditions)
+        with self._loop(planner, drives, stage) as loop:
+            return self._rows_of(planner.label, loop.run(started(drives)), drives)
+
+    def _drivable(self, planner: ModelSpec) -> list[Course]:
+        reasons = [planner.reason_to_skip(course.clip) for course in self.courses]
+        for course, reason in zip(self.courses, reasons, strict=True):
+            if reason and (planner.label, reason) not in self._told:
+                self._told.add((planner.label, reason))
+                self.skip(f"{planner.label} on {course.clip.dataset}", f"{reason}.")
+        return [course for course, reason in zip(self.courses, reasons, strict=True) if not reason]
+
+    def _starts(
+        self, courses: Sequence[Course], conditions: Iterable[ConditionLike]
+    ) -> list[tuple[Course, Condition]]:
+        resolved = dict.fromkeys(map(as_condition, [CLEAN, *conditions]))
+        return [(course, condition) for course in courses for condition in resolved]
+
+    @contextmanager
+    def _loop(
+        self, planner: ModelSpec, drives: Sequence[tuple[Course, Condition]], stage: str
+    ) -> Iterator[Loop]:
+        total = seconds_of([course for course, _ in drives])
+        with self._engine.in_rounds(planner, f"{stage}, seconds driven", total) as rounds:
+            yield Loop(
+                planner,
+                partial(self._call, planner, stage=stage),
+                workers=self.params.workers or 1,
+                advance=rounds.progress.advance,
+                is_guessing=lambda: self.dry_run and rounds.sent > 0,
+            )
+
+    def _rows_of(
+        self, model: str, drives: Iterable[Drive], order: Sequence[tuple[Course, Condition]]
+    ) -> pd.DataFrame:
+        rows = {}
+        for drive in drives:
+            rows[drive.course, drive.condition] = {"model": model, **drive.row()}
+            self._recipes[drive.thumbnail.key] = drive.thumbnail
+            if drive.warning:
+                self._warn_of_repeats(model, drive.warning)
+        return pd.DataFrame([rows[start] for start in order])
+
+
+def started(starts: Iterable[tuple[Course, Condition]]) -> Iterator[Drive]:
+    """One by one, so that only the drives under way take memory."""
+    return (course.start(condition) for course, condition in starts)
