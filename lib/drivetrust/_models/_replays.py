@@ -132,7 +132,8 @@ class StepJob:
 
 def rest(model: Any) -> None:
     """Reset a planner that was left in the middle of a closed loop."""
-    if hasattr(model, "reset") and _last_steps.pop(model, None):
+    if model in _last_steps:
+        del _last_steps[model]
         _reset_quietly(model)
 
 

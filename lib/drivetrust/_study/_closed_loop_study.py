@@ -42,10 +42,10 @@ class ClosedLoopStudy(DrivingStudy):
             `off_road` and `red_light` are 1 or 0, or NaN where the data cannot tell. The manual's
             page on the closed loop has the other columns.
         """
-        conditions = list(map(as_condition, conditions))
-        self._conditions.update({condition.name: condition for condition in conditions})
+        resolved = list(map(as_condition, conditions))
+        self._conditions.update({condition.name: condition for condition in resolved})
         parts = [
-            self._drive(planner, courses, conditions, "drives")
+            self._drive(planner, courses, resolved, "drives")
             for planner in self.params.planners
             if (courses := self._drivable(planner))
         ]
@@ -152,7 +152,7 @@ class ClosedLoopStudy(DrivingStudy):
             )
         start = "When clean," if condition.name == CLEAN else under(condition.name)
         return Reel(
-            *row[["model", "dataset", "item", "condition"]],
+            *(row["model"], row["dataset"], row["item"], row["condition"]),
             title=f"{start} {row['summary'][0].lower()}{row['summary'][1:]}",
             clean=clean,
             corrupted=corrupted[0] if corrupted else [],

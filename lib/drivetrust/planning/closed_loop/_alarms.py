@@ -23,7 +23,7 @@ from drivetrust.planning.monitors import BASELINE, SCORE
 
 _DRIVE = [*MODEL_DATASET, "item", "condition"]
 _INCIDENTS = ["collision", "off_road", "red_light"]
-_WARNING_TIME = 1.0  # s
+_WARNING = (1.0, 3.0)  # s before an incident: the latest that helps, and the earliest that shows
 _SILENT = -1e15  # Below every score.
 _NO_THRESHOLD = "too few clean drives end well to set a threshold, or none of this kind is left"
 
@@ -52,12 +52,9 @@ def raise_alarms(
         light. `score` is the monitor's highest until a second before that, and `alarm` whether it
         is above `threshold`. `rang` is whether any of the drive's scores is.
     """
-    kept = drives.loc[~drives["failed"], [*_DRIVE, "scene", "scene_unit", "first_event_s"]]
-    kept = kept.assign(incident=drives[_INCIDENTS].max(axis=1))
-    moments = _by_monitor(watched).drop(columns=["scene", "scene_unit"]).merge(kept)
-    is_late = moments["time"] > moments["first_event_s"] - _WARNING_TIME + 1e-6
+    moments = _moments(watched, drives)
     moments = moments.assign(
-        highest=moments["score"], score=moments["score"].mask(is_late & (moments["incident"] == 1))
+        highest=moments["score"], score=moments["score"].mask(moments["lead"] < _WARNING[0])
     )
     keys = [*_DRIVE, "scene", "scene_unit", "incident", "monitor"]
     peaks = moments.groupby(keys, sort=False)[["score", "highest"]].max().fillna(_SILENT)
@@ -75,31 +72,41 @@ def raise_alarms(
 
 
 def monitor_table(
-    alarms: pd.DataFrame, watched: pd.DataFrame, *, l2_threshold: float = L2_THRESHOLD
+    watched: pd.DataFrame,
+    drives: pd.DataFrame,
+    alarms: pd.DataFrame,
+    *,
+    l2_threshold: float = L2_THRESHOLD,
 ) -> pd.DataFrame:
-    """Return a long table by `monitor`, from the results of `raise_alarms` and of `watch`.
+    """Return a long table by `monitor`, from the arguments and the result of `raise_alarms`.
 
-    `deviation_auroc` asks what the notebook `monitors` asks: how well a score finds the corrupted
-    moments whose plan is over `l2_threshold` from that for clean frames. The others are by drive.
-    `auroc` is for incidents among the corrupted drives, and `auroc_within` for those of one
-    condition. `recall` is the share of these incidents with an alarm a second before.
-    `needless_alarms` and `false_alarms` are the shares of corrupted, and of clean, drives without
-    an incident in which it rang.
+    Three measures are on the moments of the corrupted drives. `auroc` is for those that come 1 to
+    3 s before an incident, against those with none so near, and `auroc_within` for those of one
+    condition. `deviation_auroc` is for those whose plan is over `l2_threshold` from that for clean
+    frames, as in the notebook `monitors`.
+
+    The others are on drives. `recall` is the share of corrupted drives' incidents with an alarm in
+    time. `needless_alarms` and `false_alarms` are the shares of corrupted, and of clean, drives
+    without an incident in which it rang.
     """
-    moments = perturbed(_by_monitor(watched)).dropna(subset=["l2", "score"])
-    moments = moments.assign(deviates=(moments["l2"] > l2_threshold).astype(float), lost=False)
-    by_moment = Measures(moments, "monitor", "lost")
-    area = auroc(by_moment.rows, "score", "deviates", by_moment.by)
-    by_moment.add("deviation_auroc", area, "score")
+    # By drive, even a random score would seem to tell: a crash leaves it fewer moments to peak in.
+    rows = perturbed(_moments(watched, drives)).dropna(subset="score")
+    rows = rows.assign(
+        looms=(rows["lead"] <= _WARNING[1]).astype(float).mask(rows["lead"] < _WARNING[0]),
+        deviates=(rows["l2"] > l2_threshold).astype(float).mask(rows["l2"].isna()),
+        lost=False,
+    )
+    moments = Measures(rows, "monitor", "lost")
+    rows, by = moments.rows, moments.by
+    moments.add("auroc", auroc(rows, "score", "looms", by), "score")
+    moments.add("auroc_within", auroc_within(rows, "score", "looms", "condition", by), "score")
+    moments.add("deviation_auroc", auroc(rows, "score", "deviates", by), "score")
     corrupted = Measures(perturbed(alarms).assign(lost=False), "monitor", "lost")
-    rows, by = corrupted.rows, corrupted.by
-    corrupted.add("auroc", auroc(rows, "score", "incident", by), "score")
-    corrupted.add("auroc_within", auroc_within(rows, "score", "incident", "condition", by), "score")
     corrupted.rate("recall", "alarm", "incident", _NO_THRESHOLD)
     corrupted.rate("needless_alarms", "alarm", "not incident", _NO_THRESHOLD)
     clean = Measures(alarms[alarms["condition"] == CLEAN].assign(lost=False), "monitor", "lost")
     clean.rate("false_alarms", "alarm", "not incident", _NO_THRESHOLD)
-    return join_tables(corrupted, clean, by_moment)
+    return join_tables(moments, corrupted, clean)
 
 
 def slowing_table(drives: pd.DataFrame, slowed: pd.DataFrame) -> pd.DataFrame:
@@ -175,9 +182,16 @@ def _on_slowing(table: pd.DataFrame) -> Iterator[str]:
             yield f"{text}."
 
 
-def _by_monitor(watched: pd.DataFrame) -> pd.DataFrame:
-    """A row for each moment and monitor, without those that never say anything of a planner."""
-    scores = {name: name.removeprefix(SCORE) for name in watched if name.startswith(SCORE)}
-    others = [name for name in watched if name not in scores]
-    rows = watched.rename(columns=scores).melt(others, var_name="monitor", value_name="score")
+def _moments(watched: pd.DataFrame, drives: pd.DataFrame) -> pd.DataFrame:
+    """A row for each moment and monitor, with the seconds by which it `lead`s an `incident`.
+
+    Monitors that never say anything of a planner are left out, as are drives with a failed call.
+    """
+    incident = drives[_INCIDENTS].max(axis=1)
+    ends = drives[_DRIVE].assign(incident=incident, at=drives["first_event_s"].where(incident == 1))
+    rows = watched.merge(ends[~drives["failed"]])
+    rows["lead"] = (rows.pop("at") - rows["time"]).round(6).fillna(np.inf)
+    scores = {name: name.removeprefix(SCORE) for name in rows if name.startswith(SCORE)}
+    others = [name for name in rows if name not in scores]
+    rows = rows.melt(others, var_name="monitor", value_name="score").replace({"monitor": scores})
     return rows[rows.groupby([*MODEL_DATASET, "monitor"])["score"].transform("count") > 0]

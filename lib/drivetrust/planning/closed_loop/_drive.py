@@ -138,7 +138,7 @@ class Drive:
                 self._picture(time, 0),
                 (car.place.real, car.place.imag, car.yaw),
                 car.speed,
-                self._path and self._path.ahead_of(car, time),
+                self._path.ahead_of(car, time) if self._path else None,
                 self._explanation,
                 self._events.get(tick, ""),
             )

@@ -39,11 +39,11 @@ class RenderedCourse:
     @classmethod
     def of(cls, clip: Clip, rules: Rules) -> "RenderedCourse | None":
         world = OpenEpisode.of(clip, rules.drive_seconds + _BEYOND_THE_END)
-        return world and cls(clip, rules, world)
+        return cls(clip, rules, world) if world else None
 
     @cached_property
     def times(self) -> Floats:
-        return np.arange(round(self.rules.drive_seconds / TICK) + 1) * TICK
+        return np.arange(round(self.rules.drive_seconds / TICK) + 1, dtype=np.float64) * TICK
 
     @property
     def overhead(self) -> Overhead:

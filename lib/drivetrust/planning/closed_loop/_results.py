@@ -30,6 +30,7 @@ from drivetrust.planning._measures import Measures
 from drivetrust.planning._scored import MODEL_DATASET
 from drivetrust.planning.closed_loop._drive import ENDED_WELL
 from drivetrust.planning.closed_loop._footage import LEAST_KM
+from drivetrust.planning.closed_loop._rendered import LONGEST_TTC
 
 IDEAL = "(ideal plan)"
 PER_KM = "per km"
@@ -57,17 +58,19 @@ def outcome_table(drives: pd.DataFrame) -> pd.DataFrame:
     Returns a long table by `condition`, as `drivetrust.planning` describes it. In the rendered
     world its measures are `ends_badly_rate`, `collision_rate`, `off_road_rate`, `red_light_rate`,
     `stalled_rate`, `struck_rate` and `comfortable_rate`, the means `progress_share` and
-    `impact_speed`, and the median `least_ttc`. On footage they are `ends_badly_rate`,
+    `impact_speed`, and the median `least_ttc` of the drives in which it fell under 5 s.
+    On footage they are `ends_badly_rate`,
     `progress_share`, `interventions_per_km` over all that the planner steered, the median
     `first_intervention_s` of the drives that had one, and the means `mean_offset` and `max_offset`.
     """
     tables = []
     for _, rows in drives.groupby(MODEL_DATASET, sort=False):
+        closes_in = None if is_footage(rows) else rows["least_ttc"] < LONGEST_TTC
         # A failed call is counted, as the drive that it spoilt.
-        measures = Measures(rows.assign(lost=False), "condition", "lost")
+        measures = Measures(rows.assign(lost=False, closes_in=closes_in), "condition", "lost")
         for name in _RATES[:1] if is_footage(rows) else _RATES:
             measures.rate(f"{name}_rate", name)
-        measures.mean("progress_share", "progress", empty="the expert hardly moves")
+        measures.rate("progress_share", "progress", empty="the expert hardly moves")
         if is_footage(rows):
             counted = ["interventions", "metres"]
             measures.statistic("interventions_per_km", counted, _per_km, "", scale="log")
@@ -76,7 +79,7 @@ def outcome_table(drives: pd.DataFrame) -> pd.DataFrame:
                 measures.mean(name, name, empty="the planner never steered")
         else:
             measures.mean("impact_speed", "impact_speed", empty=_NONE)
-            measures.median("least_ttc", "least_ttc")
+            measures.median("least_ttc", "least_ttc", "closes_in", _NONE)
         tables.append(measures.table())
     return pd.concat(tables, ignore_index=True)
 
@@ -217,7 +220,7 @@ def _breakdown(rows: pd.DataFrame) -> str:
 def _interventions(rows: pd.DataFrame, suffix: str = "") -> str:
     count, metres = rows[f"interventions{suffix}"].sum(), rows[f"metres{suffix}"].sum()
     steered = f"{metres:,.0f} m" if metres < 1000 else f"{metres / 1000:,.1f} km"
-    return f"{count:,.0f} intervention{'s' * (count != 1)} in {steered} steered"
+    return f"{count:,.0f} intervention{'' if count == 1 else 's'} in {steered} steered"
 
 
 def _per_km(interventions: np.ndarray, metres: np.ndarray) -> float:

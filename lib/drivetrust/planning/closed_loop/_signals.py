@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from drivetrust._models import FARTHEST
 from drivetrust._stats import auroc, auroc_gain, auroc_within, with_interval
 from drivetrust.planning._findings import by_study, first_row
 from drivetrust.planning._measures import Measures, perturbed, standard
@@ -15,6 +16,7 @@ _SIGNALS = {
     "l2": "L2 itself",
     "sideways_deviation_3s": "sideways deviation",
 }
+_DISTANCES = ["l2", "sideways_deviation_3s"]
 _KEYS = [*MODEL_DATASET, "scene", "condition"]
 
 
@@ -22,7 +24,7 @@ def signal_table(drives: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFrame:
     """Rank the corrupted drives by each open-loop signal, and see how well that finds bad endings.
 
     `drives` is from `ClosedLoopStudy.drive`, and `scored` from `score_plans` on the same scenes'
-    clips. A signal is its mean over a scene's clips, and a malformed plan has the largest. Since
+    clips. A signal is its mean over a scene's clips, and a malformed plan is the farthest. Since
     all are changes from clean, drives whose clean twin ends badly are left out.
 
     Returns a long table by `signal`. Its measures are `auroc`; `auroc_within`, among the drives of
@@ -30,9 +32,10 @@ def signal_table(drives: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFrame:
     of its condition's drives that end badly.
     """
     plans = perturbed(standard(scored))
-    signals = plans[list(_SIGNALS)].astype(float)
-    signals = signals.mask(pd.Series(is_malformed(plans), plans.index), signals.max(), axis=1)
-    by_scene = signals.groupby([plans[key] for key in _KEYS]).mean().rename(columns=_SIGNALS)
+    distances = plans[_DISTANCES].copy()
+    distances.loc[is_malformed(plans)] = FARTHEST
+    by_scene = plans.assign(**distances).groupby(_KEYS)[list(_SIGNALS)].mean()
+    by_scene = by_scene.rename(columns=_SIGNALS)
     rows = perturbed(with_twins(drives)).query("ends_badly_clean == 0 and not is_lost")
     rows = rows[[*_KEYS, "scene_unit", "ends_badly"]].join(by_scene, on=_KEYS)
     rows["baseline"] = rows.groupby([*MODEL_DATASET, "condition"])["ends_badly"].transform("mean")
