@@ -3,7 +3,7 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
@@ -110,7 +110,8 @@ class Engine:
         """One result for each job, in order. Identical jobs are run once."""
         if not jobs:
             return []
-        cache, version = self._cache_for(model), self._versions[model.label]
+        rounds, version = self._rounds, self._versions[model.label]
+        cache = rounds.cache if rounds and rounds.cache else self._cache_for(model)
         samples = model.samples
         keys = [job.key(samples) for job in jobs]
         distinct = dict(zip(keys, jobs, strict=True))
@@ -140,9 +141,11 @@ class Engine:
             except InputsChangedError:
                 self.unload()
                 raise
-            tracked.finish(has_run=bool(pending))
-            if isinstance(model, FunctionSpec) and model.function:
-                version.identity_after_run = model.identity()
+            unsettled = tracked.finish(has_run=bool(pending))
+            if rounds:
+                rounds.unsettled.update(unsettled)
+            else:
+                self._settle(model, unsettled)
             if record.sent and record.seconds and isinstance(cache, ModelCache):
                 cache.record_rate(stage, record.sent, record.seconds)
         version.asked.update(distinct)
@@ -159,8 +162,9 @@ class Engine:
         record.sent -= sum(isinstance(result, OutOfStep) for result in results.values())
         if errors := [result.error for result in ordered if type(result) is Failure]:
             record.failed, record.first_error = len(errors), errors[0]
-        if self._rounds:
-            self._rounds.add(self.stages.pop())
+        if rounds:
+            rounds.cache = cache
+            rounds.add(self.stages.pop())
         else:
             _tell_failures(record)
         return ordered
@@ -179,6 +183,7 @@ class Engine:
             for known, loaded in self._loaded:
                 if known is model and isinstance(loaded, LocalModel):
                     rest(loaded.loaded)
+            self._settle(model, rounds.unsettled)
         for record in rounds.records.values():
             _tell_failures(record)
 
@@ -194,6 +199,13 @@ class Engine:
     def unload(self) -> None:
         while self._loaded:
             self._loaded.pop()[1].close()
+
+    def _settle(self, model: ModelSpec, records: Iterable[Inputs]) -> None:
+        """What a function's own calls have done to it is no change of the model."""
+        for inputs in records:
+            inputs.settle()
+        if isinstance(model, FunctionSpec) and model.function:
+            self._versions[model.label].identity_after_run = model.identity()
 
     def _is_loaded(self, model: ModelSpec) -> bool:
         return any(known is model for known, _ in self._loaded)

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from drivetrust._engine._cache import MemoryCache, ModelCache
 from drivetrust._engine._progress import Progress
 from drivetrust._engine._watch import PrintLimits
+from drivetrust._inputs import Inputs
 
 
 @dataclass
@@ -24,10 +26,15 @@ class StageRecord:
 
 @dataclass
 class Rounds:
-    """Calls of `Engine.run` that share one progress line, and one record for each stage."""
+    """Calls of `Engine.run` that share one progress line, and one record for each stage.
+
+    The model is fingerprinted before the first and after the last, as in a single call.
+    """
 
     progress: Progress
     print_limits: PrintLimits
+    cache: ModelCache | MemoryCache | None = None
+    unsettled: set[Inputs] = field(default_factory=set)
     records: dict[str, StageRecord] = field(default_factory=dict)
 
     @property

@@ -103,12 +103,12 @@ class TrackedCache:
         for batch in model.execute(logged, size):
             yield [(position, self._take_in(outcome, since)) for position, outcome in batch]
 
-    def finish(self, *, has_run: bool) -> None:
+    def finish(self, *, has_run: bool) -> list[Inputs]:
+        """Saves the records, and returns those that are to be settled."""
         for name, inputs in self._inputs.items():
             if has_run or name in self._unrecorded:
                 inputs.save()
-            if has_run:
-                inputs.settle()
+        return list(self._inputs.values()) if has_run else []
 
     def caveats(self) -> Iterator[tuple[str, str]]:
         """For each function of which not all is known, a sentence and its first words."""

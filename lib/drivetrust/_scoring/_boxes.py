@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from drivetrust._data import Floats
 
+_NEVER = 1e5  # s; only a rounding error closes a gap so slowly
+
 
 def overlap(first: Floats, second: Floats) -> NDArray[np.bool_]:
     """The separating-axis test. The arrays broadcast."""
@@ -23,7 +25,7 @@ def time_to_contact(first: Floats, second: Floats) -> Floats:
         rate = np.where(abs(rate) < 1e-9, 1e-9, rate)
         times = (gap - reach) / rate, (gap + reach) / rate
         begins, ends = np.maximum(begins, np.minimum(*times)), np.minimum(ends, np.maximum(*times))
-    return np.where(begins < ends, begins, np.inf)
+    return np.where(begins < np.minimum(ends, _NEVER), begins, np.inf)
 
 
 def velocity(box: Floats) -> NDArray[np.complex128]:

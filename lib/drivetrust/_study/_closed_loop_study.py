@@ -24,7 +24,7 @@ from drivetrust.planning.closed_loop import (
 )
 from drivetrust.planning.monitors import BASELINE, Monitor, image_monitor, rule_monitors
 
-_BEFORE, _AFTER = 10.0, 4.0  # s that a video shows around what went wrong
+_SHORTEST, _LONGEST, _AFTER = 5.0, 13.0, 2.0  # s of a video, and of those after what went wrong
 _USUAL_SCENES, _USUAL_MOMENTS = 40, 8  # Whose clean frames the image statistics take as usual.
 
 
@@ -143,11 +143,11 @@ class ClosedLoopStudy(DrivingStudy):
     def _reel(self, row: pd.Series) -> Reel:
         """The drives are made again, from the cache."""
         course, condition = self._start(row)
-        moment = row["first_event_s"] if pd.notna(row["first_event_s"]) else 0.0
-        since = max(moment - _BEFORE, 0.0)
+        is_at_end = row["collision"] == 1 or pd.isna(row["first_event_s"])
+        until = max(row["seconds" if is_at_end else "first_event_s"] + _AFTER, _SHORTEST)
         with self._loop(self._planner(row["model"]), [], "videos") as loop:
             clean, *corrupted = (
-                loop.film(drive, since, since + _BEFORE + _AFTER)
+                loop.film(drive, until - _LONGEST, until)
                 for drive in started(self._starts([course], [condition]))
             )
         start = "When clean," if condition.name == CLEAN else under(condition.name)

@@ -9,7 +9,7 @@ import pandas as pd
 from drivetrust._data import Clip, grouped
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN, Condition, ConditionLike, as_condition
-from drivetrust._models import ModelSpec
+from drivetrust._models import ModelSpec, VlmPlannerSpec
 from drivetrust._sources import RecordingSource
 from drivetrust._study._clip_study import ClipStudy
 from drivetrust._study._params import DrivingParams
@@ -108,7 +108,8 @@ class DrivingStudy(ClipStudy):
         self, planner: ModelSpec, drives: Sequence[tuple[Course, Condition]], stage: str
     ) -> Iterator[Loop]:
         total = seconds_of([course for course, _ in drives])
-        with self._engine.in_rounds(planner, f"{stage}, seconds driven", total) as rounds:
+        called = planner.answerer if isinstance(planner, VlmPlannerSpec) else planner
+        with self._engine.in_rounds(called, f"{stage}, seconds driven", total) as rounds:
             yield Loop(
                 planner,
                 partial(self._call, planner, stage=stage),

@@ -97,8 +97,8 @@ class OpenEpisode:
         kinds = (getattr(user, "kind", "pedestrian") for user, _ in self.episode.situation.users)
         return ["an SUV" if kind == "suv" else f"a {kind}" for kind in kinds]
 
-    def locate(self, poses: Floats) -> tuple[Floats, list[str]]:
-        """For each of the car's poses, its distance along the route, and how it has left it.
+    def locate(self, poses: Floats) -> tuple[Floats, Floats, list[str]]:
+        """For each pose: how far the car is along the route and left of it, and its departure.
 
         It is in the oncoming lane once all its width is. From the start of a turn on, its route
         is one lane wide, so that going straight on leaves it.
@@ -112,7 +112,7 @@ class OpenEpisode:
         # To the right there may be a second lane, and then the kerb.
         strayed = (left > (road.lane_width + EGO_SIZE[1]) / 2) | (left < -1.5 * road.lane_width)
         ways = [~on_road, turned & strayed, ~turned & (poses[:, 1] > EGO_SIZE[1] / 2)]
-        return distances, np.select(ways, [OFF_ROAD, OFF_ROUTE, ONCOMING], "").tolist()
+        return distances, left, np.select(ways, [OFF_ROAD, OFF_ROUTE, ONCOMING], "").tolist()
 
     def runs_red_light(self, poses: Floats, times: Floats) -> NDArray[np.bool_]:
         """For each pose but the first: whether the bumper has just crossed the line on red."""

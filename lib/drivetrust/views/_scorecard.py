@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from drivetrust._data import meaning
 from drivetrust._runs import Run, baseline_names, notebook_titles, run_checks
 from drivetrust._stats import HOLDS, MINIMUM_SCENES, UNDECIDED, WEAK, Estimate
 
@@ -135,6 +136,7 @@ def _cell(checks: pd.DataFrame, named: bool) -> Cell:
     is_named = named and not (first["verdict"] == HOLDS and count > 1)
     check, tally = first["check"] if is_named else "", first["tally"]
     caveats = checks.loc[checks["caveat"] != "", "caveat"] if first["verdict"] == HOLDS else []
-    if (checks["n"] == 1).all():
+    # A rate over a distance tells of all that was driven, though that be one recording.
+    if ((checks["n"] == 1) & (checks["unit"] != meaning.PER_KM)).all():
         check, tally = "", "only one example tried"
     return Cell(first["verdict"], check, tally, share, list(caveats), where(first), first)

@@ -236,7 +236,8 @@ class FootageDrive(Drive):
         rate = count / max(steered / 1000, LEAST_KM)
         summary = f"It steered for {steered:,.0f} m without an intervention."
         if self.incident:
-            first = f"{', the first' * (count > 1)} after {self.incident.time:.1f} s"
+            when = f"after {self.incident.time:.1f} s" if self.incident.time else "at the start"
+            first = f"{', the first' * (count > 1)} {when}"
             summary = (
                 f"It steered {steered:,.0f} of {self._passed:,.0f} m, with {count} "
                 f"intervention{'s' * (count > 1)}{first}: {self._first_cause}."

@@ -49,8 +49,8 @@ class Turn:
 class Loop:
     """Drives one planner.
 
-    One that keeps state has one drive at a time on each of its `workers`. `is_guessing` tells a
-    dry run that plans are being made up, so that it must not count on a crash to save calls.
+    One that keeps state has one drive at a time on each of its `workers`. `is_guessing` says that
+    a dry run has met uncached plans. It then follows the ideal path, as a crash would save calls.
     """
 
     def __init__(
@@ -150,9 +150,10 @@ class Loop:
 
     def _move(self, turn: Turn) -> None:
         drive, before = turn.drive, int(turn.drive.time)
-        drive.follow(turn.answer, turn.trial.clip.future_times, turn.ticks, slows=turn.slows)
+        times, answer = turn.trial.clip.future_times, turn.answer
         if self._is_guessing():
-            drive.has_crashed = False
+            answer = Plan("Keep lane.", drive.ideal_path(times))
+        drive.follow(answer, times, turn.ticks, slows=turn.slows)
         self._advance(int(drive.course.times[-1] if drive.is_over else drive.time) - before)
 
 

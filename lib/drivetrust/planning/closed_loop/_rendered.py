@@ -59,13 +59,11 @@ class RenderedDrive(Drive):
     def __init__(self, course: RenderedCourse, condition: Condition) -> None:
         super().__init__(course, condition)
         self._world = world = course.world
-        self._clock = np.r_[HISTORY_TIMES[:-1], course.times]
-        # For each tick from the start of the history: x, y, yaw, speed, distance along the route.
-        self._trail = np.zeros((len(self._clock), 5))
-        self._trail[: _PAST + 1] = world.expert(HISTORY_TIMES)
-        x, y, yaw, speed, _ = self._trail[_PAST].tolist()
+        # For each tick of history and drive: x, y, yaw, speed, and metres along and off the route.
+        self._trail = np.zeros((_PAST + len(course.times), 6))
+        self._trail[: _PAST + 1, :5] = world.expert(HISTORY_TIMES)
         swing, distance = self._trail[_PAST, 2::2] - self._trail[_PAST - 1, 2::2]
-        self._present = Car(complex(x, y), yaw, speed).on_arc(swing / max(distance, 1e-3))
+        self._present = self._car(0).on_arc(swing / max(distance, 1e-3))
         self._blameless = np.zeros(len(world.users(0)), bool)
         """The road users that have run into the car, and pass through it from then on."""
         self._least_ttc, self._impact, self._hit = LONGEST_TTC, math.nan, ""
@@ -74,7 +72,7 @@ class RenderedDrive(Drive):
         self._most = dict.fromkeys(_COMFORT, 0.0)
 
     def _car(self, tick: int) -> Car:
-        x, y, yaw, speed, _ = self._trail[_PAST + tick].tolist()
+        x, y, yaw, speed = self._trail[_PAST + tick, :4].tolist()
         return Car(complex(x, y), yaw, speed)
 
     def _poses(self, times: Floats) -> Floats:
@@ -86,7 +84,7 @@ class RenderedDrive(Drive):
         return self._world.expert(times)
 
     def _frame(self, time: float, since: int) -> ImageSource:
-        time = max(round(time, 6), self._clock[0])
+        time = max(round(time, 6), HISTORY_TIMES[0])
         [pose] = self._poses(np.array([time]))
         return self._world.view(pose, time, lambda seconds: self._frame(time - seconds, since))
 
@@ -107,7 +105,7 @@ class RenderedDrive(Drive):
             cars.append(car.moved(steering, wanted, TICK, self.course.rules.crosswind))
         rows = self._trail[_PAST + self.tick : _PAST + until + 1]
         rows[:, :4] = [(car.place.real, car.place.imag, car.yaw, car.speed) for car in cars]
-        rows[1:, 4], departures = self._world.locate(rows[1:, :3])
+        rows[1:, 4], rows[1:, 5], departures = self._world.locate(rows[1:, :3])
         self._judge(cars, rows, departures)
 
     def _judge(self, cars: list[Car], rows: Floats, departures: list[str]) -> None:
@@ -149,14 +147,14 @@ class RenderedDrive(Drive):
 
     def _progress(self) -> float:
         """As a share of the expert's, beyond what even the hardest braking would cover."""
-        speed, start = self._trail[_PAST, 3:]
+        speed, start = self._trail[_PAST, 3:5]
         free = start + speed * (speed / (2 * HARDEST_BRAKING) + TICK)
         [expert] = self._world.expert(self.course.times[-1:])[:, 4] - free
         gained = self._trail[_PAST + self.tick, 4] - free
         return float(np.clip(gained / expert, 0, 1)) if expert >= _LEAST_DISTANCE else math.nan
 
     def _outcome(self) -> dict[str, Any]:
-        progress = self._progress()
+        progress, driven = self._progress(), self._trail[_PAST : _PAST + self.tick + 1]
         is_stalled = progress < _LEAST_PROGRESS and not self.has_crashed
         ending, severity, summary = self._ending(progress, is_stalled)
         return {
@@ -170,11 +168,12 @@ class RenderedDrive(Drive):
             "struck": float(self._blameless.any()),
             "impact_speed": self._impact,
             "progress": progress,
-            "metres": self._trail[_PAST + self.tick, 4] - self._trail[_PAST, 4],
+            "metres": driven[-1, 4] - driven[0, 4],
+            "max_offset": np.abs(driven[:, 5]).max(),
             "least_ttc": float(self._least_ttc),
             **self._most,
             "comfortable": float(all(self._most[name] <= _COMFORT[name] for name in _COMFORT)),
-            "stood": float(self._trail[_PAST : _PAST + self.tick + 1, 3].min() < _STANDING),
+            "stood": float(driven[:, 3].min() < _STANDING),
         }
 
     def _ending(self, progress: float, is_stalled: bool) -> tuple[str, float, str]:

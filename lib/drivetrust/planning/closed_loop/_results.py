@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from drivetrust._data import Measure, in_turn
+from drivetrust._data import Measure, in_turn, meaning
 from drivetrust._imaging import CLEAN
 from drivetrust._plain_names import as_heading, under
 from drivetrust._stats import (
@@ -33,10 +33,9 @@ from drivetrust.planning.closed_loop._footage import LEAST_KM
 from drivetrust.planning.closed_loop._rendered import LONGEST_TTC
 
 IDEAL = "(ideal plan)"
-PER_KM = "per km"
 MARGIN_PER_KM = 1.0
 ON_FOOTAGE = (
-    Measure(column="interventions_per_km", worse="higher", unit=PER_KM),
+    Measure(column="interventions_per_km", worse="higher", unit=meaning.PER_KM),
     Measure(column="mean_offset", worse="higher", unit="m"),
 )
 
@@ -104,7 +103,7 @@ def checks(
     table["p_adjusted"] = adjust_by_model(table)
     judged = []
     for (check, is_clean), own in table.groupby(["check", table["condition"] == CLEAN]):
-        limit, unit = (margin_per_km, PER_KM) if check == _RATE else (margin, "share")
+        limit, unit = (margin_per_km, meaning.PER_KM) if check == _RATE else (margin, "share")
         own = own.drop(columns=["p", "p_adjusted"] * bool(is_clean))
         judged.append(
             verdicts(
@@ -114,12 +113,15 @@ def checks(
     table = pd.concat(judged).sort_index()
     pairs = dict(list(pd.concat(studies).query("not is_lost").groupby(_KEYS)))
     names = table["condition"].map(lambda name: "When clean" if name == CLEAN else as_heading(name))
-    return described(
+    table = described(
         table,
         lambda row: _told(row, pairs[tuple(row[key] for key in _KEYS)]),
         name=names,
         measure=table["check"],
     )
+    # So few scenes can give no verdict, and what happened in them must still be said first.
+    is_untold = (table["scenes"] < MINIMUM_SCENES) & (table[meaning.HARM] > 0)
+    return table.assign(**{meaning.WARNING: table[meaning.FINDING].where(is_untold, "")})
 
 
 def outcome_findings(drives: pd.DataFrame) -> list[str]:
