@@ -30,7 +30,7 @@ def steady(observation, seeds):
 
 def swerves_in_the_dark(observation, seeds):
     is_dark = observation.frames[0, -1].mean() < 30
-    return "Keep lane", lane(observation, -0.1 * speed_of(observation) * is_dark)
+    return "Keep lane", lane(observation, -0.015 * speed_of(observation) * is_dark)
 
 def stand(observation, seeds):
     return None, np.zeros((64, 2))
@@ -212,7 +212,7 @@ def test_compare_stops_a_checkpoint_that_leaves_the_road():
         CliRunner().invoke(app, ["compare", *(f"outputs/{name}" for name in order)])
         for order in (["old", "new"], ["new", "old"])
     )
-    assert (worse.exit_code, better.exit_code) == (1, 0), worse.output + better.output
+    assert (worse.exit_code, better.exit_code) == (3, 0), worse.output + better.output
 
 
 def test_a_dry_run_calls_nothing_and_counts_whole_drives(tmp_path):
