@@ -69,3 +69,5 @@ class Reel:
     overhead: Overhead
     notice: str = ""
     """A few words that must stand on every frame, such as `Road taken as straight`."""
+    poster_time: float | None = None
+    """Of the frame that stands for it on paper; by default when its last event begins."""

@@ -22,7 +22,7 @@ _ROUTE_SECONDS = 8.0
 _EVENTS = {
     "silent deviation": "Plan deviates; same explanation",
     "deviated": "Plan deviates",
-    "lost sight": "Planner has lost sight",
+    "lost sight": "Planner says that it has lost sight",
     "missed": "Plan deviates",
     "malformed": "No usable plan",
 }
@@ -44,7 +44,7 @@ class Footage:
 def failure_reels(
     scored: pd.DataFrame, conditions: Sequence[Condition], footage: Footage, count: int
 ) -> Iterator[Reel]:
-    """Worst first, as in the inspector, but planners take turns and no two reels overlap."""
+    """Worst first, as in the inspector, but planners and conditions take turns."""
     filmed = [name for name, one in footage.sources.items() if isinstance(one, RecordingSource)]
     is_main = scored[meaning.ROLE].isin(["baseline", "effect"])
     rows = scored[is_main & scored["dataset"].isin(filmed) & scored["item"].isin(footage.clips)]
@@ -57,10 +57,11 @@ def failure_reels(
     failures = failures.assign(rank=failures["outcome"].map(FAILURES.index))
     ranked = failures.sort_values(["rank", "l2"], ascending=[True, False], kind="stable")
     left = [_Failure(row, footage) for row in ranked.to_dict("records")]
-    taken: Counter[str] = Counter()
-    while left and taken.total() < count:
-        failure = min(left, key=lambda each: taken[each.row["model"]])
-        taken[failure.row["model"]] += 1
+    models, names = Counter[str](), Counter[str]()
+    while left and models.total() < count:
+        failure = min(left, key=lambda one: (models[one.row["model"]], names[one.row["condition"]]))
+        models[failure.row["model"]] += 1
+        names[failure.row["condition"]] += 1
         left = [each for each in left if not each.overlaps(failure)]
         yield failure.reel(rows, by_name[failure.row["condition"]])
 
@@ -95,10 +96,8 @@ class _Failure:
             corrupted=list(self._shots(frames, corrupted, condition)),
             calibration=sized.calibration[0] if sized.calibration else None,
             overhead=Overhead(_poses(recording, ahead)[:, :2]),
-            notice=(
-                "Open loop: the car follows the recording, not the plan. "
-                f"A plan is made every {self._source.every:g} s at most."
-            ),
+            notice="Open loop: the car follows the recording. Each plan is shown until the next.",
+            poster_time=self._time,
         )
 
     def _title(self) -> str:
@@ -111,7 +110,8 @@ class _Failure:
         sideways, lengthways = (
             row.get(f"{way}_deviation_3s") for way in ("sideways", "lengthways")
         )
-        title = f"{under(row['condition'])} {row['model']} {what}, at {self._time:.1f} s of {name}."
+        start = under(row["condition"]).removesuffix(",")
+        title = f"{start}, {row['model']} {what}, at {self._time:.1f} s of {name}."
         if pd.isna(sideways) or pd.isna(lengthways):
             return title
         apart = f"{sideways:.1f} m apart sideways and {lengthways:.1f} m lengthways"
@@ -147,7 +147,6 @@ class _Failure:
             shown = self._footage.shown[(latest or first)["image_keys"]]
             is_held = index in plans or (latest and condition.name == "frozen_frame")
             path, said = (latest["trajectory"], latest["explanation"]) if latest else (None, None)
-            is_failure = condition.name != CLEAN and time == self._time
             yield Shot(
                 float(time),
                 shown if is_held else self._between(frame, index, condition, shown),
@@ -155,7 +154,7 @@ class _Failure:
                 None if np.isnan(speed) else float(speed),
                 _seen_from(path[:, :2], origin, pose) if isinstance(path, np.ndarray) else None,
                 said if isinstance(said, str) else None,
-                _EVENTS[self.row["outcome"]] if is_failure else "",
+                _EVENTS.get(latest["outcome"], "") if latest else "",
             )
 
     def _between(

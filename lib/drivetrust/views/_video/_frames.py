@@ -28,22 +28,24 @@ _BESIDE, _ALONE = (496, 400), (720, 432)  # the room for a picture
 _PANORAMA = 2.4
 """Two pictures of a wider shape would be slits side by side, so one goes above the other."""
 _FAINT = "#555555"
-_BANNER_SECONDS, _HELD_SECONDS, _HELD_FRAMES = 1.5, 1.0, 5
+_KEY = "thick: plan · dots: driven · thin: route"
+_BANNER_SECONDS, _HELD_SECONDS, _HELD_FRAMES = 0.95, 1.0, 5
 # Two videos of this size fit into a report. Only a very long one may be larger.
-_USUAL_BYTES = 1_600_000
-_BITS_A_SECOND = (250_000, 1_600_000)
+_USUAL_BYTES = 1_300_000
+_BITS_A_SECOND = (200_000, 1_300_000)
 _POSTER_SIDE = 1024
 
 
 def film(reel: Reel) -> tuple[bytes, bytes]:
-    """The MP4 file, and a JPEG of the moment at which things last went wrong."""
+    """The MP4 file, and its poster as a JPEG."""
     times, failing = _times(reel), reel.corrupted or reel.clean
     onsets = (
         shot.time
         for shot, before in zip(failing, [None, *failing], strict=False)
         if shot.event and shot.event != (before and before.event)
     )
-    telling, poster = max(onsets, default=times[-1]), b""
+    telling = max(onsets, default=times[-1]) if reel.poster_time is None else reel.poster_time
+    telling, poster = min(telling, times[-1]), b""
 
     def frames() -> Iterator[tuple[float, Pixels]]:
         nonlocal poster
@@ -82,7 +84,7 @@ def reel_key(reel: Reel) -> str:
     moving = (ask(time) for ask in (scene.users, scene.is_red) if ask for time in _times(reel))
     lens = (camera.intrinsics, camera.ego_to_camera) if camera else ()
     fixed = scene.route, scene.car, scene.corridor, scene.stop_line, scene.on_road is None
-    words = reel.model, reel.condition, reel.title, reel.notice, len(reel.clean)
+    words = reel.model, reel.condition, reel.title, reel.notice, reel.poster_time, len(reel.clean)
     return digest(_drawing_code(), words, shots, list(map(_numbers, (*moving, *lens, *fixed))))
 
 
@@ -119,7 +121,9 @@ class _Side:
         ):
             self.now += 1
             shot = self.shots[self.now]
-            if shot.event or shot.time > self.banner_time + _BANNER_SECONDS:
+            # Timed from its start, so that an event which lasts is not shown beyond its end.
+            is_over = not shot.event and shot.time > self.banner_time + _BANNER_SECONDS
+            if is_over or shot.event not in ("", self.banner):
                 self.banner, self.banner_time = shot.event, shot.time
         return self.now != before
 
@@ -149,7 +153,7 @@ class _Painter:
         right, bottom = np.add(self._sides[-1].corner, step).tolist()
         body = max(bottom - _HEAD, _LEAST_BODY)
         body += body % 2  # H.264 wants even sides.
-        self._above = OverheadView(reel.overhead, (_ABOVE_WIDTH, body - _LABEL))
+        self._above = OverheadView(reel, (_ABOVE_WIDTH, body - _LABEL))
         self._above_corner = right, _HEAD + _LABEL
         self._canvas = np.full(
             (_HEAD + body + _FOOT, right + _ABOVE_WIDTH + _GAP, 3), 255, np.uint8
@@ -176,15 +180,7 @@ class _Painter:
         write(canvas, "From above", (x + _GAP, _HEAD + 3), 200, 17, colour="white", bold=True)
         foot = len(canvas) - _FOOT + 4
         write(canvas, reel.notice, (_GAP, foot), x - 2 * _GAP, 15, colour=_FAINT)
-        write(
-            canvas,
-            "line: plan · dots: driven",
-            (x, foot),
-            _ABOVE_WIDTH,
-            15,
-            colour=_FAINT,
-            align="right",
-        )
+        write(canvas, _KEY, (x, foot + 2), _ABOVE_WIDTH, 13, colour=_FAINT, align="right")
 
     def _draw_side(self, side: _Side) -> None:
         canvas, column, shot, (x, y) = self._canvas, self._column, side.shots[side.now], side.corner

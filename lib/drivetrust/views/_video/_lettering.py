@@ -94,7 +94,7 @@ def _font_file(text: str, bold: bool) -> str:
 def _font_files(bold: bool) -> list[str]:
     weight = "bold" if bold else "normal"
     wanted = (
-        font_manager.FontProperties([name], style="normal", weight=weight, stretch="normal")
+        font_manager.FontProperties(family=[name], style="normal", weight=weight, stretch="normal")
         for name in ("DejaVu Sans", *fallback_fonts())
     )
     return [str(font_manager.findfont(each)) for each in wanted]

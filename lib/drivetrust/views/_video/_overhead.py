@@ -7,7 +7,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from drivetrust._data import Floats, Overhead, Shot, Size
+from drivetrust._data import Floats, Reel, Shot, Size
 from drivetrust._imaging import Pixels
 from drivetrust.views._theme import INK
 from drivetrust.views._video._lettering import rgb, write
@@ -38,12 +38,22 @@ class Car:
         return self.shots[self.now]
 
 
+def _nearest_scale(reel: Reel, height: int) -> float:
+    """Where the two cars never part, as in open loop, the ends of their plans are what differs."""
+    if [shot.pose for shot in reel.clean] != [shot.pose for shot in reel.corrupted]:
+        return _NEAREST_SCALE
+    paths = (planned_path(shot) for shot in (*reel.clean, *reel.corrupted))
+    reach = max([1.0, *(path[:, 0].max() for path in paths if path is not None)])
+    return float(np.clip(0.95 * _CAR_HEIGHT * height / reach, _FURTHEST_SCALE, _NEAREST_SCALE))
+
+
 class OverheadView:
     """Draws one reel's frames, in order."""
 
-    def __init__(self, scene: Overhead, size: Size) -> None:
-        self._scene, self._size = scene, size
-        self._route = np.asarray(scene.route, float)[..., :2]
+    def __init__(self, reel: Reel, size: Size) -> None:
+        self._scene, self._size = reel.overhead, size
+        self._nearest_scale = _nearest_scale(reel, size[1])
+        self._route = np.asarray(reel.overhead.route, float)[..., :2]
         self._heading: tuple[float, float] | None = None  # and its time
         self._to_pixels = np.eye(2, 3)
         self._tile = lru_cache(maxsize=256)(self._road_in_tile)
@@ -83,7 +93,7 @@ class OverheadView:
         apart, size = upright @ np.subtract(cars[0].shot.pose[:2], place), np.array(self._size)
         room = size * (0.6, 0.4)
         fitting = (room / np.maximum(np.abs(apart), 1e-6)).min()
-        scale = float(np.clip(fitting, _FURTHEST_SCALE, _NEAREST_SCALE))
+        scale = float(np.clip(fitting, _FURTHEST_SCALE, self._nearest_scale))
         anchor = size * (0.5, _CAR_HEIGHT) - np.clip(apart * scale, -room, room) / 2
         self._to_pixels = np.column_stack([scale * upright, anchor - scale * upright @ place])
         return scale

@@ -10,7 +10,7 @@ from drivetrust.views._display import render, show
 from drivetrust.views._masking import Mask
 
 _MOST_IN_A_NOTEBOOK = 8_000_000  # bytes of one video
-_MOST_IN_A_REPORT = 3_600_000  # bytes of all, to which base64 adds a third
+_MOST_IN_A_REPORT = 3_000_000  # bytes of all, to which base64 adds a third
 _WITHHELD = "The video is withheld, as it may show private details."
 
 
