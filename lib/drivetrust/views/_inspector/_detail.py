@@ -36,7 +36,7 @@ class Detail:
         self._samples, self._on_marked = samples, on_marked
         self._preview: Sample = {}
         self._is_filling = False
-        self._video, self._view, self._status = w.HTML(), w.HTML(), Status()
+        self._view, self._status = w.HTML(), Status()
         self.verdict = labelled(w.Dropdown, "Verdict", options=[_NO_MARK, *VERDICTS, NOTE_ONLY])
         self.note = labelled(
             w.Text, "Note", "380px", placeholder="saved on Enter, or on leaving it"
@@ -47,11 +47,7 @@ class Detail:
         self._back = button("Back to the thumbnails", lambda _: on_back(), icon="arrow-up")
         self._back.add_class("dt-back")
         self.what_if = WhatIf(samples, ask_again) if ask_again else None
-        parts = [
-            row(self._back, self.verdict, self.note, self._status.widget),
-            self._video,
-            self._view,
-        ]
+        parts = [row(self._back, self.verdict, self.note, self._status.widget), self._view]
         self.widget = w.VBox([*parts, self.what_if.widget] if self.what_if else parts)
         self.widget.add_class("dt-detail")
         self.close()
@@ -64,10 +60,10 @@ class Detail:
         [self._preview] = samples.previews([index])
         titled = {**sample, "dimension": samples.titles[sample["dimension"]]}
         made = card(titled, clean, run_thumbnails(samples), others)
-        self._view.value = inert(render("card", card=made))
         video = samples.videos.get(index)
         shown = video and player(video, video.read(samples.run.folder))
-        self._video.value = inert(render("video", video=shown)) if shown else ""
+        playing = render("video", video=shown) if shown else ""
+        self._view.value = inert(playing + render("card", card=made))
         self._fill(mark)
         earlier = mark.reply if mark and mark.reply != self._preview["reply"] else None
         self._status.say("" if earlier is None else f"Marked before a rerun, for: {earlier}")
