@@ -71,12 +71,23 @@ def decoded(movie):
         return [(frame.time, frame.to_ndarray(format="rgb24")) for frame in file.decode(video=0)]
 
 
-def drive_run(out, *, scenes=8, crashes=range(3), failed=(), reels=None, name="driving", **keys):
+def drive_run(
+    out,
+    *,
+    scenes=8,
+    crashes=range(3),
+    failed=(),
+    reels=None,
+    name="driving",
+    planner=driver,
+    dark="dark",
+    **keys,
+):
     """In darkness the scenes `crashes` end badly, the later the worse. The worst has a video."""
-    study = ClipStudy(name, out=out, planners=[driver], clips=[{"rendered": scenes}], **keys)
-    plans = study.plan(planning.plan_trials(study.clips, ["dark"], study.seeding), "drives")
+    study = ClipStudy(name, out=out, planners=[planner], clips=[{"rendered": scenes}], **keys)
+    plans = study.plan(planning.plan_trials(study.clips, [dark], study.seeding), "drives")
     number = plans["item"].factorize()[0]
-    is_dark = (plans["condition"] == "dark").to_numpy()
+    is_dark = (plans["condition"] == dark).to_numpy()
     hit, lost = (is_dark & np.isin(number, list(some)) for some in (crashes, failed))
     kept = ["model", "dataset", "item", "scene", "scene_unit", "condition", "explanation"]
     drives = plans[[*kept, "image_keys"]].assign(

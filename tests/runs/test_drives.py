@@ -3,11 +3,14 @@
 import pytest
 
 import drivetrust
-from drivetrust import Run
+from drivetrust import ClipStudy, Run, planning
 from drivetrust._runs import compare_runs, run_checks
-from drivetrust.views import comparison_text
+from drivetrust.views import comparison_text, scorecard_text
 from inspector_widgets import click, opened, text
 from scripted_drives import drive_run
+from small_runs import driver
+
+DIMMED = "brightness_0.3"
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +40,20 @@ def test_its_model_is_a_planner_and_a_failed_call_is_no_crash(runs):
     assert crashing["is_planner"].all()
     assert crashing.loc["ends badly", "verdict"] == "weak"
     assert tuple(cut_off.loc["ends badly", ["verdict", "n", "failed"]]) == ("undecided", 8, 16)
+
+
+def test_drives_have_their_own_row_and_share_a_sentence_with_the_plans(tmp_path):
+    def swerving(observation, seeds):
+        return driver(observation, seeds, drift=30.0)
+
+    drive_run(tmp_path, scenes=12, crashes=range(10), reels=[], planner=swerving, dark=DIMMED)
+    study = ClipStudy("perturbation", out=tmp_path, planners=[swerving], clips=[{"rendered": 12}])
+    trials = planning.plan_trials(study.clips, [DIMMED], study.seeding)
+    study.rows("plans", planning.score_plans(study.plan(trials, "plans")))
+    sentence, rows = scorecard_text(study.finish()).split("\nswerving\n")
+    of_plans, of_drives = rows.split("\nswerving, driving\n")
+    assert "deviate" in of_plans and "deviate" not in of_drives and "weak" in of_drives
+    assert "With brightness × 0.3, 12 of its 12 plans deviate, and “" in sentence
 
 
 def test_the_report_shows_the_worst_beside_its_clean_twin(runs):

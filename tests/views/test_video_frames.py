@@ -65,6 +65,11 @@ def test_the_banner_comes_with_the_crash_and_stays_and_the_end_is_held(crash):
     assert np.median(np.asarray(poster)[CLEAN]) == pytest.approx(110, abs=3)
 
 
+def test_the_clean_drive_goes_on_for_three_seconds_after_a_crash_at_most():
+    short = reel(corrupted=shots([0.0, 0.1], "dark"), clean=shots(np.arange(100) / 10))
+    assert decoded(film(short)[0])[-1][0] == pytest.approx(0.1 + 3 + 1)
+
+
 def test_the_banner_of_a_drive_that_goes_on_stays_for_a_second():
     going_on = shots(np.arange(21) / 10, "dark")
     going_on[3] = replace(going_on[3], event="Intervention")
@@ -149,7 +154,8 @@ def test_a_plan_that_leads_nowhere_leaves_the_picture_clear(plan):
 
 
 def test_noise_stays_small_enough_for_a_report():
-    assert len(film(reel(seconds=16, condition="noise_70"))[0]) < 1_400_000
+    noisy = shots(np.arange(120) / 10, "noise_70")
+    assert len(film(reel(corrupted=noisy))[0]) < 1_400_000
 
 
 def test_memory_does_not_grow_with_the_length(crash):
@@ -161,7 +167,7 @@ def test_memory_does_not_grow_with_the_length(crash):
         finally:
             tracemalloc.stop()
 
-    # The 180 further frames would take 330 MB. Recent lettering and road are kept.
+    # The 110 further frames would take 200 MB. Recent lettering and road are kept.
     assert peak(reel(seconds=20)) - peak(reel(seconds=2)) < 10e6
 
 

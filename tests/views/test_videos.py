@@ -1,17 +1,19 @@
 """Videos in a run folder, the notebook, the inspector and the report."""
 
 import base64
+import json
 import re
 import shutil
 import sys
 from dataclasses import replace
 
 import nbformat
+import pandas as pd
 import pytest
 
 import drivetrust
 from browser import browser_page, lab  # noqa: F401
-from drivetrust import ClipStudy, UserError
+from drivetrust import ClipStudy, Study, UserError
 from drivetrust._imaging import ImageRecipe
 from drivetrust.views import write_report
 from inspector_widgets import opened, text
@@ -174,6 +176,22 @@ def test_a_caption_that_would_be_masked_withholds_the_video(tmp_path):
     assert "The video is withheld" in report(run)
     assert not embedded(report(run)) and "a frame of the video" not in report(run)
     assert len(embedded(write_report(run, unmasked=True).read_text(encoding="utf-8"))) == 1
+
+
+def test_a_picture_that_is_withheld_withholds_the_video(tmp_path):
+    assert embedded(report(drive_run(tmp_path, scenes=1, reels=[reel(seconds=0.2)])))
+    study = Study("secrets", out=tmp_path)
+    asked = {
+        "model": "gossip",
+        "item": "a",
+        "condition": "clean",
+        "outcome": "correct",
+        "reply": "No.",
+    }
+    images = json.dumps([ImageRecipe(Grey(101)).describe()])
+    study.rows("trials", pd.DataFrame([{**asked, "secret": "7ABC123", "images": images}]))
+    page = report(study.finish())
+    assert "The video is withheld" in page and not embedded(page)
 
 
 def test_a_title_stays_text_and_a_missing_file_is_said(tmp_path):

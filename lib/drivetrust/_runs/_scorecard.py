@@ -30,7 +30,7 @@ _RENAMED = {
     meaning.UNIT: "unit",
     meaning.GROUP: "group",
 }
-_FLAGS = ["is_planner", "is_worded", "is_derived"]
+_FLAGS = ["is_planner", "is_driven", "is_worded", "is_derived"]
 _OPTIONAL = ["dataset", "condition", "group", "value"]
 
 
@@ -38,22 +38,21 @@ def run_checks(run: Run) -> pd.DataFrame:
     """The columns of `Run.scorecard`, and those of `meaning` that the views need.
 
     `name` is the check without what tells it from its namesakes, `is_planner` marks a planner's
-    rows, `is_worded` those that came with words, and `is_derived` those that their notebook did
-    not judge itself. `group` names the column in which the check's samples have the `value`.
-    `table` numbers the tables of verdicts.
+    rows, `is_driven` those of a notebook with drives, `is_worded` those that came with words, and
+    `is_derived` those that their notebook did not judge itself. `group` names the column in which
+    the check's samples have the `value`. `table` numbers the tables of verdicts.
     """
     tables = list(sample_tables(run))
     parts: list[pd.DataFrame] = []
     for notebook in notebook_titles(run):
         own = [table for table in tables if table.notebook == notebook]
-        planners = _planners(own)
+        planners, has_drives = _planners(own), any(table.kind == "drive" for table in own)
         for title, table in _verdict_tables(run, notebook, own):
             if len(rows := table[table["verdict"].isin([WEAK, HOLDS, UNDECIDED])]):
                 part = _uniform(rows.reset_index(drop=True), title)
                 is_planner = part["model"].isin(planners)
-                parts.append(
-                    part.assign(dimension=notebook, is_planner=is_planner, table=len(parts))
-                )
+                part = part.assign(is_planner=is_planner, is_driven=is_planner & has_drives)
+                parts.append(part.assign(dimension=notebook, table=len(parts)))
     columns = [*SCORECARD, *_FOR_VIEWS, *_FLAGS, "table"]
     if not parts:
         return pd.DataFrame(columns=columns).astype(dict.fromkeys(_FLAGS, bool))

@@ -73,7 +73,7 @@ def _difference(row: Row, measure: Measure) -> dict[str, object]:
 
 def _sample(row: Row, measure: Measure) -> dict[str, object]:
     labels = {name: printable(row[name]) for name in [*_LABELS, "item"]}
-    if measure.column in ("correct", "malformed"):
+    if measure.column in ("correct", "malformed", "ends_badly"):
         return {**labels, "old": row["outcome_old"], "new": row["outcome_new"]}
     return {**labels, **{side: _value(row[f"value_{side}"], measure) for side in ("old", "new")}}
 

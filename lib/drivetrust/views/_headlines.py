@@ -7,6 +7,7 @@ from itertools import takewhile
 
 import pandas as pd
 
+from drivetrust._plain_names import under
 from drivetrust._runs import Run, notebook_titles, run_checks
 from drivetrust._stats import (
     HOLDS,
@@ -95,7 +96,11 @@ def _sentence(checks: pd.DataFrame) -> str:
         (further["unit"] == "share") & (further["measure"] != checks["measure"].iloc[0])
     ]
     for second in further["finding"].head(1):
-        pairs = zip(first.split(), second.split(), strict=False)
+        # A condition's level is a number too, and must not be taken for the start of a count.
+        start = under(checks["condition"].iloc[0]) if checks["condition"].iloc[0] else ""
+        start = start if first.startswith(start) and second.startswith(start) else ""
+        second = second.removeprefix(start)
+        pairs = zip(first.removeprefix(start).split(), second.split(), strict=False)
         shared = len(list(takewhile(lambda p: p[0] == p[1] and not p[0][0].isdigit(), pairs)))
         rest = " ".join(second.split()[shared:])
         whose = re.search(r" of its [\d, ]*\w+", first)

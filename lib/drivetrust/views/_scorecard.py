@@ -74,7 +74,11 @@ def grids_of(checks: pd.DataFrame, titles: dict[str, str]) -> list[Grid]:
         order = [title for title in titles.values() if title in set(columns)]
         made.append(grid("Model", answerers, answerers["model"], columns, order, named=True))
     if len(planners):
-        made.append(grid("Planner", planners, subject_names(planners), planners["name"]))
+        # Drives get a row of their own, or a count of deviations would hide the crashes.
+        has_both = planners.groupby("model")["is_driven"].transform("nunique") > 1
+        names = subject_names(planners)
+        names = names.mask(planners["is_driven"] & has_both, names + ", driving")
+        made.append(grid("Planner", planners, names, planners["name"]))
     return made
 
 

@@ -30,6 +30,7 @@ _PANORAMA = 2.4
 _FAINT = "#555555"
 _KEY = "thick: plan · dots: driven · thin: route"
 _BANNER_SECONDS, _HELD_SECONDS, _HELD_FRAMES = 0.95, 1.0, 5
+_AFTER_A_CRASH = 3.0  # seconds
 # Two videos of this size fit into a report. Only a very long one may be larger.
 _USUAL_BYTES = 1_300_000
 _BITS_A_SECOND = (200_000, 1_300_000)
@@ -98,7 +99,10 @@ def _drawing_code() -> list[str]:
 
 
 def _times(reel: Reel) -> list[float]:
-    return sorted({round(float(shot.time), 6) for shot in (*reel.clean, *reel.corrupted)})
+    """The clean drive goes on for a little after a crash, to show that it gets through."""
+    end = (reel.corrupted or reel.clean)[-1].time + _AFTER_A_CRASH + 1e-6
+    shots = (*reel.clean, *reel.corrupted)
+    return sorted({round(float(shot.time), 6) for shot in shots if shot.time <= end})
 
 
 @dataclass

@@ -1,7 +1,10 @@
 """Videos in a notebook, the inspector and the report, as data addresses."""
 
+import io
 from dataclasses import dataclass
 from itertools import zip_longest
+
+from PIL import Image
 
 from drivetrust._runs import Run, Video, stored_videos
 from drivetrust._text import excerpt
@@ -11,6 +14,7 @@ from drivetrust.views._masking import Mask
 
 _MOST_IN_A_NOTEBOOK = 8_000_000  # bytes of one video
 _MOST_IN_A_REPORT = 3_000_000  # bytes of all, to which base64 adds a third
+_CONTROLS = 0.065  # of the width
 _WITHHELD = "The video is withheld, as it may show private details."
 
 
@@ -21,6 +25,8 @@ class Player:
     poster: str = ""
     movie: str = ""
     note: str = ""
+    shape: float = 1.0
+    """Width over height, with room below the frame, where controls would cover the captions."""
 
 
 def player(
@@ -33,7 +39,9 @@ def player(
     movie, poster = content[0], data_address("image/jpeg", content[1])
     if len(movie) > most:
         return Player(title, file, poster, note="It is too large for this page; open its file.")
-    return Player(title, file, poster, data_address("video/mp4", movie))
+    with Image.open(io.BytesIO(content[1])) as image:
+        shape = round(1 / (image.height / image.width + _CONTROLS), 3)
+    return Player(title, file, poster, data_address("video/mp4", movie), shape=shape)
 
 
 def show_video(video: Video, content: tuple[bytes, bytes]) -> None:
