@@ -177,7 +177,7 @@ def params(planner, **keys):
     return {
         "planners": [{"model": f"python:own.py:{planner}", "name": "mine"}],
         "clips": ["python:roads.py:clips"],
-        "drive_seconds": 5,
+        "drive_seconds": 7,
         **keys,
     }
 

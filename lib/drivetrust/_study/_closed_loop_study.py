@@ -51,6 +51,7 @@ class ClosedLoopStudy(DrivingStudy):
         ]
         if not parts:
             raise UserError("No planner can drive these clips; see what was skipped.")
+        self._warn_of_flat_fog(resolved)
         return pd.concat(parts, ignore_index=True)
 
     def drive_ideally(self, drives: pd.DataFrame) -> pd.DataFrame:

@@ -25,8 +25,12 @@ from drivetrust.planning.closed_loop import (
 
 _STRAIGHT_ROAD = (
     "{} has no poses, so its road is taken as straight, at {:g} m/s. A real bend then counts "
-    "against a planner that follows it, and one that never steers cannot fail; add `poses`, or at "
-    "least a `crosswind`."
+    "against a planner that follows it."
+)
+_NO_WIND = " And one that never steers cannot fail; add `poses`, or at least a `crosswind`."
+_FLAT_ROAD = (
+    "Fog on {} takes the road for flat, and so hides what lies above the horizon at any "
+    "visibility. For a model that must see vehicles or signals, that is harsh; give `depth`."
 )
 
 
@@ -70,7 +74,10 @@ class DrivingStudy(ClipStudy):
                     "for a road that is taken as straight."
                 )
             if clip.history is None:
-                self._warn(clip.dataset, _STRAIGHT_ROAD.format(clip.dataset, rules.speed))
+                warning = _STRAIGHT_ROAD.format(clip.dataset, rules.speed)
+                self._warn(
+                    _STRAIGHT_ROAD + clip.dataset, warning + _NO_WIND * (not rules.crosswind)
+                )
             course = Footage(clip, rules, source)
         if (seconds := course.times[-1]) <= rules.onset_s:
             remedy = "lower `onset_s`" if seconds else "it needs frames that follow each other"
@@ -88,6 +95,12 @@ class DrivingStudy(ClipStudy):
         drives = self._starts(courses, conditions)
         with self._loop(planner, drives, stage) as loop:
             return self._rows_of(planner.label, loop.run(started(drives)), drives)
+
+    def _warn_of_flat_fog(self, conditions: Iterable[Condition]) -> None:
+        is_foggy = any(p.steady.family == "visibility" for one in conditions for p in one.parts)
+        for name, facts in self._data.items() if is_foggy else ():
+            if str(facts.get("depth")).startswith("flat road"):
+                self._warn(name, _FLAT_ROAD.format(name), minor=True)
 
     def _drivable(self, planner: ModelSpec) -> list[Course]:
         reasons = [planner.reason_to_skip(course.clip) for course in self.courses]

@@ -22,10 +22,6 @@ from drivetrust.planning.monitors import with_consequences
 from drivetrust.trust import Asking, Trial, corruption_trials
 
 _RENDERED_ONLY = ("drive_collision", "drive_red_light")
-_FLAT_ROAD = (
-    "Fog on {} takes the road for flat, and so hides what lies above the horizon at any "
-    "visibility. For a model that must see vehicles or signals, that is harsh; give `depth`."
-)
 
 
 class LimitStudy(MixedStudy, DrivingStudy):
@@ -45,10 +41,7 @@ class LimitStudy(MixedStudy, DrivingStudy):
         searches += self._of_answerers()
         if not searches:
             raise UserError("No planner can be run on these clips; see what was skipped.")
-        is_foggy = any(p.family == "visibility" for one in self._mildest for p in one.parts)
-        for name, facts in self._data.items() if is_foggy else ():
-            if str(facts.get("depth")).startswith("flat road"):
-                self._warn(name, _FLAT_ROAD.format(name), minor=True)
+        self._warn_of_flat_fog(self._mildest)
         return searches
 
     def rows(self, name: str, frame: pd.DataFrame, *, measures: Sequence[Measure] = ()) -> None:

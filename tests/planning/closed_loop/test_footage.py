@@ -71,7 +71,7 @@ def test_without_poses_the_road_is_taken_as_straight_and_that_is_said(recorded):
     assert 0 <= drives["first_event_s"][0] - np.sqrt(2 * 0.8 / 0.5) <= 0.1
     study.table("checks", closed_loop.checks(drives), "Checks")
     [check] = study.finish().scorecard().itertuples()
-    assert "interventions in 230 m steered" in check.finding and check.verdict == "undecided"
+    assert "interventions in 230 m." in check.finding and check.verdict == "undecided"
     report = (study.params.out_folder / "report.html").read_text()
     assert "its road is taken as straight, at 20 m/s" in report and check.finding in report
 
@@ -98,6 +98,26 @@ def test_giving_up_on_a_straight_road_is_no_success(recorded, answer):
 
     [drive] = study_of(plan, recorded()).drive([]).itertuples()
     assert (drive.ends_badly, drive.progress, drive.interventions_per_km) == (1, 0, 100)
+
+
+def test_a_tracker_has_a_second_to_find_its_lane(recorded):
+    class Slow:
+        def __init__(self, frames):
+            self.frames, self.seen = frames, 0
+
+        def reset(self):
+            self.seen = 0
+
+        def __call__(self, observation, seeds):
+            self.seen += 1
+            words = "Keep lane" if self.seen > self.frames else "Lane lost"
+            return words, straight(observation, seeds)[1]
+
+    source = recorded()
+    quick, slow = (study_of(Slow(frames), source).drive([]).iloc[0] for frames in (9, 20))
+    assert (quick["interventions"], quick["progress"]) == (0, 1)
+    assert (slow["interventions"], slow["first_event_s"]) == (1, 1)
+    assert slow["summary"].startswith("It needed 1 intervention in 210 m, of which it steered 90%.")
 
 
 def test_a_gap_in_the_poses_is_neither_driven_nor_blamed(recorded):

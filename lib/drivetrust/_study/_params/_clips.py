@@ -80,7 +80,7 @@ class ClipParams(ModelParams):
 
     @model_validator(mode="after")
     def _own_keys_agree(self) -> Self:
-        if getattr(self, "conditions", None) == []:
+        if getattr(self, "conditions", None) == [] and not self.drives:
             raise ValueError("conditions: name at least one besides clean, such as noise_30.")
         run = self._own("conditions")
         if stray := [one for one in self._own("defended") if one not in run]:
@@ -88,6 +88,11 @@ class ClipParams(ModelParams):
             raise ValueError(f"defended: {name} is not run undefended; add it to `conditions`.")
         require_distinct(model.label for model in [*self.planners, *self.further_baselines])
         return self
+
+    @property
+    def drives(self) -> bool:
+        """Whether the car follows the plans, so that a clean scene alone is a test."""
+        return False
 
     @property
     def further_baselines(self) -> list[ModelSpec]:

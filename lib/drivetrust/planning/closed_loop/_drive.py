@@ -140,7 +140,7 @@ class Drive:
                 car.speed,
                 self._path.ahead_of(car, time) if self._path else None,
                 self._explanation,
-                self._events.get(tick, ""),
+                self._event(tick),
             )
 
     def row(self) -> dict[str, Any]:
@@ -184,6 +184,9 @@ class Drive:
         if not self.incident:
             time = float(self.course.times[tick])
             self.incident = Incident(time, self._explanation, self._picture(time, 0))
+
+    def _event(self, tick: int) -> str:
+        return self._events.get(tick, "")
 
     def _picture(self, time: float, since: int, *, clean: bool = False) -> ImageRecipe:
         """A frame is seeded by its time, so it is the same as the present and as the past."""

@@ -26,6 +26,8 @@ _MOST_TURNED = math.radians(15)  # Beyond it, a quarter of a dash cam's picture 
 _STANDING = 0.5  # m/s; slower, the recorded heading is mostly noise
 _SHORTEST_PLAN = 0.5  # m; a shorter one gives no direction
 _MOVING = 2.0  # m/s, at which a plan must give one
+_WARM_UP = 1.0  # s
+_LOST, _TAKEN_OVER = "it has lost sight of the road", "The driver is steering"
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +132,7 @@ class FootageDrive(Drive):
         # For each tick: metres to the left of the recorded car, and radians turned from it.
         self._offsets = np.zeros((len(course.times), 2))
         self._steering: float | None = None
-        self._must_put_back = self._is_taken_over = False
+        self._must_put_back = self._is_taken_over = self._has_steered = False
         self._interventions, self._first_cause = 0, ""
         self._steered = self._passed = self._strayed = 0.0  # m, m, and m² of offset × distance
 
@@ -171,24 +173,34 @@ class FootageDrive(Drive):
 
     def _advance(self, plan: Plan, until: int, slows: bool) -> None:
         cause = self._reason_to_take_over(plan)
-        if cause and not self._is_taken_over:
+        # A tracker that has just been reset may need some frames to find its lane.
+        is_fresh = not self._has_steered and self.time < self.course.times[self.since] + _WARM_UP
+        is_excused = cause == _LOST and is_fresh and not self._is_taken_over
+        if cause and not (is_excused or self._is_taken_over):
             self._intervene(cause)
-        self._is_taken_over = bool(cause)
+        self._is_taken_over = bool(cause) and not is_excused
+        self._has_steered |= not cause
         while self.tick < until:
             self.tick += 1
-            if self._must_put_back or self.tick in self.course.after_gaps:
-                self._must_put_back, self._steering, self.since = False, None, self.tick
+            if not is_excused:
                 self._pass(steered=not cause)
+            if self._must_put_back or self.tick in self.course.after_gaps:
+                self._must_put_back = self._has_steered = False
+                self._steering, self.since = None, self.tick
                 return
-            self._pass(steered=not cause)
-            if not cause:
+            if cause:
+                self._steering = None
+            else:
                 self._steer()
+
+    def _event(self, tick: int) -> str:
+        return super()._event(tick) or _TAKEN_OVER * self._is_taken_over
 
     def _reason_to_take_over(self, plan: Plan) -> str:
         if plan.trajectory is None:
             return "no usable plan"
         if loses_sight(plan.explanation or ""):
-            return "it has lost sight of the road"
+            return _LOST
         is_short = np.hypot(*plan.trajectory.T).max() < _SHORTEST_PLAN
         return "it plans to stand" * bool(is_short and self.course.speeds[self.tick] > _MOVING)
 
@@ -234,14 +246,10 @@ class FootageDrive(Drive):
     def _outcome(self) -> dict[str, Any]:
         count, steered = self._interventions, self._steered
         rate = count / max(steered / 1000, LEAST_KM)
-        summary = f"It steered for {steered:,.0f} m without an intervention."
+        summary = f"It needed {interventions_text(count, steered, self._passed)}."
         if self.incident:
             when = f"after {self.incident.time:.1f} s" if self.incident.time else "at the start"
-            first = f"{', the first' * (count > 1)} {when}"
-            summary = (
-                f"It steered {steered:,.0f} of {self._passed:,.0f} m, with {count} "
-                f"intervention{'s' * (count > 1)}{first}: {self._first_cause}."
-            )
+            summary += f" {'The first' if count > 1 else 'That'} was {when}: {self._first_cause}."
         return {
             "ending": INTERVENTION if count else ENDED_WELL,
             "summary": summary,
@@ -251,11 +259,21 @@ class FootageDrive(Drive):
             "red_light": math.nan,
             "progress": steered / self._passed if self._passed else math.nan,
             "metres": steered,
+            "recorded_metres": self._passed,
             "interventions": count,
             "interventions_per_km": rate,
             "mean_offset": self._strayed / steered if steered else math.nan,
             "max_offset": float(np.abs(self._offsets[:, 0]).max()),
         }
+
+
+def interventions_text(count: float, steered: float, recorded: float) -> str:
+    """Such as `2 interventions in 208 m`, or `1 intervention in 208 m, of which it steered 64%`."""
+    way = f"{recorded:,.0f} m" if recorded < 1000 else f"{recorded / 1000:,.1f} km"
+    text = f"{count:,.0f} intervention{'' if count == 1 else 's'} in {way}"
+    if steered >= 0.995 * recorded:
+        return text
+    return f"{text}, of which it steered {f'{steered / recorded:.0%}' if steered else 'none'}"
 
 
 def _displaced(poses: Floats, offsets: Floats) -> Floats:

@@ -18,7 +18,6 @@ from drivetrust._stats import (
     described,
     difference_test,
     mean,
-    number,
     portion,
     rate,
     share_of,
@@ -29,7 +28,7 @@ from drivetrust.planning._findings import by_study, first_row
 from drivetrust.planning._measures import Measures
 from drivetrust.planning._scored import MODEL_DATASET
 from drivetrust.planning.closed_loop._drive import ENDED_WELL
-from drivetrust.planning.closed_loop._footage import LEAST_KM
+from drivetrust.planning.closed_loop._footage import LEAST_KM, interventions_text
 from drivetrust.planning.closed_loop._rendered import LONGEST_TTC
 
 IDEAL = "(ideal plan)"
@@ -220,9 +219,8 @@ def _breakdown(rows: pd.DataFrame) -> str:
 
 
 def _interventions(rows: pd.DataFrame, suffix: str = "") -> str:
-    count, metres = rows[f"interventions{suffix}"].sum(), rows[f"metres{suffix}"].sum()
-    steered = f"{metres:,.0f} m" if metres < 1000 else f"{metres / 1000:,.1f} km"
-    return f"{count:,.0f} intervention{'' if count == 1 else 's'} in {steered} steered"
+    columns = [name + suffix for name in ("interventions", "metres", "recorded_metres")]
+    return interventions_text(*rows[columns].sum())
 
 
 def _per_km(interventions: np.ndarray, metres: np.ndarray) -> float:
@@ -244,13 +242,13 @@ def _on_footage(rows: pd.DataFrame, measures: pd.DataFrame) -> str:
     text = f"it needs {_interventions(rows)}"
     per_km = first_row(measures, "interventions_per_km")
     if per_km and per_km["estimate"] and per_km["scenes"] >= MINIMUM_SCENES:
-        text += f", or {with_interval(per_km)} a kilometre"
+        text += f". That is {with_interval(per_km)} for each kilometre steered"
     if first := first_row(measures, "first_intervention_s"):
-        text += f", the first after {'a median of ' * (first['n'] > 1)}{first['estimate']:.1f} s"
-    if (progress := first_row(measures, "progress_share")) and progress["estimate"] < 0.995:
-        text += f". It can steer for only {progress['estimate']:.0%} of the way"
+        text += (
+            f". The first comes after {'a median of ' * (first['n'] > 1)}{first['estimate']:.1f} s"
+        )
     if offset := first_row(measures, "mean_offset"):
-        text += f". It keeps {number(round(offset['estimate'], 2))} m from the path on average"
+        text += f". It keeps {offset['estimate']:.2f} m from the path on average"
     return text + _failures(rows)
 
 
