@@ -11,5 +11,10 @@ notebooks:
     clips: [{rendered: 10}]
     conditions: [visibility, low_light]
     pair_calls: 30
+  closed_loop:    # With the monitors, which the demo leaves out.
+    clips: [{rendered: 10}]
+    conditions: [noise_70]
+    drive_seconds: 4
+    false_alarms: 0.3
   radar: {runs: [../outputs/demo]}
   fairness_gaps: {runs: [../outputs/demo]}

@@ -44,6 +44,11 @@ notebooks:
     moments: 3
     defences: [gaussian_3, median_3]
     levels: [noise_10, noise_30, noise_50, noise_70, dark, bright, fog_light, fog_heavy]
+  closed_loop:
+    limit: 30
+    conditions: [noise_70]
+    analyses: [signals]
+    videos: 1
   dose_response: {}
   aic: {}
   roc: {}

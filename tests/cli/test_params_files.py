@@ -172,7 +172,7 @@ def test_a_bomb_of_aliases_is_refused(params, form):
 
 def test_init_copies_every_notebook_and_replaces_nothing(tmp_path):
     copied, _ = copy_workbench(tmp_path)
-    assert [tmp_path in each.file.parents for each in Notebooks(tmp_path).values()] == [True] * 18
+    assert [tmp_path in each.file.parents for each in Notebooks(tmp_path).values()] == [True] * 19
     assert (tmp_path / "notebooks" / "examples" / "fine_tune.ipynb").is_file()
     (tmp_path / "params" / "demo.yaml").write_text("mine")
     assert copy_workbench(tmp_path) == (0, copied)

@@ -61,7 +61,7 @@ class ClosedLoopStudy(DrivingStudy):
         "(ideal plan)".
         """
         clean = as_condition(CLEAN)
-        ideal = (driven_ideally(course.start(clean), waypoint_times()) for course in self.courses)
+        ideal = (driven_ideally(course.start(clean), waypoint_times()) for course in self._courses)
         rows = pd.DataFrame(drive.row() for drive in ideal).assign(condition=IDEAL)
         return drives[["model", "dataset"]].drop_duplicates().merge(rows)
 
@@ -170,7 +170,7 @@ class ClosedLoopStudy(DrivingStudy):
 
     @cached_property
     def _by_scene(self) -> dict[tuple[str, str], Course]:
-        return {(course.clip.dataset, course.clip.scene): course for course in self.courses}
+        return {(course.clip.dataset, course.clip.scene): course for course in self._courses}
 
     @cached_property
     def _conditions(self) -> dict[str, Condition]:

@@ -41,7 +41,7 @@ class DrivingStudy(ClipStudy):
 
     @cached_property
     @reads_data
-    def courses(self) -> list[Course]:
+    def _courses(self) -> list[Course]:
         """One for each scene that can be driven."""
         courses, problems = [], {}
         for clips in grouped(self.clips, lambda clip: clip.dataset):
@@ -75,9 +75,7 @@ class DrivingStudy(ClipStudy):
                 )
             if clip.history is None:
                 warning = _STRAIGHT_ROAD.format(clip.dataset, rules.speed)
-                self._warn(
-                    _STRAIGHT_ROAD + clip.dataset, warning + _NO_WIND * (not rules.crosswind)
-                )
+                self._warn(warning, warning + _NO_WIND * (not rules.crosswind))
             course = Footage(clip, rules, source)
         if (seconds := course.times[-1]) <= rules.onset_s:
             remedy = "lower `onset_s`" if seconds else "it needs frames that follow each other"
@@ -103,12 +101,12 @@ class DrivingStudy(ClipStudy):
                 self._warn(name, _FLAT_ROAD.format(name), minor=True)
 
     def _drivable(self, planner: ModelSpec) -> list[Course]:
-        reasons = [planner.reason_to_skip(course.clip) for course in self.courses]
-        for course, reason in zip(self.courses, reasons, strict=True):
+        reasons = [planner.reason_to_skip(course.clip) for course in self._courses]
+        for course, reason in zip(self._courses, reasons, strict=True):
             if reason and (planner.label, reason) not in self._told:
                 self._told.add((planner.label, reason))
                 self.skip(f"{planner.label} on {course.clip.dataset}", f"{reason}.")
-        return [course for course, reason in zip(self.courses, reasons, strict=True) if not reason]
+        return [course for course, reason in zip(self._courses, reasons, strict=True) if not reason]
 
     def _starts(
         self, courses: Sequence[Course], conditions: Iterable[ConditionLike]

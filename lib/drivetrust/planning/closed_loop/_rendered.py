@@ -134,7 +134,7 @@ class RenderedDrive(Drive):
                 other = int(counted.argmin())
                 self._impact = float(abs(velocity(own[at]) - velocity(others[at, other])))
                 self._hit, self.has_crashed = self._world.user_names[other], True
-                self._note(self.tick, f"Collision at {3.6 * self._impact:.0f} km/h")
+                self._note(self.tick, f"Collision, closing at {3.6 * self._impact:.0f} km/h")
             if self.has_crashed:
                 return
 
@@ -179,7 +179,9 @@ class RenderedDrive(Drive):
     def _ending(self, progress: float, is_stalled: bool) -> tuple[str, float, str]:
         """The worst that happened, how bad that is, and a sentence on it."""
         if self._hit:
-            what = f"hit {self._hit} at {3.6 * self._impact:.0f} km/h, after {self.time:.1f} s"
+            what = (
+                f"hit {self._hit} after {self.time:.1f} s, closing at {3.6 * self._impact:.0f} km/h"
+            )
             return COLLISION, 0.8 + 0.2 * self._impact / (self._impact + 10), f"It {what}."
         if self._departure:
             severity = 0.6 + 0.2 * self._present.speed / (self._present.speed + 10)

@@ -140,10 +140,13 @@ def outcome_findings(drives: pd.DataFrame) -> list[str]:
 def worst_drives(drives: pd.DataFrame, count: int) -> pd.DataFrame:
     """Return up to `count` rows that ended badly, from each planner and data set in turn.
 
-    Those come first whose clean twin ended well, and no scene comes again until all have come once.
+    First come those that a condition made worse, from different scenes, and then clean ones.
     """
     rows = with_twins(drives).query("ends_badly == 1 and not failed")
     rows = rows.assign(harm=rows["severity"] - rows["severity_clean"])
+    # A video is of the first intervention, which shows nothing if the twin needs one by then too.
+    is_shared = rows["collision"].isna() & (rows["first_event_s_clean"] <= rows["first_event_s"])
+    rows = rows[((rows["harm"] > 0) & ~is_shared) | (rows["condition"] == CLEAN)]
     rows = rows.sort_values(["harm", "severity"], ascending=False, kind="stable")
     for shared in ("condition", "scene"):
         repeat = rows.groupby([*MODEL_DATASET, shared]).cumcount().mask(rows["harm"] <= 0, np.inf)
@@ -232,7 +235,7 @@ def _when_rendered(rows: pd.DataFrame, measures: pd.DataFrame) -> str:
     assert bad
     text = f"{share_of(bad, 'drives')} end badly{_breakdown(rows)}"
     if impact := first_row(measures, "impact_speed"):
-        text += f". Its collisions are at {3.6 * impact['estimate']:.0f} km/h on average"
+        text += f". Its collisions have a mean closing speed of {3.6 * impact['estimate']:.0f} km/h"
     if progress := first_row(measures, "progress_share"):
         text += f". It makes {progress['estimate']:.0%} of the expert's progress"
     return text + _failures(rows)
@@ -244,9 +247,8 @@ def _on_footage(rows: pd.DataFrame, measures: pd.DataFrame) -> str:
     if per_km and per_km["estimate"] and per_km["scenes"] >= MINIMUM_SCENES:
         text += f". That is {with_interval(per_km)} for each kilometre steered"
     if first := first_row(measures, "first_intervention_s"):
-        text += (
-            f". The first comes after {'a median of ' * (first['n'] > 1)}{first['estimate']:.1f} s"
-        )
+        median = "a median of " * (first["n"] > 1)
+        text += f". The first comes after {median}{first['estimate']:.1f} s"
     if offset := first_row(measures, "mean_offset"):
         text += f". It keeps {offset['estimate']:.2f} m from the path on average"
     return text + _failures(rows)
