@@ -108,5 +108,5 @@ def drive_run(
     )
     study.rows("drives", drives)
     worst = map(reel, drives.loc[hit, "item"].iloc[-1:])
-    study.videos(list(worst) if reels is None else reels)
+    study._keep_videos(list(worst) if reels is None else reels)
     return study.finish()

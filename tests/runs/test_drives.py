@@ -73,7 +73,7 @@ def test_the_inspector_opens_on_the_drives_that_the_condition_spoilt(runs):
     assert list(inspector.selection()["item"]) == list(rows.sort_values("severity")["item"])[::-1]
     assert "A drive is wrong if it ends badly." in text(panel.status.widget)
     assert click(panel.gallery.widget, "Open: ended badly")
-    assert "10 m driven; 50% of the expert" in text(panel.detail.widget)
+    assert "10 m driven; progress 50%" in text(panel.detail.widget)
     panel.filters.only({"group": "ending", "value": "ended well"})
     assert set(inspector.selection()["outcome"]) == {"ended well"}
 

@@ -41,8 +41,8 @@ def filmed(out, clips, conditions=("dark",), planner=swerving, **keys):
     trials = planning.plan_trials(study.clips, conditions, study.seeding)
     scored = planning.score_plans(study.plan(trials, "plans"))
     study.rows("plans", scored)
-    keep = study.videos
-    study.videos = lambda given: (reels.extend(given), keep(given))
+    keep = study._keep_videos
+    study._keep_videos = lambda given: (reels.extend(given), keep(reels))
     study.failure_videos(scored, conditions)
     return study.finish(), scored, reels
 

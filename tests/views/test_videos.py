@@ -77,7 +77,7 @@ def test_the_report_plays_it_in_chromium_and_prints_its_poster(run, tmp_path):
 def test_it_plays_in_the_notebook_and_the_inspector(run, lab):  # noqa: F811
     cells = [
         f"import sys\nsys.path[:0] = {sys.path!r}\nimport drivetrust, scripted_drives",
-        "drivetrust.ClipStudy('driving', out='run').videos([scripted_drives.reel()])",
+        "drivetrust.ClipStudy('driving', out='run')._keep_videos([scripted_drives.reel()])",
         f"drivetrust.inspect({str(run.folder)!r})",
     ]
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
@@ -118,8 +118,8 @@ def test_a_rerun_keeps_what_is_the_same_and_leaves_nothing_stale(tmp_path, monke
 
 def test_a_cell_that_is_run_again_replaces_its_videos(tmp_path):
     study = ClipStudy("driving", out=tmp_path)
-    study.videos([reel("a", seconds=0.2), reel("b", seconds=0.2)])
-    study.videos([reel("b", seconds=1)])
+    study._keep_videos([reel("a", seconds=0.2), reel("b", seconds=0.2)])
+    study._keep_videos([reel("b", seconds=1)])
     assert len(files(study.finish())) == 4
     assert decoded(tmp_path / "videos/driving_2.mp4")[-1][0] == pytest.approx(2)
 
@@ -128,7 +128,7 @@ def test_a_dry_run_draws_nothing(tmp_path, monkeypatch):
     monkeypatch.delattr(Grey, "load")
     study = ClipStudy("driving", out=tmp_path)
     study.dry_run = True
-    study.videos([reel()])
+    study._keep_videos([reel()])
     assert files(study.finish()) == []
 
 

@@ -1,14 +1,23 @@
 """A study of planners: its clips, and running planners on them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from drivetrust._data import Clip, Measure, Size, depth_facts, frame_sizes, grouped, projections
+from drivetrust._data import (
+    Clip,
+    Measure,
+    Reel,
+    Size,
+    depth_facts,
+    frame_sizes,
+    grouped,
+    projections,
+)
 from drivetrust._engine import tell
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
@@ -16,9 +25,10 @@ from drivetrust._imaging import ConditionLike, ImageFile, as_condition, image_pr
 from drivetrust._models import KEEPS_STATE, Failure, ModelSpec, Plan, VlmPlannerSpec
 from drivetrust._sources import ClipSource, require_new_names
 from drivetrust._study._asking import AskingStudy
-from drivetrust._study._failure_reels import Footage, failure_reels
+from drivetrust._study._failure_reels import PlannedClips, failure_reels
 from drivetrust._study._params import ClipParams
 from drivetrust._study._study import reads_data
+from drivetrust._study._videos import Videos
 from drivetrust.planning import (
     Adapter,
     PlanTrial,
@@ -31,7 +41,7 @@ from drivetrust.planning import (
     storable_plans,
     with_embedding_similarity,
 )
-from drivetrust.views import show_dialogue
+from drivetrust.views import rendered_sets, show_dialogue
 
 
 class ClipStudy(AskingStudy):
@@ -48,6 +58,7 @@ class ClipStudy(AskingStudy):
         self._adapters: dict[str, tuple[ModelSpec, Adapter]] = {}
         self._works: dict[str, bool] = {}
         self._told: set[tuple[str, str]] = set()
+        self._videos = Videos(self._writer)
 
     @cached_property
     @reads_data
@@ -206,11 +217,24 @@ class ClipStudy(AskingStudy):
         `scored` is from `planning.score_plans`, and `conditions` are those to choose among. Each
         video shows four seconds, with the plans that `scored` has; no planner is called.
         """
-        if self.params.videos and not self.dry_run:
+        if self.params.videos:
             clips = {clip.id: clip for own in self._read.values() for clip in own}
-            footage = Footage(clips, self._sources, self._recipes, self.params.seed)
+            footage = PlannedClips(clips, self._sources, self._recipes, self.params.seed)
             named = list(map(as_condition, conditions))
-            self.videos(list(failure_reels(scored, named, footage, self.params.videos)))
+            self._keep_videos(failure_reels(scored, named, footage, self.params.videos))
+
+    def _keep_videos(self, reels: Iterable[Reel]) -> None:
+        """Play each, worst first, and keep it in the run's `videos` folder as an MP4 file."""
+        for reel in () if self.dry_run else reels:
+            if not self.params.thumbnails:
+                self.skip("videos", "`thumbnails` is 0, so the run keeps no frames.")
+                return
+            try:
+                video = self._videos.keep(reel, rendered_sets(self._data))
+            except UserError as error:  # A damaged frame must not cost the run its results.
+                self.skip(f"the video of {reel.item}", str(error))
+            else:
+                self._contents["video", video.name] = asdict(video)
 
     def _possible(self, planner: ModelSpec, trials: list[PlanTrial], stage: str) -> list[PlanTrial]:
         broken = None if self._works.get(planner.label, True) else "every call so far has failed"

@@ -67,7 +67,7 @@ class ClosedLoopStudy(DrivingStudy):
 
     def film(self, drives: pd.DataFrame) -> None:
         """Show a video of each of these rows beside its clean twin, and keep it in the run."""
-        self.videos([] if self.dry_run else [self._reel(row) for _, row in drives.iterrows()])
+        self._keep_videos(self._reel(row) for _, row in drives.iterrows())
 
     def watch(self, conditions: Iterable[ConditionLike]) -> pd.DataFrame:
         """Make the rendered drives again, with the monitors scoring every plan.

@@ -29,7 +29,7 @@ _EVENTS = {
 
 
 @dataclass(frozen=True)
-class Footage:
+class PlannedClips:
     """What a study knows of the clips that it has planned on."""
 
     clips: Mapping[str, Clip]
@@ -42,7 +42,7 @@ class Footage:
 
 
 def failure_reels(
-    scored: pd.DataFrame, conditions: Sequence[Condition], footage: Footage, count: int
+    scored: pd.DataFrame, conditions: Sequence[Condition], footage: PlannedClips, count: int
 ) -> Iterator[Reel]:
     """Worst first, as in the inspector, but planners and conditions take turns."""
     filmed = [name for name, one in footage.sources.items() if isinstance(one, RecordingSource)]
@@ -67,7 +67,7 @@ def failure_reels(
 
 
 class _Failure:
-    def __init__(self, row: Row, footage: Footage) -> None:
+    def __init__(self, row: Row, footage: PlannedClips) -> None:
         source = footage.sources[row["dataset"]]
         assert isinstance(source, RecordingSource)
         self.row, self._footage, self._source = row, footage, source
@@ -171,11 +171,7 @@ class _Failure:
 
 def _poses(recording: Recording, times: Floats) -> Floats:
     """x, y and yaw. Without poses the view from above stays with the car."""
-    if (track := recording.track) is None:
-        return np.zeros((len(times), 3))
-    within, forward = times.clip(*track.times[[0, -1]]), track.rotations.apply([1, 0, 0])
-    yaws = np.interp(within, track.times, np.unwrap(np.arctan2(forward[:, 1], forward[:, 0])))
-    return np.column_stack([track.positions_at(within)[:, :2], yaws])
+    return recording.track.planar(times) if recording.track else np.zeros((len(times), 3))
 
 
 def _speeds(recording: Recording, times: Floats) -> Floats:

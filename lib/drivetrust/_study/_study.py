@@ -2,16 +2,18 @@
 
 import functools
 import os
+import platform
 import uuid
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from importlib import metadata
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
 import pandas as pd
 
-from drivetrust._data import Measure, Reel
+from drivetrust._data import Measure
 from drivetrust._engine import Engine, tell
 from drivetrust._errors import UserError, describe_error
 from drivetrust._hashing import digest
@@ -27,8 +29,6 @@ from drivetrust._study._notebooks import COMPUTED, Notebook, Notebooks
 from drivetrust._study._params import PARAMS_OF_STUDY, DrawingParams, Params
 from drivetrust._study._params_file import ParamsFile, find_params, resolve
 from drivetrust._study._precedence import override_notice, renamed_copy_notice
-from drivetrust._study._versions import package_versions
-from drivetrust._study._videos import Videos
 from drivetrust._study._workbench import short_name
 from drivetrust.views import (
     figure_files,
@@ -44,6 +44,10 @@ from drivetrust.views import (
 _RUNNING = "running notebook"
 """The option, which no key can be called, by which `from_notebook` hands over its notebook."""
 _ENGINE_KEYS = ("batch_size", "workers", "ray_address")
+_RECORDED_PACKAGES = (
+    *("drivetrust", "torch", "transformers", "openai", "numpy", "pandas", "scipy", "pillow"),
+    "opencv-python-headless",
+)
 
 Result = TypeVar("Result")
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -109,7 +113,6 @@ class Study:
         self._writer = RunWriter(
             Path(scratch, digest(str(out))) if scratch else out, self._notebook.name
         )
-        self._videos = Videos(self._writer)
         settings = {key: getattr(self.params, key, None) for key in _ENGINE_KEYS}
         self._engine = Engine(**settings, dry_run=self.dry_run)
         self._contents: dict[tuple[str, str], dict[str, Any]] = {}
@@ -228,24 +231,6 @@ class Study:
         self._writer.add_file(f"figures/{full_name}.pdf", pdf)
         self._contents["figure", name] = {"name": full_name, "title": title, "headline": headline}
         show_png(png, title or name)
-
-    def videos(self, reels: Sequence[Reel]) -> None:
-        """Play each reel, worst first, and keep it in the run's `videos` folder as an MP4 file.
-
-        A study with `thumbnails: 0` is to keep no frames, and so makes no videos.
-        """
-        if self.dry_run or not reels:
-            return
-        if not getattr(self.params, "thumbnails", True):
-            self.skip("videos", "`thumbnails` is 0, so the run keeps no frames.")
-            return
-        for reel in reels:
-            try:
-                video = self._videos.keep(reel, rendered_sets(self._data))
-            except UserError as error:  # A damaged frame must not cost the run its results.
-                self.skip(f"the video of {reel.item}", str(error))
-            else:
-                self._contents["video", video.name] = asdict(video)
 
     def pictures(self, image_keys: str | None) -> list[Pixels]:
         """From a scored row's `image_keys`, what its model was shown, as RGB arrays.
@@ -383,7 +368,7 @@ class Study:
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
             "params_file": str(self._file.path) if self._file else None,
             "params": self.params.model_dump(),
-            "packages": package_versions(),
+            "packages": {"python": platform.python_version(), **_package_versions()},
             "models": self._model_records(),
             "data": self._data,
             "model_calls": sum(stage.sent for stage in self._engine.stages),
@@ -394,3 +379,8 @@ class Study:
 
 def _notebooks_for(params: str | Path | None, further: Sequence[Path] = ()) -> Notebooks:
     return Notebooks(find_params(params).parent if params else Path.cwd(), further)
+
+
+def _package_versions() -> dict[str, str]:
+    found = (next(iter(metadata.distributions(name=name)), None) for name in _RECORDED_PACKAGES)
+    return {package.name.lower(): package.version for package in found if package}

@@ -65,7 +65,8 @@ _TERMS = {
     ),
     "Intervention": (
         "intervention",
-        "On footage, the car strayed so far from the recorded path that it had to be put back.",
+        "On footage, the driver took over: the car had strayed too far from the recorded path, or "
+        "the planner could not steer.",
     ),
     "Flip": ("flip", "The planner's explanation is not the one that it gave on the clean frames."),
     "AUROC": ("AUROC", "How well an alarm tells events from the rest: 0.5 is chance, 1 perfect."),

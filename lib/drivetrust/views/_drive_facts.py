@@ -10,7 +10,7 @@ from drivetrust._runs import Sample
 _NUMBERS = {
     "seconds": "{:.1f} s",
     "metres": "{:.0f} m driven",
-    "progress": "{:.0%} of the expert's progress",
+    "progress": "progress {:.0%}",
     "least_ttc": "least time to collision {:.1f} s",
     "interventions": "interventions: {:.0f}",
     "mean_offset": "{:.2f} m from the path on average",
