@@ -47,7 +47,6 @@ HARM = "check_harm"
 """Ranks checks, the worst highest: the harm as a share, or as many margins' worth of one."""
 UNIT = "check_unit"
 """Of the estimate."""
-PER_KM = "per km"
 
 OF_VERDICTS = (
     *("estimate", "low", "high", "n", "scenes", "failed", "verdict", "margin", "more_scenes"),

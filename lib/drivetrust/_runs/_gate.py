@@ -112,7 +112,10 @@ def _tested(shared: pd.DataFrame, measures: Measures, tail: float = UPPER_TAIL) 
     how = {"old": "mean", "new": "mean", "lost": "sum", "unknown": "sum", "scale": "median"}
     means = values.groupby(TEST, sort=False).agg(how)
     table = means.reset_index().merge(pd.concat(parts), on=TEST)
-    return table.assign(p_adjusted=adjust_by_model(table))
+    # The interval of a skewed mean can reach beyond what a share can change by.
+    most = np.where(_property(table, measures, "unit") == "share", 1, np.inf)
+    bounds = {end: table[end].clip(-most, most) for end in ("low", "high")}
+    return table.assign(**bounds, p_adjusted=adjust_by_model(table))
 
 
 def _against_margin(

@@ -54,6 +54,7 @@ from drivetrust._stats._hypothesis_tests import (
     unpaired_t_test,
     wilcoxon_p,
 )
+from drivetrust._stats._incidence import incidence, incidence_difference
 from drivetrust._stats._paired import adjust_by_model, difference_test, paired_difference
 from drivetrust._stats._rate_bounds import SceneShares, scenes_to_show
 from drivetrust._stats._resampling import (
@@ -152,6 +153,8 @@ __all__ = [
     "in_cell",
     "in_percent",
     "in_points",
+    "incidence",
+    "incidence_difference",
     "jackknife",
     "level_means",
     "margin_text",

@@ -52,6 +52,7 @@ class ClosedLoopStudy(DrivingStudy):
         if not parts:
             raise UserError("No planner can drive these clips; see what was skipped.")
         self._warn_of_flat_fog(resolved)
+        self._state_the_rules(resolved)
         return pd.concat(parts, ignore_index=True)
 
     def drive_ideally(self, drives: pd.DataFrame) -> pd.DataFrame:
@@ -63,6 +64,12 @@ class ClosedLoopStudy(DrivingStudy):
         clean = as_condition(CLEAN)
         ideal = (driven_ideally(course.start(clean), waypoint_times()) for course in self._courses)
         rows = pd.DataFrame(drive.row() for drive in ideal).assign(condition=IDEAL)
+        for name, own in rows[rows["ends_badly"] == 1].groupby("dataset"):
+            self._warn(
+                f"{IDEAL} {name}",
+                f"Even with an ideal plan, {len(own):,} of the drives of {name} end badly, so not "
+                "every failure is the planner's; check the poses, `crosswind` and `max_offset`.",
+            )
         return drives[["model", "dataset"]].drop_duplicates().merge(rows)
 
     def film(self, drives: pd.DataFrame) -> None:
@@ -106,6 +113,22 @@ class ClosedLoopStudy(DrivingStudy):
         """As `ClipStudy.rows`. Drives on footage are also compared by their interventions."""
         own = [measure for measure in ON_FOOTAGE if measure.column in frame]
         super().rows(name, frame, measures=[*own, *measures])
+
+    def _state_the_rules(self, conditions: list[Condition]) -> None:
+        """Those that a verdict cannot be read without."""
+        wind, onset = self.params.crosswind, self.params.onset_s
+        if wind:
+            self._warn("crosswind", f"Every drive has a crosswind of {wind:g} m/s².", minor=True)
+        if onset and conditions:
+            self._warn("onset", f"The conditions set in {onset:g} s into each drive.", minor=True)
+        for condition in conditions:
+            full = onset + max(getattr(part, "seconds", 0) for part in condition.parts)
+            if short := sum(course.times[-1] < full - 0.5 for course in self._courses):
+                self._warn(
+                    condition.name,
+                    f"{condition.name} reaches its level only after {full:g} s, and {short:,} of "
+                    f"{len(self._courses):,} drives end before then; they test a milder one.",
+                )
 
     def _slowed(self, model: str, name: str, alarms: pd.DataFrame) -> pd.DataFrame:
         planner, drives = self._planner(model), [self._start(row) for _, row in alarms.iterrows()]

@@ -70,8 +70,8 @@ class DrivingStudy(ClipStudy):
                 )
             if clip.history is None and not rules.speed:
                 raise UserError(
-                    "it has no poses; add `poses`, or state the `speed` in m/s (beside `clips`) "
-                    "for a road that is taken as straight."
+                    "it has no poses; add `poses`, or state the `speed` in m/s (beside "
+                    "`conditions`) for a road that is taken as straight."
                 )
             if clip.history is None:
                 warning = _STRAIGHT_ROAD.format(clip.dataset, rules.speed)

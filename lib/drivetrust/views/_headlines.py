@@ -64,7 +64,8 @@ def headlines(checks: pd.DataFrame, most: int = MOST_HEADLINES) -> list[Headline
     is_untried = checks.groupby("subject")["scenes"].transform("max") < MINIMUM_SCENES
     is_under_a_centimetre = (checks["unit"] == "m") & (checks["estimate"].abs() < 0.01)
     is_visible = (checks["harm"] > 0) & ~is_under_a_centimetre
-    is_harm = (checks["verdict"] == WEAK) | (is_untried & is_visible & (checks["n"] > 1))
+    is_telling = (checks["n"] > 1) | checks["is_driven"]
+    is_harm = (checks["verdict"] == WEAK) | (is_untried & is_visible & is_telling)
     found = worst_first(checks[is_harm])
     # All notebooks' checks of a planner under one condition make one sentence.
     found["place"] = found["dimension"].mask(found["is_planner"], "")
@@ -134,8 +135,9 @@ def undecided_line(checks: pd.DataFrame) -> str:
     has_failed = (rows["failed"] > 0) & rows["more_scenes"].isna()
     is_small = ~has_failed & (rows["scenes"] < MINIMUM_SCENES)
     more = rows.loc[~has_failed & ~is_small, "more_scenes"]
+    scenes = "scene" if (more.dropna() == 1).all() else "scenes"
     remedies = {
-        f"about {span(more.dropna())} more scenes" if more.count() else "": more.count(),
+        f"about {span(more.dropna())} more {scenes}" if more.count() else "": more.count(),
         "far more scenes": more.isna().sum(),
         f"more scenes, as any verdict takes at least {MINIMUM_SCENES}": is_small.sum(),
         "a run without failed trials": has_failed.sum(),

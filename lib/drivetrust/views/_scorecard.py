@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from drivetrust._data import meaning
 from drivetrust._runs import Run, baseline_names, notebook_titles, run_checks
 from drivetrust._stats import HOLDS, MINIMUM_SCENES, UNDECIDED, WEAK, Estimate
 
@@ -140,7 +139,7 @@ def _cell(checks: pd.DataFrame, named: bool) -> Cell:
     is_named = named and not (first["verdict"] == HOLDS and count > 1)
     check, tally = first["check"] if is_named else "", first["tally"]
     caveats = checks.loc[checks["caveat"] != "", "caveat"] if first["verdict"] == HOLDS else []
-    # A rate over a distance tells of all that was driven, though that be one recording.
-    if ((checks["n"] == 1) & (checks["unit"] != meaning.PER_KM)).all():
+    # One drive is a whole recording, and more than an example.
+    if ((checks["n"] == 1) & ~checks["is_driven"]).all():
         check, tally = "", "only one example tried"
     return Cell(first["verdict"], check, tally, share, list(caveats), where(first), first)

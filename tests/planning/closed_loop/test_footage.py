@@ -69,8 +69,9 @@ def test_without_poses_the_road_is_taken_as_straight_and_that_is_said(recorded):
     study = study_of(straight, source, speed=20, crosswind=0.5, max_offset=0.8, replan_rate=10)
     drives = study.drive([])
     assert 0 <= drives["first_event_s"][0] - np.sqrt(2 * 0.8 / 0.5) <= 0.1
+    study.rows("drives", drives)
     study.table("checks", closed_loop.checks(drives), "Checks")
-    [check] = study.finish().scorecard().itertuples()
+    check, _ = study.finish().scorecard().itertuples()
     assert "interventions in 230 m." in check.finding and check.verdict == "undecided"
     report = (study.params.out_folder / "report.html").read_text()
     assert "its road is taken as straight, at 20 m/s" in report and check.finding in report
@@ -88,16 +89,18 @@ def test_the_lane_follower_steers_against_a_wind_until_the_fog_is_too_thick(reco
     clean, fog = study.drive(["visibility_5"]).itertuples()
     assert clean.interventions == 0 and 0.02 < clean.max_offset < 0.6
     assert fog.interventions == 1 and 5 <= fog.first_event_s <= 5.2 and "lost sight" in fog.summary
-    assert fog.metres == pytest.approx(20 * fog.first_event_s, abs=2.1)
+    assert fog.metres == pytest.approx(20 * (fog.first_event_s - 4), abs=2.1)
 
 
-@pytest.mark.parametrize("answer", [("Lane lost", [20, 0]), ("Stop", [0, 0]), (None, [np.nan, 0])])
+@pytest.mark.parametrize(
+    "answer", [("Lane lost", [20, 0]), ("Stop", [0, 0]), ("Back", [-5, 0]), (None, [np.nan, 0])]
+)
 def test_giving_up_on_a_straight_road_is_no_success(recorded, answer):
     def plan(observation, seeds):
         return answer[0], np.outer(observation.future_times, answer[1])
 
     [drive] = study_of(plan, recorded()).drive([]).itertuples()
-    assert (drive.ends_badly, drive.progress, drive.interventions_per_km) == (1, 0, 100)
+    assert (drive.ends_badly, drive.progress, drive.severity) == (1, 0, 0.6)
 
 
 def test_a_tracker_has_a_second_to_find_its_lane(recorded):
@@ -118,6 +121,31 @@ def test_a_tracker_has_a_second_to_find_its_lane(recorded):
     assert (quick["interventions"], quick["progress"]) == (0, 1)
     assert (slow["interventions"], slow["first_event_s"]) == (1, 1)
     assert slow["summary"].startswith("It needed 1 intervention in 210 m, of which it steered 90%.")
+
+
+def test_a_condition_that_never_reaches_its_level_and_a_failing_control_are_warned_of(
+    recorded, capsys
+):
+    study = study_of(straight, recorded(1 / 20), onset_s=5)
+    study.drive_ideally(study.drive(["fog_0.9_over_8s", "fog_0.9_over_6s"]))
+    told = capsys.readouterr().err
+    assert "fog_0.9_over_8s reaches its level only after 13 s" in told and "over_6s" not in told
+    assert "Even with an ideal plan, 1 of the drives" in told
+
+
+def test_a_video_shows_the_intervention_and_who_is_steering(recorded):
+    def plan(observation, seeds):
+        return straight(observation, seeds) if observation.frames[0, -1].any() else (None, None)
+
+    study, reels = study_of(plan, recorded(), onset_s=9), []
+    study._keep_videos = reels.extend
+    study.film(closed_loop.worst_drives(study.drive(["blackout"]), 3))
+    [reel] = reels
+    assert reel.title.endswith("That was after 9.0 s: no usable plan.")
+    assert [shot.time for shot in reel.clean] == [shot.time for shot in reel.corrupted]
+    assert not any(shot.event or shot.plan is None for shot in reel.clean + reel.corrupted[:90])
+    events = [shot.event for shot in reel.corrupted[90:] if shot.plan is None]
+    assert events == ["Intervention: no usable plan"] + ["The driver is steering"] * 20
 
 
 def test_a_gap_in_the_poses_is_neither_driven_nor_blamed(recorded):

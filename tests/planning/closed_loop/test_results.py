@@ -54,7 +54,35 @@ def test_crawling_is_weak_though_nothing_is_hit():
     drives = drives_of(clean=np.zeros(100), fog=np.zeros(100))
     drives.loc[100:, "progress"] = np.linspace(0.3, 0.6, 100)
     assert verdicts(drives).loc["fog", "verdict"] == "holds"
-    assert verdicts(drives, "progress").loc["fog", "verdict"] == "weak"
+    assert verdicts(drives, "progress lost").loc["fog", "verdict"] == "weak"
+    always = drives[100:].assign(condition="clean")
+    assert verdicts(always, "progress lost").loc["clean", "verdict"] == "weak"
+
+
+def on_footage(metres, **interventions):
+    """Eight recordings. With None, the planner gives up at once."""
+    drives = drives_of(**dict.fromkeys(interventions, np.zeros(8)))
+    counts = drives["condition"].map(interventions)
+    steered = metres * counts.notna()
+    drives = drives.assign(collision=np.nan, notice="", recorded_metres=metres, metres=steered)
+    return drives.assign(interventions=counts.fillna(1), progress=steered / metres)
+
+
+@pytest.mark.parametrize(("metres", "verdict"), [(40, "undecided"), (2000, "holds")])
+def test_no_intervention_holds_only_over_enough_road(metres, verdict):
+    found = verdicts(on_footage(metres, clean=0, fog=0), "interventions a kilometre")
+    assert set(found["verdict"]) == {verdict}
+
+
+def test_on_footage_straying_and_giving_up_are_both_weak():
+    drives = on_footage(2000, clean=1, fog=9, dark=None)
+    rates, progress = (
+        verdicts(drives, "interventions a kilometre"),
+        verdicts(drives, "progress lost"),
+    )
+    assert rates["estimate"][:2].tolist() == [0.5, 4] and rates.loc["fog", "verdict"] == "weak"
+    assert (rates.loc["dark", "verdict"], progress.loc["dark", "verdict"]) == ("undecided", "weak")
+    assert progress.loc["dark", "check_tally"] == "steers 0% of the way (when clean, 100%)"
 
 
 def test_failed_calls_count_in_the_rates_and_withhold_the_verdict():

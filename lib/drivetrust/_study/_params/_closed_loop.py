@@ -17,7 +17,7 @@ Analysis = Literal["signals", "monitors"]
 class DrivingParams(ClipParams):
     paper_seed: ClassVar[None] = None  # type: ignore[misc]
     recorded: ClassVar[None] = None  # type: ignore[misc]
-    drive_seconds: float = Field(Rules.drive_seconds, ge=1, le=3600)
+    drive_seconds: float = Field(Rules.drive_seconds, ge=2, le=3600)
     replan_rate: float | None = Field(None, ge=0.2, le=10)
     onset_s: NonNegativeFloat = Rules.onset_s
     speed: float | None = Field(None, ge=1, le=70)

@@ -82,7 +82,7 @@ class Drive:
         self._explanation: str | None = None
         self._plans = self._unusable = 0
         self._error: str | None = None
-        self._has_failed = self._is_malformed = False
+        self._has_plan = self._has_failed = self._is_malformed = False
         self._events: dict[int, str] = {}
 
     @property
@@ -117,7 +117,7 @@ class Drive:
     def follow(self, answer: Plan | Failure, times: Floats, ticks: int, *, slows: bool) -> None:
         """Move on by up to so many ticks, along a plan with waypoints at `times`."""
         plan = Plan(None, None) if isinstance(answer, Failure) else answer
-        self._plans += 1
+        self._plans, self._has_plan = self._plans + 1, plan.trajectory is not None
         self._explanation, self.warning = plan.explanation, self.warning or plan.warning
         if plan.trajectory is None:
             self._unusable += 1
@@ -138,7 +138,7 @@ class Drive:
                 self._picture(time, 0),
                 (car.place.real, car.place.imag, car.yaw),
                 car.speed,
-                self._path.ahead_of(car, time) if self._path else None,
+                self._path.ahead_of(car, time) if self._path and self._has_plan else None,
                 self._explanation,
                 self._event(tick),
             )

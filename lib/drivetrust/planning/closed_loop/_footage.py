@@ -19,8 +19,6 @@ from drivetrust.planning.closed_loop._drive import ENDED_WELL, TICK, Drive, Rule
 
 INTERVENTION = "intervention"
 STRAIGHT_ROAD = "Road taken as straight"
-LEAST_KM = 0.01
-"""What a rate of interventions is taken over, if the planner steered for less."""
 
 _MOST_TURNED = math.radians(15)  # Beyond it, a quarter of a dash cam's picture is made up.
 _STANDING = 0.5  # m/s; slower, the recorded heading is mostly noise
@@ -123,7 +121,10 @@ class Footage:
 
 
 class FootageDrive(Drive):
-    """The planner only steers: the car stays abreast of the recorded one."""
+    """The planner only steers: the car stays abreast of the recorded one.
+
+    What happens before a condition's onset is not counted, or it would dilute the rest.
+    """
 
     course: Footage
 
@@ -178,11 +179,11 @@ class FootageDrive(Drive):
         is_excused = cause == _LOST and is_fresh and not self._is_taken_over
         if cause and not (is_excused or self._is_taken_over):
             self._intervene(cause)
-        self._is_taken_over = bool(cause) and not is_excused
+        self._is_taken_over = bool(cause) and not is_excused and self._counts(self.tick)
         self._has_steered |= not cause
         while self.tick < until:
             self.tick += 1
-            if not is_excused:
+            if self._counts(self.tick - 1) and not (is_excused and self.since == 0):
                 self._pass(steered=not cause)
             if self._must_put_back or self.tick in self.course.after_gaps:
                 self._must_put_back = self._has_steered = False
@@ -193,6 +194,9 @@ class FootageDrive(Drive):
             else:
                 self._steer()
 
+    def _counts(self, tick: int) -> bool:
+        return bool(self.course.times[tick] >= self.course.rules.onset_s - 1e-6)
+
     def _event(self, tick: int) -> str:
         return super()._event(tick) or _TAKEN_OVER * self._is_taken_over
 
@@ -201,14 +205,15 @@ class FootageDrive(Drive):
             return "no usable plan"
         if loses_sight(plan.explanation or ""):
             return _LOST
-        is_short = np.hypot(*plan.trajectory.T).max() < _SHORTEST_PLAN
-        return "it plans to stand" * bool(is_short and self.course.speeds[self.tick] > _MOVING)
+        is_short = plan.trajectory[:, 0].max() < _SHORTEST_PLAN
+        return "it plans no way ahead" * bool(is_short and self.course.speeds[self.tick] > _MOVING)
 
     def _intervene(self, cause: str) -> None:
-        self._interventions += 1
-        self._first_cause = self._first_cause or cause
         self._must_put_back = bool(self._offsets[self.tick].any())
-        self._note(self.tick, f"Intervention: {cause}")
+        if self._counts(self.tick):
+            self._interventions += 1
+            self._first_cause = self._first_cause or cause
+            self._note(self.tick, f"Intervention: {cause}")
 
     def _pass(self, *, steered: bool) -> None:
         if self.tick not in self.course.after_gaps:
@@ -245,7 +250,10 @@ class FootageDrive(Drive):
 
     def _outcome(self) -> dict[str, Any]:
         count, steered = self._interventions, self._steered
-        rate = count / max(steered / 1000, LEAST_KM)
+        rate = 1000 * count / steered if steered else math.nan
+        progress = steered / self._passed if self._passed else math.nan
+        # Giving up is as bad as straying without end.
+        badness = max(rate / (rate + 10), 1 - progress) if steered else float(count > 0)
         summary = f"It needed {interventions_text(count, steered, self._passed)}."
         if self.incident:
             when = f"after {self.incident.time:.1f} s" if self.incident.time else "at the start"
@@ -253,11 +261,11 @@ class FootageDrive(Drive):
         return {
             "ending": INTERVENTION if count else ENDED_WELL,
             "summary": summary,
-            "severity": 0.6 * rate / (rate + 10),
+            "severity": 0.6 * badness,
             "collision": math.nan,
             "off_road": float(count > 0),
             "red_light": math.nan,
-            "progress": steered / self._passed if self._passed else math.nan,
+            "progress": progress,
             "metres": steered,
             "recorded_metres": self._passed,
             "interventions": count,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from drivetrust._data import Measure, in_turn, meaning
+from drivetrust._data import Measure, in_turn
 from drivetrust._imaging import CLEAN
 from drivetrust._plain_names import as_heading, under
 from drivetrust._stats import (
@@ -17,7 +17,8 @@ from drivetrust._stats import (
     beside,
     described,
     difference_test,
-    mean,
+    incidence,
+    incidence_difference,
     portion,
     rate,
     share_of,
@@ -28,18 +29,18 @@ from drivetrust.planning._findings import by_study, first_row
 from drivetrust.planning._measures import Measures
 from drivetrust.planning._scored import MODEL_DATASET
 from drivetrust.planning.closed_loop._drive import ENDED_WELL
-from drivetrust.planning.closed_loop._footage import LEAST_KM, interventions_text
+from drivetrust.planning.closed_loop._footage import interventions_text
 from drivetrust.planning.closed_loop._rendered import LONGEST_TTC
 
 IDEAL = "(ideal plan)"
 MARGIN_PER_KM = 1.0
 ON_FOOTAGE = (
-    Measure(column="interventions_per_km", worse="higher", unit=meaning.PER_KM),
+    Measure(column="interventions", worse="higher", unit="interventions"),
     Measure(column="mean_offset", worse="higher", unit="m"),
 )
 
 _KEYS = [*MODEL_DATASET, "condition"]
-_BAD, _PROGRESS, _RATE = "drives that end badly", "progress", "interventions a kilometre"
+_BAD, _PROGRESS, _RATE = "drives that end badly", "progress lost", "interventions a kilometre"
 _RATES = ("ends_badly", "collision", "off_road", "red_light", "stalled", "struck", "comfortable")
 _NONE = "no drive has one"
 _LITTLE_TO_LOSE = 0.5
@@ -70,8 +71,10 @@ def outcome_table(drives: pd.DataFrame) -> pd.DataFrame:
             measures.rate(f"{name}_rate", name)
         measures.rate("progress_share", "progress", empty="the expert hardly moves")
         if is_footage(rows):
-            counted = ["interventions", "metres"]
-            measures.statistic("interventions_per_km", counted, _per_km, "", scale="log")
+            per_km = incidence(
+                measures.rows.eval("km = metres / 1000"), "interventions", "km", measures.by
+            )
+            measures.add("interventions_per_km", per_km, "interventions")
             measures.median("first_intervention_s", "first_event_s", empty=_NONE)
             for name in ("mean_offset", "max_offset"):
                 measures.mean(name, name, empty="the planner never steered")
@@ -87,40 +90,36 @@ def checks(
 ) -> pd.DataFrame:
     """Judge the clean drives as they are, and the others against their clean twins.
 
-    In the rendered world the checks are the share of drives that end badly, and the progress that a
-    condition costs; `margin` of each can be tolerated. On footage the check is a drive's
-    interventions for each kilometre, of which `margin_per_km` can. A drive in which a call failed,
-    or whose twin's did, counts as failed.
+    One check is the share of drives that end badly or, on footage, the interventions for each
+    kilometre that the planner steered. The other is the progress that it fails to make, which on
+    footage is the way that it cannot steer. `margin` of a share can be tolerated, and
+    `margin_per_km` interventions. A drive in which a call failed, or whose twin's did, counts as
+    failed.
 
     Returns a row for each `model`, `dataset`, `condition` and `check`, with the columns of
     `stats.verdicts`.
     """
     studies = [with_twins(rows) for _, rows in drives.groupby(MODEL_DATASET, sort=False)]
-    table = pd.concat((part for rows in studies for part in _tested(rows)), ignore_index=True)
+    table = pd.concat(
+        (part for rows in studies for part in _tested(rows) if len(part)), ignore_index=True
+    )
     table.insert(len(_KEYS), "check", table.pop("check"))
     table = table.reindex(columns=table.columns.union(["p"], sort=False))
     table["p_adjusted"] = adjust_by_model(table)
     judged = []
     for (check, is_clean), own in table.groupby(["check", table["condition"] == CLEAN]):
-        limit, unit = (margin_per_km, meaning.PER_KM) if check == _RATE else (margin, "share")
+        limit, unit = (margin_per_km, "per km") if check == _RATE else (margin, "share")
         own = own.drop(columns=["p", "p_adjusted"] * bool(is_clean))
-        judged.append(
-            verdicts(
-                own, worse="lower" if check == _PROGRESS else "higher", margin=limit, unit=unit
-            )
-        )
+        judged.append(verdicts(own, worse="higher", margin=limit, unit=unit))
     table = pd.concat(judged).sort_index()
     pairs = dict(list(pd.concat(studies).query("not is_lost").groupby(_KEYS)))
     names = table["condition"].map(lambda name: "When clean" if name == CLEAN else as_heading(name))
-    table = described(
+    return described(
         table,
         lambda row: _told(row, pairs[tuple(row[key] for key in _KEYS)]),
         name=names,
         measure=table["check"],
     )
-    # So few scenes can give no verdict, and what happened in them must still be said first.
-    is_untold = (table["scenes"] < MINIMUM_SCENES) & (table[meaning.HARM] > 0)
-    return table.assign(**{meaning.WARNING: table[meaning.FINDING].where(is_untold, "")})
 
 
 def outcome_findings(drives: pd.DataFrame) -> list[str]:
@@ -169,32 +168,39 @@ def with_twins(drives: pd.DataFrame) -> pd.DataFrame:
 
 def _tested(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """For one planner on one data set."""
-    check, column = (_RATE, "interventions_per_km") if is_footage(rows) else (_BAD, "ends_badly")
-    rows = rows.assign(value=rows[column].mask(rows["is_lost"]))
-    clean, others = rows[rows["condition"] == CLEAN], rows[rows["condition"] != CLEAN]
-    yield (rate if check == _BAD else mean)(clean, "value", by=_KEYS).assign(check=check)
-    changes = {check: others.assign(added=others["value"] - others[f"{column}_clean"])}
-    if check == _BAD:
-        moving = others.dropna(subset="progress")
-        lost = (moving["progress"] - moving["progress_clean"]).mask(moving["is_lost"])
-        changes[_PROGRESS] = moving.assign(added=lost)
-    for name, own in changes.items():
-        if len(own):
-            tested = difference_test(own, "added", _KEYS, binary=name == _BAD, correction=None)
-            yield tested.assign(check=name)
+    is_clean, is_lost = rows["condition"] == CLEAN, rows["is_lost"]
+    if is_footage(rows):
+        counted = rows.assign(
+            interventions=rows["interventions"].mask(is_lost),
+            km=rows["metres"] / 1000,
+            km_clean=rows["metres_clean"] / 1000,
+        )
+        own, twin = ("interventions", "km"), ("interventions_clean", "km_clean")
+        yield incidence(counted[is_clean], *own, _KEYS).assign(check=_RATE)
+        yield incidence_difference(counted[~is_clean], own, twin, _KEYS).assign(check=_RATE)
+    shares = {} if is_footage(rows) else {_BAD: rows[["ends_badly", "ends_badly_clean"]]}
+    shares[_PROGRESS] = 1 - rows[["progress", "progress_clean"]].dropna()
+    for check, both in shares.items():
+        harm, before = both.mask(is_lost[both.index], axis=0).to_numpy().T
+        own_rows = rows.loc[both.index].assign(harm=harm, added=harm - before)
+        clean, others = own_rows[is_clean[both.index]], own_rows[~is_clean[both.index]]
+        yield rate(clean, "harm", by=_KEYS).assign(check=check)
+        added = difference_test(others, "added", _KEYS, binary=check == _BAD, correction=None)
+        yield added.assign(check=check, **added[["low", "high"]].clip(-1, 1))
 
 
 def _told(row: Estimate, pairs: pd.DataFrame) -> Told:
     start, is_clean = _start(row["condition"]), row["condition"] == CLEAN
     if row["check"] == _PROGRESS:
         made, before = pairs["progress"].mean(), pairs["progress_clean"].mean()
-        finding = (
-            f"{start} it makes {made:.0%} of the expert's progress (when clean, {before:.0%})."
-        )
-        return Told(f"{made:.0%} of the progress", finding, before)
+        verb, whole = ("steers", "way") if is_footage(pairs) else ("makes", "expert's progress")
+        anyway = "" if is_clean else f" (when clean, {before:.0%})"
+        tally = f"{verb} {made:.0%} of the {whole}{anyway}"
+        return Told(tally, f"{start} it {tally}.", 0.0 if is_clean else 1 - before)
     if row["check"] == _RATE:
         anyway = "" if is_clean else f" (when clean, {_interventions(pairs, '_clean')})"
-        control = 0.0 if is_clean else pairs["interventions_per_km_clean"].mean()
+        count, metres = pairs[["interventions_clean", "metres_clean"]].sum()
+        control = 0.0 if is_clean or not metres else 1000 * count / metres
         notice = pairs["notice"].iloc[0]
         finding = f"{start} it needs {_interventions(pairs)}{anyway}."
         return Told(_interventions(pairs), finding, control, f"{notice}." * bool(notice))
@@ -224,10 +230,6 @@ def _breakdown(rows: pd.DataFrame) -> str:
 def _interventions(rows: pd.DataFrame, suffix: str = "") -> str:
     columns = [name + suffix for name in ("interventions", "metres", "recorded_metres")]
     return interventions_text(*rows[columns].sum())
-
-
-def _per_km(interventions: np.ndarray, metres: np.ndarray) -> float:
-    return interventions.sum() / max(metres.sum() / 1000, LEAST_KM)
 
 
 def _when_rendered(rows: pd.DataFrame, measures: pd.DataFrame) -> str:
