@@ -46,7 +46,9 @@ class Headline:
     def aside(self) -> str:
         if self.check["verdict"] != WEAK:
             return "In these recordings; too few scenes to generalise."
-        return f"Also weak at this: {listed(self.others)}." if self.others else ""
+        # Drives under one condition fail in different ways.
+        where = "in this condition" if self.check["is_driven"] else "at this"
+        return f"Also weak {where}: {listed(self.others)}." if self.others else ""
 
 
 def masked(checks: pd.DataFrame, mask: Mask | None) -> pd.DataFrame:
@@ -184,7 +186,7 @@ def _lines(run: Run, checks: pd.DataFrame) -> Iterator[str]:
                 if cell:
                     verdict = f"{cell.verdict}{FOOTNOTE * bool(cell.caveats)} {cell.share}"
                     detail = ": ".join(filter(None, [cell.check, cell.tally]))
-                    room = 9 if cell.row["is_planner"] else 28
+                    room = len(f"{UNDECIDED} ") if cell.row["is_planner"] else 28
                     yield f"  {title:{width}}  {verdict:{room}}  {detail}"
     notes = [
         footnotes(grids),

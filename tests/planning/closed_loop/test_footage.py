@@ -7,6 +7,7 @@ from PIL import Image
 
 from drivetrust import ClosedLoopStudy, UserError
 from drivetrust.planning import closed_loop
+from drivetrust.views import scorecard_text
 from painted_roads import painted_road
 from rendered_footage import both_loops
 
@@ -71,7 +72,9 @@ def test_without_poses_the_road_is_taken_as_straight_and_that_is_said(recorded):
     assert 0 <= drives["first_event_s"][0] - np.sqrt(2 * 0.8 / 0.5) <= 0.1
     study.rows("drives", drives)
     study.table("checks", closed_loop.checks(drives), "Checks")
-    check, _ = study.finish().scorecard().itertuples()
+    run = study.finish()
+    check, _ = run.scorecard().itertuples()
+    assert "When clean  undecided   6 interventions in 230 m" in scorecard_text(run)
     assert "interventions in 230 m." in check.finding and check.verdict == "undecided"
     report = (study.params.out_folder / "report.html").read_text()
     assert "its road is taken as straight, at 20 m/s" in report and check.finding in report

@@ -82,7 +82,9 @@ def test_on_footage_straying_and_giving_up_are_both_weak():
     )
     assert rates["estimate"][:2].tolist() == [0.5, 4] and rates.loc["fog", "verdict"] == "weak"
     assert (rates.loc["dark", "verdict"], progress.loc["dark", "verdict"]) == ("undecided", "weak")
-    assert progress.loc["dark", "check_tally"] == "steers 0% of the way (when clean, 100%)"
+    assert (
+        progress.loc["dark", "check_tally"] == "steers 0% of the average drive (when clean, 100%)"
+    )
 
 
 def test_failed_calls_count_in_the_rates_and_withhold_the_verdict():

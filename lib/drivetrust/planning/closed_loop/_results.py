@@ -193,7 +193,8 @@ def _told(row: Estimate, pairs: pd.DataFrame) -> Told:
     start, is_clean = _start(row["condition"]), row["condition"] == CLEAN
     if row["check"] == _PROGRESS:
         made, before = pairs["progress"].mean(), pairs["progress_clean"].mean()
-        verb, whole = ("steers", "way") if is_footage(pairs) else ("makes", "expert's progress")
+        way = "average drive" if len(pairs) > 1 else "way"
+        verb, whole = ("steers", way) if is_footage(pairs) else ("makes", "expert's progress")
         anyway = "" if is_clean else f" (when clean, {before:.0%})"
         tally = f"{verb} {made:.0%} of the {whole}{anyway}"
         return Told(tally, f"{start} it {tally}.", 0.0 if is_clean else 1 - before)
