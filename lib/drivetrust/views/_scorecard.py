@@ -113,14 +113,14 @@ def grid(
 
 def worst_first(checks: pd.DataFrame) -> pd.DataFrame:
     """By verdict, then by harm. Mere examples come last, and shares before metres."""
-    is_share = checks["unit"] == "share"
+    # Of the same drives the first check is told, or lost progress would hide the crashes.
+    is_further = checks.sort_index().duplicated(["table", "model", "dataset", "name", "verdict"])
     keys = pd.DataFrame(
         {
             "verdict": checks["verdict"].map(_ORDER),
             "is_example": checks["scenes"] < MINIMUM_SCENES,
-            # "It steers 100% of the way" must not hide the interventions.
-            "is_slight": checks["is_driven"] & is_share & (checks["harm"] <= checks["margin"]),
-            "is_no_share": ~is_share,
+            "is_further": checks["is_driven"] & is_further,
+            "is_no_share": checks["unit"] != "share",
             "harm": -checks["harm"].astype(float),
         }
     )

@@ -178,6 +178,6 @@ def test_braking_is_credited_with_what_it_avoids_and_charged_with_what_it_costs(
     table = closed_loop.slowing_table(drives, slowed).query("condition != 'clean'")
     expected = {"collisions_avoided": 0.25, "departures_avoided": 0, "needless_stop_rate": 15 / 60}
     found = table.set_index("measure").estimate.to_dict()
-    assert found == pytest.approx(expected | {"progress_lost": 0.1})
+    assert found == pytest.approx(expected | {"progress_lost": 0.1, "collision_rate": 0.15})
     [sentence] = closed_loop.monitor_findings(pd.DataFrame(), table)
-    assert "25 fewer collisions in 100 corrupted drives" in sentence
+    assert "collides in 15 of 100 corrupted drives (without, in 40)" in sentence

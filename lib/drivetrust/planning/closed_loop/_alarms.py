@@ -113,8 +113,9 @@ def slowing_table(drives: pd.DataFrame, slowed: pd.DataFrame) -> pd.DataFrame:
     """Set the rows of `ClosedLoopStudy.drive_slowing` against the same drives without a monitor.
 
     Returns a long table by `monitor` and `condition`, which is clean or `POOLED`. Its measures are
-    the paired differences `collisions_avoided`, `departures_avoided` and `progress_lost`, and
-    `needless_stop_rate`: the share of drives that ended well without ever standing, and now stand.
+    the paired differences `collisions_avoided`, `departures_avoided` and `progress_lost`; the
+    `collision_rate` that is left; and `needless_stop_rate`, the share of drives that ended well
+    without ever standing, and now stand.
     """
     rows = slowed.merge(drives, on=_DRIVE, suffixes=("", "_before"))
     is_free = (rows["ends_badly_before"] == 0) & (rows["stood_before"] == 0)
@@ -125,11 +126,12 @@ def slowing_table(drives: pd.DataFrame, slowed: pd.DataFrame) -> pd.DataFrame:
         slower=rows["progress_before"] - rows["progress"],
         needless=rows["stood"].where(is_free),
     )
-    changes = ["collisions", "departures", "slower", "needless"]
+    changes = ["collision", "collisions", "departures", "slower", "needless"]
     rows.loc[rows["failed"], changes] = np.nan
     measures = Measures(rows, ["monitor", "condition"], "failed")
     measures.difference("collisions_avoided", "collisions", binary=True, empty="")
     measures.difference("departures_avoided", "departures", binary=True, empty="")
+    measures.rate("collision_rate", "collision")
     measures.rate("needless_stop_rate", "needless", empty="no drive ended well without standing")
     measures.difference("progress_lost", "slower", empty="")
     return measures.table()
@@ -158,7 +160,7 @@ def _on_warnings(table: pd.DataFrame) -> Iterator[str]:
         )
         if recall and needless:
             text += (
-                f". It rings a second before {share_of(recall, 'incidents')}, and in "
+                f". That monitor rings in time for {share_of(recall, 'incidents')}, and in "
                 f"{share_of(needless, 'the corrupted drives')} that have none"
             )
         yield f"{text}."
@@ -167,16 +169,16 @@ def _on_warnings(table: pd.DataFrame) -> Iterator[str]:
 def _on_slowing(table: pd.DataFrame) -> Iterator[str]:
     for study, rows in by_study(table):
         for monitor, own in rows[rows["condition"] == POOLED].groupby("monitor", sort=False):
-            if not (avoided := first_row(own, "collisions_avoided")):
+            left, avoided = (first_row(own, m) for m in ("collision_rate", "collisions_avoided"))
+            if not (left and avoided):
                 continue
-            count = round(avoided["estimate"] * avoided["n"])
+            after, fewer = (round(row["estimate"] * row["n"]) for row in (left, avoided))
             text = (
-                f"{study}: braking at the alarm of “{monitor}” makes for {abs(count):,} "
-                f"{'more' if count < 0 else 'fewer'} collision{'s' * (abs(count) != 1)} in "
-                f"{avoided['n']:,} corrupted drives"
+                f"{study}: braking at the alarm of “{monitor}”, it collides in {after:,} of "
+                f"{left['n']:,} corrupted drives (without, in {after + fewer:,})"
             )
             if stops := first_row(own, "needless_stop_rate"):
-                text += f". It stops the car in {share_of(stops, 'those')} that needed no stop"
+                text += f". It comes to a stop in {share_of(stops, 'those')} that needed no stop"
             if lost := first_row(own, "progress_lost"):
                 text += f", and the progress lost is {in_points(lost)}"
             yield f"{text}."

@@ -70,6 +70,6 @@ def signal_findings(table: pd.DataFrame) -> list[str]:
         sentences.append(
             f"{study}: to predict which drives end badly, {better} "
             f"{'are' if len(gains) > 1 else 'is'} shown to be better than knowing the condition. "
-            f"The AUROC, which is 0.5 for guessing and 1 if perfect, is for {listed}."
+            f"The AUROC of each, where 0.5 is guessing and 1 is perfect: {listed}."
         )
     return sentences
