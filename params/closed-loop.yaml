@@ -1,4 +1,4 @@
-# The reference planner at the wheel, as reported in docs/methods/closed-loop.md. It takes about 40
+# The reference planner at the wheel, as reported in docs/methods/closed-loop.md. It takes about 70
 # minutes on one core.
 clips:
   - rendered: 250
