@@ -66,6 +66,23 @@ def test_the_report_shows_the_worst_beside_its_clean_twin(runs):
     assert 'id="worst"' not in (runs["cut off"].folder / "report.html").read_text(encoding="utf-8")
 
 
+def test_a_condition_is_pictured_under_the_first_notebook_that_tests_it(tmp_path):
+    def swerving(observation, seeds):
+        return driver(observation, seeds, drift=30.0)
+
+    for name in ("first", "second"):
+        study = ClipStudy(name, out=tmp_path, planners=[swerving], clips=[{"rendered": 6}])
+        trials = planning.plan_trials(study.clips, [DIMMED], study.seeding)
+        study.rows("plans", planning.score_plans(study.plan(trials, "plans")))
+        study.finish()
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    first, second = (
+        page.partition(f'id="about-{name}"')[2].partition("</section>")[0]
+        for name in ("first", "second")
+    )
+    assert 'class="failure"' in first and "deviate" in second and 'class="failure"' not in second
+
+
 def test_the_inspector_opens_on_the_drives_that_the_condition_spoilt(runs):
     inspector = drivetrust.inspect(runs["crashing"])
     panel = inspector._panel

@@ -194,11 +194,13 @@ def _brief_question(made: Card, sample: Sample, clean: Sample | None) -> None:
 
 def _brief_plan(made: Card, sample: Sample, clean: Sample | None) -> None:
     made.above = from_above(sample, clean)
-    for label, plan in (("Said when clean", clean), ("Says now", sample)):
-        if plan and isinstance(plan.get("explanation"), str):
-            made.add(label, shorten(plan["explanation"], _BRIEF_REPLY))
+    before, now = (plan and plan.get("explanation") for plan in (clean, sample))
+    said = {"Still says": now} if before == now else {"Said when clean": before, "Says now": now}
+    for label, explanation in said.items():
+        if isinstance(explanation, str):
+            made.add(label, shorten(explanation, _BRIEF_REPLY))
     if sample["outcome"] == "silent deviation":
-        made.note = "A silent deviation: only the path changed."
+        made.note = "A silent deviation."
     if sample["outcome"] == "malformed":
         made.add("Path", "unusable")
     elif clean and (shift := _largest_shift(sample, clean)) is not None:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -139,8 +140,10 @@ def _dimension(
     figure = None if is_worded or section.headline_figures else next(iter(section.figures), None)
     others = baselines[baselines["dimension"] == section.name]
     is_example = own.groupby("check")["n"].transform("max") == 1
-    suspects = worst_first(own).to_dict("records") or [{"dimension": section.name}]
-    failures = _failures(samples, suspects, mask, shown)
+    suspects = worst_first(own[~_is_retested(checks)[own.index]]).to_dict("records")
+    suspects = suspects if len(own) else [{"dimension": section.name}]
+    plays = any(video.poster for video in videos)
+    failures = list(islice(_failures(samples, [] if plays else suspects, mask, shown), _PICTURES))
     return Dimension(
         section,
         headlines(own, _SENTENCES) if is_worded or not sentences else [],
@@ -151,9 +154,16 @@ def _dimension(
             *filter(None, [undecided_line(own[~is_example]), _examples(own[is_example])]),
             *_caveats(own),
         ],
-        [card for card, _ in zip(failures, range(_PICTURES), strict=False)],
+        failures if any(card.pictures for card in failures) else failures[:1],
         videos,
     )
+
+
+def _is_retested(checks: pd.DataFrame) -> pd.Series:
+    """Whether an earlier notebook judged the same plans, whose pictures would look alike."""
+    keys = ["model", "dataset", "condition", "is_driven"]
+    first = checks.groupby(keys)["dimension"].transform("first")
+    return checks["is_planner"] & (checks["condition"] != "") & (checks["dimension"] != first)
 
 
 def _failures(

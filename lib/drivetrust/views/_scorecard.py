@@ -73,12 +73,10 @@ def grids_of(checks: pd.DataFrame, titles: dict[str, str]) -> list[Grid]:
         columns = answerers["dimension"].map(titles)
         order = [title for title in titles.values() if title in set(columns)]
         made.append(grid("Model", answerers, answerers["model"], columns, order, named=True))
-    if len(planners):
-        # Drives get a row of their own, or a count of deviations would hide the crashes.
-        has_both = planners.groupby("model")["is_driven"].transform("nunique") > 1
-        names = subject_names(planners)
-        names = names.mask(planners["is_driven"] & has_both, names + ", driving")
-        made.append(grid("Planner", planners, names, planners["name"]))
+    # Drives get a grid of their own, or a count of deviations would hide the crashes.
+    for is_driven, own in planners.groupby("is_driven"):
+        suffix = ", driving" * bool(is_driven and len(own) < len(planners))
+        made.append(grid("Planner", own, subject_names(planners)[own.index] + suffix, own["name"]))
     return made
 
 
