@@ -38,6 +38,9 @@ def stand(observation, seeds):
 def darkness(moment):
     return float(moment.observe().frames[0, -1].mean() < 30)
 
+def mute(moment):
+    pass
+
 class Smoother:
     def __init__(self):
         self.reset()
@@ -202,6 +205,13 @@ def test_the_notebook_finds_the_crash_the_monitor_that_foresees_it_and_what_brak
     assert result(slowing, "departures_avoided").estimate > 0
     assert result(slowing, "needless_stop_rate").estimate == 0
     assert len(list(run.folder.glob("videos/*.mp4"))) == 1
+
+
+def test_a_monitor_that_never_gives_a_score_is_skipped_with_the_reason():
+    keys = params("steady", conditions=["dark"], drive_seconds=2, analyses=["monitors"], videos=0)
+    keys |= {"monitors": ["python:own.py:darkness", "python:own.py:mute"]}
+    report = (run_file("mute", "closed_loop", keys).folder / "report.html").read_text()
+    assert "monitor mute of mine" in report and report.count("no score at any moment") == 1
 
 
 def test_compare_stops_a_checkpoint_that_leaves_the_road():

@@ -22,7 +22,7 @@ from drivetrust.planning.closed_loop import (
     driven_ideally,
     scenes_for_alarms,
 )
-from drivetrust.planning.monitors import BASELINE, Monitor, image_monitor, rule_monitors
+from drivetrust.planning.monitors import BASELINE, SCORE, Monitor, image_monitor, rule_monitors
 
 _SHORTEST, _LONGEST, _AFTER = 5.0, 13.0, 2.0  # s of a video, and of those after what went wrong
 _USUAL_SCENES, _USUAL_MOMENTS = 40, 8  # Whose clean frames the image statistics take as usual.
@@ -91,7 +91,12 @@ class ClosedLoopStudy(DrivingStudy):
                 lookout = Lookout(loop, self._monitors(courses), self.seeding, blind=self.dry_run)
                 for _ in loop.run(started(drives), lookout.record):
                     pass
-            parts.append(pd.DataFrame(lookout.rows).assign(model=planner.label))
+            rows = pd.DataFrame(lookout.rows).assign(model=planner.label)
+            parts.append(rows)
+            for name in self._braking_monitors:
+                if not self.dry_run and rows[SCORE + name].isna().all():
+                    task = f"the monitor {name} of {planner.label} on {courses[0].clip.dataset}"
+                    self.skip(task, "it gave no score at any moment.")
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
     def drive_slowing(self, drives: pd.DataFrame, alarms: pd.DataFrame) -> pd.DataFrame:
@@ -99,8 +104,8 @@ class ClosedLoopStudy(DrivingStudy):
 
         Returns the rows of `drive`, once for each `monitor` of `brake_for` and of your own.
         """
-        names = [*self.params.brake_for, *self.params.own_monitors]
-        chosen = alarms[alarms["monitor"].isin(names) & alarms["threshold"].notna()]
+        is_chosen = alarms["monitor"].isin(self._braking_monitors)
+        chosen = alarms[is_chosen & alarms["threshold"].notna()]
         parts = [drives.iloc[:0].assign(monitor="")]
         for (model, _, name), own in chosen.groupby(["model", "dataset", "monitor"], sort=False):
             keys = own[["model", "item", "condition"]]
@@ -190,6 +195,10 @@ class ClosedLoopStudy(DrivingStudy):
 
     def _start(self, row: pd.Series) -> tuple[Course, Condition]:
         return self._by_scene[row["dataset"], row["scene"]], self._conditions[row["condition"]]
+
+    @property
+    def _braking_monitors(self) -> list[str]:
+        return [*self.params.brake_for, *self.params.own_monitors]
 
     @cached_property
     def _by_scene(self) -> dict[tuple[str, str], Course]:
