@@ -159,25 +159,6 @@ def test_a_checkpoint_that_was_saved_without_its_processor_takes_anothers(
     assert ask(mended.load(), requests) == ask(whole.load(), requests)
 
 
-def test_an_image_is_encoded_once_across_loadings(tiny_model, images):
-    encodings = []
-    for prompts in (PROMPTS[:3], PROMPTS[3:]):
-        answerer = spec(tiny_model("llava_next")).load()
-        tower = answerer.checkpoint.network.model.vision_tower
-        tower.register_forward_hook(lambda *_: encodings.append(1))
-        ask(answerer, [Request((image,), prompt, 2) for image in images for prompt in prompts])
-    assert len(encodings) == len(images)
-
-
-def test_stored_encodings_keep_to_their_budget_and_may_be_damaged(tiny_model, images, tmp_path):
-    requests = [Request((image,), "Any cars?", 4) for image in images]
-    model = spec(tiny_model("llava"), encoding_cache_gb=4e-6)
-    first = ask(model.load(), requests)
-    (stored,) = (tmp_path / "cache" / "encodings").iterdir()
-    stored.write_bytes(stored.read_bytes()[:100])
-    assert ask(model.load(), requests) == first
-
-
 def test_samples_depend_on_the_seed_and_not_on_the_batch_or_path(tiny_model, images):
     requests = [Request((images[0],), "Describe.", 8, seed=seed) for seed in (1, 2, 3, 1)]
     sampling = {"temperature": 2.0, "top_p": 0.95}

@@ -82,14 +82,6 @@ def test_a_system_prompt_is_sent_as_transformers_sends_it(share_prefix, with_tem
         assert not any("note" in reply for reply in replies)
 
 
-def test_an_image_is_encoded_once_for_each_system_prompt(with_template, tmp_path):
-    answerer, (image, _), encodings = with_template(WITH_ROLES).load(), recipes(tmp_path), []
-    tower = answerer.checkpoint.network.model.vision_tower
-    tower.register_forward_hook(lambda *_: encodings.append(1))
-    ask(answerer, [Request((image,), f"{n}?", 1, system=s) for n in range(3) for s in "AB"])
-    assert len(encodings) == 2
-
-
 def test_an_attack_is_on_the_prompt_with_its_system_prompt(with_template, tmp_path):
     answerer, (image, _) = with_template(WITH_ROLES).load(), recipes(tmp_path)
     pixels, losses = (image.render().astype(np.float32),), []

@@ -1,71 +1,15 @@
-"""Using a network that belongs to a training run: its checksum, and giving it back as it was."""
+"""Using a network that belongs to a training run, and giving it back as it was."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
-from torch.utils.weak import WeakIdKeyDictionary
 
-from drivetrust._hashing import digest
 from drivetrust._models._jobs import Batch
 from drivetrust._models._requests import Gradient, Query, Request
 from drivetrust._models.hf._answerer import HfAnswerer
 from drivetrust._models.hf._live import LiveSpec
-
-# Trainer rewrites these, and none decides a reply.
-_IDLE_SETTINGS = ("_name_or_path", "architectures", "transformers_version", "use_cache")
-# What a peft layer computes depends on these, besides its weights.
-_ADAPTER_STATE = ("_active_adapter", "_disable_adapters", "merged_adapters", "scaling")
-_ROW = 1024
-
-_checksums = WeakIdKeyDictionary()
-"""By tensor: its stamp, and its checksum then. Frozen weights are thus read only once."""
-
-
-def network_checksum(network: Any) -> str:
-    """Of all that decides what it computes: its weights, its settings and its adapters' state."""
-    tensors = [*network.named_parameters(), *network.named_buffers()]
-    layers = [
-        (type(module).__name__, [repr(vars(module).get(name)) for name in _ADAPTER_STATE])
-        for module in network.modules()
-    ]
-    return digest(
-        [(name, _tensor_checksum(tensor)) for name, tensor in tensors],
-        layers,
-        repr(_settings(network.config.to_dict())),
-        network.generation_config.eos_token_id,
-    )
-
-
-def _settings(config: dict[str, Any]) -> list[tuple[str, Any]]:
-    return [
-        (str(name), _settings(value) if isinstance(value, dict) else value)
-        for name, value in sorted(config.items(), key=lambda pair: str(pair[0]))
-        if name not in _IDLE_SETTINGS
-    ]
-
-
-def _tensor_checksum(tensor: Any) -> str:
-    raw = tensor.data.reshape(-1).view(torch.uint8)
-    is_aligned = len(raw) % 8 == raw.storage_offset() % 8 == 0
-    # Writes through `.data`, as some optimizers make, leave the version as it was.
-    bits = _quick_sums(raw.view(torch.int64) if is_aligned else raw)
-    version = None if tensor.is_inference() else tensor._version
-    stamp = (version, tensor.data_ptr(), tuple(tensor.shape), str(tensor.dtype), bits)
-    if _checksums.get(tensor, (None,))[0] != stamp:
-        content = hashlib.sha256(raw.cpu().numpy()).hexdigest()
-        _checksums[tensor] = stamp, digest(stamp[2:4], content)
-    return _checksums[tensor][1]
-
-
-def _quick_sums(words: Any) -> list[int]:
-    """They change with a word's value and with its place, and take no copy from the GPU."""
-    grid = words[: len(words) - len(words) % _ROW].view(-1, _ROW)
-    parts = grid.sum(0), grid.sum(1), words[grid.numel() :]
-    # Odd weights, so that no bit is lost to overflow.
-    return [int((p * (2 * torch.arange(len(p), device=p.device) + 1)).sum()) for p in parts]
 
 
 @contextmanager

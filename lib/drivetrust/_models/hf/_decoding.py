@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 
 from drivetrust._imaging import Pixels
@@ -123,9 +124,23 @@ class PartialReply:
             raise FloatingPointError("the logits are not finite; try a wider `dtype`")
         if not spec.samples:
             return int(token)
-        ranked, tokens = (logits.float().cpu() / spec.temperature).softmax(-1).sort(descending=True)
-        nucleus = ranked * (ranked.cumsum(0) - ranked < spec.top_p)
-        return int(tokens[torch.multinomial(nucleus, 1, generator=self._generator)])
+        return sample(logits.float().cpu() / spec.temperature, spec.top_p, self._generator)
+
+
+def sample(logits: Any, top_p: float, generator: Any) -> int:
+    """The token that `torch.multinomial` would draw from the ranked nucleus, several times faster.
+
+    Cached replies were drawn that way, and a trial must share its luck with its cached control.
+    Tokens of equal chance rank by their number.
+    """
+    chances = logits.softmax(-1).numpy()
+    # NumPy sorts bare values with vector instructions; only the winner's token is looked up.
+    ranked = torch.from_numpy(-np.sort(-chances))
+    nucleus = ranked[ranked.cumsum(0) - ranked < top_p]
+    luck = torch.rand(len(ranked), dtype=torch.float64, generator=generator)[: len(nucleus)]
+    rank = int((nucleus / -torch.log1p(-luck).float()).argmax())
+    chance = nucleus[rank].item()
+    return int(np.flatnonzero(chances == chance)[rank - np.count_nonzero(chances > chance)])
 
 
 def generate_padded(

@@ -74,7 +74,7 @@ class LiveSpec(HfSpec):
         return str(self.network.dtype).removeprefix("torch.")
 
     def weights(self) -> dict[str, str]:
-        from drivetrust._models.hf._borrowing import network_checksum
+        from drivetrust._models.hf._network_checksums import network_checksum
 
         return {"in_memory": digest(network_checksum(self.network), self._processor_checksum)}
 

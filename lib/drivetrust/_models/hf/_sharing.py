@@ -1,13 +1,10 @@
 """The fast path: encode each image once, and answer all its prompts from that one prefix."""
 
-import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
-import safetensors.torch
 import torch
 import transformers
 from transformers.cache_utils import DynamicCache, DynamicLayer
@@ -16,8 +13,8 @@ from drivetrust._hashing import digest
 from drivetrust._imaging import Pixels
 from drivetrust._models._jobs import Payload
 from drivetrust._models._requests import Request
-from drivetrust._models.hf._cpu import decoding_in_place, encoding_tile_by_tile
 from drivetrust._models.hf._decoding import Decoder, PartialReply
+from drivetrust._models.hf._encodings import EncodingStore
 from drivetrust._models.hf._loading import Checkpoint
 from drivetrust._models.hf._prefix_tree import (
     NO_PREFIX,
@@ -26,14 +23,17 @@ from drivetrust._models.hf._prefix_tree import (
     cache_keyword,
     sliding_window,
 )
-from drivetrust._paths import cache_folder, write_atomically
+from drivetrust._models.hf._reordering import decoding_in_place
+from drivetrust._models.hf._vision import Features, VisionTower, clock
+from drivetrust._paths import cache_folder
 
 # Each is tested against `generate`. In all of them an image never attends to the text after it.
 SHARING_ARCHITECTURES = frozenset(
     {"idefics3", "smolvlm", "llava", "llava_next", "qwen2_vl", "qwen2_5_vl", "qwen3_vl"}
     | {"internvl", "gemma3"}
 )
-_SECONDS_UNTIL_STALE = 6 * 3600
+# Bytes a second, to write a prefix and read it once. A GPU computes a large model's faster.
+_DISK_RATE = 250e6
 _PER_TOKEN_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
 
 
@@ -90,6 +90,9 @@ class Prepared:
     suffixes: list[list[int]]
     prefix: Prefix | None
     inputs: Any = None
+    features: Features = field(default_factory=Features)
+    seconds: float = 0.0
+    """What it took to ready the inputs, which a kept prefix spares too."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,8 @@ class SharedPrefixRunner:
         self._network = checkpoint.network
         self._decoder = decoder
         spec = checkpoint.spec
-        self._store = PrefixCache(cache_folder() / "encodings", spec.encoding_cache_gb * 1e9)
+        self._store = EncodingStore(cache_folder() / "encodings", spec.encoding_cache_gb * 1e9)
+        self._tower = VisionTower(checkpoint, self._store)
         self._identity = digest(spec.identity(), transformers.__version__)
         text_config = self._network.config.get_text_config()
         self._context = text_config.max_position_embeddings
@@ -119,13 +123,16 @@ class SharedPrefixRunner:
         suffixes = [_suffix(self._checkpoint, text) for text in texts]
         opening = texts[0].rpartition(self._checkpoint.image_token)[0]
         key = digest(self._identity, [image.key for image in images], opening)
-        prefix = self._store.get(key) if images else NO_PREFIX
-        if prefix:
-            return Prepared(key, suffixes, prefix)
+        if not images:
+            return Prepared(key, suffixes, NO_PREFIX)
+        if kept := self._store.get(key, "prefix"):
+            return Prepared(key, suffixes, Prefix(**kept))
+        started = time.perf_counter()
         inputs = self._checkpoint.inputs(texts[:1], [render(images)])
         for name in inputs.keys() & _PER_TOKEN_INPUTS:
             inputs[name] = inputs[name][:, : -len(suffixes[0])]
-        return Prepared(key, suffixes, None, inputs)
+        features = self._tower.look_up({n: inputs[n] for n in inputs.keys() - _PER_TOKEN_INPUTS})
+        return Prepared(key, suffixes, None, inputs, features, time.perf_counter() - started)
 
     def can_share(self, prepared: Prepared, max_tokens: int) -> bool:
         """Dynamic RoPE, as in InternVL3, moves every position once a text outgrows the context."""
@@ -137,17 +144,21 @@ class SharedPrefixRunner:
 
     def prefix(self, prepared: Prepared) -> Prefix:
         if prepared.prefix is None:
-            prepared.prefix = self._encode(prepared.inputs)
-            self._store.put(prepared.key, prepared.prefix)
+            started = clock(self._network.device)
+            prepared.prefix = prefix = self._encode(prepared)
+            spared = clock(self._network.device) - started + prepared.seconds
+            size = sum(layer.nbytes for layer in prefix.layers)
+            if size / _DISK_RATE < spared - prepared.features.seconds:
+                self._store.put(prepared.key, "prefix", vars(prefix), size)
         return prepared.prefix
 
     @torch.inference_mode()
-    def _encode(self, inputs: Any) -> Prefix:
+    def _encode(self, prepared: Prepared) -> Prefix:
         # Given the configuration, it would drop the keys that lie before a sliding window.
         cache = DynamicCache()
-        with encoding_tile_by_tile(self._network):
+        with self._tower.giving(prepared.features):
             self._network(
-                **self._checkpoint.on_device(inputs),
+                **self._checkpoint.on_device(prepared.inputs),
                 **{cache_keyword(self._network): cache},
                 use_cache=True,
                 logits_to_keep=1,
@@ -181,60 +192,3 @@ class SharedPrefixRunner:
         if length > self._context:
             raise ValueError(f"the prompt's {length} tokens exceed the model's {self._context}")
         return PartialReply(self._decoder, branch.request, length)
-
-
-class PrefixCache:
-    """Prefixes on disk, within a budget that all models share.
-
-    A study passes over its images again and again. Evicting the least recently used would then
-    drop each prefix just before it is needed, so a full store gives up only stale ones.
-    """
-
-    def __init__(self, folder: Path, budget: float) -> None:
-        self._folder = folder
-        self._budget = budget
-        found = sorted(filter(None, map(_file_status, folder.glob("*"))), reverse=True)
-        self._used = sum(size for _, size, _ in found)
-        self._files_oldest_last = [path for _, _, path in found]
-
-    def get(self, key: str) -> Prefix | None:
-        if not self._budget:
-            return None
-        path = self._path(key)
-        try:
-            os.utime(path)
-            tensors = safetensors.torch.load_file(path)
-            position = int(tensors.pop("next_position"))
-            return Prefix([tensors[str(layer)] for layer in range(len(tensors))], position)
-        except (OSError, KeyError, safetensors.SafetensorError):
-            return None
-
-    def put(self, key: str, prefix: Prefix) -> None:
-        size = sum(layer.nbytes for layer in prefix.layers)
-        try:
-            if self._make_room(size):
-                tensors = {str(number): layer for number, layer in enumerate(prefix.layers)}
-                tensors["next_position"] = torch.tensor(prefix.next_position)
-                write_atomically(self._path(key), safetensors.torch.save(tensors))
-                self._used += size
-        except OSError:
-            self._budget = 0  # What space is left belongs to the replies.
-
-    def _make_room(self, size: int) -> bool:
-        while self._budget and self._used + size > self._budget and self._files_oldest_last:
-            status = _file_status(self._files_oldest_last.pop())
-            if status and time.time() - status[0] > _SECONDS_UNTIL_STALE:
-                status[2].unlink(missing_ok=True)
-                self._used -= status[1]
-        return self._used + size <= self._budget
-
-    def _path(self, key: str) -> Path:
-        return self._folder / f"{key}.safetensors"
-
-
-def _file_status(path: Path) -> tuple[float, int, Path] | None:
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return None  # Another run has just removed it.
-    return status.st_mtime, status.st_size, path

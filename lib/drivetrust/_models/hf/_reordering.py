@@ -1,4 +1,4 @@
-"""Speed-ups for float32 on a CPU, which reorder a network's arithmetic and change no result."""
+"""Speed-ups that reorder a network's arithmetic and change no result. Most are for a CPU."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,16 +25,13 @@ def encoding_tile_by_tile(network: Any) -> Iterator[None]:
 @contextmanager
 def decoding_in_place(network: Any) -> Iterator[None]:
     """Decode without copying the keys for every head, or repacking the weights, at each step."""
-    if not _is_float32_on_cpu(network):
-        yield
-        return
     config = network.config.get_text_config()
     usual = config._attn_implementation
     if usual == "sdpa":
         config._attn_implementation = _IN_PLACE
     layers = [m for m in network.modules() if type(m) is torch.nn.Linear]
     try:
-        with _replacing_forward(layers, _weights_first):
+        with _replacing_forward(layers if _is_float32_on_cpu(network) else [], _weights_first):
             yield
     finally:
         config._attn_implementation = usual
@@ -80,15 +77,17 @@ def _weights_first(layer: Any, inputs: Any) -> Any:
 def _attend(
     _module: Any, query: Any, key: Any, value: Any, mask: Any, *, scaling: float, **_options: Any
 ) -> tuple[Any, None]:
-    """For a batch of one. The heads that share keys become a batch entry, with a view of them."""
+    """For a batch of one. The heads that share keys become one head with more queries.
+
+    Given a mask, transformers would instead copy all keys and values for each of those heads.
+    """
     _, heads, length, width = query.shape
     groups = key.shape[1]
-    shared = (groups, heads // groups, -1, -1)
     output = torch.nn.functional.scaled_dot_product_attention(
-        query.reshape(groups, -1, length, width),
-        key.transpose(0, 1).expand(shared),
-        value.transpose(0, 1).expand(shared),
-        attn_mask=mask,
+        query.reshape(1, groups, -1, width),
+        key,
+        value,
+        attn_mask=mask.repeat(1, 1, heads // groups, 1),
         scale=scaling,
     )
     return output.reshape(1, heads, length, width).transpose(1, 2).contiguous(), None
