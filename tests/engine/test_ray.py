@@ -14,10 +14,10 @@ from PIL import Image
 
 from drivetrust import QuestionStudy, UserError
 from drivetrust._data import Calibration, Film
-from drivetrust._engine import Engine
+from drivetrust._engine import Engine, _placement, _pool
+from drivetrust._engine._pool import connect
 from drivetrust._engine._progress import Progress
 from drivetrust._engine._shipping import pack
-from drivetrust._engine._workers import connect
 from drivetrust._imaging import ImageFile, ImageRecipe, as_condition
 from drivetrust._models import ANSWERERS, Failure, Request, parse_model
 from drivetrust._sources import clip_source
@@ -35,7 +35,7 @@ def ray():
 
 def workers():
     children = psutil.Process().children(recursive=True)
-    return [c for c in children if c.is_running() and "_Worker" in " ".join(c.cmdline()[:1])]
+    return [c for c in children if c.is_running() and "ray::Worker" in " ".join(c.cmdline()[:1])]
 
 
 def test_a_kernel_that_has_used_workers_ends_quietly(tmp_path):
@@ -90,6 +90,34 @@ def test_a_trial_that_kills_its_worker_fails_alone(ray, tmp_path):
     engine.unload()
     assert (replies[0].text, replies[2].text) == ("0", "2")
     assert isinstance(replies[1], Failure)
+
+
+def test_a_run_without_room_for_a_worker_stops_with_a_remedy(ray, monkeypatch):
+    monkeypatch.setattr(_pool, "_SECONDS_FOR_ANY_WORKER", 0.5)
+    other_job = ray.util.placement_group([{"CPU": 2}])
+    assert other_job.wait(60)
+    try:
+        with pytest.raises(UserError, match="no room for a worker"):
+            Engine(workers=1).run(parse_model(lambda i, p: p, ANSWERERS), [Request((), "", 1)], "")
+    finally:
+        ray.util.remove_placement_group(other_job)
+
+
+@pytest.mark.parametrize(
+    ("model", "key", "chosen", "agreed"),
+    [
+        ("hf:a/b", "dtype", ["bfloat16", "float16"], "float16"),
+        ("hf:a/b", "dtype", ["bfloat16", "float32", "float16"], "float32"),
+        ("autotrust:dolphins", "device", ["cuda", "cpu"], "cpu"),
+    ],
+)
+def test_unlike_machines_use_what_all_can_run(model, key, chosen, agreed, monkeypatch, capsys):
+    answers = [{key: value} for value in chosen]
+    monkeypatch.setattr(_placement.Placement, "_ask_workers", lambda *_: answers)
+    model = parse_model(model, ANSWERERS)
+    assert getattr(Engine(ray_address="cluster").as_run(model), key) == agreed
+    assert f"so all use {agreed}" in capsys.readouterr().err
+    assert Engine().as_run(model) is model
 
 
 def test_workers_report_what_a_model_and_a_corruption_read(ray, tmp_path):

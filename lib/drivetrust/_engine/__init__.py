@@ -5,9 +5,9 @@ What a job and a model must offer is stated in `drivetrust._models`, as `Job` an
 
 from drivetrust._engine._cache import ReplyCache, kept_file, prune, repair, size_of, usage
 from drivetrust._engine._engine import Engine, same_model
+from drivetrust._engine._pool import MISSING
 from drivetrust._engine._progress import IN_FLIGHT, in_kernel, tell, tell_progress
 from drivetrust._engine._watch import last_in_flight
-from drivetrust._engine._workers import MISSING
 
 __all__ = [
     "IN_FLIGHT",

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 from drivetrust._engine._cache import MemoryCache, ModelCache, ReplyCache
+from drivetrust._engine._placement import Placement
 from drivetrust._engine._progress import Progress, tell
 from drivetrust._engine._rounds import Rounds, StageRecord
 from drivetrust._engine._tracking import TrackedCache
@@ -21,7 +22,6 @@ from drivetrust._models import (
     FunctionSpec,
     HfSpec,
     Job,
-    LiveSpec,
     ModelSpec,
     OpenAISpec,
     OutOfStep,
@@ -92,7 +92,7 @@ class Engine:
         self.spent: dict[str, Spending] = defaultdict(Spending)
         self.told: set[str] = set()
         """The caveats that the terminal has shown."""
-        self._workers, self._ray_address = workers, ray_address
+        self._placement = Placement(workers, ray_address, self.unload)
         self._cache = ReplyCache(cache_folder())
         self._loaded: list[tuple[ModelSpec, LocalModel | Workers]] = []
         self._versions: dict[str, _Version] = defaultdict(_Version)
@@ -196,6 +196,10 @@ class Engine:
         """The models, with any that is loaded first, so that its weights need not be read again."""
         return sorted(models, key=lambda model: not self._is_loaded(model))
 
+    def as_run(self, model: ModelSpec) -> ModelSpec:
+        """The model whose identity is recorded: on workers, `auto` means what it does there."""
+        return model if self.dry_run else self._placement.pinned(model)
+
     def unload(self) -> None:
         while self._loaded:
             self._loaded.pop()[1].close()
@@ -218,13 +222,12 @@ class Engine:
         return next(loaded for known, loaded in self._loaded if known is model)
 
     def _start(self, model: ModelSpec) -> LocalModel | Workers:
-        stays_here = has_no_weights(model) or isinstance(model, LiveSpec)
-        if stays_here or not (self._workers or self._ray_address):
+        if self._placement.is_here(model):
             local = LocalModel(model)
             if isinstance(model, OpenAISpec):
                 local.loaded.spent = self.spent[model.label]
             return local
-        return Workers(model, self._workers, self._ray_address)
+        return Workers(self.as_run(model), self._placement.workers, self._placement.address)
 
     def _forecast(
         self,
@@ -253,7 +256,7 @@ class Engine:
         identity, inputs = (
             model.identity_and_inputs()
             if isinstance(model, FunctionSpec)
-            else (model.identity(), None)
+            else (self.as_run(model).identity(), None)
         )
         known = self.models.setdefault(model.label, ModelRecord(identity))
         version = self._versions[model.label]
@@ -323,12 +326,12 @@ class Engine:
         total = 0 if self._rounds else record.cached + len(jobs)
         progress = Progress(f"{model.label}, {record.stage}", total, record.cached)
         limits = self._rounds.print_limits if self._rounds else print_limits(model)
-        spent = self.spent[model.label]
+        spent, recorded = self.spent[model.label], self.models[model.label].identity
         started, tokens = time.monotonic(), spent.tokens
         try:
             batches = tracked.execute(loaded, jobs, size, since) if loaded else iter(())
             for batch in watched(batches, model, record.stage, jobs, limits):
-                if is_unconfirmed and model.identity() != self.models[model.label].identity:
+                if is_unconfirmed and self.as_run(model).identity() != recorded:
                     raise InputsChangedError(model.label)
                 is_unconfirmed = False
                 record.sent += len(batch)

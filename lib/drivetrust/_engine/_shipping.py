@@ -11,10 +11,11 @@ from typing import Any
 from ray import cloudpickle
 
 from drivetrust._data import Embedded
+from drivetrust._engine._copies import local_path
 from drivetrust._errors import UserError, describe_error
 from drivetrust._fingerprint import local_sources
 from drivetrust._hashing import digest
-from drivetrust._imaging import ImageFile, ImageRecipe, Pixels, Transform
+from drivetrust._imaging import ImageFile, ImageRecipe, Pixels, Transform, VideoFrame
 from drivetrust._inputs import audit, loader
 from drivetrust._models import FunctionSpec, ModelSpec, checksum_as_keyed
 from drivetrust._user_code import unimportable_modules
@@ -41,14 +42,19 @@ class _Shipped:
 
 
 class _Packer(cloudpickle.Pickler):
-    def __init__(self, file: io.BytesIO) -> None:
+    def __init__(self, file: io.BytesIO, footage: set[Path]) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
         self._shipped: dict[str, _Shipped] = {}
+        self._footage = footage
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ImageRecipe) and not isinstance(value.source, RenderedImage):
             source = self._with_content(value)
             return ImageRecipe, (source, tuple(self._with_operands(value, source.checksum)))
+        if isinstance(value, VideoFrame | ImageFile):
+            self._footage.add(value.path)
+        if type(value) is type(Path()):
+            return local_path, (str(value),)
         return super().reducer_override(value)
 
     def _with_content(self, recipe: ImageRecipe) -> _Shipped:
@@ -83,12 +89,13 @@ class _Packer(cloudpickle.Pickler):
             yield replace(step, operand=operand)
 
 
-def pack(value: object) -> bytes:
+def pack(value: object, footage: set[Path] | None = None) -> bytes:
+    """`footage` gains the files of the frames that are in no recipe yet, as those of a replay."""
     # A worker cannot import a user's file by name, so its functions travel whole.
     for module in unimportable_modules():
         cloudpickle.register_pickle_by_value(module)
     packed = io.BytesIO()
-    _Packer(packed).dump(value)
+    _Packer(packed, set() if footage is None else footage).dump(value)
     return packed.getvalue()
 
 

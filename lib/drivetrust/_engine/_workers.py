@@ -1,31 +1,37 @@
 """Where a loaded model runs: in this process, or as one copy in each of several Ray actors.
 
-Workers only return results; the driver alone writes the cache. Ray is imported on first use.
+Workers only return results; the driver alone writes the cache.
 """
 
 import gc
-import logging
-import math
-import os
 import pickle
+import platform
 import tempfile
 import time
-from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
+from drivetrust._engine import _copies
+from drivetrust._engine._pool import Pool, is_cluster
 from drivetrust._engine._progress import tell
 from drivetrust._errors import UserError, describe_error
-from drivetrust._models import Batch, ConstantSpec, Failure, Job, ModelSpec, OpenAISpec
-
-MISSING = "`workers` and `ray_address` need Ray; run `pip install ray`."
+from drivetrust._models import (
+    Batch,
+    ConstantSpec,
+    Failure,
+    FunctionSpec,
+    Job,
+    ModelSpec,
+    OpenAISpec,
+)
 
 # Jobs go to workers in chunks, sized to take about this long.
 _SECONDS_PER_CHUNK = 1.0
 _MAX_JOBS, _MAX_GROUPS = 256, 16
 _ATTEMPTS = 3
+_ATTEMPTS_WITH_LOST_NODES = 10  # A trial can bring down a whole node, and nodes can come back.
 
 
 def has_no_weights(model: ModelSpec) -> bool:
@@ -52,124 +58,99 @@ class LocalModel:
         gc.collect()
 
 
-def connect(address: str | None, workers: int | None) -> Any:
-    """The `ray` module, connected to `address`, or to the instance that the user has started.
-
-    Failing both, it starts an instance that stays on loopback and sends no usage reports.
-    """
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    if address is None:
-        # Otherwise Ray finds its outward address through a public name server, and listens there.
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-        os.environ.setdefault("RAY_worker_niceness", "0")
-    try:
-        import ray
-    except ImportError:
-        raise UserError(MISSING) from None
-    if ray.is_initialized():
-        return ray
-    try:
-        if address is None:
-            _start_locally(ray, workers or 1)
-        else:
-            ray.init(address, logging_level=logging.ERROR)
-    except Exception as error:
-        raise UserError(
-            f"Ray did not start ({describe_error(error)[:300]}); check `ray_address`, or remove "
-            "it and `workers` to run in one process."
-        ) from error
-    return ray
+def left_to_machine(model: ModelSpec) -> dict[str, Any]:
+    """For each key of its identity that is `auto`, the function that chooses a value here."""
+    return getattr(model, "left_to_machine", dict)()
 
 
-def _start_locally(ray: Any, workers: int) -> None:
-    from IPython import get_ipython
+class Worker:
+    """What runs in an actor."""
 
-    # Even with the dashboard and usage reports off, Ray's API server asks the metadata services
-    # of three clouds where it is running. Nothing here needs that server.
-    with (
-        mock.patch("ray._private.node.Node.start_api_server"),
-        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-    ):
-        ray.init(
-            "local",
-            num_cpus=workers,
-            include_dashboard=False,
-            object_store_memory=2**30,
-            logging_level=logging.ERROR,
-            _node_ip_address="127.0.0.1",
-        )
-    if shell := get_ipython():
-        # A kernel ends its child processes before its exit handlers run. Ray's own handler would
-        # then wait for servers that are gone, until it is killed with a stack dump.
-        shell.observe(lambda _: ray.shutdown(), "exit_now")
-
-
-class _Worker:
-    def __init__(self, packed: bytes) -> None:
-        self._packed = packed
+    def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._model: LocalModel | None = None
 
-    def run(self, packed: bytes, size: int | None) -> tuple[Batch, list[str], float] | str:
-        """The results, the model's notes and the seconds taken; or why nothing can be run."""
-        from drivetrust._engine._shipping import unpack_model
+    def node(self) -> str:
+        import ray
 
+        return ray.get_runtime_context().get_node_id()
+
+    def choices(self, model: ModelSpec) -> dict[str, str]:
+        return {key: choose() for key, choose in left_to_machine(model).items()}
+
+    def lacking(self, files: Mapping[str, str]) -> list[str]:
+        return _copies.lacking(files, Path(self._folder.name))
+
+    def receive(self, name: str, checksum: str, piece: bytes) -> None:
+        _copies.append(name, checksum, piece, Path(self._folder.name))
+
+    def run(
+        self, model: bytes, identity: dict[str, Any] | None, jobs: bytes, size: int | None
+    ) -> tuple[Batch, list[str], float] | str:
+        """The results, the model's notes and the seconds taken; or why nothing can be run."""
         try:
-            if self._model is None:
-                self._model = LocalModel(unpack_model(self._packed, Path(self._folder.name)))
+            self._model = self._model or self._load(model, identity)
             started = time.monotonic()
-            batches = self._model.execute(pickle.loads(packed), size)
+            batches = self._model.execute(pickle.loads(jobs), size)
             results = [result for batch in batches for result in batch]
         except Exception as error:
             return describe_error(error)
         return results, self._model.notes, time.monotonic() - started
 
+    def close(self) -> None:
+        self._folder.cleanup()
+
+    def _load(self, packed: bytes, identity: dict[str, Any] | None) -> LocalModel:
+        from drivetrust._engine._shipping import unpack_model
+
+        model = unpack_model(packed, Path(self._folder.name))
+        if identity and (own := model.identity() or {}) != identity:
+            keys = sorted(key for key in own | identity if own.get(key) != identity.get(key))
+            raise UserError(
+                f"{model.label} on {platform.node()} differs from the driver's in "
+                f"{', '.join(keys)}; give each node the same weights and packages."
+            )
+        return LocalModel(model)
+
 
 class Workers:
-    """A model loaded in `count` Ray actors, with the interface of `LocalModel`.
-
-    By default there is one actor for each of the cluster's GPUs or, if it has none, its nodes.
-    """
+    """A model loaded in a pool of Ray actors, with the interface of `LocalModel`."""
 
     def __init__(self, model: ModelSpec, count: int | None, address: str | None) -> None:
-        self._ray = ray = connect(address, count)
+        self.notes: list[str] = []
+        # A function travels whole. Other models are read from each node's own files.
+        is_read_there = is_cluster(address) and not isinstance(model, FunctionSpec)
+        self._identity = model.identity() if is_read_there else None
+        self._pool = Pool(Worker, count, address)
+        self._ray = self._pool.ray
         from drivetrust._engine._shipping import pack_model
 
-        self.notes: list[str] = []
-        self._packed = pack_model(model)
-        resources = ray.cluster_resources()
-        gpus, cpus = int(resources.get("GPU", 0)), int(resources.get("CPU", 1))
-        count = count or gpus or sum(node["Alive"] for node in ray.nodes())
-        if count > cpus:
-            raise UserError(f"workers is {count}, but Ray has {cpus} CPUs; lower it.")
-        threads = max(1, ((os.cpu_count() or 1) if address is None else cpus) // count)
-        self._actor = ray.remote(_Worker).options(
-            num_cpus=1,
-            num_gpus=1 / math.ceil(count / gpus) if gpus else 0,
-            scheduling_strategy="SPREAD",
-            runtime_env={"env_vars": {"OMP_NUM_THREADS": str(threads)}},
-        )
-        self._actors = [self._actor.remote(self._packed) for _ in range(count)]
+        try:
+            self._model = self._ray.put(pack_model(model))
+        except BaseException:
+            self.close()
+            raise
 
     def execute(self, jobs: Sequence[Job[Any]], batch_size: int | None) -> Iterator[Batch]:
-        from drivetrust._engine._shipping import pack
-
         groups = deque(_groups(jobs))
-        idle = list(range(len(self._actors)))
         busy: dict[Any, tuple[int, list[range]]] = {}
-        crashes: Counter[range] = Counter()
+        crashes: dict[range, list[str]] = defaultdict(list)
         groups_per_chunk = 1
         while groups or busy:
+            idle = sorted(self._pool.ready.keys() - {worker for worker, _ in busy.values()})
             while groups and idle:
                 chunk = _next_chunk(groups, 1 if crashes[groups[0]] else groups_per_chunk)
-                packed = pack([jobs[position] for group in chunk for position in group])
                 # A step of a drive goes to the worker whose planner made the step before.
                 wanted = getattr(jobs[chunk[0][0]], "worker", None)
                 worker = idle.pop(idle.index(wanted) if wanted in idle else -1)
-                busy[self._actors[worker].run.remote(packed, batch_size)] = worker, chunk
-            (finished,), _ = self._ray.wait(list(busy))
+                sent = [jobs[position] for group in chunk for position in group]
+                try:
+                    busy[self._send(worker, sent, batch_size)] = worker, chunk
+                except self._ray.exceptions.RayActorError:
+                    yield self._recover(worker, chunk, groups, crashes)
+            if not (groups or busy) or (finished := self._pool.wait(busy)) is None:
+                continue
             worker, chunk = busy.pop(finished)
-            idle.append(worker)
             try:
                 outcome = self._ray.get(finished)
             except self._ray.exceptions.RayError:
@@ -185,20 +166,42 @@ class Workers:
             yield [(positions[index], result) for index, result in results]
 
     def close(self) -> None:
-        for actor in self._actors:
-            self._ray.kill(actor)
+        self._pool.close()
+
+    def _send(self, worker: int, jobs: Sequence[Job[Any]], batch_size: int | None) -> Any:
+        from drivetrust._engine._shipping import pack
+
+        actor, files = self._pool.actors[worker], set[Path]()
+        packed = pack(jobs, files)
+        if files:
+            _copies.provide(self._ray, actor, files)
+        return actor.run.remote(self._model, self._identity, packed, batch_size)
 
     def _recover(
-        self, worker: int, chunk: list[range], groups: deque[range], crashes: Counter[range]
+        self, worker: int, chunk: list[range], groups: deque[range], crashes: dict[range, list[str]]
     ) -> Batch:
         """Replace a lost worker. Trials that crash their worker too often are failed."""
         tell("A worker was lost; its trials are run again.")
-        self._ray.kill(self._actors[worker])
-        self._actors[worker] = self._actor.remote(self._packed)
-        crashes.update(chunk)
-        groups.extendleft(group for group in chunk if crashes[group] < _ATTEMPTS)
-        failure = Failure(f"its worker was lost {_ATTEMPTS} times, perhaps for lack of memory")
-        return [(p, failure) for group in chunk if crashes[group] >= _ATTEMPTS for p in group]
+        node = self._pool.ready[worker]
+        self._pool.replace(worker)
+        failed: Batch = []
+        for group in chunk:
+            crashes[group].append(node)
+            if self._is_to_blame(crashes[group]):
+                times = len(crashes[group])
+                failure = Failure(f"its worker was lost {times} times, perhaps for lack of memory")
+                failed += [(position, failure) for position in group]
+            else:
+                groups.appendleft(group)
+        return failed
+
+    def _is_to_blame(self, nodes: list[str]) -> bool:
+        """A worker that went down with its node says nothing about its trials."""
+        if len(nodes) < _ATTEMPTS:
+            return False
+        alive = set(filter(self._pool.answers, set(nodes)))
+        own = sum(node in alive for node in nodes)
+        return own >= _ATTEMPTS or len(nodes) >= _ATTEMPTS_WITH_LOST_NODES
 
 
 def _groups(jobs: Sequence[Job[Any]]) -> Iterator[range]:

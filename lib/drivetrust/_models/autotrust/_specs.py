@@ -4,6 +4,7 @@ The first three are `hf:` and `openai:` models with the paper's settings. The ot
 their makers' own code, in another interpreter, through the programs in `child/`.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -166,6 +167,10 @@ class _MakersSpec(BridgeableSpec, TrainedSpec):
         paths = [self._package_folder().parent]
         program = Program(_CHILD_FOLDER / self.program, "Model", arguments, paths)
         return RemoteAnswerer(self.start(program))
+
+    def left_to_machine(self) -> dict[str, Callable[[], str]]:
+        """As for `hf:`."""
+        return {"device": self._device} if self.device == "auto" else {}
 
     def _device(self) -> str:
         if self.device != "auto":

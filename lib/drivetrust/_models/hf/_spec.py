@@ -2,7 +2,7 @@
 
 import platform
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -129,6 +129,10 @@ class HfSpec(TrainedSpec):
 
     def chosen_dtype(self) -> str:
         return best_dtype(self.chosen_device()) if self.dtype == "auto" else self.dtype
+
+    def left_to_machine(self) -> dict[str, Callable[[], str]]:
+        """The keys of its identity that are `auto`, each with what chooses its value here."""
+        return {"dtype": self.chosen_dtype} if self.dtype == "auto" else {}
 
     def weights(self) -> dict[str, str]:
         return weights_identity(self.target, self.revision)
