@@ -12,8 +12,10 @@ demo: $(INSTALLED)
 lab: $(INSTALLED)
 	$(BIN)/jupyter lab --ServerApp.root_dir=. notebooks/start_here.ipynb
 
-# One thread for each process: the tests' models are too small to gain from more.
+# One thread for each process: the tests' models are too small to gain from more. The library is
+# compiled first, or else with PYTHONDONTWRITEBYTECODE each of hundreds of processes would do that.
 test: $(INSTALLED_DEV)
+	$(BIN)/python -m compileall -q lib
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 lint: $(INSTALLED_DEV)

@@ -2,7 +2,7 @@
 
 import io
 import os
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from unittest import mock
 
 import nbformat
@@ -68,6 +68,7 @@ def run_without_kernels(monkeypatch):
     monkeypatch.setattr("drivetrust._cli._runner.execute_notebook", execute_here)
     kernel = lambda environment: mock.patch.dict(os.environ, environment)  # noqa: E731
     monkeypatch.setattr("drivetrust._cli._runner.own_kernel", kernel)
+    monkeypatch.setattr("drivetrust._cli._fork_server.forking_kernels", nullcontext)
 
 
 def contents(folder):

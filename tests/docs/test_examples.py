@@ -54,7 +54,7 @@ NOT_RUN = {
     ("docs/alpamayo.md", "drivetrust run params/lost-in-fog.yaml*"): "gated weights and data",
     ("docs/alpamayo.md", "DRIVETRUST_TEST_*"): "tests that need NVIDIA's checkouts",
     ("docs/own-model.md", "DRIVETRUST_TEST_*"): "tests that need the makers' checkouts",
-    ("docs/performance.md", "#!/bin/bash*"): "it needs Slurm and GPUs",
+    ("docs/clusters.md", "#!/bin/bash*"): "it needs Slurm and GPUs",
     ("docs/methods/reference-planner.md", "papermill*"): "minutes of training; .ci/run trains less",
 }
 TWO_MODELS = ("SmolVLM-256M-Instruct", "SmolVLM2-500M-Video-Instruct")

@@ -134,16 +134,24 @@ def test_a_questions_frames_are_evenly_spaced_in_time(tmp_path):
     assert list(map(number_of, frames)) == pytest.approx([20, 60, 100, 140], abs=4)
 
 
-def test_a_replay_decodes_each_frame_once_a_pass(tmp_path, decoded):
+def test_a_replay_decodes_each_frame_once(tmp_path, decoded):
     frames = frames_of(write_video(tmp_path / "a.mp4", range(300)))
     assert decoded == []
     for _ in range(2):
         for now in range(15, 300):
             assert [number_of(frames[i]) for i in (now, now - 15)] == [now, now - 15]
-    assert len(decoded) <= 4 and 600 <= sum(decoded) <= 630
+    assert len(decoded) <= 2 and 300 <= sum(decoded) <= 315
+
+
+def test_later_stages_decode_nothing_in_any_order(tmp_path, decoded):
+    frames = frames_of(write_video(tmp_path / "a.mp4", range(300)))[::30]
+    first, work = list(map(number_of, frames)), sum(decoded)
+    assert list(map(number_of, frames[::-1])) == first[::-1]
+    assert sum(decoded) == work
 
 
 def test_frames_too_large_to_keep_are_followed_by_a_second_decoder(tmp_path, decoded, monkeypatch):
+    monkeypatch.setattr(_video, "_ASKED_BYTES", 0)
     monkeypatch.setattr(_video, "_KEPT_BYTES", 3 * 80 * 48 * 3 // 2)
     frames = frames_of(write_video(tmp_path / "a.mp4", range(300)))
     for now in range(15, 300):

@@ -1,5 +1,6 @@
 """The `drivetrust` command. Each command imports its own work, so that `--help` is instant."""
 
+import gc
 import io
 import os
 import sys
@@ -34,6 +35,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    # Most objects here come from imports and never die, so collections would search in vain.
+    gc.set_threshold(100_000)
     try:
         app()
     except BrokenPipeError:
@@ -43,3 +46,5 @@ def main() -> None:
     except (UserError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)
+    finally:
+        gc.freeze()

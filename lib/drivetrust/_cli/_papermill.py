@@ -12,15 +12,28 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import papermill
 from jupyter_client.manager import AsyncKernelManager
+from jupyter_client.provisioning import LocalProvisioner
 
+from drivetrust._cli._fork_server import ForkServer
 from drivetrust._engine import IN_FLIGHT, last_in_flight
 from drivetrust._errors import UserError
 from drivetrust._paths import write_atomically
 
 _KERNEL = "drivetrust"
+_LAUNCHER = [sys.executable, "-m", "ipykernel_launcher"]
 _QUIET = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "PYDEVD_DISABLE_FILE_VALIDATION": "1"}
+
+
+class _Provisioner(LocalProvisioner):
+    """Forks the kernel, where there is a server for that."""
+
+    async def launch_kernel(self, cmd: list[str], **options: Any) -> Any:
+        if not ForkServer.running:
+            return await super().launch_kernel(cmd, **options)
+        kernel: Any = ForkServer.running.start(cmd[len(_LAUNCHER) :], options["env"])
+        self.process, self.pid, self.pgid = kernel, kernel.pid, kernel.pid
+        return self.connection_info
 
 
 class _PatientManager(AsyncKernelManager):
@@ -52,7 +65,7 @@ class NotebookError(UserError):
 
 def execute_notebook(source: Path, target: Path, parameters: Mapping[str, Any]) -> None:
     """Write the executed notebook to `target`, unless it fails. Call it within `own_kernel`."""
-    logging.getLogger("papermill").setLevel(logging.ERROR)
+    papermill = _import_papermill()
     failed = target.with_suffix(".failed.ipynb")
     with tempfile.TemporaryDirectory() as scratch:
         executed, in_flight = Path(scratch, "executed.ipynb"), Path(scratch, "in flight")
@@ -60,6 +73,7 @@ def execute_notebook(source: Path, target: Path, parameters: Mapping[str, Any]) 
 
         class Manager(_PatientManager):
             async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+                self.provisioner = _Provisioner(kernel_spec=self.kernel_spec, parent=self)
                 await super().start_kernel(env={**os.environ, IN_FLIGHT: str(in_flight)}, **options)
                 processes.append(self.provisioner.process)  # type: ignore[union-attr]
 
@@ -97,6 +111,15 @@ def execute_notebook(source: Path, target: Path, parameters: Mapping[str, Any]) 
         failed.unlink(missing_ok=True)
 
 
+def _import_papermill() -> Any:
+    """Without a parser that jsonschema would take a second to build, and no notebook needs."""
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    import papermill
+
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    return papermill
+
+
 def _literally(path: Path) -> str:
     """papermill takes a path as a format string."""
     return str(path).replace("{", "{{").replace("}", "}}")
@@ -126,7 +149,7 @@ def _describe_death(notebook: str, status: int, in_flight: tuple[str, str] | Non
 @contextmanager
 def own_kernel(environment: Mapping[str, str]) -> Iterator[None]:
     """A kernel named in a notebook, even `python3`, may belong to another environment."""
-    launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    launch = [*_LAUNCHER, "-f", "{connection_file}"]
     kernel = {
         "argv": [*launch, "--IPKernelApp.log_level=CRITICAL", "--HistoryManager.enabled=False"],
         "display_name": _KERNEL,

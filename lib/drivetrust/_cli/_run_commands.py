@@ -47,17 +47,20 @@ def run(
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder.")] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Count the trials, and call no model.")
+        bool, typer.Option("--dry-run", help="Count the trials and forecast the time.")
     ] = False,
 ) -> None:
     """Validate a params file, then execute its notebooks."""
-    from drivetrust._cli._runner import dry_run_report, plan_steps, run_steps
+    from drivetrust._cli._fork_server import forking_kernels
 
-    steps = plan_steps(params, only or [], settings or [], out)
-    if dry_run:
-        typer.echo(dry_run_report(steps))
-    else:
-        run_steps(steps)
+    with forking_kernels():
+        from drivetrust._cli._runner import dry_run_report, plan_steps, run_steps
+
+        steps = plan_steps(params, only or [], settings or [], out)
+        if dry_run:
+            typer.echo(dry_run_report(steps))
+        else:
+            run_steps(steps)
 
 
 def report(

@@ -1,20 +1,17 @@
 """`drivetrust run`: validate everything, then execute the notebooks, or only count their trials."""
 
 import json
-import math
 import shlex
 import tempfile
+import time
 from collections import ChainMap
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import timedelta
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-
+from drivetrust._cli._forecast import REPORT, forecast, remember_times
 from drivetrust._cli._papermill import NotebookError, execute_notebook, own_kernel
 from drivetrust._engine import tell
 from drivetrust._errors import UserError
@@ -100,6 +97,7 @@ def _read_settings(
 
 def run_steps(steps: Sequence[Step]) -> None:
     execution = Execution(steps)
+    seconds: dict[str, float] = {}
 
     def in_a_kernel(step: Step) -> None:
         target = step.out / "notebooks" / step.file.name
@@ -117,18 +115,22 @@ def run_steps(steps: Sequence[Step]) -> None:
             for are_figures, alike in groupby(
                 steps, lambda step: step.file.parent.name == "figures"
             ):
-                each = threads.map if are_figures else map
-                list(each(lambda step: execution.run(step, in_a_kernel), alike))
+                for group in [list(alike)] if are_figures else ([step] for step in alike):
+                    each, started = threads.map if are_figures else map, time.monotonic()
+                    list(each(lambda step: execution.run(step, in_a_kernel), group))
+                    share = (time.monotonic() - started) / len(group)
+                    seconds.update((step.name, share) for step in group)
     except KeyboardInterrupt:
         raise UserError("Stopped; the replies so far are kept, so run again to resume.") from None
-    execution.finish()
-
-
-_COUNTS = ["trials", "cached", "sent", "api_tokens"]
+    started = time.monotonic()
+    saved = ChainMap(*(run.manifest["notebooks"] for run in execution.finish()))
+    seconds[REPORT] = time.monotonic() - started
+    remember_times(seconds, {name: saved[name] for name in seconds if name in saved})
 
 
 def dry_run_report(steps: Sequence[Step]) -> str:
     """Executes the notebooks with placeholders for the replies that the cache lacks."""
+    seconds: dict[str, float] = {}
     with (
         tempfile.TemporaryDirectory() as scratch,
         own_kernel(invocation_of(steps, scratch).environment()),
@@ -136,55 +138,10 @@ def dry_run_report(steps: Sequence[Step]) -> str:
         for step in steps:
             if step.params.models_used() or not step.is_complete:
                 tell(f"Counting the trials of {step.name}")
-                target = Path(scratch, step.file.name)
-                execute_notebook(step.file, target, step.injected)
+                started = time.monotonic()
+                execute_notebook(step.file, Path(scratch, step.file.name), step.injected)
+                seconds[step.name] = time.monotonic() - started
         folders = (folder for folder in Path(scratch).iterdir() if folder.is_dir())
         saved = ChainMap(*(read_manifest(folder)["notebooks"] for folder in folders))
     entries = {step.name: saved[step.name] for step in steps if step.name in saved}
-    warnings = [f"Warning: {step.override}" for step in steps if step.override]
-    stages = [{"notebook": name, **s} for name, entry in entries.items() for s in entry["stages"]]
-    if not stages:
-        return "\n\n".join(["These notebooks call no model.", *warnings])
-    parts = [
-        _costs(pd.DataFrame(stages)),
-        "Times come from this cache's earlier runs, and tokens are a guess. An attack counts as "
-        "one trial, however many steps it takes. Trials that several notebooks share are counted "
-        "in each, and `precision` may stop sooner.",
-        *_power(entries),
-        *warnings,
-    ]
-    return "\n\n".join(parts)
-
-
-def _costs(stages: pd.DataFrame) -> str:
-    groups = stages.astype({"seconds": float}).groupby(["notebook", "model"], sort=False)
-    totals = groups[_COUNTS].sum().rename(columns={"sent": "to_send"})
-    seconds = groups["seconds"].agg(lambda own: own.sum(skipna=False))
-    totals["time"] = [
-        "unknown" if math.isnan(value) else str(timedelta(seconds=round(value)))
-        for value in seconds
-    ]
-    return totals.reset_index().to_string(index=False)
-
-
-def _power(entries: dict[str, Any]) -> list[str]:
-    lines = [
-        f"  {notebook}, {name}: {_detectable(data)}"
-        for notebook, entry in entries.items()
-        for name, data in entry["data"].items()
-        if "detectable" in data
-    ]
-    heading = (
-        "The smallest change in accuracy that each sample can detect, with 80% power, if 20% of "
-        "the answers change:"
-    )
-    return ["\n".join([heading, *lines])] if lines else []
-
-
-def _detectable(data: dict[str, Any]) -> str:
-    if data["detectable"] is None:
-        return "too few scenes"
-    correlation = f"correlation within a scene of {round(data.get('correlation', 0.1), 3):g}"
-    run = data.get("correlation_from")
-    basis = f"a {correlation}, measured in {run}" if run else f"an assumed {correlation}"
-    return f"{100 * data['detectable']:.0f} points, at {basis}"
+    return forecast(steps, entries, seconds)

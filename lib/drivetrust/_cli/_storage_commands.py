@@ -61,7 +61,10 @@ def cache(
         typer.Option(metavar="DAYS", min=0, help="Remove the replies of models unused this long."),
     ] = None,
     clear_encodings: Annotated[
-        bool, typer.Option("--clear-encodings", help="Remove encoded images; no reply is lost.")
+        bool,
+        typer.Option(
+            "--clear-encodings", help="Remove encoded images and pictures; no reply is lost."
+        ),
     ] = False,
     repair: Annotated[
         bool, typer.Option("--repair", help="Save what can be read from a damaged cache.")
@@ -71,6 +74,7 @@ def cache(
     from drivetrust import _engine as engine
     from drivetrust._engine import ReplyCache
     from drivetrust._paths import cache_folder
+    from drivetrust._pictures import pictures_folder
     from drivetrust._schema import suggestion
 
     folder = cache_folder()
@@ -96,6 +100,7 @@ def cache(
             typer.echo(f"Removed {sum(model.replies for model in doomed):,} replies.", err=True)
     if clear_encodings:
         shutil.rmtree(folder / "encodings", ignore_errors=True)
+        shutil.rmtree(pictures_folder(), ignore_errors=True)
     width = max(map(len, [*labels, "encoded images"]))
     typer.echo(f"{folder}\n{'model':<{width}} {'replies':>10} {'MB':>9}  last used")
     for model in (model for model in models if model not in doomed):
@@ -103,5 +108,7 @@ def cache(
         typer.echo(f"{model.label:<{width}} {model.replies:>10,} {model.size / 1e6:>9.1f}  {day}")
     encodings = engine.size_of(*(folder / "encodings").glob("*"))
     typer.echo(f"{'encoded images':<{width}} {'':>10} {encodings / 1e6:>9.1f}")
+    if pictures := engine.size_of(*pictures_folder().glob("*")):
+        typer.echo(f"{'pictures':<{width}} {'':>10} {pictures / 1e6:>9.1f}")
     if copies := engine.size_of(*filter(Path.is_file, (folder / "images").rglob("*"))):
         typer.echo(f"{'copied images':<{width}} {'':>10} {copies / 1e6:>9.1f}")

@@ -20,7 +20,7 @@ from drivetrust._imaging._files import (
     image_problem,
 )
 from drivetrust._imaging._geometry import Depth, Geometry, Metres, geometry_of
-from drivetrust._imaging._recipes import ImageRecipe, ImageSource, Pixels, Transform
+from drivetrust._imaging._recipes import ImageRecipe, ImageSource, Pixels, Transform, loading_order
 from drivetrust._imaging._statistics import STATISTICS, image_statistics
 from drivetrust._imaging._timeline import VIDEO_SUFFIXES, video_timeline
 from drivetrust._imaging._video import VideoFrame
@@ -58,5 +58,6 @@ __all__ = [
     "gradual",
     "image_problem",
     "image_statistics",
+    "loading_order",
     "video_timeline",
 ]

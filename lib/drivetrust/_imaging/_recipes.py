@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drivetrust._hashing import digest
+from drivetrust._inputs import corruptions
 
 if TYPE_CHECKING:
     from drivetrust._imaging._geometry import Geometry
@@ -73,6 +74,11 @@ class ImageRecipe:
         ]
         return digest(self.source.checksum, steps)
 
+    @property
+    def is_settled_by_key(self) -> bool:
+        """False if it has a user's corruption, whose result may also depend on files."""
+        return not any(step.fingerprint in corruptions for step in self.transforms)
+
     def then(self, transform: Transform) -> "ImageRecipe":
         return ImageRecipe(self.source, (*self.transforms, transform))
 
@@ -89,3 +95,11 @@ class ImageRecipe:
             "checksum": self.source.checksum,
             "transforms": [{"name": step.name, "seed": step.seed} for step in self.transforms],
         }
+
+
+def loading_order(source: ImageSource) -> str:
+    """Frames of one file are quickest to decode in order."""
+    inner = source
+    while hasattr(inner, "original"):
+        inner = inner.original
+    return getattr(inner, "order", None) or source.checksum

@@ -25,12 +25,15 @@ _DECODERS = 4
 _THREADS = 4  # Each holds frames of its own.
 _KEPT_FRAMES = 64
 _KEPT_BYTES = 400 * 2**20  # half a second of 4K at 60 frames a second
+_ASKED_FRAMES, _ASKED_BYTES = 4096, 512 * 2**20  # 170 frames of 1080p
 _NEAR = 32  # frames that are decoded in passing, rather than sought past
 
 # Codes of ITU-T H.273.
 _BT709 = 1
 _WIDE_GAMUTS = frozenset({8, 9, 10, 11, 12, 22})
 _HDR_CURVES = frozenset({16, 18})
+
+_Place = tuple[Timeline, int]
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,8 @@ class _Decoder:
 class _Reader:
     """A few open decoders, and the frames that they gave last, for a clip's earlier frames.
 
-    Where those lie further back than is kept, a second decoder comes to follow the first.
+    Where those lie further back than is kept, a second decoder comes to follow the first. Frames
+    that were asked for are kept longer, for later stages and thumbnails.
     """
 
     def __init__(self) -> None:
@@ -84,20 +88,23 @@ class _Reader:
 
         self._lock = threading.Lock()
         self._decoders: list[_Decoder] = []
-        self._kept: dict[tuple[Timeline, int], av.VideoFrame] = {}
+        self._kept: dict[_Place, av.VideoFrame] = {}
+        self._asked: dict[_Place, av.VideoFrame] = {}
         # Shared, since it takes a second to prepare for HDR.
         self._reformatter = VideoReformatter()
         atexit.register(self._close, 0)
 
     def load(self, video: Timeline, index: int) -> Pixels:
         with self._lock:
-            if (video, index) not in self._kept and 0 <= index < video.count:
+            place = video, index
+            if place not in self._asked and place not in self._kept and 0 <= index < video.count:
                 self._decode(video, index)
-            if (video, index) not in self._kept:
+            if (frame := self._asked.get(place, self._kept.get(place))) is None:
                 raise UserError(
                     f"{video.path} is truncated or damaged at frame {index}; export it again."
                 )
-            return self._as_seen(self._kept[video, index])
+            _keep(self._asked, place, frame, _ASKED_FRAMES, _ASKED_BYTES)
+            return self._as_seen(frame)
 
     def _decode(self, video: Timeline, index: int) -> None:
         if able := [one for one in self._decoders if one.reaches(video, index)]:
@@ -108,20 +115,13 @@ class _Reader:
             decoder = _Decoder(video, _frames(video, video.key_before(index)), -1)
         for position, frame in decoder.frames:
             decoder.position = position
-            self._keep(video, position, frame)
+            _keep(self._kept, (video, position), frame, _KEPT_FRAMES, _KEPT_BYTES)
             if position >= index:
                 break
         if index <= decoder.position < video.count - 1:
             self._decoders.append(decoder)
         else:
             decoder.frames.close()
-
-    def _keep(self, video: Timeline, index: int, frame: "av.VideoFrame") -> None:
-        self._kept.pop((video, index), None)
-        self._kept[video, index] = frame
-        size = frame.width * frame.height * frame.format.padded_bits_per_pixel // 8
-        while len(self._kept) > max(min(_KEPT_FRAMES, _KEPT_BYTES // size), 1):
-            del self._kept[next(iter(self._kept))]
 
     def _close(self, spared: int) -> None:
         while len(self._decoders) > spared:
@@ -141,6 +141,21 @@ class _Reader:
         )
         upright = np.rot90(converted.to_ndarray(), round(frame.rotation / 90))
         return cv2.cvtColor(upright, cv2.COLOR_BGR2RGB)
+
+
+def _keep(
+    frames: dict[_Place, "av.VideoFrame"],
+    place: _Place,
+    frame: "av.VideoFrame",
+    most: int,
+    most_bytes: int,
+) -> None:
+    """As the newest, for which the oldest make room."""
+    frames.pop(place, None)
+    frames[place] = frame
+    size = frame.width * frame.height * frame.format.padded_bits_per_pixel // 8
+    while len(frames) > max(min(most, most_bytes // size), 1):
+        del frames[next(iter(frames))]
 
 
 @cache

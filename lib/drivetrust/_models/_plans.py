@@ -13,7 +13,7 @@ import numpy as np
 from drivetrust._data import Clip, Floats, Observation, Seeds
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest
-from drivetrust._imaging import Grid, ImageSource
+from drivetrust._imaging import Grid, loading_order
 from drivetrust._models._jobs import Batch, Payload, one_by_one, prefetch
 from drivetrust._models._requests import RecipeRenderer
 from drivetrust._text import storable
@@ -86,7 +86,7 @@ class PlanJob:
     @property
     def group(self) -> str:
         # A frozen frame keeps the oldest frame too, so a clip's conditions are all neighbours.
-        oldest = "".join(_order(row[0].source) for row in self.images)
+        oldest = "".join(loading_order(row[0].source) for row in self.images)
         return oldest + "".join(recipe.key for row in self.images for recipe in row)
 
     def key(self, samples: bool) -> str:
@@ -203,14 +203,6 @@ def bicycle_path(controls: Floats, times: Floats, wheelbase: float) -> Floats:
     # The chord of each arc, which points half way through its turn.
     chords = distances * np.sinc(turns / (2 * np.pi)) * np.exp(1j * (turns.cumsum() - turns / 2))
     return np.column_stack([chords.real, chords.imag]).cumsum(axis=0)
-
-
-def _order(source: ImageSource) -> str:
-    """Frames of one file are quickest to decode in order."""
-    inner = source
-    while hasattr(inner, "original"):
-        inner = inner.original
-    return getattr(inner, "order", None) or source.checksum
 
 
 def _plan_payload(output: object, waypoints: int, *, steers: bool) -> Payload:

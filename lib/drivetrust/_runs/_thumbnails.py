@@ -2,16 +2,22 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from itertools import chain, groupby
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from PIL import Image
 
-from drivetrust._imaging import ImageRecipe, Pixels
+from drivetrust._errors import UserError
+from drivetrust._imaging import ImageRecipe, Pixels, loading_order
+from drivetrust._pictures import drawn_once
 from drivetrust._runs._columns import SOURCE_COLUMNS, TRIALS, index_columns
 from drivetrust._runs._index import SampleIndex
 
@@ -54,19 +60,60 @@ def worst_recipes(
 
 
 def thumbnail_names(recipe: ImageRecipe) -> list[str]:
-    """Of the files that `thumbnails` makes."""
-    changed = [recipe.key, recipe.key + DIFFERENCE] if recipe.transforms else []
-    return [thumbnail_name(key) for key in (ImageRecipe(recipe.source).key, *changed)]
+    """Of its result and, if it changes its source, of their amplified difference."""
+    keys = [recipe.key, recipe.key + DIFFERENCE] if recipe.transforms else [recipe.key]
+    return list(map(thumbnail_name, keys))
 
 
-def thumbnails(recipe: ImageRecipe) -> Iterator[Image.Image]:
-    """The source and, if the recipe changes it, the result and their amplified difference."""
-    clean = ImageRecipe(recipe.source).render()
-    yield Image.fromarray(clean)
+def with_sources(recipes: Iterable[ImageRecipe]) -> list[ImageRecipe]:
+    """Each after its source, in the order that is quickest to decode.
+
+    One whose image is gone, or has changed since its trial, is left out.
+    """
+    placed = {}
+    for recipe in recipes:
+        with suppress(UserError, OSError):
+            if replace(recipe).key == recipe.key:
+                source = ImageRecipe(recipe.source)
+                place = loading_order(recipe.source), source.key
+                placed |= {(*place, ""): source, (*place, recipe.key): recipe}
+    return list({placed[at].key: placed[at] for at in sorted(placed)}.values())
+
+
+def thumbnails(recipes: Iterable[ImageRecipe]) -> Iterator[tuple[str, bytes]]:
+    """Names and files. Neighbours share their decoded source."""
+    for _, group in groupby(recipes, lambda recipe: recipe.source.checksum):
+        alike = list(group)
+        source = cache(alike[0].source.load)
+        for recipe in alike:
+            names, draw = thumbnail_names(recipe), partial(_draw, recipe, source)
+            try:
+                files = drawn_once(names, draw) if recipe.is_settled_by_key else draw()
+            except Exception:
+                continue  # The trial's own row carries the error.
+            yield from zip(names, files, strict=True)
+
+
+def _draw(recipe: ImageRecipe, source: Callable[[], Pixels]) -> list[bytes]:
+    clean = source()
+    pictures = [changed := recipe.render(clean)]
     if recipe.transforms:
-        changed = recipe.render(clean)
-        yield Image.fromarray(changed)
-        yield amplified(change_between(clean, changed), DIFFERENCE_GAIN)
+        gain = DIFFERENCE_GAIN
+        pictures.append(cv2.addWeighted(changed, gain, _sized_as(clean, changed), -gain, 128))
+    return [small_jpeg(Image.fromarray(_shrunk(pixels))) for pixels in pictures]
+
+
+def _shrunk(pixels: Pixels) -> Pixels:
+    """Several times as fast as Pillow."""
+    scale = min(LONGEST_SIDE / max(pixels.shape[:2]), 1)
+    width, height = (max(round(scale * side), 1) for side in pixels.shape[1::-1])
+    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _sized_as(pixels: Pixels, other: Pixels) -> Pixels:
+    if pixels.shape == other.shape:
+        return pixels
+    return np.asarray(Image.fromarray(pixels).resize(other.shape[1::-1]))
 
 
 def thumbnail_name(key: str) -> str:
@@ -92,9 +139,7 @@ def small_jpeg(image: Image.Image, longest_side: int = LONGEST_SIDE) -> bytes:
 
 
 def change_between(clean: Pixels, changed: Pixels) -> np.ndarray:
-    if clean.shape != changed.shape:
-        clean = np.asarray(Image.fromarray(clean).resize(changed.shape[1::-1]))
-    return changed.astype(np.int16) - clean
+    return changed.astype(np.int16) - _sized_as(clean, changed)
 
 
 def amplified(change: np.ndarray, gain: float) -> Image.Image:

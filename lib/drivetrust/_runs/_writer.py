@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from drivetrust._errors import UserError, describe_error
 from drivetrust._imaging import ImageRecipe
 from drivetrust._runs._manifest import commit, read_manifest
-from drivetrust._runs._thumbnails import small_jpeg, thumbnail_names, thumbnails
+from drivetrust._runs._thumbnails import thumbnail_names, thumbnails, with_sources
 from drivetrust._runs._videos import stored_videos
 
 
@@ -42,16 +42,13 @@ class RunWriter:
             self._files[f"{stem}.csv"] = spreadsheet_csv(frame)
 
     def add_thumbnails(self, recipes: Iterable[ImageRecipe]) -> None:
-        for recipe in recipes:
-            names = thumbnail_names(recipe)
-            missing = [name for name in names if not self._keep_existing(name)]
-            if not missing:
-                continue
-            try:
-                pictures = dict(zip(names, thumbnails(recipe), strict=True))
-            except Exception:
-                continue  # The trial's own row carries the error.
-            self._files.update((name, small_jpeg(pictures[name])) for name in missing)
+        self._files.update(
+            thumbnails(
+                recipe
+                for recipe in with_sources(recipes)
+                if not all(map(self._keep_existing, thumbnail_names(recipe)))
+            )
+        )
 
     def earlier_video(self, key: str) -> tuple[bytes, bytes] | None:
         """The files of a video with this key, if the folder has them now."""

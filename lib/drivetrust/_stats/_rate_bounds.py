@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from drivetrust._stats._hypothesis_tests import p_mean_below
 
@@ -40,6 +40,8 @@ class SceneShares:
         """With one outcome a scene, this is Clopper and Pearson's bound."""
         if self.p_below(1 - _TINY) >= alpha:
             return 1.0
+        from scipy import optimize  # Slow to import, and seldom needed.
+
         return optimize.brentq(lambda rate: self.p_below(rate) - alpha, _TINY, 1 - _TINY)
 
     def lower(self, alpha: float) -> float:

@@ -315,8 +315,9 @@ class Study:
         """Before the first call of any model, check the names of all."""
         if not any(model is known for known in self._admitted):
             models = [*(self._admitted or self.params.models_used()), model]
+            as_run = map(self._engine.as_run, models)
             require_one_model_a_name(
-                self.params.out_folder, models, self._running, self._invocation.id
+                self.params.out_folder, as_run, self._running, self._invocation.id
             )
             self._admitted = models
 

@@ -16,7 +16,10 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 
 from drivetrust._errors import UserError
+from drivetrust._hashing import digest
+from drivetrust._pictures import drawn_once
 from drivetrust._text import excerpt
+from drivetrust.views._figure_key import figure_key
 from drivetrust.views._names import remember_models, shorten as shorten
 from drivetrust.views._theme import (
     INK as INK,
@@ -158,21 +161,35 @@ def figure_files(drawing: object, notice: str | None = None) -> FigureFiles:
     written = "".join(word for text in figure.texts for word in text.get_text().split())
     if notice and "".join(notice.split()) in written:
         notice = None  # The figure has been kept before.
-    if isinstance(figure, ThemedFigure):
-        with figure.own_settings():
-            if notice:
-                add_caption(figure, f"{figure.get_supxlabel()}\n{notice}".strip())
-            _fix_layout(figure)
-        return _files(figure, figure.get_suptitle())
-    return _users_files(figure, notice)
-
-
-def _users_files(figure: Figure, notice: str | None) -> FigureFiles:
-    """A user's figure keeps its look and layout. The page grows to hold what lies outside it."""
     if figure.canvas.manager is not None:
         from matplotlib import pyplot
 
         pyplot.close(figure)  # Or else Jupyter would show it again when the cell ends.
+    render = _our_files if isinstance(figure, ThemedFigure) else _users_files
+    if not (key := figure_key(figure)):
+        return FigureFiles(_title(figure), *render(figure, notice))
+    names = [f"{digest(key, notice)}.{kind}" for kind in ("png", "pdf")]
+    return FigureFiles(_title(figure), *drawn_once(names, lambda: render(figure, notice)))
+
+
+def _title(figure: Figure) -> str:
+    if figure.get_suptitle() or isinstance(figure, ThemedFigure):
+        return figure.get_suptitle()
+    titles = [axes.get_title(side) for axes in figure.axes for side in ("left", "center")]
+    titles = [title for title in titles if title]
+    return titles[0] if len(titles) == 1 else ""
+
+
+def _our_files(figure: Any, notice: str | None) -> tuple[bytes, bytes]:
+    with figure.own_settings():
+        if notice:
+            add_caption(figure, f"{figure.get_supxlabel()}\n{notice}".strip())
+        _fix_layout(figure)
+    return _files(figure)
+
+
+def _users_files(figure: Figure, notice: str | None) -> tuple[bytes, bytes]:
+    """A user's figure keeps its look and layout. The page grows to hold what lies outside it."""
     _fix_layout(figure)
     if notice:
         drawn, (width, height) = figure.get_tightbbox(), figure.get_size_inches()
@@ -182,10 +199,7 @@ def _users_files(figure: Figure, notice: str | None) -> FigureFiles:
             figure.text(s=lines, **place, **_small_print())
         else:
             figure.supxlabel(lines, **place, **_small_print())
-    titles = [axes.get_title(side) for axes in figure.axes for side in ("left", "center")]
-    titles = [title for title in titles if title]
-    title = figure.get_suptitle() or (titles[0] if len(titles) == 1 else "")
-    return _files(figure, title, bbox_inches="tight")
+    return _files(figure, bbox_inches="tight")
 
 
 def _fix_layout(figure: Figure) -> None:
@@ -197,12 +211,12 @@ def _fix_layout(figure: Figure) -> None:
         figure.set_layout_engine(None)
 
 
-def _files(figure: Figure, title: str, **options: Any) -> FigureFiles:
+def _files(figure: Figure, **options: Any) -> tuple[bytes, bytes]:
     png, pdf = io.BytesIO(), io.BytesIO()
     with mpl.rc_context(TRUETYPE):
         figure.savefig(png, format="png", dpi=_DPI, **options)
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None}, **options)
-    return FigureFiles(title, png.getvalue(), pdf.getvalue())
+    return png.getvalue(), pdf.getvalue()
 
 
 def _small_print() -> dict[str, Any]:
