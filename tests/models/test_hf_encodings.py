@@ -122,7 +122,7 @@ def test_a_hooked_tower_shares_nothing(tiny_model, requests, encoded):
 def test_another_system_prompt_encodes_nothing(tiny_model, requests, encoded):
     under = [Request(requests[0].images, "Any cars?", 2, system=system) for system in "AB"]
     model = {"model": tiny_model("llava"), "template": "{system} {image} {prompt}"}
-    assert [encoded(model, [request])[1] for request in under] == [1, 0]
+    assert encoded(model, under)[1] == 1
 
 
 def test_a_prefix_that_is_quicker_to_compute_is_not_kept(

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -24,7 +24,7 @@ from drivetrust._models.hf._prefix_tree import (
     sliding_window,
 )
 from drivetrust._models.hf._reordering import decoding_in_place
-from drivetrust._models.hf._vision import Features, VisionTower, clock
+from drivetrust._models.hf._vision import VisionTower, clock
 from drivetrust._paths import cache_folder
 
 # Each is tested against `generate`. In all of them an image never attends to the text after it.
@@ -90,7 +90,7 @@ class Prepared:
     suffixes: list[list[int]]
     prefix: Prefix | None
     inputs: Any = None
-    features: Features = field(default_factory=Features)
+    features_key: str | None = None
     seconds: float = 0.0
     """What it took to ready the inputs, which a kept prefix spares too."""
 
@@ -131,7 +131,7 @@ class SharedPrefixRunner:
         inputs = self._checkpoint.inputs(texts[:1], [render(images)])
         for name in inputs.keys() & _PER_TOKEN_INPUTS:
             inputs[name] = inputs[name][:, : -len(suffixes[0])]
-        features = self._tower.look_up({n: inputs[n] for n in inputs.keys() - _PER_TOKEN_INPUTS})
+        features = self._tower.key({n: inputs[n] for n in inputs.keys() - _PER_TOKEN_INPUTS})
         return Prepared(key, suffixes, None, inputs, features, time.perf_counter() - started)
 
     def can_share(self, prepared: Prepared, max_tokens: int) -> bool:
@@ -148,7 +148,7 @@ class SharedPrefixRunner:
             prepared.prefix = prefix = self._encode(prepared)
             spared = clock(self._network.device) - started + prepared.seconds
             size = sum(layer.nbytes for layer in prefix.layers)
-            if size / _DISK_RATE < spared - prepared.features.seconds:
+            if size / _DISK_RATE < spared - self._tower.seconds_kept:
                 self._store.put(prepared.key, "prefix", vars(prefix), size)
         return prepared.prefix
 
@@ -156,7 +156,7 @@ class SharedPrefixRunner:
     def _encode(self, prepared: Prepared) -> Prefix:
         # Given the configuration, it would drop the keys that lie before a sliding window.
         cache = DynamicCache()
-        with self._tower.giving(prepared.features):
+        with self._tower.reusing(prepared.features_key):
             self._network(
                 **self._checkpoint.on_device(prepared.inputs),
                 **{cache_keyword(self._network): cache},

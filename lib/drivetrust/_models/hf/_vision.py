@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 from unittest import mock
 
@@ -22,15 +21,6 @@ from drivetrust._models.hf._reordering import encoding_tile_by_tile
 _READ = ("pooler_output", "deepstack_features")
 
 
-@dataclass
-class Features:
-    key: str | None = None
-    """None if they are not to be kept."""
-    tensors: dict[str, Any] | None = None
-    seconds: float = 0.0
-    """The time that keeping them spares."""
-
-
 class VisionTower:
     def __init__(self, checkpoint: Checkpoint, store: EncodingStore) -> None:
         self._network = network = checkpoint.network
@@ -38,37 +28,39 @@ class VisionTower:
         self._weights = vision_checksum(network) if checkpoint.spec.encoding_cache_gb else None
         # Each of these changes the rounding.
         self._arithmetic = (network.device.type, torch.__version__, transformers.__version__)
+        self.seconds_kept = 0.0
+        """The time of the last pass that went into features which are now kept."""
 
-    def look_up(self, images: Mapping[str, Any]) -> Features:
+    def key(self, images: Mapping[str, Any]) -> str | None:
         """By what the processor made of some images, which stands for all of its settings."""
         if not self._weights:
-            return Features()
+            return None
         pixels = {name: content_checksum(torch.as_tensor(part)) for name, part in images.items()}
-        key = digest(self._weights, self._arithmetic, pixels)
-        return Features(key, self._store.get(key, "features"))
+        return digest(self._weights, self._arithmetic, pixels)
 
     @contextmanager
-    def giving(self, features: Features) -> Iterator[None]:
-        """For one pass of the network, which takes these features, or else makes and keeps them."""
+    def reusing(self, key: str | None) -> Iterator[None]:
+        """For one pass of the network, which takes the kept features, or makes and keeps them."""
         body, device = self._network.model, self._network.device
         encode = body.get_image_features
 
         def image_features(*arguments: Any, **options: Any) -> Any:
-            if features.tensors:
+            if key and (kept := self._store.get(key, "features")):
                 output = BaseModelOutputWithPooling()
-                for name, part in features.tensors.items():
+                for name, part in kept.items():
                     output[name] = pytree.tree_map(lambda tensor: tensor.to(device), part)
                 return output
             started = clock(device)
             with encoding_tile_by_tile(self._network):
                 output = encode(*arguments, **options)
-            if features.key:
+            if key:
                 read = {name: output[name] for name in _READ if name in output}
                 size = sum(tensor.nbytes for tensor in pytree.tree_leaves(read))
-                self._store.put(features.key, "features", read, size)
-                features.seconds = clock(device) - started
+                self._store.put(key, "features", read, size)
+                self.seconds_kept = clock(device) - started
             return output
 
+        self.seconds_kept = 0.0
         with mock.patch.object(body, "get_image_features", image_features):
             yield
 
