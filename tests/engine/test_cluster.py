@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-import cluster_studies
 import question_files
-from cluster_studies import LOSING, answers, studies
+from engine import cluster_studies
+from engine.cluster_studies import LOSING, answers, studies
 from ray_cluster import ADDRESS, ADDRESSES, two_machines, why_not
 from tiny_models import save_tiny_model
 from video_files import write_video

@@ -236,3 +236,16 @@ def test_a_shipped_frame_leaves_its_drive_behind(keys, tmp_path):
         frame = ImageRecipe(source.at_size(source.load(0))[0].frames[0][-1])
         lengths.append(len(pack(as_condition("delay_0.2+visibility_50").with_seed(frame, 0))))
     assert lengths[0] == lengths[1]
+
+
+def test_a_second_notebook_knows_the_model_by_the_workers_dtype(tiny_model, tmp_path, monkeypatch):
+    def on_gpus(_, model):
+        return model.model_copy(update={"dtype": "bfloat16"})
+
+    monkeypatch.setattr(_placement.Placement, "pinned", on_gpus)
+    keys = {"models": [tiny_model("llava")], "datasets": [write_questions(tmp_path)]}
+    for name in ("first", "second"):
+        study = QuestionStudy(name, **keys, out=tmp_path / "run")
+        study.ask([study.asking.trial(study.questions[0])], "")
+        run = study.finish()
+    assert set(run.manifest["notebooks"]) == {"first", "second"}
