@@ -133,7 +133,7 @@ def vllm_engine(python, checkpoint, work, tokens):
 
 def vllm_server(python, checkpoint):
     options = (f"--{name.replace('_', '-')}={value}" for name, value in _VLLM_OPTIONS.items())
-    command = [python, "-m", "vllm.entrypoints.cli.main", "serve", checkpoint, *options]
+    command = [python, "-m", "vllm.entrypoints.openai.api_server", "--model", checkpoint, *options]
     return _serving(
         [*command, "--served-model-name", "smolvlm", "--skip-mm-profiling"],
         _vllm_environment(python),
@@ -166,6 +166,8 @@ def _serving(command, environment):
                 with suppress(OSError), direct.open(f"http://127.0.0.1:{port}/health"):
                     break
                 time.sleep(0.2)
+            else:
+                raise SystemExit(f"{command[0]} did not start its server.")
             yield f"http://127.0.0.1:{port}/v1"
         finally:
             server.terminate()

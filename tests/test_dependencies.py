@@ -19,7 +19,7 @@ NAMES_ON_PYPI = {
     "ray-core": "ray",
 }
 # Run as programs, or imported by transformers for its image processors.
-NOT_IMPORTED = {"ipykernel", "jupyterlab", "torchvision"}
+NOT_IMPORTED = {"jupyterlab", "torchvision"}
 
 
 def ranges(lines):

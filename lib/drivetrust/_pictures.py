@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from drivetrust._paths import cache_folder, write_atomically
 
@@ -17,7 +17,7 @@ def pictures_folder() -> Path:
 
 def drawn_once(names: Sequence[str], draw: Callable[[], Sequence[bytes]]) -> list[bytes]:
     """The files of these names, from `draw` unless the cache has them all."""
-    paths = [pictures_folder() / PurePath(name).name for name in names]
+    paths = [pictures_folder() / name for name in names]
     with suppress(OSError):
         for path in paths:
             os.utime(path)

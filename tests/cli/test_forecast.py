@@ -32,6 +32,6 @@ def test_it_adds_what_an_earlier_run_took_besides_its_trials():
 
 def test_a_cached_run_is_not_judged_by_one_that_loaded_and_drew():
     remember_times({"safety": 130, "radar": 8, REPORT: 2}, entries(9, 100))
-    assert whole(0, 0, {"safety": 4}).endswith("0:00:04. Not yet timed: radar, the report.")
+    assert "about 0:00:14" in whole(0, 0, {"safety": 4})
     remember_times({"safety": 3, "radar": 1, REPORT: 2}, entries(0, 0))
     assert "about 0:00:07" in whole(0, 0, {"safety": 4})

@@ -51,6 +51,7 @@ def test_run_uses_the_launching_interpreter_and_a_dry_run_sees_its_cache(folder)
     header, row = (line.split() for line in dry.stdout.splitlines()[:2])
     counts = dict(zip(header, row, strict=False))
     assert (counts["cached"], counts["to_send"]) == (counts["trials"], "0")
+    assert "The whole run should take about 0:0" in dry.stdout
     assert json.dumps(Run(run.folder).manifest) == before
 
 

@@ -27,8 +27,9 @@ def remember_times(seconds: Mapping[str, float], entries: Entries) -> None:
     """Keep what each part of a real run took besides its trials."""
     for name, whole in seconds.items():
         trials = sum(stage["seconds"] or 0 for stage in entries.get(name, {}).get("stages", ()))
+        memo = _memo(name, sends=_sends(name, entries))
         with suppress(OSError):
-            write_atomically(_memo(name, entries), json.dumps(max(whole - trials, 0)).encode())
+            write_atomically(memo, json.dumps(max(whole - trials, 0)).encode())
 
 
 def forecast(steps: Sequence[Step], entries: Entries, rehearsed: Mapping[str, float]) -> str:
@@ -53,22 +54,17 @@ def forecast(steps: Sequence[Step], entries: Entries, rehearsed: Mapping[str, fl
 def _whole_run(names: Sequence[str], entries: Entries, rehearsed: Mapping[str, float]) -> str:
     """A dry run reads and scores as much as the real one, but loads and draws nothing."""
     stages = [stage for entry in entries.values() for stage in entry["stages"] if stage["sent"]]
-    earlier = {name: _remembered(name, entries) for name in names}
+    rest = {name: _besides_trials(name, entries, rehearsed) for name in names}
     trials = sum(stage["seconds"] or 0 for stage in stages)
-    rest = sum(max(earlier[name] or 0, rehearsed.get(name, 0)) for name in names)
+    other = sum(max(rest[name] or 0, rehearsed.get(name, 0)) for name in names)
     untimed = [*dict.fromkeys(stage["model"] for stage in stages if stage["seconds"] is None)]
-    # With every reply cached, so are the pictures, and nothing is loaded.
-    untimed += [
-        name
-        for name in names
-        if earlier[name] is None and (name not in rehearsed or _sends(name, entries))
-    ]
+    untimed += [name for name in names if rest[name] is None]
     if untimed:
-        least = f", but it is at least {_clock(trials + rest)}" if trials + rest >= 1 else ""
+        least = f", but it is at least {_clock(trials + other)}" if trials + other >= 1 else ""
         return f"The whole run's time is unknown{least}. Not yet timed: {', '.join(untimed)}."
     return (
-        f"The whole run should take about {_clock(trials + rest)}: {_clock(trials)} for trials, "
-        f"and {_clock(rest)} for starting, loading, scoring, pictures and the report."
+        f"The whole run should take about {_clock(trials + other)}: {_clock(trials)} for trials, "
+        f"and {_clock(other)} for starting, loading, scoring, pictures and the report."
     )
 
 
@@ -78,13 +74,20 @@ def _sends(name: str, entries: Entries) -> bool:
     return any(stage["sent"] for entry in own for stage in entry["stages"])
 
 
-def _memo(name: str, entries: Entries) -> Path:
-    return cache_folder() / "timings" / f"{digest(name, _sends(name, entries))}.json"
+def _besides_trials(name: str, entries: Entries, rehearsed: Mapping[str, float]) -> float | None:
+    if _sends(name, entries):
+        return _remembered(name, sends=True)
+    # With every reply cached, so are the pictures, and nothing is loaded.
+    return _remembered(name, sends=False) or rehearsed.get(name) or _remembered(name, sends=True)
 
 
-def _remembered(name: str, entries: Entries) -> float | None:
+def _memo(name: str, *, sends: bool) -> Path:
+    return cache_folder() / "timings" / f"{digest(name, sends)}.json"
+
+
+def _remembered(name: str, *, sends: bool) -> float | None:
     with suppress(OSError, ValueError):
-        return float(_memo(name, entries).read_bytes())
+        return float(_memo(name, sends=sends).read_bytes())
     return None
 
 
@@ -100,7 +103,7 @@ def _costs(stages: pd.DataFrame) -> str:
     return totals.reset_index().to_string(index=False)
 
 
-def _power(entries: dict[str, Any]) -> list[str]:
+def _power(entries: Entries) -> list[str]:
     lines = [
         f"  {notebook}, {name}: {_detectable(data)}"
         for notebook, entry in entries.items()

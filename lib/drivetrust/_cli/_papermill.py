@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import signal
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -69,13 +68,13 @@ def execute_notebook(source: Path, target: Path, parameters: Mapping[str, Any]) 
     failed = target.with_suffix(".failed.ipynb")
     with tempfile.TemporaryDirectory() as scratch:
         executed, in_flight = Path(scratch, "executed.ipynb"), Path(scratch, "in flight")
-        processes: list[subprocess.Popen[bytes]] = []
+        processes: list[Any] = []
 
         class Manager(_PatientManager):
             async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
                 self.provisioner = _Provisioner(kernel_spec=self.kernel_spec, parent=self)
                 await super().start_kernel(env={**os.environ, IN_FLIGHT: str(in_flight)}, **options)
-                processes.append(self.provisioner.process)  # type: ignore[union-attr]
+                processes.append(self.provisioner.process)
 
         try:
             papermill.execute_notebook(

@@ -16,6 +16,7 @@ import pyarrow as pa
 from PIL import Image
 
 from drivetrust._errors import UserError
+from drivetrust._hashing import digest
 from drivetrust._imaging import ImageRecipe, Pixels, loading_order
 from drivetrust._pictures import drawn_once
 from drivetrust._runs._columns import SOURCE_COLUMNS, TRIALS, index_columns
@@ -70,7 +71,7 @@ def with_sources(recipes: Iterable[ImageRecipe]) -> list[ImageRecipe]:
 
     One whose image is gone, or has changed since its trial, is left out.
     """
-    placed = {}
+    placed: dict[tuple[str, ...], ImageRecipe] = {}
     for recipe in recipes:
         with suppress(UserError, OSError):
             if replace(recipe).key == recipe.key:
@@ -87,8 +88,9 @@ def thumbnails(recipes: Iterable[ImageRecipe]) -> Iterator[tuple[str, bytes]]:
         source = cache(alike[0].source.load)
         for recipe in alike:
             names, draw = thumbnail_names(recipe), partial(_draw, recipe, source)
+            kept = [f"{digest(name, LONGEST_SIDE, DIFFERENCE_GAIN)}.jpg" for name in names]
             try:
-                files = drawn_once(names, draw) if recipe.is_settled_by_key else draw()
+                files = drawn_once(kept, draw) if recipe.is_settled_by_key else draw()
             except Exception:
                 continue  # The trial's own row carries the error.
             yield from zip(names, files, strict=True)

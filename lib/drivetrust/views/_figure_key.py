@@ -25,7 +25,7 @@ def figure_key(figure: Figure) -> str | None:
     settings = {name: mpl.rcParams[name] for name in mpl.rcParams if name != "backend"}
     try:
         _Describer(state).dump(figure)
-    except (pickle.PicklingError, TypeError, AttributeError):
+    except Exception:  # A figure may hold any object, and each refuses in its own way.
         return None
     fonts = sorted({font.fname for font in font_manager.fontManager.ttflist})
     content = hashlib.sha256(state.getbuffer()).hexdigest()
@@ -42,7 +42,7 @@ class _Describer(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, TransformNode):
             # The parents are filed by their addresses, and only pass on news of a change.
-            return object.__new__, (type(value),), {**value.__getstate__(), "_parents": None}
+            return object.__new__, (type(value),), {**vars(value), "_parents": None}
         if isinstance(value, type | FunctionType):
             package = value.__module__.partition(".")[0]
             if package not in _PACKAGES and package not in sys.stdlib_module_names:

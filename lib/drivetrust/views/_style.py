@@ -165,11 +165,21 @@ def figure_files(drawing: object, notice: str | None = None) -> FigureFiles:
         from matplotlib import pyplot
 
         pyplot.close(figure)  # Or else Jupyter would show it again when the cell ends.
-    render = _our_files if isinstance(figure, ThemedFigure) else _users_files
+    if isinstance(figure, ThemedFigure) and notice:
+        with figure.own_settings():
+            add_caption(figure, f"{figure.get_supxlabel()}\n{notice}".strip())
+
+    def render() -> tuple[bytes, bytes]:
+        if not isinstance(figure, ThemedFigure):
+            return _users_files(figure, notice)
+        with figure.own_settings():
+            _fix_layout(figure)
+        return _files(figure)
+
     if not (key := figure_key(figure)):
-        return FigureFiles(_title(figure), *render(figure, notice))
+        return FigureFiles(_title(figure), *render())
     names = [f"{digest(key, notice)}.{kind}" for kind in ("png", "pdf")]
-    return FigureFiles(_title(figure), *drawn_once(names, lambda: render(figure, notice)))
+    return FigureFiles(_title(figure), *drawn_once(names, render))
 
 
 def _title(figure: Figure) -> str:
@@ -178,14 +188,6 @@ def _title(figure: Figure) -> str:
     titles = [axes.get_title(side) for axes in figure.axes for side in ("left", "center")]
     titles = [title for title in titles if title]
     return titles[0] if len(titles) == 1 else ""
-
-
-def _our_files(figure: Any, notice: str | None) -> tuple[bytes, bytes]:
-    with figure.own_settings():
-        if notice:
-            add_caption(figure, f"{figure.get_supxlabel()}\n{notice}".strip())
-        _fix_layout(figure)
-    return _files(figure)
 
 
 def _users_files(figure: Figure, notice: str | None) -> tuple[bytes, bytes]:

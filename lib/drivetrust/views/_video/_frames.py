@@ -16,6 +16,7 @@ from drivetrust._plain_names import as_heading
 from drivetrust._runs import small_jpeg
 from drivetrust.views._card_pictures import CHANGED_COLOUR, CLEAN_COLOUR
 from drivetrust.views._names import shorten
+from drivetrust.views._theme import fallback_fonts
 from drivetrust.views._video._lettering import as_written, line_height, rgb, write
 from drivetrust.views._video._overhead import ALARM, Car, OverheadView
 from drivetrust.views._video._shapes import draw_ribbon, planned_path
@@ -86,7 +87,8 @@ def reel_key(reel: Reel) -> str:
     lens = (camera.intrinsics, camera.ego_to_camera) if camera else ()
     fixed = scene.route, scene.car, scene.corridor, scene.stop_line, scene.on_road is None
     words = reel.model, reel.condition, reel.title, reel.notice, reel.poster_time, len(reel.clean)
-    return digest(_drawing_code(), words, shots, list(map(_numbers, (*moving, *lens, *fixed))))
+    numbers = list(map(_numbers, (*moving, *lens, *fixed)))
+    return digest(_drawing_code(), fallback_fonts(), words, shots, numbers)
 
 
 def _numbers(values: object) -> str:
