@@ -54,7 +54,7 @@ class VisionTower:
             with encoding_tile_by_tile(self._network):
                 output = encode(*arguments, **options)
             if key:
-                read = {name: output[name] for name in _READ if name in output}
+                read = {name: getattr(output, name) for name in _READ if hasattr(output, name)}
                 size = sum(tensor.nbytes for tensor in pytree.tree_leaves(read))
                 self._store.put(key, "features", read, size)
                 self.seconds_kept = clock(device) - started
