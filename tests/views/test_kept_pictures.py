@@ -7,6 +7,7 @@ import sys
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from PIL import Image
@@ -14,7 +15,7 @@ from PIL import Image
 from drivetrust import _pictures
 from drivetrust._imaging import ImageFile, ImageRecipe, as_condition
 from drivetrust._runs import RunWriter
-from drivetrust.views import figure_files
+from drivetrust.views import figure_files, limits_figure
 from drivetrust.views._figure_key import figure_key
 from hf_asking import recipes
 
@@ -33,6 +34,16 @@ def test_an_unchanged_figure_is_not_drawn_again(monkeypatch):
     assert figure_files(drawing(), "Real").png != first.png
     monkeypatch.delattr(Figure, "savefig")
     assert figure_files(drawing(), "Rendered") == first
+
+
+def test_nor_is_the_figure_of_limits(monkeypatch):
+    levels = pd.DataFrame({"position": [0, 1], "level": [300, 30], "estimate": [0, 0.5]}).assign(
+        **{"model": "a", "dataset": "b", "triggering_condition": "visibility", "level_unit": "m"},
+        **{"part": "confirm", "zone": "shown to hold", "low": 0, "high": 1, "margin": 0.05},
+    )
+    first = figure_files(limits_figure(levels))
+    monkeypatch.delattr(Figure, "savefig")
+    assert figure_files(limits_figure(levels)) == first
 
 
 def test_another_process_gives_it_the_same_key():

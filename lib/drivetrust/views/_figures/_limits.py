@@ -43,7 +43,7 @@ def limits_figure(levels: pd.DataFrame) -> Figure | None:
     title = f"Where it breaks: {pair_name(panels[0][0])}" if is_one else "Where they break"
     per_row = levels["triggering_condition"].nunique()
     per_row = 2 if is_one and per_row == 4 else min(per_row, 4)
-    figure, grid = panel_grid(len(panels), per_row, (3.4, 2.5), title.replace("\n", " "), keys=5)
+    figure, grid = panel_grid(len(panels), per_row, (3.4, 2.5), title, keys=5)
     for axes, (pair, rows) in zip(grid, panels, strict=True):
         _draw_sweep(axes, rows.sort_values("position"))
         if not is_one:
@@ -88,7 +88,7 @@ def _draw_sweep(axes: Axes, rows: pd.DataFrame) -> None:
     if severest < mildest:
         axes.invert_xaxis()
     # On a linear scale a limit of 5% and all that is near it would be squeezed against the axis.
-    axes.set_yscale("function", functions=(_signed_root, lambda y: y * np.abs(y)))
+    axes.set_yscale("function", functions=(_signed_root, _signed_square))
     axes.set_yticks(sorted({0, first["margin"], 0.25, 0.5, 1}))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=None))
     name, unit = first["triggering_condition"], first["level_unit"]
@@ -101,3 +101,8 @@ def _draw_sweep(axes: Axes, rows: pd.DataFrame) -> None:
 
 def _signed_root(values: np.ndarray) -> np.ndarray:
     return np.sign(values) * np.sqrt(np.abs(values))
+
+
+def _signed_square(values: np.ndarray) -> np.ndarray:
+    """Not a lambda, which `figure_key` cannot pickle: every run would draw the figure again."""
+    return values * np.abs(values)
