@@ -225,6 +225,15 @@ def test_the_writer_describes_a_crop_around_the_object(tmp_path, place):
     assert building.described([question], saying("I cannot answer that."))[0].problem
 
 
+def test_a_writers_reasoning_stays_out_of_the_questions(picture):
+    thinker = writer_of(lambda *asked: f"<think>Let me see.</think>\n\n{write(*asked)}")
+    question = ask("yes_no", "Is object <c1,CAM_FRONT,0.5,0.5> moving?", "no")
+    (named,) = building.described([replace(question, images=(picture("a.png"),))], thinker)
+    assert named.question.stem == "Is the red van in the middle of the front view moving?"
+    (spanish,) = building.translated([ask("yes_no", "Is it dark?", "no")], "es", thinker)
+    assert spanish.question.stem == "es: Is it dark?"
+
+
 def test_translation_keeps_ids_letters_and_answers():
     question = ask("choice", "What is within 15 m?", "bus", ["car", "3"])
     words = {"What is within 15 m?": "“15米内有什么？”", "bus": "公交车", "car": "汽车"}

@@ -11,7 +11,7 @@ from drivetrust._data import Question, with_options
 from drivetrust._hashing import digest
 from drivetrust._imaging import ImageRecipe, ImageSource, Pixels, Transform
 from drivetrust._models import Failure, Reply
-from drivetrust._scoring import is_refusal, read_reply
+from drivetrust._scoring import is_refusal, read_reply, without_reasoning
 from drivetrust._sources import OBJECT_TAG
 from drivetrust.building._drafts import (
     FAILED,
@@ -119,7 +119,8 @@ def described(questions: Sequence[Question], writer: Writer | None) -> list[Draf
             continue
         texts = {tag: r.text for tag, r in own.items() if not isinstance(r, Failure)}
         author = writer.name if writer and texts else "its annotations"
-        draft = _replace_tags(question, _annotated_descriptions(question) | texts, author)
+        answers = {tag: without_reasoning(text) for tag, text in texts.items()}
+        draft = _replace_tags(question, _annotated_descriptions(question) | answers, author)
         drafts.append(replace(draft, reply=" | ".join(sorted(texts.values())) or None))
     return drafts
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from drivetrust._data import Question, with_options
 from drivetrust._models import Failure, Reply
 from drivetrust._plain_names import LANGUAGE_NAMES
-from drivetrust._scoring import is_refusal
+from drivetrust._scoring import is_refusal, without_reasoning
 from drivetrust.building._drafts import (
     Draft,
     Writer,
@@ -60,7 +60,7 @@ def _assembled(
         checked = read_draft(question, said[text], lambda same, reply: same)
         if checked.problem:
             return checked
-        texts[text] = (checked.reply or "").strip(_QUOTES)
+        texts[text] = without_reasoning(checked.reply or "").strip(_QUOTES)
     stem = texts[question.stem]
     if problem := _translation_problem(question.stem, texts, language):
         return Draft(question, problem, stem)
