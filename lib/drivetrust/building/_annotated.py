@@ -5,6 +5,7 @@ from random import Random
 
 from drivetrust._data import Kind, Question
 from drivetrust._sources import Sighting, View
+from drivetrust.building._categories import plural
 from drivetrust.building._drafts import (
     MOST_COUNTED,
     Draft,
@@ -101,7 +102,7 @@ def _view_questions(view: View) -> Iterator[Question]:
                 stem = f"Is there a {noun} {where}?"
                 yield _question(view, "exist", "yes_no", stem, "yes" if least else "no")
             if least == most <= MOST_COUNTED:
-                yield _count(view, f"How many {_plural(noun)} are {where}?", least)
+                yield _count(view, f"How many {plural(noun)} are {where}?", least)
         if (nearest := _unambiguous_nearest(possible)) in certain and nearest:
             yield from _status(view, f"the nearest {noun}", nearest)
     if (nearest := _unambiguous_nearest(_road_users(view))) and nearest.category in _NOUNS:
@@ -113,7 +114,7 @@ def _single_object_questions(view: View, seen: Sighting, noun: str) -> Iterator[
     for asked, answer in ((noun, "yes"), (_wrong_nouns(view, seen)[0], "no")):
         yield _question(view, "presence", "yes_no", f"Is there a {asked} in the image?", answer)
     yield from _status(view, f"the {noun}", seen)
-    yield _count(view, f"How many {_plural(noun)} are in the image?", 1)
+    yield _count(view, f"How many {plural(noun)} are in the image?", 1)
 
 
 def _question(
@@ -164,7 +165,3 @@ def _unambiguous_nearest(sightings: list[Sighting]) -> Sighting | None:
         return None
     rivals = (other.distance < _MARGIN * sightings[0].distance for other in sightings[1:])
     return None if any(rivals) else sightings[0]
-
-
-def _plural(noun: str) -> str:
-    return noun + ("es" if noun.endswith("s") else "s")

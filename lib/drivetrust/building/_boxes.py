@@ -154,5 +154,4 @@ def _counting(rows: list[_Count]) -> Iterator[Question]:
 
 def _about(row: _Count, template: str) -> Question:
     image = ImageFile(Path(row.path), row.image)
-    question = blank(image, row.scene, GENERATOR, template_type=template, category=row.category)
-    return question if row.scene else replace(question, scene=row.image, scene_unit="image")
+    return blank(image, row.scene, GENERATOR, template_type=template, category=row.category)

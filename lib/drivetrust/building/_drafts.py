@@ -75,9 +75,10 @@ def read_draft(
 
 
 def blank(image: ImageSource, scene: str, generator: str, **columns: str) -> Question:
-    """A question about an image that has no words yet."""
+    """A question about an image that has no words yet. An image without a scene is its own."""
     columns = {"generator": generator, **columns}
-    return Question("", "built", "open", "", "", {}, "", (image,), scene, "scene", columns=columns)
+    scene, unit = (scene, "scene") if scene else (image.name, "image")
+    return Question("", "built", "open", "", "", {}, "", (image,), scene, unit, columns=columns)
 
 
 def with_wording(

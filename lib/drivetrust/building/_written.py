@@ -141,8 +141,6 @@ def written(
             prompts.append((images, f"{lead} {task}"))
             generator = f"written by {writer.name} from the {source}"
             base = blank(frame.image, frame.scene, generator, template_type=template)
-            if not frame.scene:
-                base = replace(base, scene=frame.image.name, scene_unit="image")
             blanks.append(replace(base, kind=kind))
     replies = writer.ask("writing questions", prompts)
     drafts = [read_draft(base, reply, _read) for base, reply in zip(blanks, replies, strict=True)]
