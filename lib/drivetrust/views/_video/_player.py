@@ -2,10 +2,10 @@
 
 import io
 from dataclasses import dataclass
-from itertools import zip_longest
 
 from PIL import Image
 
+from drivetrust._data import grouped, in_turn
 from drivetrust._runs import Run, Video, stored_videos
 from drivetrust._text import excerpt
 from drivetrust.views._card_pictures import data_address
@@ -54,14 +54,10 @@ def report_players(run: Run, mask: Mask | None) -> dict[str, list[Player]]:
 
     A notebook's first keeps at least its poster. Later ones that do not fit are only named.
     """
-    stored: dict[str, list[tuple[str, Video]]] = {}
-    for notebook, video in stored_videos(run.manifest):
-        stored.setdefault(notebook, []).append((notebook, video))
-    players: dict[str, list[Player]] = {notebook: [] for notebook in stored}
+    stored = in_turn(grouped(stored_videos(run.manifest), lambda pair: pair[0]))
+    players: dict[str, list[Player]] = {notebook: [] for notebook, _ in stored}
     room = _MOST_IN_A_REPORT
-    for notebook, video in (
-        pair for turn in zip_longest(*stored.values()) for pair in turn if pair
-    ):
+    for notebook, video in stored:
         content, file = video.read(run.folder), video.files[0]
         # The poster is there twice, to play and to print.
         size = len(content[0]) + 2 * len(content[1]) if content else 0
