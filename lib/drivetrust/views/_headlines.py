@@ -156,9 +156,9 @@ def tolerance(checks: pd.DataFrame) -> str:
     return " or ".join(margin_text(margin, unit) for margin, unit in margins)
 
 
-def listed(names: list[str], most: int = _MOST_NAMED) -> str:
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+def listed(names: list[str]) -> str:
+    if len(names) > _MOST_NAMED:
+        names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 

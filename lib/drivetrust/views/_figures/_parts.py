@@ -63,19 +63,13 @@ _BARS = "bars are 95% intervals, clustered by scene"
 
 
 def panel_grid(
-    count: int,
-    per_row: int,
-    size: tuple[float, float],
-    title: str,
-    *,
-    keys: int = 0,
-    **sharing: Any,
+    count: int, per_row: int, size: tuple[float, float], title: str, *, keys: int = 0
 ) -> tuple[Figure, list[Axes]]:
     """`count` panels of `size` inches in even rows, with room for a legend of so many `keys`."""
     rows, columns = even_rows(count, per_row)
     width = max(columns * size[0] + (LEGEND_WIDTH if keys else 0) + 0.4, 6.0)
     figure = new_figure(width, max(rows * size[1], 0.27 * keys) + 1.0, title)
-    panels = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    panels = list(figure.subplots(rows, columns, squeeze=False).flat)
     for spare in panels[count:]:
         spare.remove()
     for axes in panels[:count]:
