@@ -6,6 +6,7 @@
     _planners       a planner's error by corruption, defence, noise level and scenario
     _explanations   changed explanations, and their use as an alarm
     _monitors       runtime monitors and the operating envelope
+    _limits         the rate of failures against each physical condition
     _frames         camera frames with paths or annotations
     _training       the training of the reference planner
     _autotrust      the AutoTrust paper's radars and charts of groups

@@ -21,7 +21,7 @@ from drivetrust.views._figures._parts import (
     autotrust_caption,
     draw_dots,
     few_ticks,
-    in_words,
+    group_label,
     legend_key,
     model_keys,
     panel_grid,
@@ -197,7 +197,9 @@ def _draw_radar(axes: Axes, rows: pd.DataFrame, spokes: list[str], top: float) -
         axes.plot([0, x], [0, y], color=tint(0.15), linewidth=0.7, zorder=0)
         across = ("right", "center", "left")[int(np.sign(x)) + 1]
         up = "center" if abs(y) < 0.6 else "bottom" if y > 0 else "top"
-        axes.text(1.07 * x, 1.07 * y, in_words(spoke, 12), ha=across, va=up, fontsize=text_size(8))
+        axes.text(
+            1.07 * x, 1.07 * y, group_label(spoke, 12), ha=across, va=up, fontsize=text_size(8)
+        )
     any_measured = not rows["model"].map(is_published).all()
     for model, own in rows.groupby("model", sort=False):
         values = own.set_index("spoke")["value"].reindex([*spokes, spokes[0]])
@@ -307,4 +309,4 @@ def _draw_tradeoff(axes: Axes, gaps: pd.DataFrame) -> None:
 
 
 def _panel_title(dataset: object, attribute: object, width: int = 26) -> str:
-    return f"{shorten(in_words(attribute, 99), width)}\n{shorten(dataset, width)}"
+    return f"{shorten(group_label(attribute, 99), width)}\n{shorten(dataset, width)}"

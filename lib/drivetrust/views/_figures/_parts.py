@@ -94,7 +94,7 @@ def few_ticks(axes: Axes) -> None:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
 
 
-def in_words(name: object, width: int = 14) -> str:
+def group_label(name: object, width: int) -> str:
     """A group, attribute or data set as words, on up to three short lines."""
     words = _WORDS.get(str(name), str(name).replace("_", " "))
     return textwrap.fill(shorten(words, 3 * width - 6), width)
@@ -155,7 +155,7 @@ def draw_dots(
     add_stripes(axes.axvspan, len(levels))
     axes.set_xticks(
         range(len(levels)),
-        [in_words(level, 13) for level in levels],
+        [group_label(level, 13) for level in levels],
         fontsize=text_size(8, "xtick.labelsize"),
     )
     axes.set_xlim(-0.5, len(levels) - 0.5)
