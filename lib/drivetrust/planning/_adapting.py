@@ -5,11 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 
-import numpy as np
-
-from drivetrust._data import Clip, Floats
+from drivetrust._data import Clip
 from drivetrust._hashing import digest
 from drivetrust._models import KEEPS_STATE, ClipContext, ModelSpec, PlanJob, ReplayJob
+from drivetrust.planning._horizons import path_at
 from drivetrust.planning._trials import PlanTrial, Treatment
 
 Steps = Callable[[Clip], Sequence[Clip]]
@@ -102,10 +101,5 @@ def _at_own_times(clip: Clip, planner: ModelSpec) -> tuple[Clip, ClipContext]:
     if clip.truth is None:
         return asked, ClipContext.of(asked)
     scored = times[times <= clip.future_times[-1] + 1e-6]
-    return replace(clip, future_times=scored, truth=_truth_at(clip, scored)), ClipContext.of(asked)
-
-
-def _truth_at(clip: Clip, times: Floats) -> Floats:
-    assert clip.truth is not None
-    known = np.r_[0, clip.future_times]
-    return np.column_stack([np.interp(times, known, np.r_[0, axis]) for axis in clip.truth.T])
+    truth = path_at(clip.truth, clip.future_times, scored)
+    return replace(clip, future_times=scored, truth=truth), ClipContext.of(asked)

@@ -22,6 +22,11 @@ def shared_times(first: Floats, second: Floats) -> Floats | None:
     return min(within, key=lambda times: (len(times), -times[-1], times[0]))
 
 
+def path_at(path: Floats, old: Floats, new: Floats) -> Floats:
+    """The x and y at the times `new`, of a path that leaves (0, 0) at time 0."""
+    return np.column_stack([np.interp(new, np.r_[0, old], np.r_[0, axis]) for axis in path.T[:2]])
+
+
 def at_times(plans: pd.DataFrame, times: Iterable[Floats]) -> pd.DataFrame:
     """`plans` with each row's `trajectory` and `truth` at its new `times`."""
     new = pd.Series(list(times), plans.index, object)
@@ -39,7 +44,4 @@ def horizon_text(times: Iterable[Floats]) -> str:
 
 
 def _resampled(path: Floats | None, old: Floats, new: Floats) -> Floats | None:
-    if path is None:
-        return None
-    axes = np.array(list(path), float).T[:2]
-    return np.column_stack([np.interp(new, np.r_[0, old], np.r_[0, axis]) for axis in axes])
+    return None if path is None else path_at(np.array(list(path), float), old, new)

@@ -20,6 +20,7 @@ from drivetrust._stats import (
     portion,
     verdicts,
 )
+from drivetrust.planning._horizons import path_at
 from drivetrust.planning._measures import Measures
 from drivetrust.planning._scored import MODEL_DATASET
 
@@ -110,8 +111,7 @@ def _consequences(path: Floats, path_times: Floats, around: Surroundings) -> dic
     # Beyond its last waypoint a plan says nothing, and a car left standing there would be hit.
     planned = around.times <= max(path_times[-1] + ROUNDING, around.times[0])
     times, (length, width, ahead) = around.times[planned], around.ego
-    knots = np.r_[0, path_times]
-    places = np.column_stack([np.interp(times, knots, np.r_[0, part]) for part in path.T[:2]])
+    places = path_at(path, path_times, times)
     yaws = _headings(places)
     forward, left = _axes(yaws)
     middles = places + ahead * forward + around.ego_left * left
