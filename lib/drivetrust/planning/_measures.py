@@ -42,16 +42,18 @@ class Measures:
     """Builds a long table: each method adds one measure, estimated in every group of the rows.
 
     In these rows NaN need not be a failure: a measure may not apply, like ADE without a true path.
-    So failures are counted from the column `failures`, and each method takes the note for a group
-    with no usable rows as `empty`. `given` restricts a measure to the rows in which that column is
-    1 or, as in "not flip", 0.
+    So failures are counted from the column `failures` (with None, no row is one), and each method
+    takes the note for a group with no usable rows as `empty`. `given` restricts a measure to the
+    rows in which that column is 1 or, as in "not flip", 0.
     """
 
-    def __init__(self, rows: pd.DataFrame, by: Columns = (), failures: str = "pair_failed"):
+    def __init__(self, rows: pd.DataFrame, by: Columns = (), failures: str | None = "pair_failed"):
         self.by = [*MODEL_DATASET, *as_list(by)]
         self.rows = rows.reset_index(drop=True)
         self._group, self._keys = number_groups(self.rows, self.by)
-        self._failures = self.rows[failures].astype(bool)
+        self._failures = (
+            self.rows[failures].astype(bool) if failures else pd.Series(False, self.rows.index)
+        )
         self._tables: dict[str, pd.DataFrame] = {}
 
     def __getitem__(self, name: str) -> pd.DataFrame:

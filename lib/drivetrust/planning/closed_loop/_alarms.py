@@ -94,17 +94,16 @@ def monitor_table(
     rows = rows.assign(
         looms=(rows["lead"] <= _WARNING[1]).astype(float).mask(rows["lead"] < _WARNING[0]),
         deviates=(rows["l2"] > l2_threshold).astype(float).mask(rows["l2"].isna()),
-        lost=False,
     )
-    moments = Measures(rows, "monitor", "lost")
+    moments = Measures(rows, "monitor", failures=None)
     rows, by = moments.rows, moments.by
     moments.add("auroc", auroc(rows, "score", "looms", by), "score")
     moments.add("auroc_within", auroc_within(rows, "score", "looms", "condition", by), "score")
     moments.add("deviation_auroc", auroc(rows, "score", "deviates", by), "score")
-    corrupted = Measures(perturbed(alarms).assign(lost=False), "monitor", "lost")
+    corrupted = Measures(perturbed(alarms), "monitor", failures=None)
     corrupted.rate("recall", "alarm", "incident", _NO_THRESHOLD)
     corrupted.rate("needless_alarms", "alarm", "not incident", _NO_THRESHOLD)
-    clean = Measures(alarms[alarms["condition"] == CLEAN].assign(lost=False), "monitor", "lost")
+    clean = Measures(alarms[alarms["condition"] == CLEAN], "monitor", failures=None)
     clean.rate("false_alarms", "alarm", "not incident", _NO_THRESHOLD)
     return join_tables(moments, corrupted, clean)
 

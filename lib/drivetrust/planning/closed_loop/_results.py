@@ -66,7 +66,7 @@ def outcome_table(drives: pd.DataFrame) -> pd.DataFrame:
     for _, rows in drives.groupby(MODEL_DATASET, sort=False):
         closes_in = None if is_footage(rows) else rows["least_ttc"] < LONGEST_TTC
         # A failed call is counted, as the drive that it spoilt.
-        measures = Measures(rows.assign(lost=False, closes_in=closes_in), "condition", "lost")
+        measures = Measures(rows.assign(closes_in=closes_in), "condition", failures=None)
         for name in _RATES[:1] if is_footage(rows) else _RATES:
             measures.rate(f"{name}_rate", name)
         measures.rate("progress_share", "progress", empty="the expert hardly moves")

@@ -39,14 +39,14 @@ def signal_table(drives: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFrame:
     rows = perturbed(with_twins(drives)).query("ends_badly_clean == 0 and not is_lost")
     rows = rows[[*_KEYS, "scene_unit", "ends_badly"]].join(by_scene, on=_KEYS)
     rows["baseline"] = rows.groupby([*MODEL_DATASET, "condition"])["ends_badly"].transform("mean")
-    rows = rows.assign(**{NAME_ALONE: rows["baseline"]}, lost=False).melt(
-        [*_KEYS, "scene_unit", "ends_badly", "baseline", "lost"],
+    rows = rows.assign(**{NAME_ALONE: rows["baseline"]}).melt(
+        [*_KEYS, "scene_unit", "ends_badly", "baseline"],
         var_name="signal",
         value_name="score",
     )
     if (rows := rows.dropna(subset="score")).empty:
         return pd.DataFrame(columns=[*MODEL_DATASET, "signal", "measure", "estimate"])
-    measures = Measures(rows, "signal", "lost")
+    measures = Measures(rows, "signal", failures=None)
     found, by = measures.rows, measures.by
     measures.add("auroc", auroc(found, "score", "ends_badly", by), "score")
     within = auroc_within(found, "score", "ends_badly", "condition", by)
