@@ -85,8 +85,7 @@ class Episode:
         return WORDINGS[reason(self.situation, time, distance, speed)][self.wording]
 
     def command(self, time: float) -> str:
-        manoeuvre = self.situation.manoeuvre_at(float(self._sample(self.distances, time)))
-        return manoeuvre.command if manoeuvre else "straight"
+        return self.situation.command_at(float(self._sample(self.distances, time)))
 
     def _sample(self, values: Floats, times: ArrayLike) -> Floats:
         wanted, first, last = np.asarray(times, float), self.times[0], self.times[-1]

@@ -67,6 +67,10 @@ class Situation:
         """The manoeuvre, until it is over."""
         return self.manoeuvre if distance < self.route.bend[1] else None
 
+    def command_at(self, distance: float) -> str:
+        manoeuvre = self.manoeuvre_at(distance)
+        return manoeuvre.command if manoeuvre else "straight"
+
     def is_red(self, time: float) -> bool:
         return time < self.green_from
 

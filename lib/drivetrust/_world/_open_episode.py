@@ -81,8 +81,7 @@ class OpenEpisode:
         return np.column_stack([episode.situation.route.poses_at(distances), speeds, distances])
 
     def command(self, distance: float) -> str:
-        manoeuvre = self.episode.situation.manoeuvre_at(distance)
-        return manoeuvre.command if manoeuvre else "straight"
+        return self.episode.situation.command_at(distance)
 
     def users(self, time: float) -> Floats:
         """For each other road user: x, y, yaw, length, width and speed."""
