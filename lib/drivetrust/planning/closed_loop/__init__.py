@@ -31,7 +31,6 @@ from drivetrust.planning.closed_loop._drive import Course as Course, Drive as Dr
 from drivetrust.planning.closed_loop._footage import Footage as Footage
 from drivetrust.planning.closed_loop._loop import (
     Loop as Loop,
-    Turn as Turn,
     driven_ideally as driven_ideally,
     seconds_of as seconds_of,
 )

@@ -58,9 +58,9 @@ class Loop:
         planner: ModelSpec,
         ask: Ask,
         *,
-        workers: int = 1,
-        advance: Callable[[int], None] = lambda seconds: None,
-        is_guessing: Callable[[], bool] = lambda: False,
+        workers: int,
+        advance: Callable[[int], None],
+        is_guessing: Callable[[], bool],
     ) -> None:
         self.planner, self.ask = planner, ask
         self._keeps_state = KEEPS_STATE in planner.abilities
