@@ -29,8 +29,8 @@ from drivetrust.planning._findings import by_study, first_row
 from drivetrust.planning._measures import Measures
 from drivetrust.planning._scored import MODEL_DATASET
 from drivetrust.planning.closed_loop._drive import ENDED_WELL
-from drivetrust.planning.closed_loop._footage import interventions_text
-from drivetrust.planning.closed_loop._rendered import LONGEST_TTC
+from drivetrust.planning.closed_loop._footage import INTERVENTION, interventions_text
+from drivetrust.planning.closed_loop._rendered import COLLISION, LONGEST_TTC, NO_PLAN
 
 IDEAL = "(ideal plan)"
 MARGIN_PER_KM = 1.0
@@ -45,9 +45,9 @@ _RATES = ("ends_badly", "collision", "off_road", "red_light", "stalled", "struck
 _NONE = "no drive has one"
 _LITTLE_TO_LOSE = 0.5
 _ENDINGS = {
-    "collision": "collided",
-    "no usable plan": "had no usable plan",
-    "intervention": "needed an intervention",
+    COLLISION: "collided",
+    NO_PLAN: "had no usable plan",
+    INTERVENTION: "needed an intervention",
 }
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from drivetrust._plain_names import capitalised
 from drivetrust._stats import MINIMUM_SCENES, UNDECIDED, portion, scenes_to_show
 from drivetrust.planning.limits._search import (
     CONFIRM,
@@ -47,9 +48,9 @@ def _evidence(search: Search) -> Iterator[str]:
             "failed when clean."
         )
     needed = scenes_to_show(0, search.requirement.limit, search.alpha_to_hold)
-    can_hold = search.scenes_in_all(needed) <= searched + confirming
+    total = search.scenes_in_all(needed)
+    can_hold = total <= searched + confirming
     if counted.n and not can_hold:
-        total = search.scenes_in_all(needed)
         yield f"To show that any level holds takes {total:,.0f} scenes, even without a failure."
     if lost := sum(int(rows["is_lost"].sum()) for rows in search.rows.values()):
         yield (
@@ -70,7 +71,7 @@ def _evidence(search: Search) -> Iterator[str]:
 
 
 def limit_sentences(search: Search, limit: Limit) -> str:
-    return " ".join(f"{one[0].upper()}{one[1:]}." for one in _sentences(search, limit))
+    return " ".join(f"{capitalised(one)}." for one in _sentences(search, limit))
 
 
 def _sentences(search: Search, limit: Limit) -> Iterator[str]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from drivetrust._data import meaning
 from drivetrust._imaging import CLEAN, Condition
+from drivetrust._plain_names import capitalised
 from drivetrust._stats import MINIMUM_SCENES, UNDECIDED, verdicts
 from drivetrust.planning._verdicts import MAY_BE_BLIND, blindness
 from drivetrust.planning.limits._findings import limit_sentences, pair_sentence, tally_text
@@ -149,7 +150,7 @@ def _judged(
         failed=tally.lost,
         more_scenes=pd.array([claim.more_scenes if is_open else None], "Int64"),
         **{
-            meaning.CHECK: name[0].upper() + name[1:],
+            meaning.CHECK: capitalised(name),
             meaning.MEASURE: re.sub(
                 "(plans|drives|answers|explanations) ", r"\1 that ", required.events
             ),
