@@ -139,6 +139,11 @@ def test_sweeps_end_where_they_are_told_to():
     assert all(sweep.coarse[-1] == len(sweep.levels) - 1 for sweep in sweeps)
 
 
+def test_one_stop_that_is_held_is_named_in_the_singular():
+    [sweep] = limits.as_sweeps(["visibility+low_light_1"])
+    assert sweep.name == "visibility with 1 stop less light"
+
+
 @pytest.mark.parametrize(
     ("entry", "message"),
     [

@@ -69,7 +69,7 @@ class Sweep:
         name = self.family.replace("_", " ")
         if self.family == "brightness" and self.scale.end < 1:
             name = "darkness"
-        return f"{'negative ' * (self.scale.end < 0)}{name}{self._with_held}"
+        return _singular(f"{'negative ' * (self.scale.end < 0)}{name}{self._with_held}")
 
     @property
     def is_logarithmic(self) -> bool:
