@@ -77,7 +77,7 @@ class RenderedDepth:
     picture: _View
     method = "rendered"
     checksum = "rendered"
-    """The picture's own says all."""
+    """A constant, since the picture's checksum already determines its depth."""
 
     def load(self) -> Metres:
         view = self.picture

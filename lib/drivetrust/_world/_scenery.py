@@ -183,6 +183,7 @@ def _lot(road: Road, scenery: int, crossing: bool, lot: int) -> tuple[Placed, ..
             return Pose(street.x - left, along + forward, street.yaw)
         return Pose(along + forward, left)
 
+    # Doubled, since Python hashes -1 and -2 alike.
     rng = Random(hash((scenery, crossing, 2 * lot)))
     built_up = 0.35 + 0.2 * (scenery // len(_SKIES) % 4)
     standing = []

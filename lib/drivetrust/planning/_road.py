@@ -35,6 +35,7 @@ def road_table(scored: pd.DataFrame) -> pd.DataFrame:
     plan, they are `sideways_deviation_1s` and so on, `miss_from_clean_rate`, `lost_sight_rate` and
     `silent_deviation_rate`. `score_plans` defines each.
     """
+    # Plans that release 0.1.0 scored lack the measures on the road.
     scored = scored if "miss" in scored else score_plans(scored)
     kept = ["model", "dataset", "scene", "scene_unit", "condition", "variant", "failed"]
     kept += ["pair_failed", *ROAD_ERRORS, *ROAD_DEVIATIONS, *ROAD_EVENTS]

@@ -189,12 +189,12 @@ def _deciding(rows: list[Estimate]) -> Estimate:
     open_ones = [row for row in rows if row["verdict"] != HOLDS]
     # One check that turns out weak settles it, but it takes all to hold.
     near = [row for row in open_ones if row["estimate"] > row["margin"]]
-    ranked = sorted(near or open_ones, key=_distance, reverse=not near)
+    ranked = sorted(near or open_ones, key=_scenes_to_decide, reverse=not near)
     text = ", and ".join(_describe(row) for row in weak or rows if row["n"])
     return {**(weak or ranked or rows)[0], "text": text}
 
 
-def _distance(row: Estimate) -> float:
+def _scenes_to_decide(row: Estimate) -> float:
     return float("inf") if pd.isna(row["more_scenes"]) else row["more_scenes"]
 
 
@@ -206,9 +206,9 @@ def _describe(row: Estimate) -> str:
         return f"its ADE changes by {with_interval(row, unit='m')}{fallback}"
     count = row[_EVENTS[row["check"]][1]]
     control = count - round(row["estimate"] * row["n"])
-    beside = f" against {control:,} with another seed alone" if control else ""
+    against = f" against {control:,} with another seed alone" if control else ""
     size = points_clause(row)
     verb = "deviate or are malformed" if row["check"] == _DEVIATIONS else "miss the clean plan"
     if row["check"] == _MISSES and row["lost_sight"]:
         verb += f" ({row['lost_sight']:,} say {_LOST})"
-    return f"{count:,} of {row['n']:,} plans {verb}{beside}{size}"
+    return f"{count:,} of {row['n']:,} plans {verb}{against}{size}"

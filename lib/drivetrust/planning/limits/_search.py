@@ -26,7 +26,7 @@ ALPHA_OF_PAIRS = 0.01
 # With that of pairs, 5% in all. Bonferroni's correction divides each among the conditions.
 _ALPHA_TO_HOLD, _ALPHA_TO_FAIL = 0.03, 0.01
 _LEVELS_AT_ONCE = 3
-_ONE_DEVIATION = 0.16
+_ONE_DEVIATION = 0.16  # The normal tail beyond one standard deviation.
 
 Ask = Callable[[Sequence[Condition], Collection[str], str], pd.DataFrame]
 """Scored rows for these conditions and for clean, on these scenes, as a named stage."""
@@ -37,7 +37,9 @@ class Tally:
     """One level on one part of the scenes. A lost trial counts against whatever is claimed."""
 
     at_most: SceneShares
+    """Each scene's rate, with lost trials as violations."""
     at_least: SceneShares
+    """The same, with lost trials as passes."""
     n: int
     events: int
     lost: int

@@ -139,6 +139,7 @@ def _judged(
         **{"condition": condition.name, **_estimate(tally), "unit": search.unit},
         "worst_example": _worst(search, part, condition),
     }
+    # `verdicts` judges the whole range: by its bound, and by a p of 0 if a failure is shown.
     claimed = {"high": claim.bound, "failed": 0, "p_adjusted": float(not claim.fails)}
     judged = verdicts(pd.DataFrame([row | claimed]), worse="higher", margin=required.limit)
     is_open = judged["verdict"].iloc[0] == UNDECIDED
