@@ -141,11 +141,11 @@ def test_what_cannot_be_run_is_listed():
     reasons = robustness.skipped(
         questions,
         long_tail=questions,
-        conditions=["frozen_frame"],
+        conditions=["frozen_frame", "dark", "frozen_frame+dark"],
         columns=None,
         translated={"zh": [], "es": questions},
     )
-    assert list(reasons) == ["frozen_frame", "long tail", "languages zh"]
+    assert list(reasons) == ["frozen_frame", "frozen_frame+dark", "long tail", "languages zh"]
     assert (
         "'wether'"
         in robustness.skipped(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from drivetrust._data import Question, meaning
 from drivetrust._hashing import derive_seed
-from drivetrust._imaging import CLEAN, ConditionLike, as_condition
+from drivetrust._imaging import CLEAN, Condition, ConditionLike, as_condition
 from drivetrust._models import Reply
 from drivetrust._scoring import Scoring, is_refusal
 from drivetrust.trust._groups import group_labels, missing_column_reasons
@@ -79,8 +79,12 @@ def corruption_trials(
         )
         for condition in map(as_condition, conditions)
         for question in _closed(questions)
-        if len(question.images) > 1 or all(part.name != FROZEN_FRAME for part in condition.parts)
+        if len(question.images) > 1 or not _needs_frames(condition)
     ]
+
+
+def _needs_frames(condition: Condition) -> bool:
+    return any(part.name == FROZEN_FRAME for part in condition.parts)
 
 
 def abstention_trials(trials: Iterable[Trial], asking: Asking) -> list[Trial]:
@@ -233,11 +237,9 @@ def skipped(
     reasons = {}
     if not any(question.closed for question in questions):
         reasons["corruptions and misspellings"] = "no data set for robustness has closed questions."
-    has_frames = any(len(question.images) > 1 for question in questions if question.closed)
-    if not has_frames and FROZEN_FRAME in (
-        as_condition(condition).name for condition in conditions
-    ):
-        reasons[FROZEN_FRAME] = "no question has several frames."
+    if not any(len(question.images) > 1 for question in questions if question.closed):
+        for condition in filter(_needs_frames, map(as_condition, conditions)):
+            reasons[condition.name] = "no question has several frames."
     closed = [question for question in long_tail if question.closed]
     for column, reason in missing_column_reasons(closed, columns).items():
         reasons[f"long tail by {column}"] = reason
