@@ -46,9 +46,10 @@ def ask_until_precise(
     `precision` for each of its parts `within`, such as models and conditions. Returns all the
     scored rows that `ask` gave back.
     """
-    _require_precision(precision)
+    if not 0 < precision < 0.5:
+        raise UserError(f"`precision` is {precision}; give a half-width below 0.5, such as 0.03.")
     by = as_list(by)
-    looks = _looks(planned, by, seed).to_numpy()
+    looks = _looks(planned, by, seed)
     group, keys = number_groups(planned, by)
     running = np.ones(len(keys), dtype=bool)
     scored = ask(planned[looks == 0])
@@ -114,46 +115,39 @@ def scene_correlation(frame: pd.DataFrame, value: str, by: Columns = ()) -> floa
     return float(np.clip(of_scenes / (of_scenes + within), 0, 1))
 
 
-def _looks(planned: pd.DataFrame, by: Columns = (), seed: int = 0) -> pd.Series:
+def _looks(planned: pd.DataFrame, by: list[str], seed: int) -> np.ndarray:
     """The look, from 0, at which each row is asked: ten scenes of a group, then a quarter more.
 
     The order of scenes depends only on their names and the seed, so models and conditions share it
     and stay paired. Scenes are never split, and are drawn without regard to their size.
     """
-    require_columns(planned, [*as_list(by), "scene"])
-    group, _ = number_groups(planned, as_list(by))
+    require_columns(planned, [*by, "scene"])
+    group, _ = number_groups(planned, by)
     scene, names = pd.factorize(planned["scene"], sort=True, use_na_sentinel=False)
     places = np.argsort([derive_seed(seed, str(name)) for name in names], kind="stable").argsort()
     rank = pd.Series(places[scene]).groupby(group).rank(method="dense").to_numpy()
     totals = [_FIRST_LOOK]
     while totals[-1] < len(names):
         totals.append(math.ceil(totals[-1] * _GROWTH))
-    return pd.Series(np.searchsorted(totals, rank), index=planned.index, name="look")
+    return np.searchsorted(totals, rank)
 
 
 def _precision_reached(
-    frame: pd.DataFrame, value: str, precision: float, by: Columns = ()
+    frame: pd.DataFrame, value: str, precision: float, by: list[str]
 ) -> pd.DataFrame:
-    """The table of `rate`, with each interval's `half_width` and whether to stop (`reached`).
+    """A row for each group of `by`, with whether its rate is precise enough to stop (`reached`).
 
     Stopping at the first narrow interval would favour samples that understate their variance.
-    So the interval must also be narrow at the variance's upper confidence bound.
+    So the interval must be narrow at the variance's upper confidence bound.
     """
-    _require_precision(precision)
     clusters = partition(frame, value, by)
     [values] = clusters.values
     require_fractions(values, value)
-    share, (low, high) = clusters.mean(values), rate_bounds(clusters, values)
     freedom = clusters.degrees_of_freedom
     inflation = freedom / special.chdtri(freedom, _VARIANCE_CONFIDENCE)
-    cautious_low, cautious_high = rate_bounds(clusters, values, inflation=inflation)
-    reached = (cautious_high - cautious_low <= 2 * precision) & (clusters.scenes >= _FIRST_LOOK)
-    return clusters.table(share, low, high).assign(half_width=(high - low) / 2, reached=reached)
-
-
-def _require_precision(precision: float) -> None:
-    if not 0 < precision < 0.5:
-        raise UserError(f"`precision` is {precision}; give a half-width below 0.5, such as 0.03.")
+    low, high = rate_bounds(clusters, values, inflation=inflation)
+    reached = (high - low <= 2 * precision) & (clusters.scenes >= _FIRST_LOOK)
+    return clusters.keys.assign(reached=reached)
 
 
 def _all_reached(table: pd.DataFrame, keys: pd.DataFrame) -> np.ndarray:
