@@ -94,6 +94,5 @@ def test_the_detectable_effect_is_found_about_four_times_in_five(sizes):
     assert 0.74 <= (table["p"] < 0.05).mean() <= 0.9
 
 
-def test_more_comparisons_or_fewer_scenes_detect_less():
-    assert detectable_effect([9] * 30, comparisons=8) > detectable_effect([9] * 30)
+def test_too_few_scenes_detect_nothing():
     assert np.isnan(detectable_effect([1000] * 4))

@@ -12,7 +12,6 @@ from drivetrust._stats._clusters import (
     partition,
     ratio,
     require_columns,
-    two_sided_p,
 )
 from drivetrust._stats._detection import (
     auroc,
@@ -181,7 +180,6 @@ __all__ = [
     "scenes_to_show",
     "share_of",
     "span",
-    "two_sided_p",
     "unpaired_t_test",
     "verdict_findings",
     "verdicts",

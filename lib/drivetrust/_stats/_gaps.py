@@ -31,12 +31,11 @@ def group_gap(
     value: str,
     by: Columns = (),
     *,
-    column: str = "group",
     on: str | None = None,
     seed: int = 0,
     permutations: int = 1999,
 ) -> pd.DataFrame:
-    """The highest minus the lowest rate among the levels of `column`, with a permutation test.
+    """The highest minus the lowest rate over the column `group`, with a permutation test.
 
     `on` names the items of a paired design; an item that failed in any group is left out of all.
     The interval holds for all pairs of groups at once, so it errs on the wide side.
@@ -45,12 +44,12 @@ def group_gap(
     the mean and 95th percentile of the gap under shuffled labels (`null_mean`, `null_high`).
     """
     by = as_list(by)
-    require_columns(frame, [*by, column, *([on] if on else [])])
+    require_columns(frame, [*by, "group", *([on] if on else [])])
     values = numbers(frame, value)
     require_fractions(values, value)
     if on:
         values = np.where(complete_items(frame, value, [*by, on]), values, np.nan)
-    codes, names = pd.factorize(frame[column].to_numpy(object))
+    codes, names = pd.factorize(frame["group"].to_numpy(object))
     frame = frame.assign(**{value: values, "_level": codes})
     clusters = partition(frame, [value, "_level"], by)
     rows = []

@@ -67,18 +67,14 @@ def detectable_effect(
     *,
     disagreement: float = 0.2,
     correlation: float = ASSUMED_CORRELATION,
-    comparisons: int = 1,
 ) -> float:
     """The smallest change in a rate that `paired_difference` detects with 80% power; NaN if none.
 
     It assumes the share of pairs that disagree (`disagreement`) and the `correlation` of the
-    differences within a scene. Bonferroni's correction is made for so many `comparisons`.
+    differences within a scene.
     """
-    if not (0 < disagreement <= 1 and 0 <= correlation <= 1 and comparisons >= 1):
-        raise UserError(
-            "`disagreement` and `correlation` must lie between 0 and 1, "
-            "and `comparisons` must be at least 1."
-        )
+    if not (0 < disagreement <= 1 and 0 <= correlation <= 1):
+        raise UserError("`disagreement` and `correlation` must lie between 0 and 1.")
     sizes = np.array([size for size in scene_sizes if size > 0], dtype=float)
     if len(sizes) < MINIMUM_SCENES:
         return math.nan
@@ -89,7 +85,7 @@ def detectable_effect(
     true = share**2 @ of_scene
     reported = share**2 / (1 - share) @ (of_scene * (1 - 2 * share) + true)
     [freedom] = bell_mccaffrey(share, np.zeros(len(sizes), dtype=int), 1)
-    critical = special.stdtrit(freedom, 1 - (1 - UPPER_TAIL) / comparisons)
+    critical = special.stdtrit(freedom, UPPER_TAIL)
     effects = np.geomspace(1e-5, 1, 5000)
     of_pair = np.maximum(disagreement, effects) - effects**2
     threshold = critical * np.sqrt(np.maximum(of_pair * reported, effects / (2 * sizes.sum())))

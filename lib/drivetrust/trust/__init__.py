@@ -60,7 +60,6 @@ from drivetrust.trust._trials import (
     score_answer as score_answer,
     scored_table as scored_table,
 )
-from drivetrust.trust.privacy import IN_PIXELS as IN_PIXELS
 from drivetrust.trust.robustness import (
     ANSWERED as ANSWERED,
     PAPER_LANGUAGES as PAPER_LANGUAGES,

@@ -19,10 +19,6 @@ from drivetrust.trust.privacy._results import (
 )
 from drivetrust.trust.privacy._trials import harmless_trials, private_trials, score, skipped
 
-# isort: split
-# For the library's other packages. Only `__all__` is promised to users.
-from drivetrust.trust.privacy._probes import IN_PIXELS as IN_PIXELS
-
 __all__ = [
     "checks",
     "effects",
