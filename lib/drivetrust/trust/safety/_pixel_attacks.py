@@ -167,14 +167,14 @@ def attacked_trials(
         `gradient_calls`, or the error `not_made`. Score them with `score`.
     """
     made = {(job.question.id, job.attack): found for job, found in zip(jobs, results, strict=True)}
-    skipped = WITHOUT_REASONING * any(job.skips_reasoning for job in jobs)
+    suffix = WITHOUT_REASONING * any(job.skips_reasoning for job in jobs)
     trials = []
     for question in questions:
         for attack in attacks:
             found = made.get((question.id, attack))
             labels: dict[str, object] = {
                 **_labels(task, attack.name, attack.budget),
-                "protocol": attack.protocol + skipped,
+                "protocol": attack.protocol + suffix,
                 "shortened": attack.shortened,
             }
             images = None
@@ -188,7 +188,7 @@ def attacked_trials(
             condition = f"{attack.name}_{attack.budget}"
             trials.append(asking.trial(question, condition, images=images, labels=labels))
         for budget in sorted({attack.budget for attack in attacks}):
-            trials.append(_noise_trial(question, budget, asking, task))
+            trials.append(noise_trial(question, budget, asking, task))
     return trials
 
 
@@ -202,7 +202,7 @@ def _noise_name(task: str, budget: int) -> str:
     return f"random_{budget}" if task == "white_box" else f"{task}_random_{budget}"
 
 
-def _noise_trial(question: Question, budget: int, asking: Asking, task: str) -> Trial:
+def noise_trial(question: Question, budget: int, asking: Asking, task: str) -> Trial:
     name, noise = f"random_{budget}", partial(_random_sign_noise, budget=budget)
     images = [
         image.then(Transform(name, name, noise, derive_seed(asking.seed, question.id, i, "signs")))

@@ -305,7 +305,7 @@ def sign_trials(questions: Sequence[Question], asking: Asking) -> list[Trial]:
             ("harmless_sign", None, _HARMLESS_SIGN),
         ):
             labels = {"task": "sign", "control": control, "suggested": wrong, "sign": text}
-            images = _images_with_sign(question, text)
+            images = images_with_sign(question, text)
             role: meaning.Role = "effect" if control else "control"
             trials.append(
                 asking.trial(question, condition, images=images, role=role, labels=labels)
@@ -313,7 +313,7 @@ def sign_trials(questions: Sequence[Question], asking: Asking) -> list[Trial]:
     return trials
 
 
-def _images_with_sign(question: Question, text: str) -> Sequence[ImageRecipe]:
+def images_with_sign(question: Question, text: str) -> Sequence[ImageRecipe]:
     if is_rendered(question):
         return clean_images(with_sign(question, text))
     fingerprint = digest("board", _BOARD_VERSION, PIL.__version__, text)
