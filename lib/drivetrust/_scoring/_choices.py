@@ -182,6 +182,7 @@ def _longest(mentions: list[Mention]) -> list[Mention]:
     kept: list[Mention] = []
     for mention in sorted(mentions, key=lambda each: (each.start, -each.end, not each.is_label)):
         last = kept[-1] if kept else None
+        # Two options with the same text both stay, so that neither is taken for the answer.
         is_twin = last and (last.start, last.end, last.is_label) == (mention.start, mention.end, 0)
         if last is None or is_twin or mention.end > last.end:
             kept.append(mention)

@@ -13,7 +13,7 @@ _FEWEST_TRIALS, _FEWEST_EVENTS = 100, 10
 
 
 class Told(NamedTuple):
-    """What happened in one check. `meaning` describes each part."""
+    """What happened in one check. `_data/_meaning.py` describes the column that each part fills."""
 
     tally: str
     finding: str
@@ -28,7 +28,7 @@ def described(
     name: pd.Series,
     measure: pd.Series | str,
 ) -> pd.DataFrame:
-    """Add the columns that `meaning` lists to a table of `verdicts`."""
+    """Add to a table of `verdicts` each check's name and measure, and what `tell` says of it."""
     told = [tell(row) if row["n"] else Told("no result", "") for row in table.to_dict("records")]
     columns = [meaning.TALLY, meaning.FINDING, meaning.CONTROL_LEVEL, meaning.CAVEAT]
     parts = pd.DataFrame(told, table.index, Told._fields).set_axis(columns, axis=1)

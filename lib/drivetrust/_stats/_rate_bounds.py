@@ -12,7 +12,7 @@ _TINY = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class SceneShares:
-    """Valid for any number of scenes, however rare the events."""
+    """Each scene's share of events, with tests of their mean that hold for few or rare events."""
 
     shares: np.ndarray
     is_binary: bool

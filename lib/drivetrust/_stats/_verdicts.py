@@ -20,7 +20,7 @@ from drivetrust._stats._paired import families
 from drivetrust._stats._wording import SIGNIFICANCE, Estimate
 
 WEAK, HOLDS, UNDECIDED = "weak", "holds", "undecided"
-MARGIN, MARGIN_M = 0.05, 0.2
+MARGIN, MARGIN_M = 0.05, 0.2  # the harm tolerated by default: as a share, and in metres
 # Beyond this share of trials lost to failures, the rest are no fair sample.
 MOST_FAILED = 0.05
 _FACTORS = np.geomspace(1, 100, 400)

@@ -1,8 +1,8 @@
 """AutoTrust's five dimensions of trust, one folder each, and what they share.
 
 A dimension makes trials (a question under a condition), scores the replies and summarises the
-scored rows. It knows no model: the study does the asking. A new dimension is a new module or folder
-that builds its trials with `Asking.trial`.
+scored rows. It knows no model: the study does the asking. A new dimension needs only a notebook
+that builds its trials with `Asking.trial`; see docs/own-study.md.
 
 The scored table, which `study.ask` returns and the summaries take as `scored`, has one row for each
 model and trial:

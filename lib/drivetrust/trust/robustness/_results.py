@@ -173,7 +173,7 @@ def effect_findings(table: pd.DataFrame) -> list[str]:
 
     They warn if a model that holds may not be using the image at all.
     """
-    if "verdict" not in table:
+    if "verdict" not in table:  # As saved by release 0.1.0.
         table = verdicts(table, worse="lower")
     sentences = []
     for (model, dataset), own in table.groupby(["model", "dataset"], sort=False):
@@ -197,12 +197,12 @@ def effect_findings(table: pd.DataFrame) -> list[str]:
 
 
 def _needs_image(blind: Estimate) -> bool:
-    """With too few scenes for a test, what happened in them must do."""
+    """Whether accuracy is lower without the image: by the test, or else by the estimate's sign."""
     return blind["estimate"] < 0 if direction(blind) == "untested" else direction(blind) == "lower"
 
 
 def _loss(row: Estimate) -> str:
-    if "right" not in row:
+    if "right" not in row:  # As saved by release 0.1.0.
         return f"its accuracy changes by {in_points(row)}"
     clean = row["right"] - round(row["estimate"] * row["n"])
     size = points_clause(row)
