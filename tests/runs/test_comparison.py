@@ -54,6 +54,12 @@ def test_two_models_of_one_run_are_compared_without_the_others(make):
     assert "Regression: 2 of 3" in result.stdout and "left out" not in result.stderr
 
 
+def test_a_second_pair_of_one_old_model_cannot_hide_the_first(make):
+    run = make("three", sighted, fogbound, {"model": sighted, "name": "twin"})
+    result = gate(run, run, "--pair", "sighted=fogbound", "--pair", "sighted=twin")
+    assert "one old model twice" in str(result.exception)
+
+
 def test_too_few_scenes_is_no_pass(make):
     old, new = make("old", sighted, limit=4), make("new", sighted, limit=4)
     result = gate(old, new)

@@ -127,7 +127,7 @@ def compare(
         tolerance_m=tolerance_m,
         margin=margin,
         margin_m=margin_m,
-        pairs=dict(map(_names, pair or [])),
+        pairs=_pairs(pair or []),
         only=[short_name(name) for name in only or []],
     )
     for note in result.notes:
@@ -143,9 +143,17 @@ def compare(
     raise typer.Exit(_EXIT_CODES[result.verdict])
 
 
-def _names(pair: str) -> tuple[str, str]:
-    # A name may begin with the sign that parts the two.
-    sign = pair.find("=", 1)
-    if sign < 0:
-        raise UserError(f"--pair {pair} names one model; write it as OLD=NEW.")
-    return pair[:sign], pair[sign + 1 :]
+def _pairs(written: list[str]) -> dict[str, str]:
+    """By an old model's name, the new model's."""
+    pairs: dict[str, str] = {}
+    for pair in written:
+        # A name may begin with the sign that parts the two.
+        sign = pair.find("=", 1)
+        if sign < 0:
+            raise UserError(f"--pair {pair} names one model; write it as OLD=NEW.")
+        old, new = pair[:sign], pair[sign + 1 :]
+        if pairs.setdefault(old, new) != new:
+            raise UserError(
+                "--pair names one old model twice; compare it with one new model at a time."
+            )
+    return pairs
