@@ -178,6 +178,12 @@ def test_what_the_data_cannot_measure_is_refused_before_any_call(keys, message, 
     assert not sent
 
 
+def test_a_misspelt_use_does_not_drop_its_data_set():
+    sets = [{"name": "a", "rendered": 1}, {"name": "b", "rendered": 1, "use": ["robustnes"]}]
+    with pytest.raises(UserError, match="unknown use 'robustnes'; did you mean 'robustness'"):
+        LimitStudy("limits", models="baseline:constant", datasets=sets)
+
+
 def test_fog_on_a_flat_road_comes_with_its_caveat(tmp_path, capsys):
     for number in range(2):
         Image.fromarray(BOARD).save(tmp_path / f"{number}.png")

@@ -9,7 +9,7 @@ from drivetrust._models import HfSpec, OpenAISpec
 from drivetrust._schema import Schema, resolve_path, suggestion, validate
 from drivetrust._sources import CLIP_FORMATS, QUESTION_FORMATS
 from drivetrust._study._notebooks import Notebook, Notebooks
-from drivetrust._study._params import MonitorsParams, Params, QuestionParams
+from drivetrust._study._params import LimitsParams, MonitorsParams, Params, QuestionParams
 from drivetrust._study._workbench import workbench_of
 from drivetrust._study._yaml import read_yaml
 
@@ -134,8 +134,9 @@ def resolve(
 
 def _require_known_uses(params: Params, own: Notebook, notebooks: Notebooks, where: str) -> None:
     """A misspelt `use` would silently leave its data set out."""
-    sources = params.datasets if isinstance(params, QuestionParams | MonitorsParams) else []
-    if named := {use for source in sources for use in source.use or ()} - own.uses:
+    if not isinstance(params, QuestionParams | MonitorsParams | LimitsParams):
+        return
+    if named := {use for source in params.datasets for use in source.use or ()} - own.uses:
         asking = (each for each in notebooks.studies() if each.base is QuestionParams)
         known = own.uses.union(*(each.uses for each in asking))
         for use in sorted(named - known):
