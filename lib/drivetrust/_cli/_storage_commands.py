@@ -72,7 +72,6 @@ def cache(
 ) -> None:
     """Show the reply cache's size by model, or prune it. Run folders do not depend on it."""
     from drivetrust import _engine as engine
-    from drivetrust._engine import ReplyCache
     from drivetrust._paths import cache_folder
     from drivetrust._pictures import pictures_folder
     from drivetrust._schema import suggestion
@@ -81,7 +80,7 @@ def cache(
     if repair:
         saved, kept = engine.repair(folder)
         typer.echo(f"Saved {saved:,} replies; the old database is in {kept}.", err=True)
-    with closing(ReplyCache(folder)) as replies:
+    with closing(engine.ReplyCache(folder)) as replies:
         models = engine.usage(replies)
         labels = {model.label for model in models}
         for name in set(prune or ()) - labels:
@@ -108,7 +107,10 @@ def cache(
         typer.echo(f"{model.label:<{width}} {model.replies:>10,} {model.size / 1e6:>9.1f}  {day}")
     encodings = engine.size_of(*(folder / "encodings").glob("*"))
     typer.echo(f"{'encoded images':<{width}} {'':>10} {encodings / 1e6:>9.1f}")
-    if pictures := engine.size_of(*pictures_folder().glob("*")):
-        typer.echo(f"{'pictures':<{width}} {'':>10} {pictures / 1e6:>9.1f}")
-    if copies := engine.size_of(*filter(Path.is_file, (folder / "images").rglob("*"))):
-        typer.echo(f"{'copied images':<{width}} {'':>10} {copies / 1e6:>9.1f}")
+    for label, place in (
+        ("pictures", pictures_folder()),
+        ("copied images", folder / "images"),
+        ("depth maps", folder / "depth"),
+    ):
+        if size := engine.size_of(*place.rglob("*")):
+            typer.echo(f"{label:<{width}} {'':>10} {size / 1e6:>9.1f}")
