@@ -9,18 +9,9 @@ from drivetrust._study._inspect import inspect
 from drivetrust._study._invocation import Invocation
 from drivetrust._study._limits_study import LimitStudy
 from drivetrust._study._monitors_study import MonitorStudy
-from drivetrust._study._names import require_one_model_a_name
-from drivetrust._study._notebooks import COMPUTED, Notebook, Notebooks
-from drivetrust._study._params import (
-    Conditions,
-    Limit,
-    ModelParams,
-    Params,
-    WhiteBoxEntry,
-    all_problems,
-)
+from drivetrust._study._notebooks import COMPUTED, Notebooks
+from drivetrust._study._params import Conditions, Limit, WhiteBoxEntry
 from drivetrust._study._params_file import ParamsFile, resolve
-from drivetrust._study._precedence import override_notice
 from drivetrust._study._question_study import QuestionStudy
 from drivetrust._study._steps import Execution, Step, invocation_of, plan_step, require_ready
 from drivetrust._study._study import Study
@@ -38,27 +29,21 @@ __all__ = [
     "Invocation",
     "Limit",
     "LimitStudy",
-    "ModelParams",
     "MonitorStudy",
-    "Notebook",
     "Notebooks",
-    "Params",
     "ParamsFile",
     "QuestionStudy",
     "Step",
     "Study",
     "TrainingStudy",
     "WhiteBoxEntry",
-    "all_problems",
     "check_evaluation",
     "evaluate",
     "export_failures",
     "inspect",
     "invocation_of",
-    "override_notice",
     "packaged_workbench",
     "plan_step",
-    "require_one_model_a_name",
     "require_ready",
     "resolve",
     "short_name",
