@@ -17,7 +17,7 @@ from drivetrust._imaging import CLEAN, Condition, as_condition
 from drivetrust._runs import _format1
 from drivetrust._runs._columns import SOURCE_COLUMNS, TEXT, index_columns, text_column
 from drivetrust._runs._index import INDEXED, KEY, Indices, Sample, SampleIndex
-from drivetrust._runs._run import Run, StoredTable, notebook_titles
+from drivetrust._runs._run import Run, StoredTable, baseline_names, notebook_titles
 from drivetrust._runs._videos import Video, stored_videos
 from drivetrust._schema import suggestion
 
@@ -113,9 +113,7 @@ class Samples(SampleIndex):
 
     def worst_by_dimension(self, count: int) -> dict[str, list[int]]:
         """No trial twice, and a constant baseline's failures only where it is the only model."""
-        models = self.run.manifest["models"].items()
-        baselines = [name for name, model in models if "constant" in (model["identity"] or {})]
-        is_real = ~self._is_in("model", baselines)
+        is_real = ~self._is_in("model", baseline_names(self.run))
         worst: dict[str, list[int]] = {}
         for dimension in self.values("dimension"):
             indices = self.select({"dimension": dimension})
