@@ -12,6 +12,7 @@ from drivetrust._models import KEEPS_STATE, ModelSpec
 from drivetrust._plain_names import under
 from drivetrust._study._driving_study import DrivingStudy, started
 from drivetrust._study._params import ClosedLoopParams
+from drivetrust._study._study import stacked
 from drivetrust._world import world_clips
 from drivetrust.planning.closed_loop import (
     IDEAL,
@@ -112,7 +113,7 @@ class ClosedLoopStudy(DrivingStudy):
             parts.append(drives.merge(keys[~own["rang"]]).assign(monitor=name))
             if own["rang"].any():
                 parts.append(self._slowed(str(model), str(name), own[own["rang"]]))
-        return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+        return stacked(parts)
 
     def rows(self, name: str, frame: pd.DataFrame, *, measures: Sequence[Measure] = ()) -> None:
         """As `ClipStudy.rows`. Drives on footage are also compared by their interventions."""

@@ -14,7 +14,7 @@ from drivetrust._scoring import embed_texts
 from drivetrust._study._mixed_study import MixedStudy
 from drivetrust._study._params import MonitorsParams
 from drivetrust._study._question_study import ask_questions
-from drivetrust._study._study import reads_data
+from drivetrust._study._study import reads_data, stacked
 from drivetrust.planning import PlanTrial, plans_table, sample_clips
 from drivetrust.planning.monitors import (
     ClipSequence,
@@ -68,7 +68,7 @@ class MonitorStudy(MixedStudy):
                 own = []
             run = partial(self.plan, planners=[planner])
             watched.append(watch(own, monitors, run, self.seeding, blind=self.dry_run))
-        return _stacked(watched)
+        return stacked(watched)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray | None:
         """A unit vector for each text; None, with a recorded skip, if none can be had."""
@@ -94,7 +94,7 @@ class MonitorStudy(MixedStudy):
                 forced.append(self.plan(own, "forced explanations", planners=[planner]))
             else:
                 self.skip(task, "it gave no explanations.")
-        return _stacked(forced)
+        return stacked(forced)
 
     def ask_under(self, conditions: Sequence[ConditionLike]) -> pd.DataFrame:
         """The rows of `QuestionStudy.ask` for each closed question, clean and corrupted."""
@@ -113,7 +113,3 @@ class MonitorStudy(MixedStudy):
             return singles
         consecutive = source.consecutive_clips(self.params.seed, moments)
         return find_sequences(consecutive, moments, source.interval) or singles
-
-
-def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)

@@ -20,7 +20,7 @@ from drivetrust._study._asking import AskingStudy
 from drivetrust._study._params import QuestionParams
 from drivetrust._study._prompts import ModelPrompts
 from drivetrust._study._question_sets import QuestionSets, data_warnings
-from drivetrust._study._study import reads_data
+from drivetrust._study._study import reads_data, stacked
 from drivetrust.trust import Asking, AttackJob, Scorer, Trial, as_scored, score_answer, scored_table
 from drivetrust.views import rendered_sets, show_samples
 
@@ -224,5 +224,4 @@ def ask_questions(
     for model in study._engine.loaded_first(models):
         own = [trial for trial in trials if trial.model in (None, model.label)]
         scored[model.label] = ask_enough(model, own, precision) if precision else ask(model, own)
-    frames = [scored[model.label] for model in models] or [scored_table([], score, scoring)]
-    return pd.concat([f for f in frames if len(f)] or frames[:1], ignore_index=True)
+    return stacked([scored[model.label] for model in models] or [scored_table([], score, scoring)])

@@ -378,6 +378,11 @@ class Study:
         }
 
 
+def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Without the empty ones, which would change the columns' types; the first, if all are."""
+    return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
+
+
 def _notebooks_for(params: str | Path | None, further: Sequence[Path] = ()) -> Notebooks:
     return Notebooks(find_params(params).parent if params else Path.cwd(), further)
 
