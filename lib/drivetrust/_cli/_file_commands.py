@@ -111,9 +111,8 @@ def analyze(
 ) -> None:
     """Compute the perturbation study's statistics from recorded planner outputs."""
     from drivetrust import planning
-    from drivetrust.planning import read_plans
 
-    result = planning.analyze(read_plans(file))
+    result = planning.analyze(planning.read_plans(file))
     if as_json:
         typer.echo(json.dumps(result, indent=2, allow_nan=False))
     else:

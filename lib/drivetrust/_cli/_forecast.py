@@ -120,7 +120,7 @@ def _power(entries: Entries) -> list[str]:
 def _detectable(data: dict[str, Any]) -> str:
     if data["detectable"] is None:
         return "too few scenes"
-    correlation = f"correlation within a scene of {round(data.get('correlation', 0.1), 3):g}"
-    run = data.get("correlation_from")
+    correlation = f"correlation within a scene of {round(data['correlation'], 3):g}"
+    run = data["correlation_from"]
     basis = f"a {correlation}, measured in {run}" if run else f"an assumed {correlation}"
     return f"{100 * data['detectable']:.0f} points, at {basis}"

@@ -55,14 +55,12 @@ class ScoredRow:
         return record
 
 
-def score_file(
-    path: Path, scoring: Scoring = "careful", named: Mapping[str, str] | None = None
-) -> Iterator[ScoredRow]:
+def score_file(path: Path, scoring: Scoring, named: Mapping[str, str]) -> Iterator[ScoredRow]:
     """Every row in order. The file's faults are raised at once, before any row is scored.
 
     `named` gives the file's own columns for `question`, `answer` or `response`.
     """
-    rows = _read(path, named or {})
+    rows = _read(path, named)
     columns = [_reply_column(row, path) for row in rows]
     if not any(columns):
         found = ", ".join(repr(name[:40]) for name in list(rows[0].cells)[:12])
