@@ -94,7 +94,7 @@ class LimitStudy(MixedStudy, DrivingStudy):
             )
         sets = grouped(closed, lambda question: question.dataset)
         for model, questions in ((m, own) for m in params.models for own in sets):
-            self._trials(questions[:1], self._mildest)
+            self._trials(questions[:1], self._mildest)  # Refuses a condition that cannot apply.
             ask = partial(self._answers, model, questions)
             searches.append(self._search(model, questions, ask))
         return searches

@@ -35,6 +35,7 @@ def require_one_model_a_name(
     ]
     held = {name for entry in staying for name in entry["models"]}
     records = {name: present_record(model) for name, model in by_name.items() if name in held}
+    # Called for its refusals. What is merely outdated leaves the run at the commit.
     outdated_notebooks(folder, entries, records, running, invocation)
 
 

@@ -70,7 +70,7 @@ def plan_step(notebook: Notebook, file: ParamsFile | None, settings: Mapping[str
         chosen={key: value for key, value in chosen.items() if key not in settings},
         override=override_notice(notebook, file, chosen, settings, params),
     )
-    read_manifest(step.out)
+    read_manifest(step.out)  # Refuses a foreign or newer manifest before any notebook runs.
     for other in step.file.parent.glob("*.ipynb"):
         if other != step.file and short_name(other.name) == step.name:
             tell(f"Warning: {step.file.name} is run, and not {other.name}; rename one of them.")

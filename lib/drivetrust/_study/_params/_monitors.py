@@ -121,7 +121,7 @@ class MonitorsParams(ClipParams, PromptKeys):
     def _consistent(self) -> Self:
         if 1 < self.moments <= self.onset:
             raise ValueError(f"onset: no moment is left to corrupt; set it below {self.moments}.")
-        named_monitors(self.monitors)
+        named_monitors(self.monitors)  # Refuses a name that is taken.
         require_distinct(model.label for model in self.models_used())
         return self
 
