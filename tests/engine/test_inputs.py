@@ -509,3 +509,15 @@ def test_a_checkpoint_that_is_replaced_while_it_loads_stores_nothing(monkeypatch
         ask(spec)
     weights.pop()
     assert ask(spec)[1] == 3
+
+
+def test_a_callable_object_whose_length_is_zero_is_cached_like_any_other():
+    class Recalling:
+        def __len__(self):
+            return 0
+
+        def __call__(self, images, prompt):
+            return "1"
+
+    spec = parse_model({"model": Recalling(), "version": "1"}, ANSWERERS)
+    assert [ask(spec)[:2] for _ in range(2)] == [("1", 3), ("1", 0)]

@@ -208,7 +208,7 @@ class Engine:
         """What a function's own calls have done to it is no change of the model."""
         for inputs in records:
             inputs.settle()
-        if isinstance(model, FunctionSpec) and model.function:
+        if isinstance(model, FunctionSpec) and not model.file:
             self._versions[model.label].identity_after_run = model.identity()
 
     def _is_loaded(self, model: ModelSpec) -> bool:
@@ -266,7 +266,7 @@ class Engine:
         # A function that counts its calls would otherwise look like a new model at every stage.
         elif changed or not identity or identity != version.identity_after_run:
             self.unload()  # The loaded copy must not answer for the new version.
-            if changed or not (isinstance(model, FunctionSpec) and model.function):
+            if changed or not isinstance(model, FunctionSpec) or model.file:
                 version.changed_file = str(next(iter(changed), model.label))
             elif not version.outdated:
                 version.changed_file = None

@@ -68,7 +68,7 @@ class Inputs:
         self.unseen: list[str] = []
         """Why there may be further inputs, each as in "starts another program"."""
         self._function, self._sources = function, dict(sources or {})
-        self._memory = Memory(function) if function else None
+        self._memory = None if function is None else Memory(function)
         self._state = self._memory.digest if self._memory else ""
         self._given = set(strings_in(arguments))
         file = self._memory.file if self._memory else next(iter(self._sources))
@@ -176,7 +176,7 @@ class Inputs:
 
     def settle(self) -> None:
         """What its own calls have done to a function, such as counting them, is no change."""
-        if self._function and self._file in _in_use:
+        if self._function is not None and self._file in _in_use:
             _in_use[self._file].add(Memory(self._function).digest)
 
     def _adopt(self, record: Path) -> bool:
