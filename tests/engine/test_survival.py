@@ -19,8 +19,9 @@ import pytest
 
 from drivetrust import QuestionStudy, Run, UserError, trust
 from drivetrust._cli import main
-from drivetrust._engine import Engine, ReplyCache
-from drivetrust._models import ANSWERERS, Request, parse_model
+from drivetrust._engine import IN_FLIGHT, Engine, ReplyCache, last_in_flight
+from drivetrust._engine._watch import loading
+from drivetrust._models import ANSWERERS, HfSpec, LiveSpec, Request, parse_model
 from question_files import sighted, write_questions
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and kill -9")
@@ -245,3 +246,10 @@ def test_a_dry_run_forecasts_from_the_measured_rate():
     real.run(model(), REQUESTS[:10], "stage")
     assert (forecast().cached, forecast().sent) == (10, 20)
     assert forecast().seconds == pytest.approx(2 * real.stages[0].seconds)
+
+
+@pytest.mark.parametrize(("kind", "remedy"), [(HfSpec, "set `workers: 1`"), (LiveSpec, "")])
+def test_workers_are_suggested_only_for_a_model_that_they_run(kind, remedy, tmp_path, monkeypatch):
+    monkeypatch.setenv(IN_FLIGHT, str(tmp_path / "in_flight"))
+    with loading(kind.model_construct(name="tuned")):
+        assert last_in_flight(tmp_path / "in_flight") == ("tuned was being loaded", remedy)

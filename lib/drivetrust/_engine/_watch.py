@@ -11,7 +11,7 @@ from typing import Any
 
 from drivetrust._engine._progress import IN_FLIGHT
 from drivetrust._engine._workers import has_no_weights
-from drivetrust._models import Batch, FunctionSpec, Job, ModelSpec, Request
+from drivetrust._models import Batch, FunctionSpec, Job, LiveSpec, ModelSpec, Request
 
 _MOST_PRINTED = 20_000  # Characters, for each stream and stage.
 _MOST_QUOTED = 100
@@ -87,7 +87,7 @@ class _InFlight(io.FileIO):
 
 def _own_process(model: ModelSpec) -> str:
     """The change that keeps a model's crash from the kernel; empty if there is none to make."""
-    if has_no_weights(model) or getattr(model, "interpreter", None):
+    if has_no_weights(model) or isinstance(model, LiveSpec) or getattr(model, "interpreter", None):
         return ""
     interpreter = f"`interpreter: {sys.executable}`"
     if not isinstance(model, FunctionSpec):
