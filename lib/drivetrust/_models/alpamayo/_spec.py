@@ -18,8 +18,8 @@ from drivetrust._data import Clip, Floats, Observation, Seeds
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
 from drivetrust._models.bridge import BridgeableSpec, Installed, Program, Remote
-from drivetrust._models.hf import hub_revision, may_have_gpu, weights_checksum
-from drivetrust._schema import UserPath, base_folder, resolve_path, suggestion
+from drivetrust._models.hf import folder_or_name, hub_revision, may_have_gpu, weights_identity
+from drivetrust._schema import UserPath, base_folder, suggestion
 from drivetrust._sources import CAMERAS, FORWARD_CAMERAS, SHAPE, Camera
 
 _FRAME_JITTER = 0.06
@@ -86,10 +86,7 @@ class AlpamayoSpec(BridgeableSpec):
     @field_validator("weights")
     @classmethod
     def _resolve_folder(cls, weights: str | None, info: ValidationInfo) -> str | None:
-        if not weights:
-            return None
-        folder = resolve_path(weights, base_folder(info))
-        return folder.as_posix() if folder.is_dir() or weights.startswith((".", "~")) else weights
+        return folder_or_name(weights, base_folder(info)) if weights else None
 
     @model_validator(mode="after")
     def _offered_by_release(self) -> Self:
@@ -178,11 +175,7 @@ class AlpamayoSpec(BridgeableSpec):
         return "flash_attention_2" if has_flash and self.target != "r1" else "sdpa"
 
     def _weights_identity(self) -> dict[str, str]:
-        if not Path(self._weights).is_absolute():
-            return {"hub": self._weights, "revision": hub_revision(self._weights, self.revision)}
-        if not Path(self._weights, "config.json").is_file():
-            raise UserError(f"{self._weights} has no config.json; correct `weights`.")
-        return {"checksum": weights_checksum(Path(self._weights))}
+        return weights_identity(self._weights, self.revision)
 
     def _environment_problems(self) -> Iterator[str]:
         making = f"run `uv sync` in a clone of https://github.com/NVlabs/{self.release.source}"
