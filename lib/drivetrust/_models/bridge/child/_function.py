@@ -29,9 +29,11 @@ class Function:
         self._log = audit.Log()
         self._log.events.update(audit.imports[str(path)].events)
         self.take_events = self._log.take
-        make: Any = named if inspect.isclass(named) else functools.partial(functools.partial, named)
         with audit.recording_a_call(self._log):
-            self._function = make(**arguments)
+            if inspect.isclass(named):
+                self._function: Any = named(**arguments)
+            else:
+                self._function = functools.partial(named, **arguments)
 
     def has_reset(self) -> bool:
         return bool(loader.reset_of(self._function))

@@ -26,7 +26,7 @@ class Answerer:
         temperature: float,
         top_p: float,
         answers: str,
-        chat_template_kwargs: dict[str, Any] | None = None,
+        chat_template_kwargs: dict[str, Any],
     ) -> None:
         where = {"revision": revision or "main", "trust_remote_code": trust_remote_code}
         self._processor = transformers.AutoProcessor.from_pretrained(source, **where, **processor)
@@ -45,7 +45,7 @@ class Answerer:
         )
         ends = ids.get("eos_token_id", self._tokenizer.eos_token_id)
         self._ends = ends if isinstance(ends, list) else [ends]
-        self._template_options = chat_template_kwargs or {}
+        self._template_options = chat_template_kwargs
         self._by_likelihood = answers == "likelihood"
         self._image_token = str(getattr(self._processor, "image_token", None) or "")
         added = self._tokenizer.added_tokens_decoder.values()
