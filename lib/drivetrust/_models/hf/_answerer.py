@@ -63,7 +63,7 @@ class HfAnswerer:
         release_memory()
 
     def _answer_shared(
-        self, path: SharedPrefixRunner, requests: Sequence[Request], size: int
+        self, runner: SharedPrefixRunner, requests: Sequence[Request], size: int
     ) -> Iterator[Batch]:
         render = RecipeRenderer()
         groups: dict[tuple[str, str | None], list[int]] = {}
@@ -74,14 +74,14 @@ class HfAnswerer:
         waiting: list[tuple[int, Branch]] = []
         too_long: list[int] = []
         for group, future in prefetch(
-            lambda g: path.prepare([requests[p] for p in g], render), groups.values()
+            lambda g: runner.prepare([requests[p] for p in g], render), groups.values()
         ):
             try:
                 prepared = future.result()
-                if not path.can_share(prepared, max(requests[p].max_tokens for p in group)):
+                if not runner.can_share(prepared, max(requests[p].max_tokens for p in group)):
                     too_long += group
                     continue
-                prefix = path.prefix(prepared)
+                prefix = runner.prefix(prepared)
             except Exception as error:
                 yield [(position, Failure(describe_error(error))) for position in group]
                 continue
@@ -94,9 +94,9 @@ class HfAnswerer:
                 or len(held) >= _IMAGES_PER_BATCH
                 or sum(prefix.length for prefix in held) >= token_budget
             ):
-                yield from self._in_batches(waiting, path.generate, size)
+                yield from self._in_batches(waiting, runner.generate, size)
                 waiting = []
-        yield from self._in_batches(waiting, path.generate, size)
+        yield from self._in_batches(waiting, runner.generate, size)
         if too_long:
             self._note(_TOO_LONG_NOTE)
             yield from self._answer_padded([(p, requests[p]) for p in too_long], 1)

@@ -76,7 +76,7 @@ class Gradients:
 
     @torch.enable_grad()
     def _gradients(self, queries: Sequence[Query]) -> list[Gradient]:
-        images = [[torch.tensor(image, requires_grad=True) for image in p.images] for p in queries]
+        images = [[torch.tensor(image, requires_grad=True) for image in q.images] for q in queries]
         texts = [self._text(query) for query in queries]
         inputs = self._checkpoint.on_device(differentiable_inputs(self._checkpoint, texts, images))
         objectives = [query.objective for query in queries]

@@ -183,7 +183,9 @@ class SharedPrefixRunner:
                 for reply, logits in zip(leaves, tree.logits(list(leaves.values())), strict=True):
                     reply.extend(logits)
                 leaves = {
-                    d: tree.extend(t, d.tokens[-1]) for d, t in leaves.items() if not d.finish
+                    reply: tree.extend(leaf, reply.tokens[-1])
+                    for reply, leaf in leaves.items()
+                    if not reply.finish
                 }
         return [reply.payload() for reply in replies]
 
