@@ -60,6 +60,7 @@ class Log:
         """Of a function: the file names in its arguments, which concern no other function."""
         self.calls = self.modules_listed = 0
         self.first_calls: dict[str, int] = {}
+        """By file, the number of the call that first read it."""
 
     def replay(self) -> tuple[tuple[str, str, Any], ...]:
         """A module's events, for a function that finds it imported already."""

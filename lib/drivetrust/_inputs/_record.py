@@ -29,6 +29,7 @@ _MOST_WEIGHT_FILES = 200
 # A tag is never made twice, so that replies whose record was deleted are not found again.
 _SALT = uuid.uuid4().hex
 _saved: Counter[str] = Counter()
+"""By a function's key, how many new records this process has saved."""
 
 _in_use: dict[Path, set[str]] = {}
 """The records that this process has used, with the states in which calls left their functions."""

@@ -140,8 +140,9 @@ def with_template(
 class TrainedSpec(ModelSpec):
     """An answerer that may be one checkpoint of several, with the prompts that it was trained on.
 
-    For a planner, `step` is a time. The prompts are no part of its identity, since each request's
-    key holds them. Where one is None, the study's applies.
+    `step` is the training step; a `vlm:` planner's key of that name is a time instead. The prompts
+    are no part of its identity, since each request's key holds them. Where one is None, the
+    study's applies.
     """
 
     step: NonNegativeInt | None = None
@@ -160,7 +161,11 @@ Result_co = TypeVar("Result_co", covariant=True)
 
 
 class Job(Protocol[Result_co]):
-    """Picklable work for a model: a request, a planner call or an attack."""
+    """Picklable work for a model: a request, a planner call or an attack.
+
+    The engine also reads these attributes where a job has them: `images` (its recipes), `worker`
+    (the number of the worker that it should go to) and `objective` (which marks an attack).
+    """
 
     @property
     def group(self) -> str:

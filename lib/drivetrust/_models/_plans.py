@@ -18,7 +18,7 @@ from drivetrust._models._jobs import Batch, Payload, one_by_one, prefetch
 from drivetrust._models._requests import RecipeRenderer
 from drivetrust._text import storable
 
-FARTHEST = 1e9  # m; as good as infinite, and its square could overflow
+FARTHEST = 1e9  # m; a value beyond it counts as infinite, since its square could overflow
 
 Planner = Callable[..., tuple[str | None, Any]]
 """`f(observation, seeds)`, which may also take `PLANNER_KEYWORDS`."""

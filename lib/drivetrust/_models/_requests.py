@@ -106,7 +106,7 @@ class RecipeRenderer:
         if checksum in self._decoded:
             return self._decoded[checksum]
         pixels = recipe.source.load()
-        checksum_as_keyed(recipe)
+        checksum_as_keyed(recipe)  # Raises if the file changed while it was read.
         return pixels
 
 

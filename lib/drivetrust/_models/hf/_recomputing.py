@@ -14,7 +14,7 @@ from torch.utils.checkpoint import checkpoint
 from transformers import Cache
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-_LARGE = 750e6
+_LARGE = 750e6  # Parameters.
 
 
 def is_large(network: Any) -> bool:
