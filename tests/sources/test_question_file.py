@@ -105,6 +105,12 @@ def test_only_mojibake_is_decoded(tmp_path):
     assert found.repairs == {"mojibake decoded": 1}
 
 
+def test_a_relative_pattern_can_be_checked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "data", {})
+    assert "1 rows, 1 usable" in str(check_questions("data/dep*.json"))
+
+
 def test_ids_survive_moving_and_sorting(tmp_path):
     def ids(folder, step):
         rows = [{"id": 1}, {"id": 2}, {"id": 3, "image": str(folder / "b.png")}]

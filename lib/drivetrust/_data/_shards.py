@@ -42,7 +42,7 @@ def find_shards(path: Path, split: str | None = None) -> Shards:
     """Raises UserError if there are none, or unless `split` settles which are meant."""
     if is_pattern(path):
         folder = _fixed_part(path)
-        pattern = path.relative_to(folder).as_posix()
+        pattern = path.absolute().relative_to(folder).as_posix()
         splits = {"": Shards(sorted(filter(Path.is_file, folder.glob(pattern))), folder)}
         if not splits[""].files:
             raise UserError(f"{path} does not exist, and matches no file; correct `questions`.")
