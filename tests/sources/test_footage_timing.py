@@ -76,6 +76,11 @@ def test_a_variable_rate_gives_frames_by_their_timestamps(tmp_path):
         assert clip.frame_times == pytest.approx(times - times[-1])
 
 
+def test_a_tiny_interval_gives_a_clip_at_each_frame_of_a_variable_rate(tmp_path):
+    video = write_video(tmp_path / "a.mp4", [*range(10), *range(10, 30, 2)])
+    assert len(clips_of(video=video, frames_per_camera=1, every=1e-15)) == 20
+
+
 @pytest.mark.parametrize(
     ("name", "count", "hidden"),
     [

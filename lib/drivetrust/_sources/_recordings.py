@@ -56,7 +56,8 @@ class Recording:
         """The indices of frames that lie so many seconds apart."""
         if self.fps:
             return list(range(first, self.count, max(round(seconds * self.fps), 1)))
-        step = max(seconds, np.diff(self.times).min(initial=seconds))
+        # Half the shortest interval already reaches every frame.
+        step = max(seconds, np.diff(self.times).min(initial=1) / 2)
         wanted = np.arange(self.times[first], self.times[-1] + 1e-6, step)
         return np.unique(self.nearest(wanted)).tolist()
 
