@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from drivetrust._data import _formats, read_rows
+from drivetrust._data import Columns, _formats, read_rows, read_table
 from drivetrust._errors import UserError
 from drivetrust.data import check_questions
 
@@ -185,7 +185,7 @@ def test_a_workbooks_number_keeps_the_unit_that_it_is_shown_with(
     book.active["A1"], book.active["A2"] = "cell", value
     book.active["A2"].number_format = number_format
     book.save(tmp_path / "q.xlsx")
-    assert read_rows(tmp_path / "q.xlsx", as_shown=True)[0].text("cell") == shown
+    assert read_table(tmp_path / "q.xlsx", Columns((), {}))[0].text("cell") == shown
     if isinstance(value, float):  # As poses are read.
         assert float(read_rows(tmp_path / "q.xlsx")[0].text("cell")) == pytest.approx(value)
 

@@ -27,7 +27,7 @@ _ARROW_STREAM = b"\xff\xff\xff\xff"
 
 
 def read_table(source: Path | Table, columns: Columns) -> list[Row]:
-    """As `read_rows` does, with an `Embedded` in place of each picture that a cell holds."""
+    """As `read_file` does with `as_shown`, with an `Embedded` for each picture in a cell."""
     if isinstance(source, Path):
         if not _is_stored(source):
             return read_file(source, columns, as_shown=True)

@@ -46,23 +46,21 @@ class Row(NamedTuple):
 
 
 def read_rows(
-    path: Path | str,
-    required: Sequence[str] = (),
-    aliases: Mapping[str, str] | None = None,
-    *,
-    as_shown: bool = False,
+    path: Path | str, required: Sequence[str] = (), aliases: Mapping[str, str] | None = None
 ) -> list[Row]:
     """The rows that are not empty, with column names in `lower_snake_case`.
 
     The `required` columns also locate the header under a title, the separator and the sheet.
     A column named in `aliases` takes the name given there, unless a column already has it.
-    With `as_shown`, a workbook's numbers keep their units: `5%`, where it stores 0.05.
     """
-    return read_file(path, Columns(tuple(required), aliases or {}), as_shown=as_shown)
+    return read_file(path, Columns(tuple(required), aliases or {}))
 
 
 def read_file(path: Path | str, columns: "Columns", *, as_shown: bool = False) -> list[Row]:
-    """The same as `read_rows`, with all that can be said of the columns."""
+    """The same as `read_rows`, with all that can be said of the columns.
+
+    With `as_shown`, a workbook's numbers keep their units: `5%`, where it stores 0.05.
+    """
     with formats.reading(path):
         rows = _read(Path(path), columns, as_shown)
         if not rows:
