@@ -102,7 +102,7 @@ def test_only_mojibake_is_decoded(tmp_path):
     sound = "¿Hay algún peatón?"
     found = read(tmp_path, {"question": sound}, {"question": sound.encode().decode("latin-1")})
     assert [question.text for question in found.questions] == [sound, sound]
-    assert found.repairs == {"mojibake decoded": 1}
+    assert [row.repairs for row in found.rows] == [(), ("mojibake decoded",)]
 
 
 def test_a_relative_pattern_can_be_checked(tmp_path, monkeypatch):

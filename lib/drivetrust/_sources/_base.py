@@ -300,7 +300,7 @@ def as_translations(
 def with_labels(questions: Sequence[Question], path: Path) -> list[Question]:
     """Adds a label file's columns, matched by `id`, or else by the image's file name."""
     rows = read_rows(path, (), _LABEL_ALIASES)
-    key = next((name for name in ("id", "image") if rows and name in rows[0].cells), None)
+    key = next((name for name in ("id", "image") if name in rows[0].cells), None)
     if key is None:
         raise UserError(f"{path} has no column `id` or `image`; add one, to match its labels by.")
     labels: dict[str, dict[str, str]] = {}

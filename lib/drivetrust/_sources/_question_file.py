@@ -200,11 +200,6 @@ class QuestionSet:
         return [SetAside(row.row, row.reason) for row in self.rows if row.reason]
 
     @property
-    def repairs(self) -> Counter[str]:
-        """How many rows had each repair."""
-        return Counter(repair for row in self.rows for repair in row.repairs)
-
-    @property
     def flags(self) -> Counter[str]:
         """How many usable questions carry each flag."""
         return Counter(flag for question in self.questions for flag in question.flags)
@@ -276,7 +271,7 @@ def _notices(found: QuestionSet) -> Iterator[str]:
         yield f"The data set {found.name} is read without {share}: {named}{more}."
 
 
-def read_answered_rows(path: Path, required: Sequence[str] = ("question", "answer")) -> list[Row]:
+def read_answered_rows(path: Path, required: Sequence[str]) -> list[Row]:
     """The rows of a question file with replies beside them, which need name no images."""
     known = ALIASES | dict.fromkeys(["reference", "ground_truth", "gt_answer"], "answer")
     aliases = {alias: name for alias, name in known.items() if alias not in required}

@@ -89,7 +89,7 @@ class BagReader:
         return printable(excerpt(", ".join(kinds)))
 
     def messages(
-        self, topics: Collection[str | None], start: int | None = None, stop: int | None = None
+        self, topics: Collection[str], start: int | None = None, stop: int | None = None
     ) -> Iterator[tuple[str, int, bytes]]:
         """Each message's topic, the time when it was logged, and its bytes."""
         connections = [one for one in self._reader.connections if one.topic in topics]
