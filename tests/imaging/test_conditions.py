@@ -20,7 +20,6 @@ from drivetrust._imaging import (
     _conditions,
     as_condition,
 )
-from drivetrust._imaging._conditions import transform
 from drivetrust._imaging._families import FURTHER_CONDITIONS
 
 NAMES = [
@@ -49,7 +48,8 @@ def test_every_condition_is_pure_and_seeded(name, height, width, seed):
     image.flags.writeable = False
     result = corrupt(image, name, seed)
     assert result.shape == image.shape and result.dtype == np.uint8
-    assert np.array_equal(result, pickle.loads(pickle.dumps(transform(name, seed)))(image))
+    step = as_condition(name).transform(seed)
+    assert np.array_equal(result, pickle.loads(pickle.dumps(step))(image))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -133,11 +133,9 @@ def test_the_fingerprint_covers_the_formula_and_its_level(monkeypatch):
 
 
 def test_fingerprints_are_the_same_in_another_process():
-    code = (
-        "from drivetrust._imaging._conditions import *; print(*(transform(n).fingerprint for n in "
-    )
+    code = "from drivetrust._imaging import *; print(*(as_condition(n).fingerprint for n in "
     printed = subprocess.check_output([sys.executable, "-c", f"{code}{NAMES}))"], text=True)
-    assert printed.split() == [transform(name).fingerprint for name in NAMES]
+    assert printed.split() == [as_condition(name).fingerprint for name in NAMES]
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,7 @@ class Condition:
         if self.name == "frozen_frame":
             return tuple((row[0],) * len(row) for row in grid)
         if self.family == "lost_camera" and self.function is None:
-            lost, black = self._lost_camera(cameras), transform("blackout")
+            lost, black = self._lost_camera(cameras), _named("blackout").transform(0)
             dead = tuple(recipe.then(black) for recipe in grid[lost])
             return (*grid[:lost], dead, *grid[lost + 1 :])
         return tuple(
@@ -268,10 +268,6 @@ def gradual(condition: ConditionLike, seconds: float) -> Condition:
         final=final,
         seconds=seconds,
     )
-
-
-def transform(condition: ConditionLike, seed: int = 0) -> Transform:
-    return as_condition(condition).transform(seed)
 
 
 def corrupt(
