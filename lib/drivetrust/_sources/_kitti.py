@@ -166,5 +166,5 @@ def _poses(drive: Recording) -> Floats:
     times = drive.times.clip(*track.times[[0, -1]])
     poses = np.tile(np.eye(4), (len(times), 1, 1))
     poses[:, :3, :3] = Slerp(track.times, track.rotations)(times).as_matrix()
-    poses[:, :3, 3] = np.column_stack([np.interp(times, track.times, v) for v in track.positions.T])
+    poses[:, :3, 3] = track.positions_at(times)
     return poses

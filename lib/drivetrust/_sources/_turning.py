@@ -40,8 +40,7 @@ def turning_warnings(recording: Recording, time_offset: float | None = None) -> 
     track = recording.track
     if not track:
         return ()
-    forward = track.rotations.apply([1, 0, 0])
-    yaws = np.unwrap(np.arctan2(forward[:, 1], forward[:, 0]))
+    yaws = track.yaws()
     if np.ptp(yaws) < _TURN:
         return ()
     steps, slides = _sample(recording, track, yaws)

@@ -83,10 +83,14 @@ class Track:
             return np.column_stack([np.interp(wanted, times, axis) for axis in positions.T])
         return CubicHermiteSpline(times, positions, self.velocities[window])(wanted)
 
+    def yaws(self) -> Floats:
+        """Of each pose, unwrapped."""
+        ahead = self.rotations.apply((1, 0, 0))
+        return np.unwrap(np.arctan2(ahead[:, 1], ahead[:, 0]))
+
     def planar(self, wanted: Floats) -> Floats:
         """x, y and an unwrapped yaw at each time, whatever gaps lie between."""
-        ahead = self.rotations.apply((1, 0, 0))
-        yaws = np.interp(wanted, self.times, np.unwrap(np.arctan2(ahead[:, 1], ahead[:, 0])))
+        yaws = np.interp(wanted, self.times, self.yaws())
         places = self.positions_at(wanted.clip(*self.times[[0, -1]]))
         return np.column_stack([places[:, :2], yaws])
 
