@@ -23,12 +23,10 @@ from drivetrust._schema import UserPath, suggestion
 from drivetrust._sources._alignment import align
 from drivetrust._sources._bags import BAG_SUFFIXES, bag_track
 from drivetrust._sources._camera import Camera
-from drivetrust._sources._poses import POSE_SUFFIXES, Track, read_track
+from drivetrust._sources._poses import POSE_SUFFIXES, TABLE_SUFFIXES, Track, read_track
 from drivetrust._sources._recordings import Recording, RecordingSource
 from drivetrust._sources._turning import turning_warnings
 from drivetrust._text import storable
-
-_TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl"})
 
 
 class _FootageSource(RecordingSource):
@@ -180,7 +178,7 @@ def _table_of(drive: Recording, poses: Path) -> Path:
         file for file in _files(poses, POSE_SUFFIXES | BAG_SUFFIXES) if file.stem == drive.name
     ]
     # Notes and logs of other kinds often lie beside a table.
-    tables = [file for file in tables if file.suffix.lower() in _TABLE_SUFFIXES] or tables
+    tables = [file for file in tables if file.suffix.lower() in TABLE_SUFFIXES] or tables
     if len(tables) != 1:
         raise UserError(
             f"{poses} has {len(tables)} tables for {drive.path.name}; keep one, as "

@@ -9,10 +9,8 @@ from drivetrust._sources._poses._motion import Track
 from drivetrust._sources._poses._tables import read_pose_table
 
 _NMEA_SUFFIXES = frozenset({".nmea", ".nma", ".nme"})
-POSE_SUFFIXES = _NMEA_SUFFIXES | {
-    *(".gpx", ".log", ".txt", ".gps", ".ubx"),
-    *(".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl"),
-}
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl"})
+POSE_SUFFIXES = _NMEA_SUFFIXES | TABLE_SUFFIXES | {".gpx", ".log", ".txt", ".gps", ".ubx"}
 """Those looked for in a folder. A file that is named directly may have any."""
 
 
