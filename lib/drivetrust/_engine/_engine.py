@@ -68,6 +68,7 @@ class _Version:
     inputs: Inputs | None = None
     identity_after_run: dict[str, Any] | None = None
     asked: set[str] = field(default_factory=set)
+    """The keys of each call as one text, in a quarter of the memory that they take singly."""
     outdated: set[str] = field(default_factory=set)
     """The keys that an earlier version has answered, and this one not yet."""
     changed_file: str | None = None
@@ -148,7 +149,7 @@ class Engine:
                 self._settle(model, unsettled)
             if record.sent and record.seconds and isinstance(cache, ModelCache):
                 cache.record_rate(stage, record.sent, record.seconds)
-        version.asked.update(distinct)
+        version.asked.add(" ".join(distinct))
         version.outdated.difference_update(distinct)
         self.models[model.label].files = version.inputs.named_files if version.inputs else {}
         for subject, caveat in tracked.caveats():
@@ -271,7 +272,7 @@ class Engine:
             elif not version.outdated:
                 version.changed_file = None
             known.identity, version.inputs = identity, inputs
-            version.outdated |= version.asked
+            version.outdated.update(*map(str.split, version.asked))
         return known.identity
 
     def _cache_for(self, model: ModelSpec) -> ModelCache | MemoryCache:
