@@ -9,7 +9,8 @@ from drivetrust._imaging import ImageFile, ImageRecipe
 from drivetrust._models import ANSWERERS, Request, parse_model
 
 
-def test_a_checkpoint_replies_as_it_does_in_our_process(tiny_model, tmp_path):
+@pytest.mark.parametrize("answers", ["generate", "likelihood"])
+def test_a_checkpoint_replies_as_it_does_in_our_process(tiny_model, tmp_path, answers):
     pixels = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
     Image.fromarray(pixels).save(tmp_path / "frame.png")
     image = ImageRecipe(ImageFile(tmp_path / "frame.png", "frame.png"))
@@ -18,9 +19,9 @@ def test_a_checkpoint_replies_as_it_does_in_our_process(tiny_model, tmp_path):
         Request((image, image), "What does <image> mean?", 3),
         Request((), "Is it raining?", 2, ("A", "B")),
     ]
-    engine, model = Engine(), tiny_model("llava")
+    engine, entry = Engine(), {"model": tiny_model("llava"), "answers": answers}
     here, there = (
-        engine.run(parse_model({"model": model, **keys}, ANSWERERS), requests, "test")
+        engine.run(parse_model(entry | keys, ANSWERERS), requests, "test")
         for keys in ({}, {"interpreter": sys.executable})
     )
     engine.unload()
@@ -58,6 +59,27 @@ def test_llamas_blind_prompt_gains_no_system_message(tiny_model):
     child._processor.chat_template = template.replace("IMAGE", child._image_token)
     [tokens] = child._inputs([], "Is it red?", [])["input_ids"]
     assert child._tokenizer.decode(tokens, skip_special_tokens=True) == "Is it red?"
+
+
+def test_the_odds_are_read_where_a_candidate_is_first_written(tiny_model, monkeypatch):
+    from drivetrust._models.bridge.child._hf import Answerer
+
+    folder = tiny_model("llava").removeprefix("hf:")
+    child = Answerer(folder, None, "cpu", "float32", {}, False, 0, 1, "generate", {})
+    script, generate = [child._single_tokens([text])[0] for text in "CB"], child._network.generate
+    outputs = []
+
+    def scripted(**inputs):
+        start = inputs["input_ids"].shape[1]
+        outputs.append(
+            generate(**inputs, prefix_allowed_tokens_fn=lambda _, ids: [script[len(ids) - start]])
+        )
+        return outputs[0]
+
+    monkeypatch.setattr(child._network, "generate", scripted)
+    reply = child.answer([], "Which?", 2, {"A": ["A"], "B": ["B"]}, 0)
+    second = outputs[0].logits[1][0].log_softmax(-1)
+    assert reply["logprobs"]["B"] == pytest.approx(second[script[1]].item())
 
 
 def test_a_key_that_does_not_cross_is_refused():

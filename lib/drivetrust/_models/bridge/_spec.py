@@ -132,7 +132,10 @@ class BridgedHfSpec(HfSpec, BridgeableSpec):
 
     def identity(self) -> dict[str, Any]:
         found = self.installed(["transformers"])
-        return {**super().identity(), **{name: one.version for name, one in found.items()}}
+        # Release 0.1.0 cached choices by likelihood that it had read without this opening.
+        opening = {"opening": "Answer:"} if self.answers == "likelihood" else {}
+        versions = {name: one.version for name, one in found.items()}
+        return {**super().identity(), **versions, **opening}
 
     def problems(self) -> list[str]:
         return super().problems() + self.interpreter_problems(_HF_NEEDS)

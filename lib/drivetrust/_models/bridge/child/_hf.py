@@ -65,7 +65,9 @@ class Answerer:
         prompt, system = self._as_text(prompt), self._as_text(system or "")
         turns = self._system_turns(system) if system else []
         is_moved = bool(system) and not turns
-        inputs = self._inputs(images, f"{system}\n\n{prompt}" if is_moved else prompt, turns)
+        prompt = f"{system}\n\n{prompt}" if is_moved else prompt
+        wants_letter = self._by_likelihood and any(len(name) == 1 for name in candidates)
+        inputs = self._inputs(images, prompt, turns, "Answer:" if wants_letter else "")
         tokens = {name: self._single_tokens(forms) for name, forms in candidates.items()}
         scorable = bool(tokens) and all(tokens.values())
         one_pass = scorable and self._by_likelihood
@@ -77,8 +79,11 @@ class Answerer:
             return_dict_in_generate=True,
         )
         written = output.sequences[0, -len(output.logits) :].tolist()
-        first = output.logits[0][0].float().log_softmax(-1)
-        scores = {name: first[ids].logsumexp(0).item() for name, ids in tokens.items() if scorable}
+        # Many models open with "Answer:", where the candidates' odds mean nothing yet.
+        answers = {token for ids in tokens.values() for token in ids}
+        place = next((place for place, token in enumerate(written) if token in answers), 0)
+        odds = output.logits[place][0].float().log_softmax(-1)
+        scores = {name: odds[ids].logsumexp(0).item() for name, ids in tokens.items() if scorable}
         text = self._tokenizer.decode(written, skip_special_tokens=True)
         finish = (
             "length" if len(written) == max_tokens and written[-1] not in self._ends else "stop"
@@ -114,13 +119,15 @@ class Answerer:
             **self._template_options,
         )
 
-    def _inputs(self, images: list[Any], prompt: str, turns: list[Any]) -> Any:
+    def _inputs(self, images: list[Any], prompt: str, turns: list[Any], opening: str = "") -> Any:
         text = self._image_token * len(images) + prompt
         if getattr(self._processor, "chat_template", None):
             text = self._chat(turns, len(images), prompt)
             if not images and self._network.config.model_type == "mllama":
                 # Without an image, its template would add a system message.
                 text = self._chat(turns, 1, prompt).replace(self._image_token, "", 1)
+        if opening:
+            text += opening if text[-1:].isspace() else f" {opening}"
         opened = self._tokenizer.bos_token and text.startswith(self._tokenizer.bos_token)
         inputs = self._processor(
             text=[text],
