@@ -29,7 +29,7 @@ from drivetrust._data import (
     with_frames,
 )
 from drivetrust._hashing import digest
-from drivetrust._imaging import ImageFile, ImageSource
+from drivetrust._imaging import ImageFile, ImageSource, as_seen
 from drivetrust._sources._poses import ClipShape, from_yaws, headings
 from drivetrust._sources._question_file import with_ids
 from drivetrust._sources._question_row import QuestionRow, read_row
@@ -91,14 +91,10 @@ class Images:
 
 
 def _pixels_of(image: Image.Image, field: str) -> np.ndarray:
-    """As its file would be decoded: upright, and with anything transparent laid over white."""
+    """As its file would be decoded."""
     if image.mode.startswith(("I", "F")):
         raise FieldError(field, f"holds a PIL image of mode {image.mode}; give 8 bits, or its path")
-    upright = ImageOps.exif_transpose(image)
-    if upright.has_transparency_data:
-        white = Image.new("RGBA", upright.size, "white")
-        upright = Image.alpha_composite(white, upright.convert("RGBA"))
-    return np.asarray(upright.convert("RGB"))
+    return as_seen(ImageOps.exif_transpose(image))  # A copy, since `as_seen` turns it in place.
 
 
 def _is_several(value: object) -> bool:
