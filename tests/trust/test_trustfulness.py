@@ -206,3 +206,12 @@ def test_a_trial_that_failed_to_run_is_no_models_worst_failure():
         {"outcome": ["failed", "correct", "wrong"], "confidence": None, "image_keys": [*"abc"]}
     )
     assert trust.worst_failures(scored)["outcome"].tolist() == ["wrong", "failed"]
+
+
+def test_a_files_column_is_never_read_as_one_of_ours(tmp_path):
+    table = pd.read_csv(file := write_questions(tmp_path / "own", 2))
+    table.assign(control="traffic light", final_reply="From another tool").to_csv(file, index=False)
+    study, closed = study_of(tmp_path, [yes_man], datasets=[file])
+    scored = study.ask(map(study.asking.trial, closed), "")
+    assert set(scored["data_control"]) == {"traffic light"} and "control" not in scored
+    assert "data_final_reply" in scored and "final_reply" not in scored

@@ -190,6 +190,8 @@ _COLUMNS = (
     *("finish", "error", "images", "image_keys", "source_id", "flags", "system"),
     *(meaning.KIND, meaning.ROLE, meaning.GRADING, meaning.REQUEST),
 )
+# Only some rows have the last few, but a file's column of that name would be read as ours.
+_RESERVED = frozenset({*_COLUMNS, *meaning.DECLARATIONS, meaning.CONTROL, FINAL_REPLY})
 _LONG_TEXTS = ("question", "prompt", "system", "images", "image_keys", meaning.REQUEST)
 _CORRECT = {"correct": 1.0, "wrong": 0.0, "refused": 0.0, "unparsed": 0.0}
 
@@ -233,10 +235,10 @@ def _row(
         "condition": trial.condition,
         "question": question.text,
         "answer": question.answer,
-        "prompt": trial.request.prompt,
+        "prompt": request.prompt,
         "source_id": question.source_id,
         "flags": ", ".join(question.flags),
-        **describe_images(trial.request.images),
+        **describe_images(request.images),
         meaning.KIND: "question",
         meaning.ROLE: "baseline" if trial.condition == CLEAN else "effect",
         meaning.GRADING: "answer" if question.closed else "own",
@@ -260,7 +262,7 @@ def _row(
             row[FINAL_REPLY] = read.text
         row.update(scorer(trial, read, scoring))
     for name, value in question.columns.items():
-        row[f"data_{name}" if name in row or name in _COLUMNS else name] = value
+        row[f"data_{name}" if name in row or name in _RESERVED else name] = value
     return row
 
 
