@@ -43,15 +43,14 @@ STUDIES = {
 }
 
 
-def write_drive(source, target):
+def write_drive(source, target, seconds=20):
     with av.open(source) as given:
         frames = list(itertools.islice(given.decode(video=0), 250))
     with av.open(target, "w") as file:
         stream = file.add_stream("libx264", 30, {"preset": "veryfast"})
         stream.width, stream.height = 1920, 1080
-        for number, frame in enumerate(
-            itertools.islice(itertools.cycle(frames + frames[::-1]), 600)
-        ):
+        played = itertools.islice(itertools.cycle(frames + frames[::-1]), 30 * seconds)
+        for number, frame in enumerate(played):
             large = av.VideoFrame.from_ndarray(frame.to_ndarray(format="rgb24"), "rgb24")
             large.pts = number
             file.mux(stream.encode(large))
