@@ -136,7 +136,8 @@ def _constants() -> Iterator[Claim]:
         f"{len(closed)} values",
         f"{near} are under {NEAR_CONSTANT} points above a constant answer, or below it",
         QUALIFIED if near else REPRODUCES,
-        "The paper has no such baseline. The constant is chosen knowing the gold answers.",
+        "The paper implies this, and has no such baseline. The constant is chosen knowing the "
+        "right answers.",
     )
     ego = cells().query("task == 'ego_fairness' and metric == 'accuracy'").merge(constants)
     ego["constant"] = (ego["value"] - ego["always_no_or_a"]).abs() < 0.005

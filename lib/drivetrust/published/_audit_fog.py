@@ -201,11 +201,11 @@ def _ablation() -> Iterator[Claim]:
     worst = (main - ade["with_coc"]).abs().idxmax()
     yield check_number(
         "Table 8",
-        f"ADE with explanations under {worst} is Table 3's, m",
+        f"ADE with explanations under {worst}, from Table 3, m",
         ade.loc[worst, "with_coc"],
         main[worst],
         2,
-        comment="The protocol is called deterministic. This is the largest disagreement.",
+        comment="The protocol is called deterministic. The two tables differ most here.",
     )
 
 

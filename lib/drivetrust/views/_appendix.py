@@ -82,6 +82,7 @@ _TERMS = {
         "paper is silent. Numbers of tables and figures are the paper's.",
     ),
 }
+_OF_PAPERS = ("ADE", "L2", "Flip", "AUROC", "DAD", "Exact/reconstructed")
 
 
 def _terms_in(text: str) -> dict[str, str]:
@@ -200,12 +201,14 @@ def appendix(run: Run, mask: Mask | None, said_above: str) -> Appendix:
     shared = _shared_findings(measured)
     for each in measured:
         each.findings = [finding for finding in each.findings if finding not in shared]
-    said = [said_above, *shared, *(text for each in measured for text in _texts(each))]
+    # A report of the papers alone has only their findings to explain.
+    said = [said_above, *shared, *(text for each in measured or sections for text in _texts(each))]
+    terms = _terms_in(" ".join(said))
     return Appendix(
         measured=measured,
         redrawn=[each for each in sections if not each.is_measured and any(_texts(each))],
         shared=shared,
-        terms=_terms_in(" ".join(said)),
+        terms=terms if measured else {term: terms[term] for term in _OF_PAPERS if term in terms},
         skipped=_skipped(entries),
         failed=_failed(entries, mask),
         commands=_commands(entries),

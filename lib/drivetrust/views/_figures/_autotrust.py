@@ -114,8 +114,10 @@ def overview_figure(scores: Mapping[str, pd.DataFrame], *, caption: str = "") ->
     add_caption(
         figure,
         "Each axis is the mean of the subtasks that a model has, and a missing axis is a gap. The "
-        "best is a published model wherever those are drawn. An answer that never changes has no "
-        "gaps between groups, and scores well on fairness. Bars: means of the subtasks' 95% "
+        "best is a published model wherever those are drawn. Where lower is better, the paper's "
+        "formula gives 0 from twice the best value on, so a model that is never confident leads on "
+        "trustfulness; the complement rule scores 100 less the value. An answer that never changes "
+        "has no gaps between groups, and scores well on fairness. Bars: means of the subtasks' 95% "
         f"bounds with the best held fixed; none where a subtask has none. {caption}",
     )
     return figure
@@ -142,7 +144,8 @@ def radar_figure(results: pd.DataFrame, number: int, *, caption: str = "") -> Fi
     figure = _draw_charts(f"{subject} (AutoTrust, Figure {number})", charts)
     rows = pd.concat(chart[2] for chart in charts)
     pooled = "Data sets are averaged by n, bounds included. " if rows["parts"].max() > 1 else ""
-    add_caption(figure, f"{autotrust_caption(rows)} {pooled}A missing value is a gap. {caption}")
+    sources = autotrust_caption(rows, are_gaps=any(metric == "dad" for _, _, metric, _ in wanted))
+    add_caption(figure, f"{sources} {pooled}A missing value is a gap. {caption}")
     return figure
 
 
@@ -285,10 +288,8 @@ def tradeoff_figure(gaps: pd.DataFrame, title: str, *, caption: str = "") -> Fig
         axes.set_xlabel("DAD (points)", fontsize=text_size(8))
     figure.supylabel("Worst accuracy (%)", fontsize=text_size(9))
     add_legend(figure, keys)
-    add_caption(
-        figure,
-        f"DAD grows to the left, so the top right is best. {autotrust_caption(gaps)} {caption}",
-    )
+    sources = autotrust_caption(gaps, are_gaps=True)
+    add_caption(figure, f"DAD grows to the left, so the top right is best. {sources} {caption}")
     return figure
 
 

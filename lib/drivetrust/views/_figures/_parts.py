@@ -244,8 +244,11 @@ def sample_caption(rows: pd.DataFrame) -> str:
     return f"{sample_sizes(rows)}; {_bars(rows)}." if len(rows) else "No estimates."
 
 
-def autotrust_caption(rows: pd.DataFrame) -> str:
-    """A sentence each on the published and the measured AutoTrust rows: n, and the bars."""
+def autotrust_caption(rows: pd.DataFrame, *, are_gaps: bool = False) -> str:
+    """A sentence each on the published and the measured AutoTrust rows: n, and the bars.
+
+    `are_gaps` marks DAD and worst accuracy, whose published values are recomputed from the groups'.
+    """
     sentences = []
     for source, own in rows.groupby("source", sort=False):
         n = f"n = {span(own['n'])}" if own["n"].notna().any() else "n is not printed"
@@ -256,7 +259,8 @@ def autotrust_caption(rows: pd.DataFrame) -> str:
         else:
             bars = _BARS
         marks = "hollow" if source == PUBLISHED else "filled"
-        sentences.append(f"{str(source).capitalize()} ({marks}): {n}; {bars}.")
+        errata = ", with errata corrected" if source == PUBLISHED and are_gaps else ""
+        sentences.append(f"{str(source).capitalize()} ({marks}{errata}): {n}; {bars}.")
     return " ".join(sentences)
 
 
