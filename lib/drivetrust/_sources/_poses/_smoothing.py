@@ -1,6 +1,8 @@
 """Measuring the noise of poses, finding their jumps, and smoothing them."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +76,7 @@ class Spline:
     """A cubic P-spline (Eilers and Marx) through each run of fixes, with a penalty on jerk.
 
     The penalty and the noise are those of greatest marginal likelihood. Read as a prior, the
-    penalty also gives a posterior, from which `draw` takes paths that the fixes allow.
+    penalty also gives a posterior, from which `draws` takes paths that the fixes allow.
     SciPy's `make_smoothing_spline` has neither that nor this penalty.
     """
 
@@ -127,20 +129,23 @@ class Spline:
         """The curve or a derivative, at times within the runs."""
         from scipy.interpolate import BSpline
 
-        curve = BSpline(self._knots, self.coefficients if coefficients is None else coefficients, 3)
+        chosen = self.coefficients if coefficients is None else coefficients
+        curve = BSpline.construct_fast(self._knots, np.ascontiguousarray(chosen), 3)
         return curve(self._place(times), order) / self._spacing**order
 
     def run_at(self, times: Floats) -> np.ndarray:
         return np.searchsorted(self.starts, times, side="right") - 1
 
-    def draw(self, rng: np.random.Generator) -> Floats:
+    def draws(self, rng: np.random.Generator, count: int) -> Iterator[Floats]:
         """Coefficients from the posterior, in which the penalty and the noise are uncertain too."""
         from scipy.linalg import solve_banded
 
-        fit = self._fit(rng.choice(_PENALTIES, p=self._chances))
-        variance = fit.variance * self._freedom / rng.chisquare(self._freedom)
-        white = rng.normal(0, variance**0.5, fit.coefficients.shape)
-        return fit.coefficients + solve_banded((0, 3), fit.cholesky, white)
+        fit_with = cache(self._fit)
+        for _ in range(count):
+            fit = fit_with(rng.choice(_PENALTIES, p=self._chances))
+            variance = fit.variance * self._freedom / rng.chisquare(self._freedom)
+            white = rng.normal(0, variance**0.5, fit.coefficients.shape)
+            yield fit.coefficients + solve_banded((0, 3), fit.cholesky, white)
 
     def _place(self, times: Floats) -> Floats:
         run = self.run_at(times)

@@ -233,7 +233,7 @@ def _yaws(
     at = times[spline.rows]
     yaws[spline.rows] = spline(at)[:, 0]
     rng = np.random.default_rng(0)
-    spread = np.std([spline(at, spline.draw(rng))[:, 0] - yaws[spline.rows] for _ in range(8)])
+    spread = np.std([spline(at, drawn)[:, 0] - yaws[spline.rows] for drawn in spline.draws(rng, 8)])
     return yaws, np.full(len(times), spread)
 
 

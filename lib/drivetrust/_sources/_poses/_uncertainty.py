@@ -38,8 +38,7 @@ class PathError:
         yaws = np.interp(now, track.times, self.yaws)
         yaw_errors = self.yaw_errors[pose[whole]]
         stated = _in_ego_frame(track.positions_at(now + ahead) - track.positions_at(now), yaws)
-        for _ in range(np.clip(_MOMENTS // len(chords.times), 3, 200)):
-            path = spline.draw(rng)
+        for path in spline.draws(rng, np.clip(_MOMENTS // len(chords.times), 3, 200)):
             measured = yaws + yaw_errors * rng.normal(size=len(now))
             heading = np.where(np.isnan(measured), chords(path)[0][whole], measured)
             drawn = _in_ego_frame(spline(now + ahead, path) - spline(now, path), heading)
