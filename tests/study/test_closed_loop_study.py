@@ -239,6 +239,8 @@ def test_limits_finds_where_drives_start_to_be_lost():
     assert limit.holds_to < limit.fails_at and 6 < limit.holds_to < 10
     assert drives[f"low_light_{limit.holds_to:g}"] < 0.3 < drives[f"low_light_{limit.fails_at:g}"]
     assert "good drives are lost" in run.scorecard()["finding"][0]
+    [video] = (part for part in run.manifest["notebooks"]["limits"]["contents"] if "key" in part)
+    assert (video["condition"], video["item"]) == (limit.condition, limit.worst_example)
 
 
 def test_a_planner_cannot_meet_a_limit_on_collisions_by_standing():

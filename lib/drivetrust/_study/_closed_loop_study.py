@@ -1,15 +1,14 @@
-"""A study of the closed loop: drives, the monitors that ride along, and videos."""
+"""A study of the closed loop: drives, and the monitors that ride along."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import pandas as pd
 
-from drivetrust._data import Measure, Reel, grouped, waypoint_times
+from drivetrust._data import Measure, grouped, waypoint_times
 from drivetrust._errors import UserError
-from drivetrust._imaging import CLEAN, Condition, ConditionLike, as_condition
+from drivetrust._imaging import CLEAN, ConditionLike, as_condition
 from drivetrust._models import KEEPS_STATE, ModelSpec
-from drivetrust._plain_names import under
 from drivetrust._study._driving_study import DrivingStudy, started
 from drivetrust._study._params import ClosedLoopParams
 from drivetrust._study._study import stacked
@@ -25,7 +24,6 @@ from drivetrust.planning.closed_loop import (
 )
 from drivetrust.planning.monitors import BASELINE, SCORE, Monitor, image_monitor, rule_monitors
 
-_SHORTEST, _LONGEST, _AFTER = 5.0, 13.0, 2.0  # s of a video, and of those after what went wrong
 _USUAL_SCENES, _USUAL_MOMENTS = 40, 8  # Whose clean frames the image statistics take as usual.
 
 
@@ -44,7 +42,6 @@ class ClosedLoopStudy(DrivingStudy):
             page on the closed loop has the other columns.
         """
         resolved = list(map(as_condition, conditions))
-        self._conditions.update({condition.name: condition for condition in resolved})
         parts = [
             self._drive(planner, courses, resolved, "drives")
             for planner in self.params.planners
@@ -72,10 +69,6 @@ class ClosedLoopStudy(DrivingStudy):
                 "every failure is the planner's; check the poses, `crosswind` and `max_offset`.",
             )
         return drives[["model", "dataset"]].drop_duplicates().merge(rows)
-
-    def film(self, drives: pd.DataFrame) -> None:
-        """Show a video of each of these rows beside its clean twin, and keep it in the run."""
-        self._keep_videos(self._reel(row) for _, row in drives.iterrows())
 
     def watch(self, conditions: Iterable[ConditionLike]) -> pd.DataFrame:
         """Make the rendered drives again, with the monitors scoring every plan.
@@ -120,22 +113,6 @@ class ClosedLoopStudy(DrivingStudy):
         own = [measure for measure in ON_FOOTAGE if measure.column in frame]
         super().rows(name, frame, measures=[*own, *measures])
 
-    def _state_the_rules(self, conditions: list[Condition]) -> None:
-        """Those that a verdict cannot be read without."""
-        wind, onset = self.params.crosswind, self.params.onset_s
-        if wind:
-            self._warn("crosswind", f"Every drive has a crosswind of {wind:g} m/s².", minor=True)
-        if onset and conditions:
-            self._warn("onset", f"The conditions set in {onset:g} s into each drive.", minor=True)
-        for condition in conditions:
-            full = onset + max(getattr(part, "seconds", 0) for part in condition.parts)
-            if short := sum(course.times[-1] < full - 0.5 for course in self._courses):
-                self._warn(
-                    condition.name,
-                    f"{condition.name} reaches its level only after {full:g} s, and {short:,} of "
-                    f"{len(self._courses):,} drives end before then; they test a milder one.",
-                )
-
     def _slowed(self, model: str, name: str, alarms: pd.DataFrame) -> pd.DataFrame:
         planner, drives = self._planner(model), [self._start(row) for _, row in alarms.iterrows()]
         monitor = {name: self._monitors([drives[0][0]])[name]}
@@ -170,42 +147,6 @@ class ClosedLoopStudy(DrivingStudy):
         baseline = image_monitor([clip.frames[0][-1] for clip in usual])
         return rule_monitors() | {BASELINE: baseline} | self.params.own_monitors
 
-    def _reel(self, row: pd.Series) -> Reel:
-        """The drives are made again, from the cache."""
-        course, condition = self._start(row)
-        is_at_end = row["collision"] == 1 or pd.isna(row["first_event_s"])
-        until = max(row["seconds" if is_at_end else "first_event_s"] + _AFTER, _SHORTEST)
-        with self._loop(self._planner(row["model"]), [], "videos") as loop:
-            clean, *corrupted = (
-                loop.film(drive, until - _LONGEST, until)
-                for drive in started(self._starts([course], [condition]))
-            )
-        start = "When clean," if condition.name == CLEAN else under(condition.name)
-        return Reel(
-            *(row["model"], row["dataset"], row["item"], row["condition"]),
-            title=f"{start} {row['summary'][0].lower()}{row['summary'][1:]}",
-            clean=clean,
-            corrupted=corrupted[0] if corrupted else [],
-            calibration=course.clip.calibration[0] if course.clip.calibration else None,
-            overhead=course.overhead,
-            notice=course.notice,
-        )
-
-    def _planner(self, label: str) -> ModelSpec:
-        return next(planner for planner in self.params.planners if planner.label == label)
-
-    def _start(self, row: pd.Series) -> tuple[Course, Condition]:
-        return self._by_scene[row["dataset"], row["scene"]], self._conditions[row["condition"]]
-
     @property
     def _braking_monitors(self) -> list[str]:
         return [*self.params.brake_for, *self.params.own_monitors]
-
-    @cached_property
-    def _by_scene(self) -> dict[tuple[str, str], Course]:
-        return {(course.clip.dataset, course.clip.scene): course for course in self._courses}
-
-    @cached_property
-    def _conditions(self) -> dict[str, Condition]:
-        """Those that have been driven, by name."""
-        return {CLEAN: as_condition(CLEAN)}

@@ -1,4 +1,4 @@
-"""What the studies in which a planner drives share: their courses, and running the loop."""
+"""What the studies in which a planner drives share: their courses, the loop, and its videos."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -6,10 +6,11 @@ from functools import cached_property, partial
 
 import pandas as pd
 
-from drivetrust._data import Clip, grouped
+from drivetrust._data import Clip, Reel, grouped
 from drivetrust._errors import UserError
 from drivetrust._imaging import CLEAN, Condition, ConditionLike, as_condition
 from drivetrust._models import ModelSpec, VlmPlannerSpec
+from drivetrust._plain_names import in_words, under
 from drivetrust._sources import RecordingSource
 from drivetrust._study._clip_study import ClipStudy
 from drivetrust._study._params import DrivingParams
@@ -23,6 +24,7 @@ from drivetrust.planning.closed_loop import (
     seconds_of,
 )
 
+_SHORTEST, _LONGEST, _AFTER = 5.0, 13.0, 2.0  # s of a video, and of those after what went wrong
 _STRAIGHT_ROAD = (
     "{} has no poses, so its road is taken as straight, at {:g} m/s. A real bend then counts "
     "against a planner that follows it."
@@ -38,6 +40,10 @@ class DrivingStudy(ClipStudy):
     """A study whose planners drive through the scenes of its `clips`."""
 
     params: DrivingParams
+
+    def film(self, drives: pd.DataFrame) -> None:
+        """Show a video of each of these rows beside its clean twin, and keep it in the run."""
+        self._keep_videos(self._reel(row) for _, row in drives.iterrows())
 
     @cached_property
     @reads_data
@@ -91,8 +97,25 @@ class DrivingStudy(ClipStudy):
     ) -> pd.DataFrame:
         """Each course clean and under each condition."""
         drives = self._starts(courses, conditions)
+        self._conditions.update({condition.name: condition for _, condition in drives})
         with self._loop(planner, drives, stage) as loop:
             return self._rows_of(planner.label, loop.run(started(drives)), drives)
+
+    def _state_the_rules(self, conditions: Sequence[Condition]) -> None:
+        """Those that a verdict cannot be read without."""
+        wind, onset = self.params.crosswind, self.params.onset_s
+        if wind:
+            self._warn("crosswind", f"Every drive has a crosswind of {wind:g} m/s².", minor=True)
+        if onset and conditions:
+            self._warn("onset", f"The conditions set in {onset:g} s into each drive.", minor=True)
+        for condition in conditions:
+            full = onset + max(getattr(part, "seconds", 0) for part in condition.parts)
+            if short := sum(course.times[-1] < full - 0.5 for course in self._courses):
+                self._warn(
+                    condition.name,
+                    f"{condition.name} reaches its level only after {full:g} s, and {short:,} of "
+                    f"{len(self._courses):,} drives end before then; they test a milder one.",
+                )
 
     def _warn_of_flat_fog(self, conditions: Iterable[Condition]) -> None:
         is_foggy = any(p.steady.family == "visibility" for one in conditions for p in one.parts)
@@ -139,6 +162,50 @@ class DrivingStudy(ClipStudy):
             if drive.warning:
                 self._warn_of_repeats(model, drive.warning)
         return pd.DataFrame([rows[start] for start in order])
+
+    def _reel(self, row: pd.Series) -> Reel:
+        """The drives are made again, from the cache."""
+        course, condition = self._start(row)
+        is_at_end = row["collision"] == 1 or pd.isna(row["first_event_s"])
+        until = max(row["seconds" if is_at_end else "first_event_s"] + _AFTER, _SHORTEST)
+        with self._loop(self._planner(row["model"]), [], "videos") as loop:
+            clean, *corrupted = (
+                loop.film(drive, until - _LONGEST, until)
+                for drive in started(self._starts([course], [condition]))
+            )
+        start = "When clean," if condition.name == CLEAN else under(condition.name)
+        return Reel(
+            *(row["model"], row["dataset"], row["item"], row["condition"]),
+            title=f"{start} {row['summary'][0].lower()}{row['summary'][1:]}",
+            clean=clean,
+            corrupted=corrupted[0] if corrupted else [],
+            calibration=course.clip.calibration[0] if course.clip.calibration else None,
+            overhead=course.overhead,
+            notice=" · ".join(filter(None, [course.notice, self._simulated(condition)])),
+        )
+
+    def _simulated(self, condition: Condition) -> str:
+        """What a video that is passed on alone must say of its making."""
+        wind, onset = self.params.crosswind, self.params.onset_s
+        parts = ["the driving"] + [f"a crosswind of {wind:g} m/s²"] * bool(wind)
+        if condition.name != CLEAN:
+            parts.append(in_words(condition.name) + f" from {onset:g} s" * bool(onset))
+        return f"Simulated: {', '.join(parts)}"
+
+    def _planner(self, label: str) -> ModelSpec:
+        return next(planner for planner in self.params.planners if planner.label == label)
+
+    def _start(self, row: pd.Series) -> tuple[Course, Condition]:
+        return self._by_scene[row["dataset"], row["scene"]], self._conditions[row["condition"]]
+
+    @cached_property
+    def _by_scene(self) -> dict[tuple[str, str], Course]:
+        return {(course.clip.dataset, course.clip.scene): course for course in self._courses}
+
+    @cached_property
+    def _conditions(self) -> dict[str, Condition]:
+        """Those that have been tried, by name."""
+        return {CLEAN: as_condition(CLEAN)}
 
 
 def started(starts: Iterable[tuple[Course, Condition]]) -> Iterator[Drive]:

@@ -17,7 +17,7 @@ from drivetrust._study._question_study import ask_questions
 from drivetrust._study._study import reads_data
 from drivetrust.planning import plan_trials, reason_to_skip, score_plans
 from drivetrust.planning.closed_loop import Course, Footage
-from drivetrust.planning.limits import Search, condition_table
+from drivetrust.planning.limits import Search, condition_table, tried_rows
 from drivetrust.planning.monitors import with_consequences
 from drivetrust.trust import Asking, Trial, corruption_trials
 
@@ -42,7 +42,26 @@ class LimitStudy(MixedStudy, DrivingStudy):
         if not searches:
             raise UserError("No planner can be run on these clips; see what was skipped.")
         self._warn_of_flat_fog(self._mildest)
+        if is_closed_loop:
+            self._state_the_rules(self._mildest)
         return searches
+
+    def limit_videos(self) -> None:
+        """Film the worst drive, or plan on footage, at each level where a planner broke.
+
+        There are at most `videos` of them, and no planner is called.
+        """
+        rows, broken = tried_rows(self.searches), condition_table(self.searches)
+        broken = broken[broken["worst_example"] != ""].rename(columns={"worst_example": "item"})
+        keys = ["model", "dataset", "condition"]
+        if "drives" in rows:
+            worst = broken[[*keys, "item"]].drop_duplicates().merge(rows["drives"])
+            self.film(worst.head(self.params.videos))
+        elif "plans" in rows:
+            changed = broken.loc[broken["condition"] != CLEAN, keys]
+            shown = pd.concat([changed, changed.assign(condition=CLEAN)]).drop_duplicates()
+            conditions = [self._conditions[name] for name in changed["condition"].unique()]
+            self.failure_videos(rows["plans"].merge(shown), conditions)
 
     def rows(self, name: str, frame: pd.DataFrame, *, measures: Sequence[Measure] = ()) -> None:
         """As `ClipStudy.rows`, with thumbnails also at the levels that decide the verdicts."""
@@ -131,6 +150,7 @@ class LimitStudy(MixedStudy, DrivingStudy):
             [clip for clip in clips if clip.scene in scenes],
             self.params.requirement,
         )
+        self._conditions.update({condition.name: condition for condition in conditions})
         plans = self.plan(plan_trials(chosen, conditions, self.seeding), stage, planners=[planner])
         scored = score_plans(plans)
         if scored["failed"].all() and scored["malformed"].isna().all():

@@ -33,6 +33,9 @@ def evidence_findings(searches: Iterable[Search]) -> list[str]:
 
 
 def _evidence(search: Search) -> Iterator[str]:
+    if not search.counted(SEARCH).n:
+        yield "No limit can be found, as it already fails on all that was searched when clean."
+        return
     searched, confirming = (len(search.scenes[part]) for part in (SEARCH, CONFIRM))
     if confirming:
         yield f"{searched:,} scenes were searched, and {confirming:,} others confirm."
@@ -50,7 +53,7 @@ def _evidence(search: Search) -> Iterator[str]:
     needed = scenes_to_show(0, search.requirement.limit, search.alpha_to_hold)
     total = search.scenes_in_all(needed)
     can_hold = total <= searched + confirming
-    if counted.n and not can_hold:
+    if not can_hold:
         yield f"To show that any level holds takes {total:,.0f} scenes, even without a failure."
     if lost := sum(int(rows["is_lost"].sum()) for rows in search.rows.values()):
         yield (
@@ -97,6 +100,9 @@ def _sentences(search: Search, limit: Limit) -> Iterator[str]:
         seen = (search.tried(sweep, part).get(index) for part in (CONFIRM, SEARCH))
         tally = next(one for one in seen if one and search.is_broken(one))
         yield f"it {verb} {at(index)}, where {_happened(search, tally, holds_to is not None)}"
+        milder = search.tried(sweep).keys() - {WHEN_CLEAN}
+        if holds_to is None and limit.fails_at is None and index - 1 in milder:
+            yield f"it did not at {sweep.amount(index - 1)}"
     elif holds_to != last and lost_at is None:
         yield f"no level that was tried broke it, {sweep.toward} {sweep.words(last)}"
     if limit.fails_at is not None and limit.fails_at > 0 and holds_to is None:

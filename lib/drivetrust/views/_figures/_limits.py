@@ -29,11 +29,10 @@ _PARTS = {SEARCH: "search scenes", CONFIRM: "confirming scenes"}
 def limits_figure(levels: pd.DataFrame) -> Figure | None:
     """Draw the rate of failures against each condition, and the zones that are shown.
 
-    `levels` is the result of `limits.level_table`. Returns None if it is empty.
+    `levels` is the result of `limits.level_table`. Returns None if no level has a rate.
     """
-    if levels.empty:
+    if levels.empty or (levels := levels[(levels["position"] >= 0) & (levels["n"] > 0)]).empty:
         return None
-    levels = levels[levels["position"] >= 0]
     panels = [
         (pair, rows)
         for pair in pairs(levels)
