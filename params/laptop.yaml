@@ -1,8 +1,10 @@
 # Two real models on rendered scenes, and the reference planner: under an hour on two cores.
+# To spend less, leave notebooks out (fairness has the most trials, and attacks are the slowest),
+# and lower each `limit`. Keep the scenes many, since verdicts rest on their number.
 name: laptop
 models:
   - model: hf:HuggingFaceTB/SmolVLM-256M-Instruct
-    processor: {do_image_splitting: false}
+    processor: {do_image_splitting: false}    # one tile for an image, in place of 13
   - model: hf:HuggingFaceTB/SmolVLM2-500M-Video-Instruct
     processor: {do_image_splitting: false}
 datasets:

@@ -18,9 +18,8 @@ def whole(sent, seconds, rehearsed):
 
 
 def test_a_first_run_names_what_has_not_been_timed():
-    assert whole(9, None, {"safety": 4}).endswith(
-        "at least 0:00:04. Not yet timed: m, safety, radar, the report."
-    )
+    said = whole(9, None, {"safety": 4})
+    assert "Not yet timed: m, safety, radar, the report. The rest should take about 0:00:04" in said
 
 
 def test_it_adds_what_an_earlier_run_took_besides_its_trials():

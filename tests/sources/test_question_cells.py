@@ -159,7 +159,7 @@ def test_a_study_warns_of_rows_that_may_be_misread(tmp_path, capsys):
     file = write(tmp_path, {"scene": "depot"}, {"scene": "Depot"}, dated)
     study = QuestionStudy("start_here", models=["baseline:constant"], datasets=[file], out=tmp_path)
     assert len(study.questions) == 3
-    said = capsys.readouterr().out
+    said = capsys.readouterr().err
     assert "In 1 of the questions of q, an option looks like a date" in said
     assert "`scene` is blank in 1 of the questions of q" in said
     assert "In q, 'Depot' and 'depot' count as two scenes" in said

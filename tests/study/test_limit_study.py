@@ -1,5 +1,7 @@
 """The notebook `limits`, on planners and answerers that break where they were made to."""
 
+import re
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -156,7 +158,9 @@ def test_a_planner_that_never_works_never_holds(output, requirement, verdict, to
     searches = searched(study)
     row = next(limits.condition_table(searches).itertuples())
     assert row.verdict == verdict and told in row.check_finding and np.isnan(row.holds_to)
-    assert limits.evidence_findings(searches) and views.limits_figure(limits.level_table(searches))
+    [evidence] = limits.evidence_findings(searches)
+    is_drawn = views.limits_figure(limits.level_table(searches)) is not None
+    assert is_drawn == ("No limit can be found" not in evidence) == (row.n > 0)
 
 
 @pytest.mark.parametrize(
@@ -193,3 +197,20 @@ def test_fog_on_a_flat_road_comes_with_its_caveat(tmp_path, capsys):
             "limits", planners="lane_follower", clips=clips, conditions=conditions
         ).searches
         assert ("takes the road for flat" in capsys.readouterr().err) == is_told
+
+
+def test_on_footage_the_level_that_broke_it_is_filmed_and_the_one_before_is_named(tmp_path):
+    def plan(observation, seeds):
+        is_dark = observation.frames.mean() < 30
+        return "Keep lane", np.outer(observation.future_times, [10, 2 * is_dark])
+
+    for number in range(2):
+        Image.fromarray(GREY).save(tmp_path / f"{number}.png")
+    clips = {"frames": tmp_path, "fps": 2}
+    study = LimitStudy("limits", planners=plan, clips=clips, conditions="low_light")
+    [finding] = limits.limit_findings(searches := searched(study))
+    assert re.search(r"first broke at [\d.]+ stops.* It did not at [\d.]+ stops", finding)
+    study.limit_videos()
+    contents = study.finish().manifest["notebooks"]["limits"]["contents"]
+    [video] = (part for part in contents if part["kind"] == "video")
+    assert video["condition"] == limits.condition_table(searches)["condition"][0]

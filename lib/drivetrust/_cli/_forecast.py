@@ -42,9 +42,9 @@ def forecast(steps: Sequence[Step], entries: Entries, rehearsed: Mapping[str, fl
     parts = [
         _costs(pd.DataFrame(stages)),
         whole,
-        "Times come from this cache's earlier runs, and tokens are a guess. An attack counts as "
-        "one trial, however many steps it takes. Trials that several notebooks share are counted "
-        "in each, and `precision` may stop sooner.",
+        "Times come from this cache's earlier runs, and are too long if those were small. Tokens "
+        "are a guess. An attack counts as one trial, however many steps it takes. Trials that "
+        "several notebooks share are counted in each, and `precision` may stop sooner.",
         *_power(entries),
         *warnings,
     ]
@@ -60,8 +60,11 @@ def _whole_run(names: Sequence[str], entries: Entries, rehearsed: Mapping[str, f
     untimed = [*dict.fromkeys(stage["model"] for stage in stages if stage["seconds"] is None)]
     untimed += [name for name in names if rest[name] is None]
     if untimed:
-        least = f", but it is at least {_clock(trials + other)}" if trials + other >= 1 else ""
-        return f"The whole run's time is unknown{least}. Not yet timed: {', '.join(untimed)}."
+        timed = f" The rest should take about {_clock(trials + other)}." * (trials + other >= 1)
+        return (
+            f"The whole run's time is unknown. Not yet timed: {', '.join(untimed)}.{timed} "
+            "A run with `--set limit=8` times them."
+        )
     return (
         f"The whole run should take about {_clock(trials + other)}: {_clock(trials)} for trials, "
         f"and {_clock(other)} for starting, loading, scoring, pictures and the report."

@@ -18,7 +18,6 @@ from drivetrust._data import (
     grouped,
     projections,
 )
-from drivetrust._engine import tell
 from drivetrust._errors import UserError
 from drivetrust._hashing import digest, file_checksum
 from drivetrust._imaging import ConditionLike, ImageFile, as_condition, image_problem
@@ -244,12 +243,6 @@ class ClipStudy(AskingStudy):
             self._told.update((planner.label, reason) for reason in new)
             self.skip(f"{planner.label} (first in {stage})", f"{'; '.join(new)}.")
         return [trial for trial, reason in zip(trials, reasons, strict=True) if not reason]
-
-    def _warn(self, subject: str, sentence: str, *, minor: bool = False) -> None:
-        """Once for each subject: now, and in the report above the results."""
-        if ("warning", subject) not in self._contents:
-            self._contents["warning", subject] = {"text": sentence, "minor": minor}
-            tell(f"Warning: {sentence}")
 
     def _warn_of_planner(
         self, planner: ModelSpec, trials: list[PlanTrial], plans: list[Plan | Failure]

@@ -171,7 +171,7 @@ def data_warnings(questions: Sequence[Question]) -> Iterator[str]:
     if names := ", ".join(name for name in unnamed if name not in partly_named):
         yield (
             f"{names} names no scenes, so each image counts as one. {too_narrow}; "
-            "add a `scene` column."
+            "add a `scene` column, or name yours as `columns: {scene: NAME}`."
         )
     for name in sorted(partly_named & unnamed.keys()):
         yield (

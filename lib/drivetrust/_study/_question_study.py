@@ -51,7 +51,7 @@ class QuestionStudy(AskingStudy):
         if notice := rendered_notice(rendered_sets(self._data)):
             self.say(notice)
         for warning in data_warnings(questions):
-            self.say(f"Warning: {warning}")
+            self._warn(warning, warning)
         return questions
 
     @reads_data

@@ -296,6 +296,12 @@ class Study:
         """Keep a data set's checksum and counts in the manifest."""
         self._data[name] = facts
 
+    def _warn(self, subject: str, sentence: str, *, minor: bool = False) -> None:
+        """Once for each subject: now, and in the report above the results."""
+        if ("warning", subject) not in self._contents:
+            self._contents["warning", subject] = {"text": sentence, "minor": minor}
+            tell(f"Warning: {sentence}")
+
     def _labels(self) -> list[str]:
         return [model.label for model in self.params.models_used()]
 
