@@ -1,10 +1,17 @@
 import functools
+import gc
 import os
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
+
+
+def pytest_runtest_setup():
+    # Unloading a model collects garbage, which would walk all that earlier tests have imported.
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

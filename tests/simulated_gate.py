@@ -4,8 +4,6 @@ A study has 200 questions in 18 unequal scenes, under 30 conditions, and a fifth
 change between its two runs.
 """
 
-import gc
-
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
@@ -49,9 +47,7 @@ def gate_outcomes(loss, *, margin=None, hit=CONDITIONS, alike=0.0, studies=200, 
     ).assign(
         outcome_old="", scale=1.0, dimension="robustness", task="", dataset="d", measure="correct"
     )
-    gc.freeze()  # statsmodels collects garbage at each correction, which is most of the time.
     table = judge(shared, shared[:0], MEASURES, {}, {} if margin is None else {"share": margin})
-    gc.unfreeze()
     has = pd.crosstab(table["model"], table["verdict"]) > 0
     has = has.reindex(columns=["regression", "undecided"], fill_value=False)
     return {"regression": has["regression"].mean(), "pass": (~has.any(axis=1)).mean()}

@@ -12,13 +12,15 @@ _BET_SIZES = np.array([0.1, 0.3, 0.6, 0.9, 0.99])
 
 
 def adjust(p: np.ndarray, correction: Correction = "holm") -> np.ndarray:
-    """Correct a family of p-values for multiplicity. NaN stays, and does not count as a test."""
-    p = np.array(p, dtype=float)
-    defined = ~np.isnan(p)
-    if defined.sum() > 1:
-        from statsmodels.stats.multitest import multipletests
+    """Correct a family of p-values for multiplicity. NaN stays, and does not count as a test.
 
-        p[defined] = multipletests(p[defined], method=correction)[1]
+    Not by statsmodels, whose every call collects garbage: a quarter of a second beside torch.
+    """
+    p = np.array(p, dtype=float)
+    count = np.count_nonzero(~np.isnan(p))
+    rising = np.argsort(p)[:count]
+    factors = {"holm": np.arange(count, 0, -1), "bonferroni": count}[correction]
+    p[rising] = np.maximum.accumulate(p[rising] * factors).clip(max=1)
     return p
 
 
