@@ -23,11 +23,15 @@ from public_interface import interface
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/program.py"))
 # A release promises its estimates. Their intervals and tests may be improved.
 INFERENCE = ["low", "high", "p", "p_adjusted"]
+ROWS = {
+    "0.1.0": {"safety_trials": 12, "robustness_trials": 30},
+    "0.2.0": {"robustness_trials": 30, "closed_loop_drives": 4},
+}
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def release(request, tmp_path):
-    return shutil.copytree(request.param, tmp_path / "release")
+    return shutil.copytree(request.param, tmp_path / request.param.name)
 
 
 def command(*arguments):
@@ -43,7 +47,11 @@ def contents(folder):
 
 
 @pytest.mark.parametrize(
-    ("name", "digest"), [("0.1.0", "19a844c86114637e"), ("0.1.0-workbench", "6128a5a4dfef1be5")]
+    ("name", "digest"),
+    [
+        *[("0.1.0", "19a844c86114637e"), ("0.1.0-workbench", "6128a5a4dfef1be5")],
+        *[("0.2.0", "25d3276b827f2a51"), ("0.2.0-workbench", "239df1fa8350f4e8")],
+    ],
 )
 def test_its_folder_is_unedited(name, digest):
     # A rename across the repository would change the promise along with the code, and pass.
@@ -82,10 +90,11 @@ def test_its_program_runs_from_its_cache_to_the_same_results(release):
 def test_its_run_folder_opens_without_the_cache_or_the_data(release):
     shutil.rmtree(release / "data")
     run = Run(release / "run")
-    assert [len(run.table(name)) for name in ("safety_trials", "robustness_trials")] == [12, 30]
+    assert {name: len(run.table(name)) for name in ROWS[release.name]} == ROWS[release.name]
     assert command("report", run.folder).exit_code == 0
     report = (run.folder / "report.html").read_text("utf-8")
     assert "Is the traffic light red?" in report and "data:image/jpeg" in report
+    assert ("data:video/mp4" in report) == (run.folder / "videos").exists()
     assert "Drive at 4 m/s" in drivetrust.inspect(run.folder).selection().to_csv()
 
 

@@ -1,4 +1,4 @@
-"""What users of release 0.1.0 keep in their working folders: functions and copied notebooks."""
+"""What the users of a release keep in their working folders: functions and copied notebooks."""
 
 import json
 import runpy
@@ -18,14 +18,17 @@ from drivetrust._runs import Samples
 from own_notebooks import run_without_kernels
 
 WORKBENCH = Path(__file__).with_name("0.1.0-workbench")
-FINGERPRINTS = json.loads((WORKBENCH / "fingerprints.json").read_bytes())
+FINGERPRINTS = [
+    pytest.param(file.with_name("functions.py"), name, key, id=name)
+    for file in sorted(Path(__file__).parent.glob("*-workbench/fingerprints.json"))
+    for name, key in json.loads(file.read_bytes()).items()
+]
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="the keys were written by Python 3.11")
-@pytest.mark.parametrize("name", FINGERPRINTS)
-def test_a_function_that_calls_drivetrust_keeps_its_cached_replies(name):
-    functions = runpy.run_path(str(WORKBENCH / "functions.py"))
-    assert fingerprint(functions[name]) == FINGERPRINTS[name]
+@pytest.mark.parametrize(("file", "name", "key"), FINGERPRINTS)
+def test_a_function_that_calls_drivetrust_keeps_its_cached_replies(file, name, key):
+    assert fingerprint(runpy.run_path(str(file))[name]) == key
 
 
 SMALLEST = """
@@ -56,11 +59,12 @@ notebooks:
 
 
 @pytest.fixture
-def copied(tmp_path, monkeypatch):
-    shutil.copytree(WORKBENCH / "notebooks", tmp_path / "notebooks")
+def copied(request, tmp_path, monkeypatch):
+    workbench = WORKBENCH.with_name(getattr(request, "param", WORKBENCH.name))
+    shutil.copytree(workbench / "notebooks", tmp_path / "notebooks")
     (tmp_path / "p.yaml").write_text(SMALLEST)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Study, "figure", lambda *_: None)  # Drawing is most of the cost.
+    monkeypatch.setattr(Study, "figure", lambda *_, **__: None)  # Drawing is most of the cost.
     monkeypatch.setattr("drivetrust._cli._runner._FIGURES_AT_ONCE", 1)
     run_without_kernels(monkeypatch)
     return tmp_path
@@ -99,6 +103,15 @@ def test_the_notebooks_that_init_copied_still_run_and_their_rows_keep_their_mean
 
     declared = worst(done)
     assert worst(as_format_1(done)) == declared and declared["perturbation"]
+
+
+@pytest.mark.parametrize("copied", ["0.2.0-workbench"], indirect=True)
+def test_the_copies_of_the_second_release_still_run(copied):
+    driven = "{conditions: [low_light_1], drive_seconds: 2, videos: 0}"
+    (copied / "p.yaml").write_text(f"{SMALLEST}  limits: {driven}\n  closed_loop: {driven}\n")
+    done = run()
+    assert len(done.manifest["notebooks"]) == 18
+    assert {"safety", "limits", "closed_loop"} <= set(done.scorecard()["dimension"])
 
 
 def test_any_value_in_a_copys_cell_still_beats_the_params_file(copied):
