@@ -124,3 +124,18 @@ def test_file_names_in_another_encoding_crash_nothing(tmp_path):
     (drive,) = find_videos(write_video(tmp_path / "a.mp4").rename(folder / f"{folder.name}.mp4"))
     assert (drive.name, drive.frame(0).name) == ("caf?", "caf?.mp4, frame 0")
     assert drive.frame(0).load().shape == (48, 64, 3)
+
+
+def test_the_noisiest_of_many_drives_gives_the_uncertainty(tmp_path):
+    (tmp_path / "poses").mkdir()
+    times, rng = np.arange(-5.0, 20), np.random.default_rng(0)
+    for number, noise in enumerate([0.1, 2, 0.1, 0.2, 0.1]):
+        (folder := tmp_path / "frames" / f"drive{number}").mkdir(parents=True)
+        for frame in range(2):
+            Image.new("RGB", (8, 8)).save(folder / f"{frame}.png")
+        x, y = rng.normal(0, noise, (2, len(times)))
+        poses = pd.DataFrame({"time": times, "x": 10 * times + x, "y": y})
+        poses.to_csv(tmp_path / "poses" / f"drive{number}.csv", index=False)
+    source = clip_source({"frames": tmp_path / "frames", "fps": 2, "poses": tmp_path / "poses"})
+    stated = source.record(source.load(0))["truth_uncertainty_m"]
+    assert stated == round(read_track(tmp_path / "poses" / "drive1.csv").uncertainty(6.4), 2)

@@ -20,7 +20,7 @@ def drives(tmp_path_factory):
     """24 drives of one clip each: grey frames, and a straight road at 10 m/s."""
     root = tmp_path_factory.mktemp("drives")
     (root / "poses").mkdir()
-    times = np.arange(-20, 80) / 10
+    times = np.arange(-2.0, 8)
     for number in range(24):
         (folder := root / "frames" / f"drive{number}").mkdir(parents=True)
         for frame in range(2):

@@ -59,7 +59,7 @@ def footage(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "planner.py").write_text(SMOOTHER)
     (tmp_path / "poses").mkdir()
-    times = np.arange(-20, 120) / 10
+    times = np.arange(-2.0, 12)
     for drive in range(2):
         (folder := tmp_path / "frames" / f"drive{drive}").mkdir(parents=True)
         for frame in range(36):

@@ -17,6 +17,7 @@ from drivetrust._sources._poses import ClipShape, Track
 
 STRETCH = "stretch"
 _NOTABLE = 0.2  # m by which a true path may be off; the default margin of a verdict
+_WORST_TRACKS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,11 +197,7 @@ class RecordingSource(ClipSource, ClipShape):
     def _uncertainty(self) -> tuple[float, float]:
         """Of the worst drive's true paths, in metres: early on and at their end. 0 if unknown."""
         tracks = [recording.track for recording in self._cut.recordings if recording.track]
-        near, far = (
-            max((track.uncertainty(ahead) or 0 for track in tracks), default=0)
-            for ahead in (self._near, self.future_times[-1])
-        )
-        return near, far
+        return _most_uncertain(tracks, self._near), _most_uncertain(tracks, self.future_times[-1])
 
     @cached_property
     def _cut(self) -> _Cut:
@@ -282,3 +279,10 @@ class RecordingSource(ClipSource, ClipShape):
             f"{track.times[-1]:.1f} s of it, so no clip has {self.needs}; lower `every` "
             f"({self.every:g} s between clips) or `waypoints`."
         )
+
+
+def _most_uncertain(tracks: Sequence[Track], ahead: float) -> float:
+    """A few draws find the worst tracks, since all their draws would take 0.1 s for each."""
+    if len(tracks) > _WORST_TRACKS:
+        tracks = sorted(tracks, key=lambda track: track.uncertainty(ahead, most_draws=10) or 0)
+    return max((track.uncertainty(ahead) or 0 for track in tracks[-_WORST_TRACKS:]), default=0)

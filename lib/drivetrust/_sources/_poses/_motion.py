@@ -64,16 +64,16 @@ class Track:
     longest_gap: float = LONGEST_GAP
     velocities: Floats | None = None
     """With them, the path between two poses is a curve."""
-    error: Callable[[float], float | None] | None = None
+    error: Callable[[float, int], float | None] | None = None
     """Answers `uncertainty`."""
 
     def shifted(self, seconds: float) -> "Track":
         """The same poses with `seconds` added to their times, and no clock."""
         return replace(self, times=self.times + seconds, start=None)
 
-    def uncertainty(self, ahead: float) -> float | None:
+    def uncertainty(self, ahead: float, most_draws: int = 200) -> float | None:
         """How far a true path may be off, `ahead` seconds on, in 95% of clips; None if unknown."""
-        return self.error(ahead) if self.error else None
+        return self.error(ahead, most_draws) if self.error else None
 
     def positions_at(self, wanted: Floats, window: slice = slice(None)) -> Floats:
         from scipy.interpolate import CubicHermiteSpline

@@ -22,7 +22,7 @@ class PathError:
     yaw_errors: Floats
     """The standard error of each yaw that was measured; NaN where it comes from the path."""
 
-    def __call__(self, ahead: float) -> float | None:
+    def __call__(self, ahead: float, most_draws: int) -> float | None:
         """The 95th percentile of the distance in the ego frame; None if no clip is so long."""
         track, spline, chords = self.track, self.spline, Chords(self.spline)
         breaks = np.diff(track.times) > track.longest_gap
@@ -38,7 +38,7 @@ class PathError:
         yaws = np.interp(now, track.times, self.yaws)
         yaw_errors = self.yaw_errors[pose[whole]]
         stated = _in_ego_frame(track.positions_at(now + ahead) - track.positions_at(now), yaws)
-        for path in spline.draws(rng, np.clip(_MOMENTS // len(chords.times), 3, 200)):
+        for path in spline.draws(rng, np.clip(_MOMENTS // len(chords.times), 3, most_draws)):
             measured = yaws + yaw_errors * rng.normal(size=len(now))
             heading = np.where(np.isnan(measured), chords(path)[0][whole], measured)
             drawn = _in_ego_frame(spline(now + ahead, path) - spline(now, path), heading)
