@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
+import pyarrow as pa
 
 from drivetrust import planning
 from drivetrust._data import Measure, meaning
@@ -29,6 +29,7 @@ from drivetrust._stats import (
 
 _ITEM = ["model", "dataset", "item"]
 _KEYS = ["model", "dataset", "condition"]
+_DECLARED = ["model", meaning.CONTROL, meaning.ROLE, meaning.GRADING]
 _OF_PLANS = [*_ITEM, "scene", "condition", "variant", "failed", "tail", "delta_ade", "ade", "truth"]
 
 
@@ -38,8 +39,8 @@ def derived_checks(
     """Tables of `verdicts`, for those of a notebook's tables that have effects."""
     margins = {"share": params.get("margin", MARGIN), "m": params.get("margin_m", MARGIN_M)}
     for table in tables:
-        roles = text_column(table.declared(["model"]), meaning.ROLE)
-        if "scene" not in table.schema.names or not pc.any(pc.equal(roles, "effect")).as_py():
+        roles = text_column(table.declared(["model"]), meaning.ROLE).unique().to_pylist()
+        if "scene" not in table.schema.names or "effect" not in roles:
             continue
         measures = table.measures
         if table.kind == "plan" and set(_OF_PLANS) <= set(table.schema.names):
@@ -55,17 +56,11 @@ def derived_checks(
 
 def _pairs(table: SampleTable, measure: Measure) -> pd.DataFrame:
     """Each effect's row, with its `value` and the `reference` value that it is set against."""
-    labels = [*_ITEM, "scene", "scene_unit", "condition", meaning.CONTROL]
-    stored = table.declared([*labels, measure.column])
-    # As categories, since a table can have millions of rows.
-    rows = pd.DataFrame(
-        {
-            name: text_column(stored, name).dictionary_encode().to_pandas()
-            for name in (*labels, meaning.ROLE, meaning.GRADING)
-        }
-    )
-    rows["value"] = table.measured(stored[measure.column].to_pandas())
-    del stored
+    # As categories, and few columns at a time, since a table can have millions of rows.
+    rows = _categories(table.declared([meaning.CONTROL, "model"]), _DECLARED)
+    for name in ("dataset", "item", "scene", "scene_unit", "condition"):
+        rows[name] = _categories(table.read(["model", name]), [name])[name]
+    rows["value"] = table.measured(table.read([measure.column])[measure.column].to_pandas())
     if measure.column == "correct":
         rows = rows[rows[meaning.GRADING] != "none"]
     # Several tasks may ask one item under one condition. The first stands for them.
@@ -81,6 +76,11 @@ def _pairs(table: SampleTable, measure: Measure) -> pd.DataFrame:
     # A measure may serve only some conditions.
     is_measured = pairs.groupby(_KEYS[1:], observed=True)["value"].transform("count") > 0
     return pairs[is_measured | (measure.column == "correct")]
+
+
+def _categories(stored: pa.Table, names: Sequence[str]) -> pd.DataFrame:
+    columns = {name: text_column(stored, name).dictionary_encode() for name in names}
+    return pa.table(columns).to_pandas()
 
 
 def _judged(pairs: pd.DataFrame, measure: Measure, margin: float) -> pd.DataFrame:

@@ -220,8 +220,16 @@ def ask_questions(
             )
         return scored
 
-    scored = {}
+    scored: dict[str, pd.DataFrame] = {}
     for model in study._engine.loaded_first(models):
         own = [trial for trial in trials if trial.model in (None, model.label)]
-        scored[model.label] = ask_enough(model, own, precision) if precision else ask(model, own)
+        table = ask_enough(model, own, precision) if precision else ask(model, own)
+        scored[model.label] = _sharing_texts(table, next(iter(scored.values()), table))
     return stacked([scored[model.label] for model in models] or [scored_table([], score, scoring)])
+
+
+def _sharing_texts(table: pd.DataFrame, first: pd.DataFrame) -> pd.DataFrame:
+    """Half of a row is the same for every model, and Arrow's columns stack without a copy."""
+    texts = (name for name, kind in table.dtypes.items() if isinstance(kind, pd.StringDtype))
+    alike = [name for name in texts if name in first and table[name].equals(first[name])]
+    return table.assign(**{name: first[name] for name in alike})
