@@ -40,6 +40,7 @@ def test_nor_is_the_figure_of_limits(monkeypatch):
     levels = pd.DataFrame({"position": [0, 1], "level": [300, 30], "estimate": [0, 0.5]}).assign(
         **{"model": "a", "dataset": "b", "triggering_condition": "visibility", "level_unit": "m"},
         **{"part": "confirm", "zone": "shown to hold", "low": 0, "high": 1, "margin": 0.05},
+        n=2,
     )
     first = figure_files(limits_figure(levels))
     monkeypatch.delattr(Figure, "savefig")

@@ -13,7 +13,8 @@ _NEVER = 1e5  # s; only a rounding error closes a gap so slowly
 def overlap(first: Floats, second: Floats) -> NDArray[np.bool_]:
     """The separating-axis test. The arrays broadcast."""
     apart = _middle(second) - _middle(first)
-    return np.all([abs((apart / axis).real) < reach for axis, reach in _axes(first, second)], 0)
+    axes = _axes(first, second)
+    return np.all([abs((apart * axis.conj()).real) < reach for axis, reach in axes], 0)
 
 
 def time_to_contact(first: Floats, second: Floats) -> Floats:
