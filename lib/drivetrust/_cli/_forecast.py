@@ -63,7 +63,7 @@ def _whole_run(names: Sequence[str], entries: Entries, rehearsed: Mapping[str, f
         timed = f" The rest should take about {_clock(trials + other)}." * (trials + other >= 1)
         return (
             f"The whole run's time is unknown. Not yet timed: {', '.join(untimed)}.{timed} "
-            "A run with `--set limit=8` times them."
+            "A small run, as with a `limit` of 8, times them."
         )
     return (
         f"The whole run should take about {_clock(trials + other)}: {_clock(trials)} for trials, "

@@ -47,7 +47,7 @@ class LimitStudy(MixedStudy, DrivingStudy):
         return searches
 
     def limit_videos(self) -> None:
-        """Film the worst drive, or plan on footage, at each level where a planner broke.
+        """Film the worst drive, or plan on footage, at each level that decides a verdict.
 
         There are at most `videos` of them, and no planner is called.
         """
