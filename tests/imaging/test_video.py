@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import pickle
 import shutil
@@ -148,6 +149,28 @@ def test_later_stages_decode_nothing_in_any_order(tmp_path, decoded):
     first, work = list(map(number_of, frames)), sum(decoded)
     assert list(map(number_of, frames[::-1])) == first[::-1]
     assert sum(decoded) == work
+
+
+def test_what_is_written_into_a_frame_is_not_kept(tmp_path):
+    frame = frames_of(write_video(tmp_path / "a.mp4"))[20]
+    for _ in range(2):
+        frame.load()[:] = 0
+        assert number_of(frame) == 20
+
+
+def test_frames_kept_for_later_stages_hold_none_of_a_decoders_memory(tmp_path, monkeypatch):
+    from av.video.frame import VideoFrame as Decoded
+
+    monkeypatch.setattr(_video, "_KEPT_FRAMES", 1)
+    frames = frames_of(write_video(tmp_path / "a.mp4", range(300)))
+
+    def alive():
+        return sum(type(each) is Decoded for each in gc.get_objects())
+
+    frames[0].load()
+    at_first = alive()
+    assert list(map(number_of, frames)) == list(range(300))
+    assert at_first > 0 and alive() <= at_first
 
 
 def test_frames_too_large_to_keep_are_followed_by_a_second_decoder(tmp_path, decoded, monkeypatch):

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import cv2
 import numpy as np
@@ -25,7 +25,7 @@ _DECODERS = 4
 _THREADS = 4  # Each holds frames of its own.
 _KEPT_FRAMES = 64
 _KEPT_BYTES = 400 * 2**20  # half a second of 4K at 60 frames a second
-_ASKED_FRAMES, _ASKED_BYTES = 4096, 512 * 2**20  # 170 frames of 1080p
+_ASKED_FRAMES, _ASKED_BYTES = 4096, 2**30  # 170 frames of 1080p
 _NEAR = 32  # frames that are decoded in passing, rather than sought past
 
 # Codes of ITU-T H.273.
@@ -34,6 +34,7 @@ _WIDE_GAMUTS = frozenset({8, 9, 10, 11, 12, 22})
 _HDR_CURVES = frozenset({16, 18})
 
 _Place = tuple[Timeline, int]
+_Frame = TypeVar("_Frame")
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,8 @@ class _Reader:
     """A few open decoders, and the frames that they gave last, for a clip's earlier frames.
 
     Where those lie further back than is kept, a second decoder comes to follow the first. Frames
-    that were asked for are kept longer, for later stages and thumbnails.
+    that were asked for are kept longer, for later stages and thumbnails. Those are kept as pixels,
+    since a decoder holds on to as much memory as its frames have ever taken at once.
     """
 
     def __init__(self) -> None:
@@ -89,7 +91,7 @@ class _Reader:
         self._lock = threading.Lock()
         self._decoders: list[_Decoder] = []
         self._kept: dict[_Place, av.VideoFrame] = {}
-        self._asked: dict[_Place, av.VideoFrame] = {}
+        self._asked: dict[_Place, Pixels] = {}
         # Shared, since it takes a second to prepare for HDR.
         self._reformatter = VideoReformatter()
         atexit.register(self._close, 0)
@@ -97,14 +99,19 @@ class _Reader:
     def load(self, video: Timeline, index: int) -> Pixels:
         with self._lock:
             place = video, index
-            if place not in self._asked and place not in self._kept and 0 <= index < video.count:
-                self._decode(video, index)
-            if (frame := self._asked.get(place, self._kept.get(place))) is None:
-                raise UserError(
-                    f"{video.path} is truncated or damaged at frame {index}; export it again."
-                )
-            _keep(self._asked, place, frame, _ASKED_FRAMES, _ASKED_BYTES)
-            return self._as_seen(frame)
+            if (pixels := self._asked.get(place)) is None:
+                pixels = self._as_seen(self._frame(video, index))
+            _keep(self._asked, place, pixels, min(_ASKED_FRAMES, _ASKED_BYTES // pixels.nbytes))
+            return pixels.copy()
+
+    def _frame(self, video: Timeline, index: int) -> "av.VideoFrame":
+        if (video, index) not in self._kept and 0 <= index < video.count:
+            self._decode(video, index)
+        if (frame := self._kept.get((video, index))) is None:
+            raise UserError(
+                f"{video.path} is truncated or damaged at frame {index}; export it again."
+            )
+        return frame
 
     def _decode(self, video: Timeline, index: int) -> None:
         if able := [one for one in self._decoders if one.reaches(video, index)]:
@@ -115,7 +122,8 @@ class _Reader:
             decoder = _Decoder(video, _frames(video, video.key_before(index)), -1)
         for position, frame in decoder.frames:
             decoder.position = position
-            _keep(self._kept, (video, position), frame, _KEPT_FRAMES, _KEPT_BYTES)
+            size = frame.width * frame.height * frame.format.padded_bits_per_pixel // 8
+            _keep(self._kept, (video, position), frame, min(_KEPT_FRAMES, _KEPT_BYTES // size))
             if position >= index:
                 break
         if index <= decoder.position < video.count - 1:
@@ -143,18 +151,11 @@ class _Reader:
         return cv2.cvtColor(upright, cv2.COLOR_BGR2RGB)
 
 
-def _keep(
-    frames: dict[_Place, "av.VideoFrame"],
-    place: _Place,
-    frame: "av.VideoFrame",
-    most: int,
-    most_bytes: int,
-) -> None:
+def _keep(frames: dict[_Place, _Frame], place: _Place, frame: _Frame, most: int) -> None:
     """As the newest, for which the oldest make room."""
     frames.pop(place, None)
     frames[place] = frame
-    size = frame.width * frame.height * frame.format.padded_bits_per_pixel // 8
-    while len(frames) > max(min(most, most_bytes // size), 1):
+    while len(frames) > max(most, 1):
         del frames[next(iter(frames))]
 
 
