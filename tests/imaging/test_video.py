@@ -158,6 +158,16 @@ def test_what_is_written_into_a_frame_is_not_kept(tmp_path):
         assert number_of(frame) == 20
 
 
+def test_frames_of_other_sizes_take_each_others_place(tmp_path, monkeypatch):
+    monkeypatch.setattr(_video, "_ASKED_FRAMES", 1)
+    small = frames_of(write_video(tmp_path / "a.mp4"))
+    large = frames_of(write_video(tmp_path / "b.mp4", range(3), picture=lambda _: SCENERY))
+    frames = [small[1], small[2], large[0], small[1]]
+    first, second, other, again = (frame.load() for frame in frames)
+    assert other.shape == SCENERY.shape != first.shape
+    assert np.array_equal(first, again) and not np.array_equal(first, second)
+
+
 def test_frames_kept_for_later_stages_hold_none_of_a_decoders_memory(tmp_path, monkeypatch):
     from av.video.frame import VideoFrame as Decoded
 
@@ -180,6 +190,19 @@ def test_frames_too_large_to_keep_are_followed_by_a_second_decoder(tmp_path, dec
     for now in range(15, 300):
         assert [number_of(frames[i]) for i in (now - 15, now)] == [now - 15, now]
     assert len(decoded) == 2 and sum(decoded) <= 600
+
+
+def test_a_decoder_that_a_later_stage_has_left_behind_is_closed(tmp_path):
+    path = write_video(tmp_path / "a.mp4", range(400))
+    frames = frames_of(path)
+
+    def open_files():
+        return [file.path for file in psutil.Process().open_files()].count(str(path.resolve()))
+
+    assert [number_of(frames[i]) for i in (390, 0)] == [390, 0]
+    assert open_files() == 2
+    assert [number_of(frame) for frame in frames[:300]] == list(range(300))
+    assert open_files() == 1
 
 
 def test_a_far_frame_is_sought(tmp_path, decoded):

@@ -20,7 +20,7 @@ from typing import Any, ClassVar
 
 # None of these starts torch, whose threads and GPU would not survive a fork.
 _IMPORTED = (
-    *("ipykernel.kernelapp", "drivetrust._study", "seaborn", "statsmodels.stats.multitest"),
+    *("ipykernel.kernelapp", "drivetrust._study", "seaborn"),
     *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf"),
 )
 # Without the working folder, as in ipykernel's launcher: a user's file could hide a module.

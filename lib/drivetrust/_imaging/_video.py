@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import av
 
 _DECODERS = 4
+_IDLE_TURNS = 256  # of other decoders, as when a later stage has begun the video again
 _THREADS = 4  # Each holds frames of its own.
 _KEPT_FRAMES = 64
 _KEPT_BYTES = 400 * 2**20  # half a second of 4K at 60 frames a second
@@ -68,6 +69,7 @@ class _Decoder:
     frames: Generator[tuple[int, "av.VideoFrame"], None, None]
     position: int
     """The index of the frame that it gave last."""
+    idle_turns: int = 0
 
     def reaches(self, video: Timeline, index: int) -> bool:
         """Whether going on to a frame is about as quick as seeking it."""
@@ -98,10 +100,12 @@ class _Reader:
 
     def load(self, video: Timeline, index: int) -> Pixels:
         with self._lock:
-            place = video, index
-            if (pixels := self._asked.get(place)) is None:
-                pixels = self._as_seen(self._frame(video, index))
-            _keep(self._asked, place, pixels, min(_ASKED_FRAMES, _ASKED_BYTES // pixels.nbytes))
+            if (pixels := self._asked.pop((video, index), None)) is None:
+                frame = self._frame(video, index)
+                most = min(_ASKED_FRAMES, _ASKED_BYTES // (frame.width * frame.height * 3))
+                # Into the oldest's array: memory freed in one thread is not reused by the next.
+                pixels = self._as_seen(frame, into=_make_room(self._asked, most))
+            self._asked[video, index] = pixels
             return pixels.copy()
 
     def _frame(self, video: Timeline, index: int) -> "av.VideoFrame":
@@ -120,10 +124,16 @@ class _Reader:
         else:
             self._close(_DECODERS - 1)
             decoder = _Decoder(video, _frames(video, video.key_before(index)), -1)
+        decoder.idle_turns = 0
+        for other in self._decoders:
+            other.idle_turns += 1
+        self._close(sum(other.idle_turns < _IDLE_TURNS for other in self._decoders))
         for position, frame in decoder.frames:
             decoder.position = position
             size = frame.width * frame.height * frame.format.padded_bits_per_pixel // 8
-            _keep(self._kept, (video, position), frame, min(_KEPT_FRAMES, _KEPT_BYTES // size))
+            self._kept.pop((video, position), None)
+            _make_room(self._kept, min(_KEPT_FRAMES, _KEPT_BYTES // size))
+            self._kept[video, position] = frame
             if position >= index:
                 break
         if index <= decoder.position < video.count - 1:
@@ -132,10 +142,11 @@ class _Reader:
             decoder.frames.close()
 
     def _close(self, spared: int) -> None:
+        """The longest idle first."""
         while len(self._decoders) > spared:
             self._decoders.pop(0).frames.close()
 
-    def _as_seen(self, frame: "av.VideoFrame") -> Pixels:
+    def _as_seen(self, frame: "av.VideoFrame", into: Pixels | None) -> Pixels:
         """Upright, for an ordinary screen, and bit for bit as OpenCV 5 converts a frame."""
         is_wide, is_hdr = frame.color_primaries in _WIDE_GAMUTS, frame.color_trc in _HDR_CURVES
         primaries = _BT709 if is_wide else frame.color_primaries
@@ -148,15 +159,15 @@ class _Reader:
             dst_color_trc=curve if is_wide or is_hdr else None,
         )
         upright = np.rot90(converted.to_ndarray(), round(frame.rotation / 90))
-        return cv2.cvtColor(upright, cv2.COLOR_BGR2RGB)
+        return cv2.cvtColor(upright, cv2.COLOR_BGR2RGB, into)
 
 
-def _keep(frames: dict[_Place, _Frame], place: _Place, frame: _Frame, most: int) -> None:
-    """As the newest, for which the oldest make room."""
-    frames.pop(place, None)
-    frames[place] = frame
-    while len(frames) > max(most, 1):
-        del frames[next(iter(frames))]
+def _make_room(frames: dict[_Place, _Frame], most: int) -> _Frame | None:
+    """For one more, by dropping the oldest. Returns the last that was dropped."""
+    dropped = None
+    while frames and len(frames) >= most:
+        dropped = frames.pop(next(iter(frames)))
+    return dropped
 
 
 @cache

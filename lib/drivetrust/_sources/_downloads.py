@@ -13,7 +13,6 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-import requests
 from tqdm import tqdm
 
 from drivetrust._errors import UserError, describe_error
@@ -116,6 +115,8 @@ def fetch(url: str, target: Path, sha256: str | None = None) -> bool:
 
 
 def _receive_with_retries(url: str, partial: Path) -> None:
+    import requests
+
     pauses, furthest = list(PAUSES), _size(partial)
     while True:
         try:
@@ -133,6 +134,8 @@ def _receive_with_retries(url: str, partial: Path) -> None:
 
 
 def _receive(url: str, partial: Path) -> None:
+    import requests
+
     have, version_file = _size(partial), _version_file(partial)
     # Ranges count the bytes as stored, so nothing may be compressed on the way.
     headers = {"Accept-Encoding": "identity"}
