@@ -12,12 +12,13 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
-from drivetrust import _pictures
+from drivetrust import QuestionStudy, _pictures
 from drivetrust._imaging import ImageFile, ImageRecipe, as_condition
 from drivetrust._runs import RunWriter
-from drivetrust.views import figure_files, limits_figure
+from drivetrust.views import _cards, figure_files, limits_figure
 from drivetrust.views._figure_key import figure_key
 from hf_asking import recipes
+from question_files import sighted, write_questions
 
 
 def drawing():
@@ -148,3 +149,20 @@ def test_the_least_recently_used_make_room(monkeypatch):
     assert _pictures.drawn_once(["c"], pytest.fail) == [b"12345"]
     _pictures.drawn_once(["d"], lambda: [b"new"])
     assert sorted(file.name for file in folder.iterdir()) == ["a", "c", "d"]
+
+
+def test_a_shown_row_is_decoded_once_and_never_with_another_picture(tmp_path, monkeypatch):
+    file, pages = write_questions(tmp_path / "data", scenes=2), []
+    study = QuestionStudy("mine", out=tmp_path / "run", models=[sighted], datasets=[file])
+    closed = [study.asking.trial(question) for question in study.questions if question.closed]
+    rows = study.ask(closed, "clean").drop_duplicates("scene").sort_values("scene")
+    monkeypatch.setattr(_cards, "show", lambda page, plain: pages.append(page))
+
+    Image.new("RGB", (9, 9)).save(tmp_path / "data" / "1.png")
+    study.show(rows)
+    assert "data:image/jpeg" in pages[0] and "data:image/jpeg" not in pages[1]
+    assert "The picture cannot be read." in pages[1]
+
+    monkeypatch.setattr(ImageFile, "load", lambda _: pytest.fail("decoded again"))
+    study.show(rows)
+    assert pages[2:] == pages[:2]

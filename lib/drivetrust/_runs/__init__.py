@@ -63,6 +63,7 @@ from drivetrust._runs._thumbnails import (
     amplified,
     change_between,
     small_jpeg,
+    small_pictures,
     stored_thumbnail,
     worst_recipes,
 )
@@ -137,6 +138,7 @@ __all__ = [
     "scene_pictures",
     "select_failures",
     "small_jpeg",
+    "small_pictures",
     "source_keys",
     "spreadsheet_csv",
     "stored_thumbnail",

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -94,6 +94,15 @@ def thumbnails(recipes: Iterable[ImageRecipe]) -> Iterator[tuple[str, bytes]]:
             except Exception:
                 continue  # The trial's own row carries the error.
             yield from zip(names, files, strict=True)
+
+
+def small_pictures(recipes: Sequence[ImageRecipe]) -> list[Pixels]:
+    """The thumbnail of each; none at all if one cannot be drawn."""
+    files = dict(thumbnails(with_sources(recipes)))
+    names = [thumbnail_name(recipe.key) for recipe in recipes]
+    if not files.keys() >= set(names):
+        return []
+    return [np.asarray(Image.open(io.BytesIO(files[name]))) for name in names]
 
 
 def _draw(recipe: ImageRecipe, source: Callable[[], Pixels]) -> list[bytes]:

@@ -1,6 +1,6 @@
 """A study of answerers: its questions, and asking them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,10 +10,10 @@ import pandas as pd
 
 from drivetrust._data import Question
 from drivetrust._engine import tell
-from drivetrust._errors import UserError
 from drivetrust._hashing import digest
-from drivetrust._imaging import CLEAN, Pixels
+from drivetrust._imaging import CLEAN
 from drivetrust._models import Failure, Job, ModelSpec, Reply
+from drivetrust._runs import small_pictures
 from drivetrust._scoring import Scoring
 from drivetrust._stats import ask_until_precise, rate, rendered_notice
 from drivetrust._study._asking import AskingStudy
@@ -149,13 +149,10 @@ class QuestionStudy(AskingStudy):
     def show(self, rows: pd.DataFrame) -> None:
         """Display scored rows, each with its picture, prompt and reply."""
         if not self.dry_run:
-            show_samples((row, self._pictures_or_none(row)) for row in rows.to_dict("records"))
-
-    def _pictures_or_none(self, row: Mapping[Any, Any]) -> list[Pixels]:
-        try:
-            return self.pictures(row["image_keys"])
-        except UserError:
-            return []  # The row itself carries the error.
+            show_samples(
+                (row, small_pictures(self._recipes_of(row["image_keys"])))
+                for row in rows.to_dict("records")
+            )
 
 
 def ask_questions(

@@ -237,8 +237,7 @@ class Study:
 
         Those are a question's images, or each camera's present frame.
         """
-        keys = image_keys.split() if isinstance(image_keys, str) else []
-        return [self._recipes[key].render() for key in keys]
+        return [recipe.render() for recipe in self._recipes_of(image_keys)]
 
     def finish(self) -> Run:
         """Free the model, replace this notebook's part of the run folder, and return the run."""
@@ -252,6 +251,9 @@ class Study:
             show_saved(write_report(run))
         self._require_replies()
         return run
+
+    def _recipes_of(self, keys: str | None) -> list[ImageRecipe]:
+        return [self._recipes[key] for key in keys.split()] if isinstance(keys, str) else []
 
     @classmethod
     def _opened(cls, notebook: str, namespace: Mapping[str, Any]) -> Self:
