@@ -214,3 +214,13 @@ def test_a_seaborn_cell_keeps_a_run_apart_from_the_paper_and_says_it_is_rendered
     planners = [axes.get_title().splitlines()[0] for axes in figure.axes]
     assert planners == ["Alpamayo R1 (published)", ODD_NAMES[0]]
     assert "are rendered" in figure.get_supxlabel()
+
+
+def test_rates_that_are_all_zero_get_no_negative_axis():
+    names = {"model": "a", "dataset": "b", "measure": "rate", "unit": "scene", "n": 2, "scenes": 2}
+    table = pd.DataFrame({"condition": ["clean", "dark"], "estimate": 0.0, **names})
+    table = table.assign(low=np.nan, high=np.nan)
+    keys = {"row": "condition", "title": "Drives", "xlabel": "%", "percent": True}
+    [axes] = views.measures_figure(table, {"rate": "Collide"}, **keys).axes
+    left, right = axes.get_xlim()
+    assert min(tick for tick in axes.get_xticks() if tick >= left) == 0 and right >= 100

@@ -64,13 +64,14 @@ def dot_plot(
     grid = figure.subplots(lines, columns, sharex=True, sharey=True, squeeze=False)
     percent = percent and not (table["estimate"].abs() > 1).any()  # Or none would be in view.
     scale = 100 if percent else 1
+    is_flat = not table[["estimate", "low", "high"]].any(axis=None)  # The axis would centre on 0.
     for axes, name in zip(grid.flat, panels, strict=False):
         _draw_estimates(axes, _part(table, panel, name), row, levels, models, scale)
         if control is not None:
             _draw_control(axes, _part(control, panel, name), row, levels, scale)
         if difference:
             axes.axvline(0, color=CONTROL, linewidth=0.8)
-        elif percent:
+        if percent and (is_flat or not difference):
             axes.set_xlim(-3, 103)
         axes.set(title=wrapped_label(name, 34) if panel else "", xlabel=xlabel)
         axes.tick_params(labelbottom=True)
