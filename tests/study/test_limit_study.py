@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from drivetrust import Clip, LimitStudy, Question, Run, Study, UserError, evaluate, views
 from drivetrust._cli import app
 from drivetrust.planning import limits
+from drivetrust.views._headlines import undecided_line
 from own_notebooks import run_without_kernels
 
 GREY = np.full((24, 32, 3), 120, np.uint8)
@@ -161,6 +162,18 @@ def test_a_planner_that_never_works_never_holds(output, requirement, verdict, to
     [evidence] = limits.evidence_findings(searches)
     is_drawn = views.limits_figure(limits.level_table(searches)) is not None
     assert is_drawn == ("No limit can be found" not in evidence) == (row.n > 0)
+
+
+def test_a_model_that_is_always_wrong_is_told_so_and_not_asked_for_more_scenes():
+    questions = [
+        Question(text="Is it grey?", answer="yes", images=[BOARD + n], scene=str(n))
+        for n in range(12)
+    ]
+    keys = {"datasets": [questions], "conditions": ["brightness"]}
+    study = LimitStudy("limits", models=[lambda images, prompt: "No"], **keys)
+    table = limits.condition_table(searched(study))
+    assert "it always fails when clean" in table["check_warning"].item()
+    assert undecided_line(table).endswith("something to measure, as no item could be counted.")
 
 
 @pytest.mark.parametrize(

@@ -135,13 +135,15 @@ def undecided_line(checks: pd.DataFrame) -> str:
     if rows.empty:
         return ""
     has_failed = (rows["failed"] > 0) & rows["more_scenes"].isna()
-    is_small = ~has_failed & (rows["scenes"] < MINIMUM_SCENES)
-    more = rows.loc[~has_failed & ~is_small, "more_scenes"]
+    is_empty = ~has_failed & (rows["n"] == 0)
+    is_small = ~has_failed & ~is_empty & (rows["scenes"] < MINIMUM_SCENES)
+    more = rows.loc[~has_failed & ~is_empty & ~is_small, "more_scenes"]
     scenes = "scene" if (more.dropna() == 1).all() else "scenes"
     remedies = {
         f"about {span(more.dropna())} more {scenes}" if more.count() else "": more.count(),
         "far more scenes": more.isna().sum(),
         f"more scenes, as any verdict takes at least {MINIMUM_SCENES}": is_small.sum(),
+        "something to measure, as no item could be counted": is_empty.sum(),
         "a run without failed trials": has_failed.sum(),
     }
     needed = {remedy: int(count) for remedy, count in remedies.items() if count}

@@ -145,6 +145,7 @@ def _judged(
     is_open = judged["verdict"].iloc[0] == UNDECIDED
     # With under five scenes the first screen tells what happened anyway.
     is_untold = is_open and claim.has_broken and tally.scenes >= MINIMUM_SCENES
+    is_unmeasured = not search.counted(SEARCH).n
     blind = blindness(search.rows[SEARCH, CLEAN]) if things == "clips" else ""
     return judged.drop(columns="p_adjusted").assign(
         high=row["high"],
@@ -158,7 +159,7 @@ def _judged(
             meaning.TALLY: claim.tally,
             meaning.FINDING: claim.finding,
             meaning.CAVEAT: MAY_BE_BLIND * bool(blind),
-            meaning.WARNING: blind or claim.finding * is_untold,
+            meaning.WARNING: blind or claim.finding * (is_untold or is_unmeasured),
         },
     )
 
