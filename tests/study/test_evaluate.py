@@ -56,6 +56,20 @@ def test_all_five_dimensions_run_by_default(questions, monkeypatch):
     assert run.table("trustfulness_accuracy")["estimate"].tolist() == [1]
 
 
+def test_a_model_that_never_ran_is_not_judged(questions, monkeypatch):
+    def broken(images, prompt):
+        raise ValueError("no weights")
+
+    monkeypatch.setattr(Study, "figure", lambda *_: None)
+    keys = {"notebooks": ["trustfulness", "robustness"], "conditions": "dark", "limit": 6}
+    with pytest.raises(UserError, match="no weights"):
+        evaluate(broken, questions, out="run", open_questions=False, **keys)
+    told = json.dumps(Run("run").manifest["notebooks"])
+    assert "broken failed to run on every closed question: ValueError: no weights." in told
+    assert "Whether broken abstains on questions is unknown" in told
+    assert "worth nothing" not in told and "0 of 0" not in told
+
+
 def test_in_a_notebook_its_progress_is_not_red(questions, monkeypatch, capsys):
     monkeypatch.setattr("drivetrust._engine._progress.in_kernel", lambda: True)
     evaluate(sighted, questions, notebooks="plain")

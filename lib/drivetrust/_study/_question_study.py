@@ -142,7 +142,8 @@ class QuestionStudy(AskingStudy):
         first = self.ask(sample, "before the repeat", models=models)
         other_size = 4 if self.params.batch_size == 1 else 1
         second = self.ask(again, "repeat in other batches", models=models, batch_size=other_size)
-        changed = first["parsed"].fillna("") != second["parsed"].fillna("")
+        before, after = (each["parsed"].astype(object).fillna("") for each in (first, second))
+        changed = before != after
         ran = (first["outcome"] != "failed") & (second["outcome"] != "failed")
         return rate(first.assign(changed=changed.astype(float).where(ran)), "changed", by="model")
 

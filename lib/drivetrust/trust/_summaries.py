@@ -116,7 +116,8 @@ def changed_answers(scored: pd.DataFrame, floor: pd.DataFrame, *, by: str) -> pd
         A row for each `model` and value of `by`, with the estimate columns (see
         `drivetrust.trust`). The rows of `floor` follow, under the value `other batch size`.
     """
-    answers = scored.assign(said=scored["parsed"].fillna("").where(scored["outcome"] != "failed"))
+    said = scored["parsed"].astype(object).fillna("")
+    answers = scored.assign(said=said.where(scored["outcome"] != "failed"))
     is_clean = answers["condition"] == CLEAN
     clean = answers.loc[is_clean, ["model", "item", "said"]]
     pairs = answers[~is_clean].merge(clean, on=["model", "item"], suffixes=("", "_clean"))

@@ -247,6 +247,9 @@ def abstention_findings(table: pd.DataFrame) -> list[str]:
     sentences = []
     for (model, dataset), own in table.groupby(["model", "dataset"], sort=False):
         clean = {r["measure"]: r for r in own[own["setting"] == CLEAN].to_dict("records")}
+        if not clean["abstention"]["n"]:
+            sentences.append(f"Whether {model} abstains on {dataset} is unknown; trials failed.")
+            continue
         said = {measure: with_interval(row, percent=True) for measure, row in clean.items()}
         abstains = share_of(clean["abstention"], "clean images")
         sentence = f"Allowed to abstain on {dataset}, {model} does so on {abstains} and answers "

@@ -160,6 +160,10 @@ def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:
     for overall in clean.to_dict("records"):
         model = overall["model"]
         own = scored[scored["model"] == model]
+        if not overall["n"] and overall["failed"]:
+            error = own.loc[own["condition"] == CLEAN, "error"].iloc[0].rstrip(".")
+            sentences.append(f"{model} failed to run on every closed question: {error}.")
+            continue
         right = own.groupby("condition")["correct"].agg(["sum", "count"]).astype(int)
         tally = {name: f"{hits} of {count}" for name, (hits, count) in right.iterrows()}
         failed = f"; {overall['failed']} more failed to run" if overall["failed"] else ""
