@@ -10,7 +10,6 @@ from typer.testing import CliRunner
 from drivetrust import Clip, LimitStudy, Question, Run, Study, UserError, evaluate, views
 from drivetrust._cli import app
 from drivetrust.planning import limits
-from drivetrust.views._headlines import undecided_line
 from own_notebooks import run_without_kernels
 
 GREY = np.full((24, 32, 3), 120, np.uint8)
@@ -164,16 +163,15 @@ def test_a_planner_that_never_works_never_holds(output, requirement, verdict, to
     assert is_drawn == ("No limit can be found" not in evidence) == (row.n > 0)
 
 
-def test_a_model_that_is_always_wrong_is_told_so_and_not_asked_for_more_scenes():
+def test_a_model_that_is_always_wrong_is_told_so_and_not_asked_for_more_scenes(tmp_path, capsys):
     questions = [
         Question(text="Is it grey?", answer="yes", images=[BOARD + n], scene=str(n))
         for n in range(12)
     ]
-    keys = {"datasets": [questions], "conditions": ["brightness"]}
-    study = LimitStudy("limits", models=[lambda images, prompt: "No"], **keys)
-    table = limits.condition_table(searched(study))
-    assert "it always fails when clean" in table["check_warning"].item()
-    assert undecided_line(table).endswith("something to measure, as no item could be counted.")
+    keys = {"notebooks": "limits", "conditions": ["brightness"], "out": tmp_path / "run"}
+    evaluate(lambda images, prompt: "No", questions, **keys)
+    first_screen = capsys.readouterr().out
+    assert "it always fails when clean" in first_screen and "more scenes" not in first_screen
 
 
 @pytest.mark.parametrize(
