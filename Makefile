@@ -3,7 +3,7 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALLED := .venv/installed
 INSTALLED_DEV := .venv/installed-dev
 
-.PHONY: demo lab test lint
+.PHONY: demo lab test test-gpu lint
 
 demo: $(INSTALLED)
 	$(BIN)/drivetrust run params/demo.yaml
@@ -17,6 +17,9 @@ lab: $(INSTALLED)
 test: $(INSTALLED_DEV)
 	$(BIN)/python -m compileall -q lib
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
+
+test-gpu: $(INSTALLED_DEV)
+	$(BIN)/python -m pytest -q --gpu tests/models/test_hf*.py tests/models/test_live.py tests/study/test_callback.py
 
 lint: $(INSTALLED_DEV)
 	$(BIN)/ruff check .

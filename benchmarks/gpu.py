@@ -1,15 +1,18 @@
 """Throughput and peak memory of a model of LLaVA-v1.6-7B's size in bfloat16, on one GPU.
 
-    python benchmarks/gpu.py [--frames 8] [--quantization 4bit] [--tiny]
+    python benchmarks/gpu.py [--frames 12] [--quantization 4bit] [--tiny]
 
 The weights are random, so nothing is downloaded; they take 15 GB in the temporary folder. Random
-weights never end a reply, so each runs to `--tokens`. `--tiny` tries the script out on any machine.
+weights never end a reply, so each runs to its limit. `--tiny` tries the script out on any machine.
 """
 
 import argparse
 import os
+import statistics
 import tempfile
 import time
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +25,9 @@ from word_tokenizer import word_tokenizer
 from drivetrust._imaging import ImageFile, ImageRecipe
 from drivetrust._models import Failure, HfSpec, Objective, Query, Request
 
-PROMPTS, WORDS = 40, 40
+PROMPTS, SHORT, LONG, ATTACKED = 40, 4, 64, 8
 YES_NO = ("yes", "no")
+YES = Objective(YES_NO, "yes")
 MISTRAL_7B = {"hidden_size": 4096, "intermediate_size": 14336, "num_hidden_layers": 32}
 CLIP_LARGE = {"hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 24}
 TINY = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2}
@@ -69,7 +73,8 @@ def new_frames(folder, count, rng):
 
 
 def new_prompt(rng):
-    return " ".join(f"w{number}" for number in rng.integers(32000, size=WORDS))
+    """Of 20 to 60 words. Equal lengths would spare the GPU planning for new shapes."""
+    return " ".join(f"w{number}" for number in rng.integers(32000, size=rng.integers(20, 61)))
 
 
 def answer(model, requests):
@@ -79,22 +84,24 @@ def answer(model, requests):
                 raise SystemExit(reply.error)
 
 
-def report(title, count, unit, work, *arguments):
-    on_gpu = torch.cuda.is_available()
+def report(title, unit, work, new_inputs):
+    """The median and the range of three runs."""
+    on_gpu, rates = torch.cuda.is_available(), []
     if on_gpu:
         torch.cuda.reset_peak_memory_stats()
-    started = time.perf_counter()
-    # Replies and gradients come back on the CPU, so the GPU has finished when this returns.
-    work(*arguments)
-    rate = count / (time.perf_counter() - started)
+    for _ in range(3):
+        inputs, started = new_inputs(), time.perf_counter()
+        # Replies and gradients come back on the CPU, so the GPU has finished when this returns.
+        work(inputs)
+        rates.append(len(inputs) / (time.perf_counter() - started))
+    rate = f"{statistics.median(rates):.1f} ({min(rates):.1f}–{max(rates):.1f})"
     memory = f", peak {torch.cuda.max_memory_allocated() / 1e9:.1f} GB" if on_gpu else ""
-    print(f"{title}: {rate:.2f} {unit} a second{memory}", flush=True)
+    print(f"{title}: {rate} {unit} a second{memory}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--frames", type=int, default=8)
-    parser.add_argument("--tokens", type=int, default=4)
+    parser.add_argument("--frames", type=int, default=12)
     parser.add_argument("--quantization", choices=["4bit", "8bit"])
     parser.add_argument("--tiny", action="store_true")
     options = parser.parse_args()
@@ -109,11 +116,17 @@ def main():
         gpu = torch.cuda.get_device_name() if device == "cuda" else "no GPU"
         print(f"{describe_machine()}; {gpu}; torch {torch.__version__}; {size:,} weights")
 
-        def requests(frames, each):
+        def requests(frames, each, tokens):
             return [
-                Request((frame,), new_prompt(rng), options.tokens, YES_NO)
+                Request((frame,), new_prompt(rng), tokens, YES_NO)
                 for frame in new_frames(folder, frames, rng)
                 for _ in range(each)
+            ]
+
+        def queries(count):
+            return [
+                Query((frame.render().astype(np.float32),), new_prompt(rng), YES)
+                for frame in new_frames(folder, count, rng)
             ]
 
         for path, share_prefix in (("shared prefix", True), ("plain batches", False)):
@@ -124,16 +137,18 @@ def main():
                 quantization=options.quantization,
                 share_prefix=share_prefix,
             ).load()
-            answer(model, requests(1, 2))
+            answer(model, requests(1, 2, SHORT))
             # Plain batches gain nothing from more prompts a frame.
-            for each in (PROMPTS, 1) if share_prefix else (1,):
-                asked = requests(options.frames, each)
-                report(f"{path}, {each} a frame", len(asked), "prompts", answer, model, asked)
-            if not share_prefix:
-                pixels = asked[0].images[0].render().astype(np.float32)
-                query = Query((pixels,), new_prompt(rng), Objective(YES_NO, "yes"))
-                model.gradients([query])
-                report("attack, one image at a time", 1, "steps", model.gradients, [query])
+            for each, tokens in product((PROMPTS, 1) if share_prefix else (1,), (SHORT, LONG)):
+                frames = options.frames if each > 1 else 2 * options.frames
+                title = f"{path}, {each} a frame, replies of {tokens} tokens"
+                asked = partial(requests, frames, each, tokens)
+                report(title, "prompts", partial(answer, model), asked)
+            for count in () if share_prefix else (1, ATTACKED):
+                # An attack takes its many steps on the same questions, so on the same shapes.
+                attacked = queries(count)
+                model.gradients(attacked)
+                report(f"attacks, {count} at once", "steps", model.gradients, attacked.copy)
             for note in model.notes:
                 print(f"The model {note}")
             model.close()

@@ -8,6 +8,26 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="run the models on a CUDA GPU")
+
+
+def pytest_configure(config):
+    # Most tests compare with float32 on a CPU, from which a GPU's shorter formats stray.
+    if config.getoption("gpu"):
+        os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
+    else:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
+@pytest.fixture(autouse=True)
+def _float32_unless_told(request, monkeypatch):
+    if request.config.getoption("gpu"):
+        from drivetrust._models import HfSpec
+
+        monkeypatch.setattr(HfSpec, "chosen_dtype", lambda s: s.dtype.replace("auto", "float32"))
+
+
 def pytest_runtest_setup():
     # Unloading a model collects garbage, which would walk all that earlier tests have imported.
     gc.collect()

@@ -44,7 +44,7 @@ def trainer_for(network, processor, out, **options):
         per_device_train_batch_size=2,
         remove_unused_columns=False,
         disable_tqdm=True,
-        use_cpu=True,
+        use_cpu=not torch.cuda.is_available(),
         **{"report_to": "none", **settings, **options},
     )
     return tf.Trainer(

@@ -1,12 +1,15 @@
 """What a GPU could change. Each test also has a case on the CPU, which keeps it working."""
 
+import weakref
+
 import pytest
 import torch
 
 from drivetrust._models import Request
+from drivetrust._models.hf._spec import best_device, best_dtype
 from hf_asking import PROMPTS, ask, recipes, spec
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU and --gpu")
 # In nats. The tiny models' large weights magnify rounding.
 TOLERANCES = {"float32": 5e-3, "float16": 0.1, "bfloat16": 0.5}
 FAST = ("llava", "llava_next", "qwen2_vl", "qwen2_5_vl", "qwen3_vl", "internvl", "gemma3")
@@ -55,3 +58,23 @@ def test_the_allocators_refusal_halves_the_batch(device, share_prefix, tiny_mode
     assert "batches of 2" in answerer.notes[-1]
     if device == "cuda":
         assert torch.cuda.memory_allocated() <= held + 2**20
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_closing_gives_the_memory_back(device, tiny_model, requests):
+    answerer = spec(tiny_model("llava"), device=device).load()
+    ask(answerer, requests)
+    # Too large to share a block of the allocator's with anything that stays.
+    answerer.checkpoint.network.register_buffer("ballast", torch.empty(2**26, device=device))
+    network, held = weakref.ref(answerer.checkpoint.network), torch.cuda.memory_reserved()
+    answerer.close()
+    assert network() is None
+    if device == "cuda":
+        assert torch.cuda.memory_reserved() <= held - 2**28
+
+
+@needs_cuda
+def test_auto_is_half_precision_on_the_gpu():
+    assert best_device() == "cuda"
+    has_bfloat16 = torch.cuda.get_device_capability() >= (8, 0)
+    assert best_dtype("cuda") == ("bfloat16" if has_bfloat16 else "float16")

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from drivetrust._models import Request
-from drivetrust._models.hf import _sharing, _vision
+from drivetrust._models.hf import _encodings, _sharing, _vision
 from drivetrust._models.hf._encodings import EncodingStore
 from drivetrust._models.hf._sharing import SHARING_ARCHITECTURES
 from hf_asking import PROMPTS, ask, recipes, spec
@@ -36,7 +36,7 @@ def encoded(monkeypatch):
 
 @pytest.fixture
 def kept(tmp_path):
-    return lambda: sorted(file.suffix for file in (tmp_path / "cache" / "encodings").iterdir())
+    return lambda: sorted(file.suffix for file in (tmp_path / "cache" / "encodings").glob("*"))
 
 
 def tuned(model, folder, change):
@@ -125,12 +125,14 @@ def test_another_system_prompt_encodes_nothing(tiny_model, requests, encoded):
     assert encoded(model, under)[1] == 1
 
 
-def test_a_prefix_that_is_quicker_to_compute_is_not_kept(
-    tiny_model, requests, encoded, kept, monkeypatch
-):
+def test_what_is_quicker_to_compute_is_not_kept(tiny_model, requests, encoded, kept, monkeypatch):
     with monkeypatch.context() as slow_disk:
-        slow_disk.setattr(_sharing, "_DISK_RATE", 1)
+        slow_disk.setattr(_encodings, "_DISK_RATE", 1)
         replies, _ = encoded(tiny_model("llava"), requests)
+    assert kept() == []
+    with monkeypatch.context() as quick_prefix:
+        quick_prefix.setattr(_sharing, "is_worth_keeping", lambda *_: False)
+        assert encoded(tiny_model("llava"), requests) == (replies, 2)
     assert kept() == [".features"] * 2
     assert encoded(tiny_model("llava"), requests) == (replies, 0)
     assert kept() == [".features"] * 2 + [".prefix"] * 2

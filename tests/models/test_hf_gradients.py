@@ -197,7 +197,7 @@ def test_smolvlms_own_processor_on_a_real_frame(spec_of, shared_data, tiled):
     assert_preprocessing_agrees(checkpoint, ImageFile(frame, "frame").load(), mean_levels=0.5)
 
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU and --gpu")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A loaded checkpoint that answers requests in batches."""
 
+import gc
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -15,7 +16,7 @@ from drivetrust._models.hf._memory import is_out_of_memory, release_memory
 from drivetrust._models.hf._sharing import Branch, SharedPrefixRunner, reason_not_to_share
 from drivetrust._models.hf._spec import HfSpec
 
-_SHARED_BATCH = 64
+_SHARED_BATCH = {"cpu": 64, "other": 128}
 _PLAIN_BATCH = 8
 # A batch closes at this many images or prefix tokens, which bounds its memory and its duration.
 _IMAGES_PER_BATCH = 16
@@ -31,6 +32,7 @@ class HfAnswerer:
         self.checkpoint = Checkpoint(spec)
         self.decoder = Decoder(self.checkpoint)
         self.notes: list[str] = []
+        self._hardware = "cpu" if self.checkpoint.device.type == "cpu" else "other"
         self._largest_batch = 2**30
         self._shared: SharedPrefixRunner | None = None
         if spec.share_prefix:
@@ -46,7 +48,8 @@ class HfAnswerer:
         if is_blind and self.checkpoint.takes_one_image:
             self._note(_BLIND_NOTE)
         if self._shared:
-            return self._answer_shared(self._shared, requests, batch_size or _SHARED_BATCH)
+            size = batch_size or _SHARED_BATCH[self._hardware]
+            return self._answer_shared(self._shared, requests, size)
         size = batch_size or _PLAIN_BATCH
         return self._answer_padded(
             list(enumerate(requests)), size if self.checkpoint.pads_safely else 1
@@ -60,6 +63,7 @@ class HfAnswerer:
 
     def close(self) -> None:
         vars(self).clear()
+        gc.collect()  # Reference cycles hold the weights.
         release_memory()
 
     def _answer_shared(
@@ -69,8 +73,7 @@ class HfAnswerer:
         groups: dict[tuple[str, str | None], list[int]] = {}
         for position, request in enumerate(requests):
             groups.setdefault((request.group, request.system), []).append(position)
-        on_cpu = self.checkpoint.network.device.type == "cpu"
-        token_budget = _PREFIX_TOKENS_PER_BATCH["cpu" if on_cpu else "other"]
+        token_budget = _PREFIX_TOKENS_PER_BATCH[self._hardware]
         waiting: list[tuple[int, Branch]] = []
         too_long: list[int] = []
         for group, future in prefetch(

@@ -6,6 +6,7 @@ Plain batches suit any architecture. They and the shared-prefix path both choose
 
 import copy
 import itertools
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -120,7 +121,7 @@ class PartialReply:
     def _choose(self, logits: Any) -> int:
         spec = self._decoder.spec
         best, token = logits.max(0)
-        if not best.isfinite():
+        if not math.isfinite(best.item()):
             raise FloatingPointError("the logits are not finite; try a wider `dtype`")
         if not spec.samples:
             return int(token)

@@ -19,6 +19,13 @@ from drivetrust._paths import write_atomically
 Kind = Literal["features", "prefix"]
 
 _SECONDS_UNTIL_STALE = 6 * 3600
+# Bytes a second, to write a file and read it once.
+_DISK_RATE = 250e6
+
+
+def is_worth_keeping(size: int, seconds_to_compute: float) -> bool:
+    """A GPU computes a large prefix, and even some features, faster than a disk moves them."""
+    return size / _DISK_RATE < seconds_to_compute
 
 
 class EncodingStore:

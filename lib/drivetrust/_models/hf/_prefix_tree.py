@@ -20,7 +20,8 @@ from numpy.typing import NDArray
 from transformers.cache_utils import Cache, DynamicLayer
 
 # Long enough for efficient matrix products; short enough that little attention is masked away.
-_TOKENS_PER_PASS = 256
+# A GPU needs more, or it waits for Python to launch its kernels.
+_TOKENS_PER_PASS = {"cpu": 256, "other": 2048}
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +104,8 @@ class PrefixTree:
         """Compute the waiting nodes, and give the next token's logits after each of `leaves`."""
         wanted = set(leaves)
         found: dict[Node, Any] = {}
-        for nodes in _passes(self._pending):
+        limit = _TOKENS_PER_PASS["cpu" if self._network.device.type == "cpu" else "other"]
+        for nodes in _passes(self._pending, limit):
             read = [row for row, node in enumerate(nodes) if node in wanted]
             found.update(zip([nodes[row] for row in read], self._forward(nodes, read), strict=True))
         self._pending = []
@@ -150,15 +152,15 @@ def _visible_slots(nodes: Sequence[Node], window: int = sys.maxsize) -> NDArray[
     return sees
 
 
-def _passes(nodes: list[Node]) -> Iterator[list[Node]]:
+def _passes(nodes: list[Node], limit: int) -> Iterator[list[Node]]:
     """Split nodes into forward passes, between prefixes where possible to keep attention small."""
     waiting: list[Node] = []
     for _, group in itertools.groupby(nodes, lambda node: node.prefix):
         alike = list(group)
-        count = math.ceil(len(alike) / _TOKENS_PER_PASS)
+        count = math.ceil(len(alike) / limit)
         for number in range(count):
             part = alike[len(alike) * number // count : len(alike) * (number + 1) // count]
-            if len(waiting) + len(part) > _TOKENS_PER_PASS:
+            if len(waiting) + len(part) > limit:
                 yield waiting
                 waiting = []
             waiting += part

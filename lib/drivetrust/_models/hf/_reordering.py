@@ -29,12 +29,16 @@ def decoding_in_place(network: Any) -> Iterator[None]:
     usual = config._attn_implementation
     if usual == "sdpa":
         config._attn_implementation = _IN_PLACE
+    # cuDNN plans its attention anew for each shape, and no two passes here have the same.
+    uses_cudnn = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
     layers = [m for m in network.modules() if type(m) is torch.nn.Linear]
     try:
         with _replacing_forward(layers if _is_float32_on_cpu(network) else [], _weights_first):
             yield
     finally:
         config._attn_implementation = usual
+        torch.backends.cuda.enable_cudnn_sdp(uses_cudnn)
 
 
 def _is_float32_on_cpu(network: Any) -> bool:

@@ -14,7 +14,7 @@ from drivetrust._imaging import Pixels
 from drivetrust._models._jobs import Payload
 from drivetrust._models._requests import Request
 from drivetrust._models.hf._decoding import Decoder, PartialReply
-from drivetrust._models.hf._encodings import EncodingStore
+from drivetrust._models.hf._encodings import EncodingStore, is_worth_keeping
 from drivetrust._models.hf._loading import Checkpoint
 from drivetrust._models.hf._prefix_tree import (
     NO_PREFIX,
@@ -32,8 +32,6 @@ SHARING_ARCHITECTURES = frozenset(
     {"idefics3", "smolvlm", "llava", "llava_next", "qwen2_vl", "qwen2_5_vl", "qwen3_vl"}
     | {"internvl", "gemma3"}
 )
-# Bytes a second, to write a prefix and read it once. A GPU computes a large model's faster.
-_DISK_RATE = 250e6
 _PER_TOKEN_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
 
 
@@ -148,7 +146,7 @@ class SharedPrefixRunner:
             prepared.prefix = prefix = self._encode(prepared)
             spared = clock(self._network.device) - started + prepared.seconds
             size = sum(layer.nbytes for layer in prefix.layers)
-            if size / _DISK_RATE < spared - self._tower.seconds_kept:
+            if is_worth_keeping(size, spared - self._tower.seconds_kept):
                 self._store.put(prepared.key, "prefix", vars(prefix), size)
         return prepared.prefix
 

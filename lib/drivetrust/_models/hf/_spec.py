@@ -1,5 +1,6 @@
 """The keys of `hf:`, and the choice of a device and a dtype."""
 
+import os
 import platform
 import shutil
 from collections.abc import Callable, Sequence
@@ -212,7 +213,9 @@ class HfSpec(TrainedSpec):
 
 
 def may_have_gpu() -> bool:
-    """Whether a driver is installed, found without importing torch."""
+    """Whether a driver is installed and not told to hide its GPUs, without importing torch."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return False
     devices = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
     return bool(shutil.which("nvidia-smi")) or any(Path(device).exists() for device in devices)
 

@@ -12,7 +12,7 @@ from torch.utils import _pytree as pytree
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from drivetrust._hashing import digest
-from drivetrust._models.hf._encodings import EncodingStore
+from drivetrust._models.hf._encodings import EncodingStore, is_worth_keeping
 from drivetrust._models.hf._loading import Checkpoint
 from drivetrust._models.hf._network_checksums import content_checksum, vision_checksum
 from drivetrust._models.hf._reordering import encoding_tile_by_tile
@@ -53,9 +53,9 @@ class VisionTower:
             started = clock(device)
             with encoding_tile_by_tile(self._network):
                 output = encode(*arguments, **options)
-            if key:
-                read = {name: getattr(output, name) for name in _READ if hasattr(output, name)}
-                size = sum(tensor.nbytes for tensor in pytree.tree_leaves(read))
+            read = {name: getattr(output, name) for name in _READ if hasattr(output, name)}
+            size = sum(tensor.nbytes for tensor in pytree.tree_leaves(read))
+            if key and is_worth_keeping(size, clock(device) - started):
                 self._store.put(key, "features", read, size)
                 self.seconds_kept = clock(device) - started
             return output
