@@ -20,7 +20,7 @@ from typing import Any, ClassVar
 
 # None of these starts torch, whose threads and GPU would not survive a fork.
 _IMPORTED = (
-    *("ipykernel.kernelapp", "drivetrust._study", "seaborn"),
+    *("ipykernel.kernelapp", "ipykernel.debugger", "drivetrust._study", "seaborn"),
     *("matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf"),
 )
 # Without the working folder, as in ipykernel's launcher: a user's file could hide a module.
@@ -109,6 +109,7 @@ def serve(descriptor: int) -> None:
     import_module("pandas").set_option("display.max_columns", 20)
     # Collections then pass over all this, which also keeps its memory shared.
     gc.freeze()
+    gc.set_threshold(10_000)  # At the usual 700, collecting takes a tenth of a cached study.
     gc.enable()
     with Connection(descriptor) as runner, suppress(EOFError, ConnectionError):
         while True:
@@ -132,4 +133,7 @@ def _become_kernel(arguments: list[str], environment: dict[str, str]) -> None:
     np.random.seed()  # Or else every notebook would draw the same unseeded numbers.
     sys.argv[1:] = arguments
     IPKernelApp.launch_instance(parent_handle=os.getppid())
+    # ipykernel 7 hangs if it closes its output while this thread still answers the request to stop.
+    if control := IPKernelApp.instance().control_thread:
+        control.join(1)
     sys.exit()

@@ -1,16 +1,21 @@
 """Executes one notebook under the interpreter that is running now."""
 
+import asyncio
 import json
 import logging
+import math
 import os
+import queue
 import signal
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from jupyter_client.asynchronous import AsyncKernelClient
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_client.provisioning import LocalProvisioner
 
@@ -34,14 +39,33 @@ class _Provisioner(LocalProvisioner):
         self.process, self.pid, self.pgid = kernel, kernel.pid, kernel.pid
         return self.connection_info
 
+    async def shutdown_requested(self, restart: bool = False) -> None:
+        """Jupyter would look only ten times a second whether the kernel has ended."""
+        deadline = time.monotonic() + 0.3
+        while await self.poll() is None and time.monotonic() < deadline:
+            await asyncio.sleep(0.005)
+
+
+class _Client(AsyncKernelClient):
+    async def wait_for_ready(self, timeout: float = math.inf) -> None:  # type: ignore[override]
+        """Jupyter would then listen 0.2 s more for stray output, which papermill ignores."""
+        deadline = time.monotonic() + timeout
+        while await self.is_alive() and time.monotonic() < deadline:
+            self.kernel_info()
+            with suppress(queue.Empty):
+                await self.get_iopub_msg(timeout=0.1)
+                return
+        raise RuntimeError("it did not answer")
+
 
 class _PatientManager(AsyncKernelManager):
     """After Ctrl-C, lets the kernel store the replies that are being paid for.
 
-    Not at other times, since a kernel now and then misses the request to stop.
+    Not at other times, since a kernel that was not forked now and then hangs as it ends.
     """
 
     interrupted = False
+    client_factory = _Client
 
     async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:  # type: ignore[override]
         if self.interrupted:
