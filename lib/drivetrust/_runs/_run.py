@@ -32,7 +32,11 @@ class Run:
     def tables(self) -> list[str]:
         """The names of its tables, each as `NOTEBOOK_NAME`."""
         files = (file for entry in self.manifest["notebooks"].values() for file in entry["files"])
-        return [Path(file).stem for file in files if file.endswith(".parquet")]
+        return [
+            file.rpartition("/")[2].removesuffix(".parquet")
+            for file in files
+            if file.endswith(".parquet")
+        ]
 
     def table(self, name: str) -> pd.DataFrame:
         """One of `tables`, whole, with the columns that its notebook gave it."""

@@ -154,16 +154,17 @@ class Clusters:
         explained = np.isnan(estimate) & (notes != "")
         notes[few & ~explained] = f"no interval: fewer than {MINIMUM_SCENES} scenes"
         notes[self.n == 0] = "no usable rows"
-        return self.keys.assign(
-            estimate=estimate,
-            low=np.where(few, np.nan, low),
-            high=np.where(few, np.nan, high),
-            n=self.n,
-            scenes=self.scenes,
-            unit=self.unit,
-            failed=self.failed,
-            note=notes,
-        )
+        columns = {
+            "estimate": estimate,
+            "low": np.where(few, np.nan, low),
+            "high": np.where(few, np.nan, high),
+            "n": self.n,
+            "scenes": self.scenes,
+            "unit": self.unit,
+            "failed": self.failed,
+            "note": notes,
+        }
+        return pd.DataFrame(dict(self.keys.items()) | columns, self.keys.index)
 
 
 def partition(frame: pd.DataFrame, columns: Columns, by: Columns = ()) -> Clusters:

@@ -1,6 +1,7 @@
 """The tables and prose numbers of "Lost in Fog", also in the form of a run's tables."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -41,6 +42,7 @@ def noise_means() -> pd.Series:
     return table("4")["ade_m"].rename(lambda name: float(name.removeprefix("noise_")))
 
 
+@cache
 def run_tables() -> dict[str, pd.DataFrame]:
     """The paper's numbers as the perturbation notebook's tables, with their names and columns."""
     means = noise_means()

@@ -15,7 +15,7 @@ from drivetrust._text import excerpt
 from drivetrust.views._display import screen_width
 from drivetrust.views._masking import Mask
 from drivetrust.views._notices import Entry, leading_warnings, rendered_sets
-from drivetrust.views._tables import cut_cells, readable, unbroken
+from drivetrust.views._tables import cut_cells, each_cell, readable, unbroken
 
 # The trade's words, for a reader who has seen neither paper: each term, with
 # the pattern that finds it in a report and its meaning.
@@ -167,7 +167,7 @@ def _summary(run: Run, part: dict[str, Any], mask: Mask | None) -> Table:
     if len(table.cells) > _MOST_ROWS:
         notes.append(f"The first {_MOST_ROWS} of {len(table.cells):,} rows.")
     notes.append(f"In full: tables/{part['name']}.csv")
-    cells = cut_cells(mask.table(cells) if mask else cells).map(unbroken)
+    cells = each_cell(cut_cells(mask.table(cells) if mask else cells), unbroken)
     return Table(table.title, list(map(str, cells.columns)), cells.to_numpy().tolist(), notes)
 
 

@@ -19,7 +19,7 @@ from IPython.display import display
 
 from drivetrust._engine import in_kernel, tell
 from drivetrust._text import excerpt, without_overrides
-from drivetrust.views._tables import cut_cells, readable, unbroken
+from drivetrust.views._tables import cut_cells, each_cell, readable, unbroken
 
 # MathJax would otherwise typeset whatever stands between two dollar signs.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
@@ -125,7 +125,7 @@ def show_table(
     if cells.empty:
         show_text(f"{title}: nothing to show. {small_print}".strip())
         return
-    page = cells.map(unbroken).to_html(index=False, border=0, max_rows=_MOST_ROWS)
+    page = each_cell(cells, unbroken).to_html(index=False, border=0, max_rows=_MOST_ROWS)
     page = re.sub("<(t[dh])>", r'<\1 style="text-align:left">', page)
     below = small_print and f"<p><small>{html.escape(small_print)}</small></p>"
     plain = [table.title, cells.to_string(index=False, max_rows=_MOST_ROWS), small_print]

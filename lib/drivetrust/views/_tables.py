@@ -1,7 +1,9 @@
 """Long tables of estimates, laid out for reading."""
 
+import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -81,15 +83,21 @@ def readable(
     else:
         frame = frame.assign(unit="", note="")
     shown, margin = _with_verdict_first(shown, percent)
-    cells = _without_residue(shown).astype(object).map(_as_text)
-    if len(cells):
-        cells = cells.loc[:, (cells != "").any()]
+    texts = {name: _as_texts(column) for name, column in shown.items()}
+    kept = {name: column for name, column in texts.items() if any(column) or not column}
+    cells = pd.DataFrame(kept, shown.index, dtype=object)
     return Readable(title, cells, [*_small_print(frame, cells), *margin])
 
 
 def cut_cells(cells: pd.DataFrame) -> pd.DataFrame:
     """Mask first: half a secret would no longer be recognised."""
-    return cells.map(excerpt, most=_LONGEST_CELL)
+    return each_cell(cells, lambda text: excerpt(text, _LONGEST_CELL))
+
+
+def each_cell(cells: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame:
+    """As `map`, which takes many times as long over a small table."""
+    changed = [list(map(change, row)) for row in cells.to_numpy()]
+    return pd.DataFrame(changed, cells.index, cells.columns, dtype=object)
 
 
 def unbroken(text: str) -> str:
@@ -112,15 +120,15 @@ def _by_measure(table: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:
         return pd.DataFrame()
     keys = list(table.columns[: table.columns.get_loc("measure")])
     group, labels = number_groups(defined, keys)
-    defined, columns = defined.set_axis(group), {}
+    rows = list(zip(group, defined.to_dict("records"), strict=True))
+    columns: dict[str, list[str]] = defaultdict(lambda: [UNDEFINED] * len(labels))
     for name in measures:
-        own = defined[defined["measure"] == name]
-        if len(own):
-            columns[name] = pd.Series(map(_measure_cell, own.to_dict("records")), own.index)
-        if "p_adjusted" in own and len(p_values := own["p_adjusted"].dropna()):
-            columns[f"{name} p (corrected)"] = p_values.map(number)
-    counts = defined[["n", "scenes", "failed"]].groupby(level=0).max()
-    return labels.assign(**columns).fillna(dict.fromkeys(columns, UNDEFINED)).join(counts)
+        for place, row in (pair for pair in rows if pair[1]["measure"] == name):
+            columns[name][place] = _measure_cell(row)
+            if pd.notna(row.get("p_adjusted")):
+                columns[f"{name} p (corrected)"][place] = number(row["p_adjusted"])
+    counts = defined[["n", "scenes", "failed"]].groupby(group).max()
+    return pd.concat([labels, pd.DataFrame(columns, dtype=object), counts], axis=1)
 
 
 def restricted(table: pd.DataFrame, only: Mapping[str, Sequence[str]] | None) -> pd.DataFrame:
@@ -155,18 +163,16 @@ def _with_verdict_first(shown: pd.DataFrame, percent: bool) -> tuple[pd.DataFram
     return rest.drop(columns="margin"), [f"The verdicts tolerate a harm of {margin}."]
 
 
-def _without_residue(frame: pd.DataFrame) -> pd.DataFrame:
-    """A difference of equal rates is often 4e-15 and not zero; a p-value may be that small."""
-    floats = frame.select_dtypes(float).drop(columns=["p", "p_adjusted"], errors="ignore")
-    cleared = frame.copy()
-    cleared[floats.columns] = floats.mask(floats.abs() < 1e-12, 0)
-    return cleared
+def _as_texts(column: pd.Series) -> list[str]:
+    # A difference of equal rates is often 4e-15 and not zero; a p-value may be that small.
+    residue = 1e-12 if column.dtype.kind == "f" and column.name not in ("p", "p_adjusted") else 0
 
+    def as_text(value: object) -> str:
+        if isinstance(value, float):
+            return "" if math.isnan(value) else number(0.0 if abs(value) < residue else value)
+        return "" if value is None or value is pd.NA else str(value)
 
-def _as_text(value: object) -> str:
-    if isinstance(value, float):
-        return "" if pd.isna(value) else number(value)
-    return "" if value is None or value is pd.NA else str(value)
+    return list(map(as_text, column.tolist()))
 
 
 def _small_print(frame: pd.DataFrame, cells: pd.DataFrame) -> Iterator[str]:

@@ -6,7 +6,7 @@ so the global rcParams are never changed.
 
 import gc
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from functools import cache, wraps
 from types import GeneratorType
@@ -17,6 +17,8 @@ import matplotlib.style
 import numpy as np
 import pandas as pd
 from matplotlib import font_manager
+from matplotlib.artist import Artist
+from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -90,7 +92,7 @@ def themed(draw: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
             if figure is not None:
                 _scale_lines(figure, users)
                 _make_first_ticks(figure)
-                for text in figure.findobj(Text):
+                for text in _texts(figure):
                     text.set_text(without_overrides(text.get_text()))
         return figure
 
@@ -212,6 +214,17 @@ def _scale_lines(figure: Figure, users: Mapping[str, Any]) -> None:
             artist.set_markersize(marker * artist.get_markersize())
         elif isinstance(artist, LineCollection):
             artist.set_linewidth(width * np.asarray(artist.get_linewidth()))
+
+
+def _texts(artist: Artist) -> Iterator[Text]:
+    """As `findobj`, which would first place and make every tick of every axis."""
+    if isinstance(artist, Text):
+        yield artist
+    is_axis = isinstance(artist, Axis)
+    for child in (
+        [artist.label, *artist.majorTicks, *artist.minorTicks] if is_axis else artist.get_children()
+    ):
+        yield from _texts(child)
 
 
 def _make_first_ticks(figure: Figure) -> None:
