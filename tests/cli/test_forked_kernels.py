@@ -64,6 +64,29 @@ def test_no_notebook_sees_what_another_did(tmp_path):
     assert first[2] != second[2]
 
 
+def test_it_ends_of_itself_however_slowly_it_answers_the_request_to(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cell = """
+import sys
+handlers = get_ipython().kernel.control_handlers
+usual = handlers["shutdown_request"]
+
+async def slowly(*arguments):
+    import threading, time  # Here, since a kernel's end clears its variables.
+    await usual(*arguments)
+    time.sleep(0.3)
+    if not threading.main_thread().is_alive():  # The hang, which is otherwise a matter of luck.
+        time.sleep(60)
+
+handlers["shutdown_request"] = slowly
+sys.log = open("log", "w")
+sys.log.write("flushed only if Python ends of itself")
+"""
+    with forking_kernels(), own_kernel({}):
+        outputs(tmp_path, cell)
+    assert (tmp_path / "log").read_text().startswith("flushed")
+
+
 def test_the_loss_of_the_server_is_an_error_and_no_hang(tmp_path):
     with forking_kernels(), own_kernel({}), pytest.raises(UserError, match="SIGKILL"):
         outputs(tmp_path, "import os, time\nos.kill(os.getppid(), 9)\ntime.sleep(60)")

@@ -212,6 +212,7 @@ def test_a_faulty_source_is_named(entry, message):
         ({"images": [3]}, "`images` holds a int"),
         ({"images": "absent.png"}, "absent.png is missing.*question 'q2'; correct `images`"),
         ({"id": "q1"}, "`id` is also that of item 1"),
+        ({"id": np.arange(2)}, "`id` is a ndarray; give text"),
         ({"columns": ["dry"]}, "`columns` is a list"),
         ({"columns": {"scene": "a"}}, "`columns` holds 'scene'; give that as `scene`"),
     ],

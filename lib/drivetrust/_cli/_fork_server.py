@@ -103,6 +103,7 @@ def serve(descriptor: int) -> None:
     """Answers arguments and an environment with a kernel's pid, and a pid with its exit status."""
     # What matplotlib and pandas would choose if they were imported inside a kernel.
     os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")
+    os.environ.setdefault("PYDEVD_DISABLE_FILE_VALIDATION", "1")  # Or the debugger's import warns.
     gc.disable()
     for name in _IMPORTED:
         import_module(name)

@@ -41,12 +41,17 @@ class _Provisioner(LocalProvisioner):
 
     async def shutdown_requested(self, restart: bool = False) -> None:
         """Jupyter would look only ten times a second whether the kernel has ended."""
-        deadline = time.monotonic() + 0.3
+        deadline = time.monotonic() + 1
         while await self.poll() is None and time.monotonic() < deadline:
-            await asyncio.sleep(0.005)
+            await asyncio.sleep(0.01)
 
 
 class _Client(AsyncKernelClient):
+    def start_channels(self, *arguments: Any, **options: Any) -> None:
+        # The kernel does not listen yet, and ZeroMQ would try again only after 100 to 200 ms.
+        self.context.reconnect_ivl = 10
+        super().start_channels(*arguments, **options)
+
     async def wait_for_ready(self, timeout: float = math.inf) -> None:  # type: ignore[override]
         """Jupyter would then listen 0.2 s more for stray output, which papermill ignores."""
         deadline = time.monotonic() + timeout

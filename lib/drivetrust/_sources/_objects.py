@@ -91,18 +91,19 @@ class ObjectSource(Source):
                     f"{self.label}: item {number} is a {type(item).__name__}; give each as a "
                     f"drivetrust.{kind}."
                 )
+            identity = "" if item.id is None else str(item.id)
             try:
                 if not isinstance(item.dataset, str):
                     raise FieldError("dataset", "is not text; give a name, or leave it out")
                 dataset = self.name or item.dataset or self.label
-                first = numbers.setdefault((dataset, str(item.id)), number)
-                if item.id not in ("", None) and first != number:
+                first = numbers.setdefault((dataset, identity), number)
+                if identity and first != number:
                     raise FieldError(
                         "id", f"is also that of item {first}; give each its own, or none"
                     )
                 completed.append(complete(item, dataset, images))
             except FieldError as error:
-                called = item.id or getattr(item, "text", "") or item.scene
+                called = identity or getattr(item, "text", "") or item.scene
                 where = f"{kind.lower()} {number}" + (f" ({called!r:.60})" if called else "")
                 raise UserError(f"{self.label}, {where}: {error}.") from None
         if not completed:

@@ -92,6 +92,8 @@ def why_undecided(row: Estimate) -> str:
     """For a row of `verdicts`: what stands in the way, or what would decide it."""
     if row["failed"] and pd.isna(row["more_scenes"]):
         return _failures(row)
+    if not row["scenes"]:
+        return "it had nothing to count"
     if row["scenes"] < MINIMUM_SCENES:
         return f"it has {row['scenes']} of the {MINIMUM_SCENES} scenes that a verdict needs"
     if pd.isna(row["more_scenes"]):

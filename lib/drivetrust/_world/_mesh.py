@@ -65,10 +65,13 @@ def _span(face: Face) -> float:
     return 2 * math.hypot(*_normal(face.points)) / perimeter / (10 if face.text else 1)
 
 
+_CROSSED = np.ravel_multi_index([(1, 2, 0), (2, 0, 1)], (3, 3))
+
+
 def _normal(points: Floats) -> Floats:
     following = np.concatenate([points[1:], points[:1]])
     products = points.T @ following
-    return (products - products.T)[(1, 2, 0), (2, 0, 1)]
+    return (products - products.T).take(_CROSSED)
 
 
 def rectangle(left: float, right: float, bottom: float, top: float) -> Floats:

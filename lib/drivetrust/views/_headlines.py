@@ -143,7 +143,7 @@ def undecided_line(checks: pd.DataFrame) -> str:
         f"about {span(more.dropna())} more {scenes}" if more.count() else "": more.count(),
         "far more scenes": more.isna().sum(),
         f"more scenes, as any verdict takes at least {MINIMUM_SCENES}": is_small.sum(),
-        "something to measure, as no item could be counted": is_empty.sum(),
+        "items to count, of which there were none": is_empty.sum(),
         "a run without failed trials": has_failed.sum(),
     }
     needed = {remedy: int(count) for remedy, count in remedies.items() if count}

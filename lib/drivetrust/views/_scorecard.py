@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from drivetrust._runs import Run, baseline_names, notebook_titles, run_checks
@@ -111,18 +112,19 @@ def grid(
 
 def worst_first(checks: pd.DataFrame) -> pd.DataFrame:
     """By verdict, then by harm. Mere examples come last, and shares before metres."""
-    # Of the same drives the first check is told, or lost progress would hide the crashes.
-    is_further = checks.sort_index().duplicated(["table", "model", "dataset", "name", "verdict"])
-    keys = pd.DataFrame(
-        {
-            "verdict": checks["verdict"].map(_ORDER),
-            "is_example": checks["scenes"] < MINIMUM_SCENES,
-            "is_further": checks["is_driven"] & is_further,
-            "is_no_share": checks["unit"] != "share",
-            "harm": -checks["harm"].astype(float),
-        }
-    )
-    return checks.loc[keys.sort_values(list(keys), kind="stable").index]
+    is_further = checks["is_driven"]
+    if is_further.any():
+        # Of the same drives the first check is told, or lost progress would hide the crashes.
+        is_repeat = checks.sort_index().duplicated(["table", "model", "dataset", "name", "verdict"])
+        is_further = is_further & is_repeat[checks.index]
+    keys = [
+        [_ORDER[verdict] for verdict in checks["verdict"]],
+        checks["scenes"] < MINIMUM_SCENES,
+        is_further,
+        checks["unit"] != "share",
+        -checks["harm"].astype(float),
+    ]
+    return checks.iloc[np.lexsort(keys[::-1])]
 
 
 def where(check: Estimate) -> dict[str, str]:

@@ -220,10 +220,11 @@ def _texts(artist: Artist) -> Iterator[Text]:
     """As `findobj`, which would first place and make every tick of every axis."""
     if isinstance(artist, Text):
         yield artist
-    is_axis = isinstance(artist, Axis)
-    for child in (
-        [artist.label, *artist.majorTicks, *artist.minorTicks] if is_axis else artist.get_children()
-    ):
+    if isinstance(artist, Axis):
+        children = [artist.label, *artist.majorTicks, *artist.minorTicks]
+    else:
+        children = artist.get_children()
+    for child in children:
         yield from _texts(child)
 
 

@@ -161,7 +161,7 @@ def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:
         model = overall["model"]
         own = scored[scored["model"] == model]
         if not overall["n"] and overall["failed"]:
-            error = own.loc[own["condition"] == CLEAN, "error"].iloc[0].rstrip(".")
+            error = _first_error(own, CLEAN)
             sentences.append(f"{model} failed to run on every closed question: {error}.")
             continue
         right = own.groupby("condition")["correct"].agg(["sum", "count"]).astype(int)
@@ -174,7 +174,7 @@ def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:
         measured = gained[gained["model"] == model].dropna(subset="estimate")
         effects = {gain["control"]: gain for gain in measured.to_dict("records")}
         for condition in right.index[right["count"] == 0]:
-            error = own.loc[own["condition"] == condition, "error"].iloc[0].rstrip(".")
+            error = _first_error(own, condition)
             parts.append(f"Every trial of {condition} failed to run, the first with: {error}.")
         parts += [
             _verdict(control, gain, tally.get(control))
@@ -183,6 +183,10 @@ def accuracy_findings(scored: pd.DataFrame, gained: pd.DataFrame) -> list[str]:
         ]
         sentences.append(" ".join(parts))
     return sentences
+
+
+def _first_error(rows: pd.DataFrame, condition: str) -> str:
+    return rows.loc[rows["condition"] == condition, "error"].iloc[0].rstrip(".")
 
 
 def _verdict(control: str, gain: Estimate, tally: str | None) -> str:
