@@ -45,6 +45,10 @@ def test_failed_trials_never_help():
     assert why_undecided(many) == "70 of 200 trials gave no result"
 
 
+def test_a_check_with_nothing_to_count_asks_for_no_scenes():
+    assert why_undecided(judged(np.nan, np.nan, np.nan, scenes=0)) == "it had nothing to count"
+
+
 def test_under_five_scenes_give_counts_and_no_verdict():
     table = stats.rate(pd.DataFrame({"scene": ["a"], "leak": [0]}), "leak")
     [row] = stats.verdicts(table, worse="higher").to_dict("records")

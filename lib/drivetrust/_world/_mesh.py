@@ -65,6 +65,7 @@ def _span(face: Face) -> float:
     return 2 * math.hypot(*_normal(face.points)) / perimeter / (10 if face.text else 1)
 
 
+# The cross product's places in a 3×3 matrix. Indexing by pairs takes six times as long.
 _CROSSED = np.ravel_multi_index([(1, 2, 0), (2, 0, 1)], (3, 3))
 
 

@@ -44,7 +44,10 @@ def noise_means() -> pd.Series:
 
 @cache
 def run_tables() -> dict[str, pd.DataFrame]:
-    """The paper's numbers as the perturbation notebook's tables, with their names and columns."""
+    """The paper's numbers as the perturbation notebook's tables, with their names and columns.
+
+    All callers get the same frames, so none may change them.
+    """
     means = noise_means()
     fits = fit_dose_response(means.index, means).assign(support=np.nan, n=clips() * len(means))
     tables = {"conditions": _conditions(), "fits": fits, "deviation": _by_flip()}
